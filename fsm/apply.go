@@ -1,0 +1,233 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"quorill/fsm/command"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// Replies hold stored data up to these sizes, and refer to the rest.
+const (
+	requestReplyBytes = 1 << 20
+	entryReplyBytes   = 16 << 20
+)
+
+const errDiskShort command.Error = "OOM command not allowed while a node's disk is nearly full; reads, acks, XTRIM and DEL still work"
+
+// OutcomeKind says what became of a request.
+type OutcomeKind uint8
+
+// A request is Done, or Parked and later either Served or Released.
+const (
+	// Done means that every command ran.
+	Done OutcomeKind = iota
+	// Parked means that Ran commands ran, the next waits, and the rest were dropped.
+	Parked
+	// Served carries the reply of the command that waited.
+	Served
+	// Released means that the command stopped waiting, and took nothing.
+	Released
+)
+
+// An Outcome is news of one request. Its receiver must close Reply.
+type Outcome struct {
+	Kind    OutcomeKind
+	Request uint64
+	// Index is that of the log entry that brought this outcome.
+	Index uint64
+	Reply *command.Reply
+
+	// These are set if Kind is Parked.
+	Ran           int
+	Seniority     uint64
+	TimeoutMillis int64
+}
+
+// A Receipt is what one log entry did for one origin.
+type Receipt struct {
+	// Sequence is the origin's last applied batch, or zero if it had none here.
+	Sequence uint64
+	Outcomes []Outcome
+}
+
+// Applied is what one log entry did.
+type Applied struct {
+	Receipts map[Origin]*Receipt
+	// Changed and Emptied may interest reads that wait outside the log.
+	Changed []command.Key
+	Emptied []int
+	// Marks holds the IDs of Mark requests.
+	Marks        []uint64
+	WrittenBytes int
+}
+
+// An application is the work on one log entry.
+type application struct {
+	*Machine
+	Applied
+	entry Entry
+	next  Progress
+	tx    *store.Tx
+	// wanted says whose replies are worth producing here. It changes no state.
+	wanted     func(Origin) bool
+	decided    map[Origin]bool
+	unheard    *command.Reply
+	replyBytes int
+	args       [][]byte
+}
+
+// Apply applies a log entry, unless the state already holds it. It gives
+// outcomes only for the origins that wanted accepts. After an error the machine
+// must not be used.
+func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Applied, error) {
+	a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
+	if index <= a.next.Index {
+		return Applied{}, nil
+	}
+	if err := a.apply(index, data); err != nil {
+		return Applied{}, fmt.Errorf("cannot apply log entry %d: %w", index, err)
+	}
+	m.mu.Lock()
+	m.progress = a.next
+	m.mu.Unlock()
+	return a.Applied, nil
+}
+
+func (a *application) apply(index uint64, data []byte) (err error) {
+	if a.entry, err = decodeEntry(data); err != nil {
+		return err
+	}
+	a.tx = a.db.Begin()
+	defer a.tx.End()
+	defer store.Catch(&err)
+	a.next.Index, a.next.TimeMicros = index, a.entry.TimeMicros
+	a.next.Behaviour = max(a.next.Behaviour, a.entry.Behaviour)
+
+	if a.entry.ReleaseAll || len(a.entry.Gone) > 0 {
+		for _, w := range a.waiters.oldestFirst() {
+			if a.entry.ReleaseAll || slices.Contains(a.entry.Gone, w.origin) {
+				a.release(w)
+			}
+		}
+	}
+	for _, encoded := range a.entry.Batches {
+		batch, err := decodeBatch(encoded)
+		if err != nil {
+			return err
+		}
+		a.applyBatch(batch)
+	}
+	a.tx.Set(progressKey(), a.next.encode())
+	a.WrittenBytes = a.tx.Commit()
+	return nil
+}
+
+func (a *application) applyBatch(b Batch) {
+	if b.Sequence != lastSequence(a.tx, b.Origin)+1 {
+		return
+	}
+	a.tx.Set(originKey(b.Origin), wire.AppendUint(nil, b.Sequence))
+	if a.heard(b.Origin) {
+		a.receipt(b.Origin).Sequence = b.Sequence
+	}
+	for _, r := range b.Requests {
+		switch r.Kind {
+		case Run:
+			a.run(b.Origin, r)
+		case Release:
+			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
+				a.release(w)
+			}
+		case Mark:
+			a.Marks = append(a.Marks, r.ID)
+		}
+	}
+}
+
+func (a *application) run(origin Origin, r Request) {
+	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
+	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
+		a.args = commands.List(a.args)
+		store.Check(commands.Err())
+		effects := a.call(r.DB, a.args, outcome.Reply)
+		if wait := effects.Wait; wait != nil {
+			outcome.Kind, outcome.TimeoutMillis = Parked, wait.TimeoutMillis
+			outcome.Seniority = a.park(origin, r, wait)
+			break
+		}
+		a.serveWaiters(effects)
+	}
+	a.report(origin, outcome)
+}
+
+func (a *application) call(db int, args [][]byte, reply *command.Reply) command.Effects {
+	if reply.Unheard {
+		reply.Out().Reset()
+	}
+	c := &command.Call{Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply}
+	execute(a.table, c, a.entry.DiskShort)
+	return c.Effects
+}
+
+func execute(table *command.Table, c *command.Call, diskShort bool) {
+	spec, err := table.Resolve(c.Args)
+	switch {
+	case err != nil:
+	case spec.Run == nil:
+		err = command.WrongArity(spec.Name)
+	case diskShort && spec.Is(command.Grows):
+		err = errDiskShort
+	default:
+		err = spec.Run(c)
+	}
+	if err != nil {
+		c.Out.Error(err.Error())
+	}
+}
+
+// heard asks once per entry: the answer may change, and half a reply is no use.
+func (a *application) heard(origin Origin) bool {
+	heard, decided := a.decided[origin]
+	if !decided {
+		heard = a.wanted(origin)
+		a.decided[origin] = heard
+	}
+	return heard
+}
+
+func (a *application) newReply(origin Origin, protocol resp.Protocol) *command.Reply {
+	if a.heard(origin) {
+		reply := command.NewReply(protocol)
+		reply.AllowanceBytes = min(requestReplyBytes, entryReplyBytes-a.replyBytes)
+		return reply
+	}
+	if a.unheard == nil {
+		a.unheard = &command.Reply{Unheard: true}
+	}
+	return a.unheard
+}
+
+func (a *application) report(origin Origin, outcome Outcome) {
+	if !a.heard(origin) {
+		return
+	}
+	if outcome.Index = a.next.Index; outcome.Reply != nil {
+		a.replyBytes += outcome.Reply.Seal()
+	}
+	receipt := a.receipt(origin)
+	receipt.Outcomes = append(receipt.Outcomes, outcome)
+}
+
+func (a *application) receipt(origin Origin) *Receipt {
+	if a.Receipts == nil {
+		a.Receipts = map[Origin]*Receipt{}
+	}
+	if a.Receipts[origin] == nil {
+		a.Receipts[origin] = &Receipt{}
+	}
+	return a.Receipts[origin]
+}

@@ -1,0 +1,60 @@
+package command
+
+import (
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+)
+
+// A Call is one run of a command, with all that it may depend on.
+type Call struct {
+	Args [][]byte
+	DB   int
+	Tx   *store.Tx
+	// NowMicros is the cluster's Unix time. It can step back.
+	NowMicros int64
+	Out       *resp.Writer
+	// Reply is set in the log, where a handler must not load much into Out.
+	Reply *Reply
+	Effects
+}
+
+// Effects is what a handler tells the state machine, besides its reply.
+type Effects struct {
+	// Wait is set by a command that wrote no reply, and is to be run again.
+	Wait *Wait
+	// Signalled lists keys whose waiters may now have something to read.
+	Signalled []Key
+	// Emptied lists databases that lost all their keys.
+	Emptied []int
+}
+
+// A Key names a key in a database.
+type Key struct {
+	DB   int
+	Name string
+}
+
+// A Wait says what a blocked command waits for.
+type Wait struct {
+	Keys []Key
+	// Lane groups waiters that compete for the same items of a key: when the
+	// oldest in a lane finds nothing, so would the others.
+	Lane string
+	// TimeoutMillis is zero for no limit.
+	TimeoutMillis int64
+	// Args is the command to run again, with positions such as $ resolved.
+	Args [][]byte
+}
+
+// NowMillis returns the cluster's Unix time.
+func (c *Call) NowMillis() int64 { return c.NowMicros / 1000 }
+
+// Key returns the named key in the call's database.
+func (c *Call) Key(name []byte) Key { return Key{c.DB, string(name)} }
+
+// Signal wakes those who wait for the named key.
+func (c *Call) Signal(name []byte) {
+	if n := len(c.Signalled); n == 0 || c.Signalled[n-1].DB != c.DB || c.Signalled[n-1].Name != string(name) {
+		c.Signalled = append(c.Signalled, c.Key(name))
+	}
+}

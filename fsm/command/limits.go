@@ -1,0 +1,27 @@
+package command
+
+// These limits decide replies, so changing one needs a new behaviour version.
+const (
+	// Databases is the number that SELECT accepts, as in Redis.
+	Databases = 16
+
+	// MaxNameBytes limits the name of a key, group or consumer. Names are part
+	// of storage keys, which Pebble keeps in memory in its indexes.
+	MaxNameBytes = 64 << 10
+
+	// WorkBudget limits the entries that one write may deliver, claim or
+	// release. Every other write waits while it runs.
+	WorkBudget = 1 << 20
+
+	// DefaultReadCount limits XREADGROUP > without COUNT, per stream, so that a
+	// plain read of a long backlog does not make all of it pending at once.
+	DefaultReadCount = 10_000
+)
+
+// CheckName refuses a name that is too long to store. what says whose it is.
+func CheckName(what string, name []byte) error {
+	if len(name) > MaxNameBytes {
+		return Errorf("ERR %s name is longer than the limit of %d bytes", what, MaxNameBytes)
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+// Package command describes commands and gives their handlers what they may use:
+// the arguments, the state, the log's time and a reply. It owns no command.
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Flags say how a command behaves.
+type Flags uint
+
+// The flags. A command that is neither Write nor Read concerns only the node or
+// the connection, and has its handler in the server.
+const (
+	// Write commands go through the log.
+	Write Flags = 1 << iota
+	// Read commands run on a view that the leader has confirmed.
+	Read
+	// Grows marks a write that is refused while disk is short.
+	Grows
+	// Fast commands do little work. Fast reads also have small replies, so they
+	// may run in the log between a pipeline's writes.
+	Fast
+	// Blocking commands may wait.
+	Blocking
+	// NoAuth commands are allowed before AUTH.
+	NoAuth
+	// Admin commands act on the cluster or on other clients.
+	Admin
+	// Dangerous commands can remove or read a whole database.
+	Dangerous
+)
+
+// Keys says which arguments are keys.
+type Keys struct {
+	// First and Last are positions; a Last of -1 is the final argument.
+	First, Last int
+	// Keyword, if set, is sought from position First. The first half of the
+	// arguments after it are the keys.
+	Keyword string
+}
+
+// A Handler runs a command. It returns an error, which becomes the reply, only
+// before it has changed or written anything.
+type Handler func(*Call) error
+
+// A Spec is one row of the command table.
+type Spec struct {
+	// Name is in lower case; a subcommand's is "parent|sub".
+	Name string
+	// Arity counts the arguments with the name; -n means n or more.
+	Arity int
+	Flags Flags
+	Keys  Keys
+	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.
+	Group, Syntax, Summary string
+	Run                    Handler
+	Subcommands            []*Spec
+}
+
+// Is reports whether s has any of the flags.
+func (s *Spec) Is(flags Flags) bool { return s.Flags&flags != 0 }
+
+// Title returns the name as it is typed, such as "XGROUP CREATE".
+func (s *Spec) Title() string { return strings.ToUpper(strings.ReplaceAll(s.Name, "|", " ")) }
+
+// Accepts reports whether n arguments, with the name, fit the arity.
+func (s *Spec) Accepts(n int) bool { return n == s.Arity || s.Arity < 0 && n >= -s.Arity }
+
+// Subcommand returns the subcommand with this name in any letter case, or nil.
+func (s *Spec) Subcommand(name []byte) *Spec {
+	for _, sub := range s.Subcommands {
+		if Is(name, sub.Name[len(s.Name)+1:]) {
+			return sub
+		}
+	}
+	return nil
+}
+
+// KeysOf returns the keys among args, which must fit the arity.
+func (s *Spec) KeysOf(args [][]byte) [][]byte {
+	switch k := s.Keys; {
+	case k.First == 0:
+		return nil
+	case k.Keyword != "":
+		at := slices.IndexFunc(args[k.First:], func(arg []byte) bool { return Is(arg, k.Keyword) })
+		rest := args[k.First+at+1:]
+		if at < 0 || len(rest)%2 != 0 {
+			return nil
+		}
+		return rest[:len(rest)/2]
+	case k.Last < 0:
+		return args[k.First:]
+	default:
+		return args[k.First : k.Last+1]
+	}
+}
+
+// A Table finds commands by name.
+type Table struct {
+	specs  []*Spec
+	byName map[string]*Spec
+}
+
+// NewTable returns a table of the specs.
+func NewTable(specs ...[]*Spec) *Table {
+	t := &Table{specs: slices.Concat(specs...), byName: map[string]*Spec{}}
+	for _, s := range t.specs {
+		t.byName[s.Name] = s
+	}
+	return t
+}
+
+// All returns the top-level commands in the order given.
+func (t *Table) All() []*Spec { return t.specs }
+
+// Find returns the top-level command with this name in any letter case, or nil.
+func (t *Table) Find(name []byte) *Spec {
+	var lower [32]byte
+	if len(name) > len(lower) {
+		return nil
+	}
+	for i, c := range name {
+		lower[i] = toLower(c)
+	}
+	return t.byName[string(lower[:len(name)])]
+}
+
+// Resolve returns the command or subcommand that args call, or Redis's error.
+func (t *Table) Resolve(args [][]byte) (*Spec, error) {
+	s := t.Find(args[0])
+	if s == nil {
+		return nil, unknownCommand(args)
+	}
+	if s.Subcommands != nil && len(args) > 1 {
+		sub := s.Subcommand(args[1])
+		if sub == nil {
+			return nil, Errorf("ERR unknown subcommand '%s'. Try %s HELP.", Quote(args[1], quoteBytes), s.Title())
+		}
+		s = sub
+	}
+	if !s.Accepts(len(args)) {
+		return nil, WrongArity(s.Name)
+	}
+	return s, nil
+}
+
+func unknownCommand(args [][]byte) error {
+	text := fmt.Sprintf("ERR unknown command '%s'", Quote(args[0], quoteBytes))
+	if len(args) == 1 {
+		return Error(text)
+	}
+	var shown bytes.Buffer
+	for _, arg := range args[1:] {
+		if shown.Len() >= quoteBytes {
+			break
+		}
+		fmt.Fprintf(&shown, "'%s' ", Quote(arg, quoteBytes-shown.Len()))
+	}
+	return Error(text + ", with args beginning with: " + shown.String())
+}

@@ -1,0 +1,154 @@
+package fsm
+
+import (
+	"fmt"
+
+	"quorill/fsm/resp"
+	"quorill/fsm/wire"
+)
+
+const (
+	// logFormat numbers the encoding of a log entry.
+	logFormat = 1
+
+	// BehaviourVersion is the newest set of rules that this build can apply. Any
+	// change to a write's reply or to what it stores needs a new one.
+	BehaviourVersion = 1
+)
+
+// An Origin is one run of a node's process, as a source of requests.
+type Origin uint64
+
+// An Entry is what one Raft log entry carries: the state machine's only input.
+type Entry struct {
+	Behaviour  uint64
+	TimeMicros int64
+	DiskShort  bool
+	// ReleaseAll is set by a new leader, which cannot know whose waiters are alive.
+	ReleaseAll bool
+	// Gone lists origins whose waiters must take nothing more.
+	Gone []Origin
+	// Batches holds encoded Batches.
+	Batches [][]byte
+}
+
+// A Batch is what an origin proposes at once. It is applied only if its Sequence
+// is the origin's next, starting from 1, so it can safely be sent again.
+type Batch struct {
+	Origin   Origin
+	Sequence uint64
+	Requests []Request
+}
+
+// RequestKind says what a Request asks. The numbers are stored.
+type RequestKind uint8
+
+// The kinds of request.
+const (
+	// Run runs Commands in order, until one has to wait.
+	Run RequestKind = iota
+	// Release ends the wait of the request with the same ID, if it still waits.
+	Release
+	// Mark changes nothing. It names a place in the log, by its ID.
+	Mark
+)
+
+// A Request is a part of one connection's pipeline.
+type Request struct {
+	Kind RequestKind
+	// ID is unique within the origin.
+	ID uint64
+	// Seniority is the place in line of a command that waited before, or zero.
+	Seniority uint64
+	Commands
+}
+
+// Commands is a run of commands from one connection.
+type Commands struct {
+	DB       int
+	Protocol resp.Protocol
+	// Encoded holds each command's arguments, by wire.AppendList.
+	Encoded []byte
+}
+
+// Add appends a command.
+func (c *Commands) Add(args [][]byte) { c.Encoded = wire.AppendList(c.Encoded, args) }
+
+// Split returns the first n commands, and the others.
+func (c Commands) Split(n int) (head, tail Commands) {
+	r := wire.NewReader(c.Encoded)
+	var args [][]byte
+	for range n {
+		args = r.List(args)
+	}
+	head, tail = c, c
+	head.Encoded, tail.Encoded = c.Encoded[:len(c.Encoded)-len(r.Rest())], r.Rest()
+	return head, tail
+}
+
+// AppendTo encodes c.
+func (c Commands) AppendTo(b []byte) []byte {
+	return wire.AppendBytes(wire.AppendUint(wire.AppendUint(b, uint64(c.DB)), uint64(c.Protocol)), c.Encoded)
+}
+
+// ReadCommands decodes what Commands.AppendTo wrote.
+func ReadCommands(r *wire.Reader) Commands {
+	return Commands{int(r.Uint()), resp.Protocol(r.Uint()), r.Bytes()}
+}
+
+// Encode returns b as an element of Entry.Batches.
+func (b Batch) Encode() []byte {
+	const overheadBytes = 32
+	size := overheadBytes
+	for _, r := range b.Requests {
+		size += overheadBytes + len(r.Encoded)
+	}
+	out := wire.AppendUint(wire.AppendUint(make([]byte, 0, size), uint64(b.Origin)), b.Sequence)
+	for _, r := range b.Requests {
+		out = r.AppendTo(wire.AppendUint(wire.AppendUint(wire.AppendUint(out, uint64(r.Kind)), r.ID), r.Seniority))
+	}
+	return out
+}
+
+func decodeBatch(data []byte) (Batch, error) {
+	r := wire.NewReader(data)
+	b := Batch{Origin: Origin(r.Uint()), Sequence: r.Uint()}
+	for r.More() {
+		b.Requests = append(b.Requests, Request{RequestKind(r.Uint()), r.Uint(), r.Uint(), ReadCommands(r)})
+	}
+	return b, r.Err()
+}
+
+// Encode returns e as the data of a log entry.
+func (e Entry) Encode() []byte {
+	b := wire.AppendUint(make([]byte, 0, 32+wire.ListBytes(e.Batches)), logFormat)
+	b = wire.AppendInt(wire.AppendUint(b, e.Behaviour), e.TimeMicros)
+	b = wire.AppendUint(wire.AppendBool(wire.AppendBool(b, e.DiskShort), e.ReleaseAll), uint64(len(e.Gone)))
+	for _, origin := range e.Gone {
+		b = wire.AppendUint(b, uint64(origin))
+	}
+	return wire.AppendList(b, e.Batches)
+}
+
+func decodeEntry(data []byte) (Entry, error) {
+	r := wire.NewReader(data)
+	if format := r.Uint(); format != logFormat {
+		return Entry{}, fmt.Errorf("it has log format %d, and this build reads format %d: upgrade this node", format, logFormat)
+	}
+	e := Entry{Behaviour: r.Uint(), TimeMicros: r.Int(), DiskShort: r.Bool(), ReleaseAll: r.Bool()}
+	if err := checkBehaviour(e.Behaviour); err != nil {
+		return e, err
+	}
+	for range r.Count() {
+		e.Gone = append(e.Gone, Origin(r.Uint()))
+	}
+	e.Batches = r.List(nil)
+	return e, r.Err()
+}
+
+func checkBehaviour(version uint64) error {
+	if version > BehaviourVersion {
+		return fmt.Errorf("it needs behaviour version %d, and this build knows up to %d: upgrade this node", version, BehaviourVersion)
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+// Package glob matches Redis's patterns: *, ?, [ae], [^a], [a-c] and \x.
+package glob
+
+// Match reports whether pattern matches all of text. It goes back only to the
+// latest star, so no pattern takes exponential time.
+func Match(pattern, text []byte) bool {
+	if len(text) == 0 {
+		// Redis matches the empty name only with these two patterns.
+		return len(pattern) == 0 || string(pattern) == "*"
+	}
+	p, t := 0, 0
+	afterStar, starText := -1, 0
+	for t < len(text) {
+		if p < len(pattern) && pattern[p] == '*' {
+			p++
+			afterStar, starText = p, t
+			continue
+		}
+		if p < len(pattern) {
+			if width, ok := matchByte(pattern[p:], text[t]); ok {
+				p += width
+				t++
+				continue
+			}
+		}
+		if afterStar < 0 {
+			return false
+		}
+		starText++
+		p, t = afterStar, starText
+	}
+	for p < len(pattern) && pattern[p] == '*' {
+		p++
+	}
+	return p == len(pattern)
+}
+
+// matchByte tests c against the first element of pattern, and gives its width.
+func matchByte(pattern []byte, c byte) (width int, ok bool) {
+	switch {
+	case pattern[0] == '?':
+		return 1, true
+	case pattern[0] == '[':
+		return matchClass(pattern, c)
+	case pattern[0] == '\\' && len(pattern) > 1:
+		return 2, pattern[1] == c
+	default:
+		return 1, pattern[0] == c
+	}
+}
+
+// matchClass treats a class with no closing bracket as ending with the pattern.
+func matchClass(pattern []byte, c byte) (width int, ok bool) {
+	i := 1
+	negated := i < len(pattern) && pattern[i] == '^'
+	if negated {
+		i++
+	}
+	for i < len(pattern) {
+		switch rest := pattern[i:]; {
+		case rest[0] == '\\' && len(rest) > 1:
+			ok = ok || rest[1] == c
+			i += 2
+		case rest[0] == ']':
+			return i + 1, ok != negated
+		case len(rest) > 2 && rest[1] == '-':
+			ok = ok || min(rest[0], rest[2]) <= c && c <= max(rest[0], rest[2])
+			i += 3
+		default:
+			ok = ok || rest[0] == c
+			i++
+		}
+	}
+	return i, ok != negated
+}

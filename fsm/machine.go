@@ -1,0 +1,153 @@
+// Package fsm is the replicated state machine: log entries go in, replies come
+// out, and the state lies on disk. It has no socket, clock or randomness, so
+// replicas that apply the same log hold the same state.
+package fsm
+
+import (
+	"fmt"
+	"sync"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/store"
+	"quorill/fsm/stream"
+	"quorill/fsm/wire"
+)
+
+// stateFormat numbers the layout of the stored records.
+const stateFormat = 1
+
+// The machine's own records lie beside keyspace.Root.
+func progressKey() store.Key { return store.Key{'p'} }
+
+func originKey(o Origin) store.Key { return store.Key{'o'}.WithNumbers(uint64(o)) }
+
+func waitersPrefix() store.Key { return store.Key{'w'} }
+
+// Specs returns the commands that read or change the state.
+func Specs() []*command.Spec {
+	specs := append(stream.Commands(), keyspace.Commands(keyspace.Types{keyspace.Stream: stream.Behaviour()})...)
+	return append(specs, &command.Spec{
+		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
+		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",
+	})
+}
+
+func clusterTime(c *command.Call) error {
+	c.Out.Strings(fmt.Sprint(c.NowMicros/1e6), fmt.Sprint(c.NowMicros%1e6))
+	return nil
+}
+
+// Progress says how far the state has come.
+type Progress struct {
+	// Index is that of the last log entry applied.
+	Index      uint64
+	Behaviour  uint64
+	TimeMicros int64
+	// Waits counts the commands that have ever waited.
+	Waits uint64
+}
+
+func (p Progress) encode() []byte {
+	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, stateFormat), p.Index), p.Behaviour)
+	return wire.AppendUint(wire.AppendInt(b, p.TimeMicros), p.Waits)
+}
+
+func readProgress(tx *store.Tx) (Progress, error) {
+	record := tx.Get(progressKey())
+	if record == nil {
+		return Progress{}, nil
+	}
+	r := wire.NewReader(record)
+	if format := r.Uint(); format != stateFormat {
+		return Progress{}, fmt.Errorf("it has state format %d, and this build reads format %d: upgrade this node", format, stateFormat)
+	}
+	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint()}
+	store.Check(r.Err())
+	return p, checkBehaviour(p.Behaviour)
+}
+
+// A Machine is one replica. One goroutine may call Apply, Load, Sequence and
+// Waiting; View, Progress and Close are safe from any.
+type Machine struct {
+	table   *command.Table
+	options store.Options
+	waiters *waiters
+
+	mu       sync.Mutex
+	db       *store.DB
+	progress Progress
+}
+
+// Open returns a machine that has loaded dir.
+func Open(dir string, options store.Options) (*Machine, error) {
+	m := &Machine{table: command.NewTable(Specs()), options: options}
+	if err := m.Load(dir); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// Load replaces the state with that in dir, which is new or a copy of a
+// checkpoint, and is removed after use. Open views keep the old state.
+func (m *Machine) Load(dir string) error {
+	db, err := store.Open(dir, m.options)
+	if err != nil {
+		return err
+	}
+	progress, waiters, err := readOwnRecords(db)
+	if err != nil {
+		db.Close()
+		return fmt.Errorf("cannot load the state in %s: %w", dir, err)
+	}
+	m.waiters = waiters
+	m.swap(db, progress)
+	return nil
+}
+
+func readOwnRecords(db *store.DB) (p Progress, w *waiters, err error) {
+	view := db.View()
+	defer view.Close()
+	defer store.Catch(&err)
+	if p, err = readProgress(view.Read()); err == nil {
+		w = loadWaiters(view.Read())
+	}
+	return p, w, err
+}
+
+func (m *Machine) swap(db *store.DB, progress Progress) {
+	m.mu.Lock()
+	old := m.db
+	m.db, m.progress = db, progress
+	m.mu.Unlock()
+	if old != nil {
+		old.Close()
+	}
+}
+
+// Close releases the state once all views are closed. No Apply may be running.
+func (m *Machine) Close() { m.swap(nil, m.Progress()) }
+
+// Progress returns how far the state has come.
+func (m *Machine) Progress() Progress {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.progress
+}
+
+// Sequence returns the number of the last batch applied from an origin.
+func (m *Machine) Sequence(o Origin) (sequence uint64, err error) {
+	view := m.db.View()
+	defer view.Close()
+	defer store.Catch(&err)
+	return lastSequence(view.Read(), o), nil
+}
+
+func lastSequence(tx *store.Tx, o Origin) uint64 {
+	return wire.NewReader(tx.Get(originKey(o))).Uint()
+}
+
+// Waiting reports whether a request is waiting in the state.
+func (m *Machine) Waiting(o Origin, request uint64) bool {
+	return m.waiters.byID[waiterID{o, request}] != nil
+}

@@ -1,0 +1,189 @@
+// Package resp writes replies in RESP2 and RESP3. It touches no socket: a
+// Writer keeps what it is given, or passes it to an io.Writer.
+package resp
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/tidwall/redcon"
+)
+
+// Protocol is the version that a connection chose with HELLO.
+type Protocol uint8
+
+// The protocols.
+const (
+	RESP2 Protocol = 2
+	RESP3 Protocol = 3
+)
+
+// spillBytes is how much a streaming Writer gathers before it writes.
+const spillBytes = 64 << 10
+
+// A Writer encodes replies. The zero value keeps them, in RESP2.
+type Writer struct {
+	Protocol Protocol
+
+	buf  []byte
+	sink io.Writer
+	err  error
+}
+
+// NewStream returns a Writer that passes its output to sink piece by piece, so
+// that a reply of any size takes little memory. The caller must Flush it.
+func NewStream(protocol Protocol, sink io.Writer) *Writer {
+	return &Writer{Protocol: protocol, sink: sink}
+}
+
+// Len returns the number of bytes held.
+func (w *Writer) Len() int { return len(w.buf) }
+
+// Take returns the bytes held and gives up their memory.
+func (w *Writer) Take() []byte {
+	b := w.buf
+	w.buf = nil
+	return b
+}
+
+// Reset forgets the bytes held and keeps their memory.
+func (w *Writer) Reset() { w.buf = w.buf[:0] }
+
+// Failed reports whether the sink refused output. Long loops stop on it.
+func (w *Writer) Failed() bool { return w.err != nil }
+
+// Flush passes what is held to the sink, and returns the sink's first error.
+func (w *Writer) Flush() error {
+	w.send(w.buf)
+	if w.Reset(); cap(w.buf) > spillBytes/4 {
+		w.buf = nil // an idle connection keeps only a small buffer
+	}
+	return w.err
+}
+
+func (w *Writer) send(b []byte) {
+	if w.err == nil && len(b) > 0 {
+		_, w.err = w.sink.Write(b)
+	}
+}
+
+func (w *Writer) set(buf []byte) {
+	w.buf = buf
+	if w.sink != nil && len(buf) >= spillBytes {
+		w.send(buf)
+		w.Reset()
+	}
+}
+
+func (w *Writer) header(kind byte, n int) {
+	w.set(append(strconv.AppendInt(append(w.buf, kind), int64(n), 10), '\r', '\n'))
+}
+
+// Raw writes bytes that are already encoded.
+func (w *Writer) Raw(b []byte) {
+	if w.sink == nil || len(b) < spillBytes {
+		w.set(append(w.buf, b...))
+		return
+	}
+	w.send(w.buf)
+	w.Reset()
+	w.send(b)
+}
+
+// OK writes +OK.
+func (w *Writer) OK() { w.set(redcon.AppendOK(w.buf)) }
+
+// Status writes a simple string.
+func (w *Writer) Status(s string) { w.set(redcon.AppendString(w.buf, s)) }
+
+// Error writes an error, whose text starts with its code. Line breaks in it
+// become spaces, so quoted input cannot forge a reply.
+func (w *Writer) Error(text string) { w.set(redcon.AppendError(w.buf, text)) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.set(redcon.AppendInt(w.buf, n)) }
+
+// Bool writes 1 or 0.
+func (w *Writer) Bool(v bool) {
+	if v {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
+
+// Bulk writes a binary string.
+func (w *Writer) Bulk(b []byte) {
+	if len(b) < spillBytes {
+		w.set(redcon.AppendBulk(w.buf, b))
+		return
+	}
+	w.header('$', len(b))
+	w.Raw(b)
+	w.set(append(w.buf, '\r', '\n'))
+}
+
+// ShortBulk is Bulk for a few bytes on the caller's stack, which stay there.
+func (w *Writer) ShortBulk(b []byte) { w.set(redcon.AppendBulk(w.buf, b)) }
+
+// String writes a binary string.
+func (w *Writer) String(s string) { w.set(redcon.AppendBulkString(w.buf, s)) }
+
+// Strings writes an array of binary strings.
+func (w *Writer) Strings(items ...string) {
+	w.Array(len(items))
+	for _, s := range items {
+		w.String(s)
+	}
+}
+
+// Text writes text that a client should print as it is.
+func (w *Writer) Text(s string) {
+	if w.Protocol != RESP3 {
+		w.String(s)
+		return
+	}
+	w.header('=', len("txt:")+len(s))
+	w.Raw([]byte("txt:" + s + "\r\n"))
+}
+
+// Array starts an array of n items.
+func (w *Writer) Array(n int) { w.set(redcon.AppendArray(w.buf, n)) }
+
+// Set starts a set of n items, which RESP2 sends as an array.
+func (w *Writer) Set(n int) {
+	if w.Protocol == RESP3 {
+		w.header('~', n)
+	} else {
+		w.Array(n)
+	}
+}
+
+// Map starts a map of n pairs, which RESP2 sends as a flat array.
+func (w *Writer) Map(n int) {
+	if w.Protocol == RESP3 {
+		w.header('%', n)
+	} else {
+		w.Array(2 * n)
+	}
+}
+
+// Field writes a map's key, and returns w for the value.
+func (w *Writer) Field(name string) *Writer {
+	w.String(name)
+	return w
+}
+
+// Null writes the absence of a string.
+func (w *Writer) Null() { w.null("$-1\r\n") }
+
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() { w.null("*-1\r\n") }
+
+func (w *Writer) null(resp2 string) {
+	if w.Protocol == RESP3 {
+		w.set(append(w.buf, "_\r\n"...))
+	} else {
+		w.set(append(w.buf, resp2...))
+	}
+}

@@ -1,0 +1,138 @@
+// Package store is the state machine's ordered key-value storage, on Pebble.
+// It owns the files and their options, and knows nothing of commands.
+//
+// Nothing here is durable until Checkpoint: the Raft log is the write-ahead log.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	memTableBytes = 32 << 20
+	cacheBytes    = 64 << 20
+	// A checkpoint copies Pebble's manifest, so it is kept short.
+	manifestBytes = 4 << 20
+	// Replicas exchange these files, so only a behaviour version may raise this.
+	// It is the first format whose table footers have a checksum.
+	pebbleFormat = pebble.FormatTableFormatV6
+)
+
+// Options says where a DB reports.
+type Options struct {
+	Log *slog.Logger
+	// Fatal receives a fault after which the data cannot be trusted. It may be
+	// called from any goroutine.
+	Fatal func(error)
+}
+
+// A DB is one directory of state. It stays open until Close has been called and
+// every View is closed.
+type DB struct {
+	dir     string
+	log     *slog.Logger
+	pebble  *pebble.DB
+	holders atomic.Int64
+}
+
+// Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
+// owns dir, and removes it when closed.
+func Open(dir string, o Options) (*DB, error) {
+	options := pebbleOptions()
+	options.Logger = pebbleLog(o)
+	options.EventListener = &pebble.EventListener{
+		DataCorruption: func(info pebble.DataCorruptionInfo) {
+			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
+		},
+		BackgroundError: func(err error) { o.Log.Error("storing the state failed and will be retried", "error", err) },
+	}
+	p, err := pebble.Open(dir, options)
+	if err != nil {
+		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
+	}
+	db := &DB{dir: dir, log: o.Log, pebble: p}
+	db.holders.Store(1)
+	return db, nil
+}
+
+func pebbleOptions() *pebble.Options {
+	o := &pebble.Options{
+		DisableWAL:                  true,
+		FormatMajorVersion:          pebbleFormat,
+		CacheSize:                   cacheBytes,
+		MemTableSize:                memTableBytes,
+		MemTableStopWritesThreshold: 3,
+		MaxManifestFileSize:         manifestBytes,
+		L0StopWritesThreshold:       24,
+	}
+	for i := range o.Levels {
+		o.Levels[i].BlockSize = 16 << 10
+		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+	}
+	o.EnsureDefaults()
+	return o
+}
+
+// Checkpoint durably links the state into dir, which must not exist. It holds
+// every Tx committed before the call, and perhaps some later ones, whole.
+func (db *DB) Checkpoint(dir string) error {
+	// With its own log off, Pebble leaves unflushed writes out of a checkpoint.
+	if err := db.pebble.Flush(); err != nil {
+		return err
+	}
+	return db.pebble.Checkpoint(dir)
+}
+
+// Close gives up the caller's hold on the DB.
+func (db *DB) Close() {
+	if db.holders.Add(-1) > 0 {
+		return
+	}
+	if err := errors.Join(db.pebble.Close(), os.RemoveAll(db.dir)); err != nil {
+		db.log.Warn("closing the working state failed", "error", err)
+	}
+}
+
+// Immutable reports whether a checkpoint's file is never written again, so that
+// checkpoints and the working state may share it by a hard link.
+func Immutable(name string) bool { return filepath.Ext(name) == ".sst" }
+
+// VerifyFile checks the checksum of every block in an Immutable file, and closes it.
+func VerifyFile(f *os.File) error {
+	readable, err := sstable.NewSimpleReadable(tableFile{f})
+	if err != nil {
+		return err
+	}
+	table, err := sstable.NewReader(context.Background(), readable, pebbleOptions().MakeReaderOptions())
+	if err != nil {
+		return err
+	}
+	return errors.Join(table.ValidateBlockChecksums(), table.Close())
+}
+
+type tableFile struct{ *os.File }
+
+func (f tableFile) Stat() (vfs.FileInfo, error) { return vfs.Default.Stat(f.Name()) }
+
+type pebbleLog Options
+
+func (l pebbleLog) Infof(format string, args ...any) { l.Log.Debug(fmt.Sprintf(format, args...)) }
+
+func (l pebbleLog) Errorf(format string, args ...any) { l.Log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return, and only the program's main may exit.
+func (l pebbleLog) Fatalf(format string, args ...any) {
+	l.Fatal(&Fault{fmt.Errorf(format, args...)})
+	select {}
+}

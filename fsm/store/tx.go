@@ -1,0 +1,170 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Every range delete slows all reads until the next flush, so Clear deletes up
+// to this much key by key.
+const (
+	pointDeleteKeys  = 256
+	pointDeleteBytes = 512 << 10
+)
+
+// A Tx reads the state and, if it came from Begin, changes it atomically. Values
+// are never empty; nil means absent. Its methods raise a Fault on any error.
+//
+// A packed log entry changes the same few records thousands of times, so a Tx
+// keeps their newest values in memory and writes each at most twice.
+type Tx struct {
+	db     *DB
+	reader pebble.Reader
+	batch  *pebble.Batch
+	base   *View
+	slots  map[string]*slot
+}
+
+// A slot holds a key's value. Whether the key exists is always true in the batch
+// as well, so that iterators find it; the value there may be older.
+type slot struct {
+	value     []byte
+	unwritten bool
+}
+
+// Begin starts a change. Only one may be open at a time.
+func (db *DB) Begin() *Tx {
+	batch := db.pebble.NewIndexedBatch()
+	return &Tx{db: db, reader: batch, batch: batch, slots: map[string]*slot{}}
+}
+
+// Commit makes the changes visible, and returns their size.
+func (tx *Tx) Commit() (sizeBytes int) {
+	for key, s := range tx.slots {
+		if s.unwritten {
+			Check(tx.batch.Set([]byte(key), s.value, nil))
+		}
+	}
+	sizeBytes = tx.batch.Len()
+	Check(tx.batch.Commit(pebble.NoSync))
+	return sizeBytes
+}
+
+// End releases a Tx from Begin, committed or not.
+func (tx *Tx) End() {
+	_ = tx.batch.Close() // it fails only if called twice
+	if tx.base != nil {
+		tx.base.Close()
+	}
+}
+
+// Get returns the value of a small record, and remembers it. The caller may
+// change the value in place if it then calls Set.
+func (tx *Tx) Get(key []byte) []byte {
+	if s := tx.slots[string(key)]; s != nil {
+		return s.value
+	}
+	value := get(tx.reader, key)
+	if tx.slots != nil {
+		tx.slots[string(key)] = &slot{value: value}
+	}
+	return value
+}
+
+// Fetch is Get for values that are too large or too many to remember.
+func (tx *Tx) Fetch(key []byte) []byte {
+	if s := tx.slots[string(key)]; s != nil {
+		return s.value
+	}
+	return get(tx.reader, key)
+}
+
+// Set stores value, and keeps its memory.
+func (tx *Tx) Set(key, value []byte) {
+	if s := tx.slots[string(key)]; s != nil && s.value != nil {
+		*s = slot{value: value, unwritten: true}
+		return
+	}
+	Check(tx.batch.Set(key, value, nil))
+	tx.slots[string(key)] = &slot{value: value}
+}
+
+// Delete removes key.
+func (tx *Tx) Delete(key []byte) {
+	Check(tx.batch.Delete(key, nil))
+	tx.slots[string(key)] = &slot{}
+}
+
+// Clear removes the keys in [from, to). It looks at the first few, so it suits
+// only a range that does not start with many deleted keys.
+func (tx *Tx) Clear(from, to []byte) {
+	var keys [][]byte
+	size := 0
+	for key, value := range tx.Scan(from, to) {
+		if size += len(value); len(keys) == pointDeleteKeys || size > pointDeleteBytes {
+			tx.DeleteRange(from, to)
+			return
+		}
+		keys = append(keys, bytes.Clone(key))
+	}
+	for _, key := range keys {
+		tx.Delete(key)
+	}
+}
+
+// DeleteRange removes the keys in [from, to) without reading them.
+func (tx *Tx) DeleteRange(from, to []byte) {
+	Check(tx.batch.DeleteRange(from, to, nil))
+	for key := range tx.slots {
+		if key >= string(from) && key < string(to) {
+			delete(tx.slots, key)
+		}
+	}
+}
+
+// Scan yields the keys in [from, to) in order, with their values. Both are valid
+// only until the next step.
+func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
+	return tx.walk(from, to, (*pebble.Iterator).First, (*pebble.Iterator).Next)
+}
+
+// First returns copies of the lowest key in [from, to) and its value, or nils.
+func (tx *Tx) First(from, to []byte) (key, value []byte) {
+	return head(tx.Scan(from, to))
+}
+
+// Last returns copies of the highest key in [from, to) and its value, or nils.
+func (tx *Tx) Last(from, to []byte) (key, value []byte) {
+	return head(tx.walk(from, to, (*pebble.Iterator).Last, (*pebble.Iterator).Prev))
+}
+
+func head(pairs iter.Seq2[[]byte, []byte]) (key, value []byte) {
+	for key, value := range pairs {
+		return bytes.Clone(key), bytes.Clone(value)
+	}
+	return nil, nil
+}
+
+func (tx *Tx) walk(from, to []byte, start, step func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if bytes.Compare(from, to) >= 0 {
+			return
+		}
+		it, err := tx.reader.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+		Check(err)
+		// Close returns the error, such as a bad checksum, that ended the walk early.
+		defer func() { Check(it.Close()) }()
+		for ok := start(it); ok; ok = step(it) {
+			value, err := it.ValueAndErr()
+			Check(err)
+			if s := tx.slots[string(it.Key())]; s != nil {
+				value = s.value
+			}
+			if !yield(it.Key(), value) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,16 @@
+// Package stream owns streams and their consumer groups: the commands and the
+// stored layout. It has no clock and keeps nothing between commands, so the
+// layout depends on the commands alone, never on how they were batched.
+//
+// Under a key's prefix:
+//
+//	m                    the stream's counters and IDs
+//	e page               entries, packed into pages
+//	b id                 the fields of an entry too large for its page
+//	h level index        a tree of what XDEL removed from each page
+//	g name               a group
+//	G group c name       a consumer's number
+//	G group n consumer   a consumer
+//	G group p page       the group's pending entries
+//	G group q consumer page   the IDs pending for one consumer
+package stream

@@ -1,0 +1,277 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+const (
+	// unknownRead is a group's entriesRead when deletions hide its position.
+	unknownRead = -1
+	// neverActive is the activeMillis of a consumer that has been given nothing.
+	neverActive = -1
+
+	pendingValueBytes = 24
+	pendingBytes      = idBytes + pendingValueBytes
+)
+
+// A group is a consumer group, for the length of one command. Changes to it and
+// to its consumers last only if save is called.
+type group struct {
+	stream *stream
+	name   []byte
+	number uint64
+	prefix store.Key
+
+	lastDelivered entryID
+	entriesRead   int64
+	consumers     int64
+	nextConsumer  uint64
+	pending       idSet
+
+	changed map[uint64]*consumer
+}
+
+type consumer struct {
+	name                     []byte
+	number                   uint64
+	seenMillis, activeMillis int64
+	pending                  idSet
+}
+
+// A delivery is the record of a pending entry.
+type delivery struct {
+	id                entryID
+	consumer          uint64
+	timeMillis, count int64
+}
+
+func decodeDelivery(id entryID, value []byte) delivery {
+	be := binary.BigEndian
+	return delivery{id, be.Uint64(value), int64(be.Uint64(value[8:])), int64(be.Uint64(value[16:]))}
+}
+
+// idleMillis is never negative, though the cluster's time can step back.
+func idleMillis(sinceMillis, nowMillis int64) int64 { return max(0, nowMillis-sinceMillis) }
+
+func (s *stream) groupKey(name []byte) store.Key { return s.prefix.With('g').With(name...) }
+
+func (s *stream) newGroup(name []byte, number uint64) *group {
+	prefix := s.prefix.With('G').WithNumbers(number)
+	return &group{
+		stream: s, name: name, number: number, prefix: prefix,
+		pending: newIDSet(s.tx, prefix.With('p'), pendingValueBytes),
+	}
+}
+
+func (s *stream) decodeGroup(name, record []byte) *group {
+	r := wire.NewReader(record)
+	g := s.newGroup(name, r.Uint())
+	g.lastDelivered, g.entriesRead, g.consumers, g.nextConsumer = readID(r), r.Int(), r.Int(), r.Uint()
+	g.pending.read(r)
+	store.Check(r.Err())
+	return g
+}
+
+// group returns the named group, or nil. s may be nil.
+func (s *stream) group(name []byte) *group {
+	if s == nil || s.groups == 0 {
+		return nil
+	}
+	if record := s.tx.Get(s.groupKey(name)); record != nil {
+		return s.decodeGroup(name, record)
+	}
+	return nil
+}
+
+// allGroups yields the groups in name order.
+func (s *stream) allGroups() iter.Seq[*group] {
+	return func(yield func(*group) bool) {
+		prefix := s.groupKey(nil)
+		for key, record := range s.tx.Scan(prefix, prefix.End()) {
+			if !yield(s.decodeGroup(bytes.Clone(key[len(prefix):]), record)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *stream) addGroup(name []byte) *group {
+	s.groups++
+	s.nextGroup++
+	return s.newGroup(name, s.nextGroup)
+}
+
+func (s *stream) removeGroup(g *group) {
+	s.groups--
+	s.tx.Delete(s.groupKey(g.name))
+	s.clear(g.prefix)
+}
+
+func (g *group) save() {
+	b := g.lastDelivered.appendVarints(wire.AppendUint(make([]byte, 0, 64), g.number))
+	b = wire.AppendUint(wire.AppendInt(wire.AppendInt(b, g.entriesRead), g.consumers), g.nextConsumer)
+	g.stream.tx.Set(g.stream.groupKey(g.name), g.pending.appendTo(b))
+	for _, c := range g.changed {
+		b := wire.AppendBytes(make([]byte, 0, 64), c.name)
+		b = wire.AppendInt(wire.AppendInt(b, c.seenMillis), c.activeMillis)
+		g.stream.tx.Set(g.consumerKey(c.number), c.pending.appendTo(b))
+	}
+}
+
+// lag returns the exact number of entries still to be delivered.
+func (g *group) lag() int64 { return g.stream.count(after(g.lastDelivered)) }
+
+// advance moves the cursor to the next entry, id. It keeps entriesRead by
+// Redis's rules, which give up where deletions may have been passed.
+func (g *group) advance(id entryID) {
+	s := g.stream
+	deletedAhead := !s.maxDeleted.isZero() && !s.maxDeleted.less(g.lastDelivered)
+	switch {
+	case g.entriesRead != unknownRead && !g.lastDelivered.less(s.first) && !deletedAhead:
+		g.entriesRead++
+	case s.entriesAdded == 0:
+	case id.less(s.maxDeleted):
+		g.entriesRead = unknownRead
+	case id == s.lastGenerated:
+		g.entriesRead = s.entriesAdded
+	case id == s.first && s.maxDeleted.less(s.first):
+		g.entriesRead = s.entriesAdded - s.live.entries + 1
+	default:
+		g.entriesRead = unknownRead
+	}
+	g.lastDelivered = id
+}
+
+func (g *group) consumerNameKey(name []byte) store.Key { return g.prefix.With('c').With(name...) }
+
+func (g *group) consumerKey(number uint64) store.Key { return g.prefix.With('n').WithNumbers(number) }
+
+func (g *group) newConsumer(number uint64) *consumer {
+	return &consumer{number: number, pending: newIDSet(g.stream.tx, g.prefix.With('q').WithNumbers(number), 0)}
+}
+
+// readConsumer returns a consumer that will not be changed.
+func (g *group) readConsumer(number uint64) *consumer {
+	c := g.newConsumer(number)
+	r := wire.NewReader(g.stream.tx.Get(g.consumerKey(number)))
+	c.name, c.seenMillis, c.activeMillis = r.Bytes(), r.Int(), r.Int()
+	c.pending.read(r)
+	store.Check(r.Err())
+	return c
+}
+
+// changeConsumer returns the one copy of a consumer that save will store.
+func (g *group) changeConsumer(number uint64) *consumer {
+	if c := g.changed[number]; c != nil {
+		return c
+	}
+	return g.track(g.readConsumer(number))
+}
+
+func (g *group) track(c *consumer) *consumer {
+	if g.changed == nil {
+		g.changed = map[uint64]*consumer{}
+	}
+	g.changed[c.number] = c
+	return c
+}
+
+func (g *group) consumerNumber(name []byte) (number uint64, found bool) {
+	if record := g.stream.tx.Get(g.consumerNameKey(name)); record != nil {
+		return binary.BigEndian.Uint64(record), true
+	}
+	return 0, false
+}
+
+// seeConsumer returns the named consumer, made if need be, and marks it as seen.
+func (g *group) seeConsumer(name []byte, nowMillis int64) *consumer {
+	var c *consumer
+	if number, found := g.consumerNumber(name); found {
+		c = g.changeConsumer(number)
+	} else {
+		g.consumers++
+		g.nextConsumer++
+		c = g.track(g.newConsumer(g.nextConsumer))
+		c.name, c.activeMillis = name, neverActive
+		g.stream.tx.Set(g.consumerNameKey(name), binary.BigEndian.AppendUint64(nil, c.number))
+	}
+	c.seenMillis = nowMillis
+	return c
+}
+
+// allConsumers yields the consumers in name order, for reading.
+func (g *group) allConsumers() iter.Seq[*consumer] {
+	return func(yield func(*consumer) bool) {
+		prefix := g.consumerNameKey(nil)
+		for _, record := range g.stream.tx.Scan(prefix, prefix.End()) {
+			if !yield(g.readConsumer(binary.BigEndian.Uint64(record))) {
+				return
+			}
+		}
+	}
+}
+
+// removeConsumer takes away a consumer from readConsumer, with its pending entries.
+func (g *group) removeConsumer(c *consumer) {
+	for id := range c.pending.ascending(everything()) {
+		g.pending.remove(id)
+	}
+	g.consumers--
+	g.stream.tx.Delete(g.consumerNameKey(c.name))
+	g.stream.tx.Delete(g.consumerKey(c.number))
+	if c.pending.count > 0 {
+		g.stream.tx.Clear(c.pending.pages.key(c.pending.lowest), c.pending.pages.prefix.End())
+	}
+}
+
+func (g *group) delivery(id entryID) (d delivery, found bool) {
+	if value, found := g.pending.get(id); found {
+		return decodeDelivery(id, value), true
+	}
+	return delivery{}, false
+}
+
+// deliveries yields the pending entries in ids, of one consumer unless c is nil.
+func (g *group) deliveries(ids span, c *consumer) iter.Seq[delivery] {
+	return func(yield func(delivery) bool) {
+		set := &g.pending
+		if c != nil {
+			set = &c.pending
+		}
+		for id, value := range set.ascending(ids) {
+			if c != nil {
+				value, _ = g.pending.get(id)
+			}
+			if !yield(decodeDelivery(id, value)) {
+				return
+			}
+		}
+	}
+}
+
+// deliver makes an entry pending for c, whoever had it before.
+func (g *group) deliver(id entryID, c *consumer, timeMillis, count int64) {
+	old, wasPending := g.delivery(id)
+	if !wasPending || old.consumer != c.number {
+		if wasPending {
+			g.changeConsumer(old.consumer).pending.remove(id)
+		}
+		c.pending.put(id, nil)
+	}
+	var value [pendingValueBytes]byte
+	binary.BigEndian.PutUint64(value[:], c.number)
+	binary.BigEndian.PutUint64(value[8:], uint64(timeMillis))
+	binary.BigEndian.PutUint64(value[16:], uint64(count))
+	g.pending.put(id, value[:])
+}
+
+// release ends a delivery.
+func (g *group) release(d delivery) {
+	g.pending.remove(d.id)
+	g.changeConsumer(d.consumer).pending.remove(d.id)
+}

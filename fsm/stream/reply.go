@@ -1,0 +1,141 @@
+package stream
+
+import (
+	"iter"
+
+	"quorill/fsm/command"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// writeEntry writes an entry. A nil body stands for one that was deleted.
+func writeEntry(out *resp.Writer, id entryID, body []byte) {
+	out.Array(2)
+	id.write(out)
+	if body == nil {
+		out.NullArray()
+		return
+	}
+	r := wire.NewReader(body)
+	n := r.Count()
+	out.Array(n)
+	for range n {
+		out.Bulk(r.Bytes())
+	}
+	store.Check(r.Err())
+}
+
+// writeFirst writes an array of the first n items, which must have that many.
+func writeFirst[T any](out *resp.Writer, n int64, items iter.Seq[T], write func(T)) {
+	out.Array(int(n))
+	if n == 0 {
+		return
+	}
+	for item := range items {
+		write(item)
+		if n--; n == 0 || out.Failed() {
+			return
+		}
+	}
+	panic("stream: fewer items than were counted")
+}
+
+// writeEntries streams n entries, for a command that runs on a view.
+func (s *stream) writeEntries(out *resp.Writer, n int64, entries iter.Seq[entry]) {
+	writeFirst(out, n, entries, func(e entry) { writeEntry(out, e.id, s.body(e)) })
+}
+
+// atMost applies a COUNT, of which zero means no limit.
+func atMost(count, available int64) int64 {
+	if count == 0 {
+		return available
+	}
+	return min(count, available)
+}
+
+// An entryList gathers entries for the reply of a command that runs in the log,
+// where the array's length is known last. What does not fit the reply's
+// allowance is noted by reference, to be loaded as the client reads.
+type entryList struct {
+	call *command.Call
+	// earlierBytes is what the command's other lists hold.
+	earlierBytes int
+
+	n        int64
+	encoded  resp.Writer
+	deferred []storedEntry
+	page     *entryPage
+	pageRef  *store.Ref
+}
+
+type storedEntry struct {
+	id         entryID
+	ref        *store.Ref // nil if the entry was deleted
+	start, end int32
+}
+
+func newEntryList(c *command.Call, earlierBytes int) *entryList {
+	return &entryList{call: c, earlierBytes: earlierBytes, encoded: resp.Writer{Protocol: c.Out.Protocol}}
+}
+
+func (l *entryList) heldBytes() int { return l.earlierBytes + l.encoded.Len() }
+
+func (l *entryList) add(s *stream, e entry) {
+	l.n++
+	switch {
+	case l.call.Reply.Unheard:
+	case l.deferred == nil && l.call.Reply.Fits(l.heldBytes()+int(e.bodyBytes)):
+		writeEntry(&l.encoded, e.id, s.body(e))
+	case e.large():
+		l.deferred = append(l.deferred, storedEntry{e.id, s.tx.Ref(s.bodyKey(e.id)), 0, e.bodyBytes})
+	default:
+		if l.page != e.page {
+			l.page, l.pageRef = e.page, s.tx.Ref(e.page.key)
+		}
+		l.deferred = append(l.deferred, storedEntry{e.id, l.pageRef, e.end - e.bodyBytes, e.end})
+	}
+}
+
+func (l *entryList) addDeleted(id entryID) {
+	l.n++
+	switch {
+	case l.call.Reply.Unheard:
+	case l.deferred == nil:
+		writeEntry(&l.encoded, id, nil)
+	default:
+		l.deferred = append(l.deferred, storedEntry{id: id})
+	}
+}
+
+func (l *entryList) write() {
+	l.call.Out.Array(int(l.n))
+	l.call.Out.Raw(l.encoded.Take())
+	if deferred := l.deferred; deferred != nil {
+		l.call.Reply.Defer(l.call.Tx, func(out *resp.Writer) { writeStored(out, deferred) })
+	}
+}
+
+func writeStored(out *resp.Writer, entries []storedEntry) {
+	var loaded *store.Ref
+	var data []byte
+	for _, e := range entries {
+		var body []byte
+		if e.ref != nil {
+			if e.ref != loaded {
+				loaded, data = e.ref, e.ref.Load()
+			}
+			body = data[e.start:e.end]
+		}
+		if writeEntry(out, e.id, body); out.Failed() {
+			return
+		}
+	}
+}
+
+func writeIDs(out *resp.Writer, ids []entryID) {
+	out.Array(len(ids))
+	for _, id := range ids {
+		id.write(out)
+	}
+}

@@ -1,0 +1,133 @@
+package stream
+
+import (
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// smallStreamEntries is how many entries a stream can have seen and still have
+// so few deleted records that scanning it is cheap.
+const smallStreamEntries = 2048
+
+// A tally counts entries and their logical bytes.
+type tally struct{ entries, bytes int64 }
+
+func (t tally) plus(o tally) tally { return tally{t.entries + o.entries, t.bytes + o.bytes} }
+
+func (t tally) minus(o tally) tally { return tally{t.entries - o.entries, t.bytes - o.bytes} }
+
+func (t tally) appendTo(b []byte) []byte {
+	return wire.AppendInt(wire.AppendInt(b, t.entries), t.bytes)
+}
+
+func readTally(r *wire.Reader) tally { return tally{r.Int(), r.Int()} }
+
+// A stream is one key's value, for the length of one command. Changes to its
+// fields last only if save is called.
+type stream struct {
+	tx     *store.Tx
+	prefix store.Key
+
+	// first is the lowest live entry, or zero. Lower ones may remain in its page,
+	// so that trimming one entry rewrites nothing.
+	first entryID
+	// lastGenerated, maxDeleted and entriesAdded are what XSETID can set.
+	lastGenerated, maxDeleted entryID
+	entriesAdded              int64
+
+	live     tally
+	appended tally // ever
+	nextPage uint64
+	// hasLarge is set once any entry has been stored outside its page.
+	hasLarge bool
+	entries  pages
+	holes    holes
+
+	groups    int64
+	nextGroup uint64
+
+	recent *entryPage
+}
+
+func newStream(tx *store.Tx, prefix store.Key) *stream {
+	return &stream{
+		tx: tx, prefix: prefix,
+		entries: pages{tx: tx, prefix: prefix.With('e')},
+		holes:   holes{tx: tx, streamPrefix: prefix},
+	}
+}
+
+func loadStream(tx *store.Tx, v keyspace.Value) *stream {
+	s := newStream(tx, v.Prefix)
+	r := wire.NewReader(tx.Get(s.prefix.With('m')))
+	s.first, s.lastGenerated, s.maxDeleted, s.entriesAdded = readID(r), readID(r), readID(r), r.Int()
+	s.live, s.appended, s.nextPage, s.hasLarge = readTally(r), readTally(r), r.Uint(), r.Bool()
+	s.entries.ceiling, s.holes.from, s.holes.to = readID(r), r.Uint(), r.Uint()
+	s.groups, s.nextGroup = r.Int(), r.Uint()
+	store.Check(r.Err())
+	return s
+}
+
+func (s *stream) save() {
+	b := s.first.appendVarints(make([]byte, 0, 80))
+	b = wire.AppendInt(s.maxDeleted.appendVarints(s.lastGenerated.appendVarints(b)), s.entriesAdded)
+	b = wire.AppendBool(wire.AppendUint(s.appended.appendTo(s.live.appendTo(b)), s.nextPage), s.hasLarge)
+	b = wire.AppendUint(wire.AppendUint(s.entries.ceiling.appendVarints(b), s.holes.from), s.holes.to)
+	b = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup)
+	s.tx.Set(s.prefix.With('m'), b)
+}
+
+// find returns the stream under the named key, or nil if there is no such key.
+func find(c *command.Call, name []byte) (*stream, error) {
+	switch v := keyspace.Of(c).Lookup(name); v.Type {
+	case keyspace.None:
+		return nil, nil
+	case keyspace.Stream:
+		return loadStream(c.Tx, v), nil
+	default:
+		return nil, command.ErrWrongType
+	}
+}
+
+// mustFind is find for commands that need the key.
+func mustFind(c *command.Call, name []byte) (*stream, error) {
+	s, err := find(c, name)
+	if s == nil && err == nil {
+		err = command.ErrNoSuchKey
+	}
+	return s, err
+}
+
+// create makes an empty stream under a key that does not exist.
+func create(c *command.Call, name []byte) (*stream, error) {
+	if err := command.CheckName("key", name); err != nil {
+		return nil, err
+	}
+	return newStream(c.Tx, keyspace.Of(c).Create(name, keyspace.Stream).Prefix), nil
+}
+
+// clear removes the stream's records under prefix.
+func (s *stream) clear(prefix store.Key) {
+	if s.appended.entries <= smallStreamEntries {
+		s.tx.Clear(prefix, prefix.End())
+	} else {
+		s.tx.DeleteRange(prefix, prefix.End())
+	}
+}
+
+// Behaviour returns what the commands on keys need from streams.
+func Behaviour() keyspace.Behaviour {
+	return keyspace.Behaviour{
+		Drop: func(tx *store.Tx, v keyspace.Value) { loadStream(tx, v).clear(v.Prefix) },
+		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
+			s := loadStream(tx, v)
+			size := s.live.bytes
+			for g := range s.allGroups() {
+				size += int64(len(g.name)) + g.pending.count*pendingBytes
+			}
+			return size
+		},
+	}
+}

@@ -1,0 +1,75 @@
+package fsm
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// ErrClosed is returned for a view of a closed machine.
+var ErrClosed = errors.New("the state machine is closed")
+
+// A View is the state between two log entries. It is unaffected by later ones,
+// and does not hold them up.
+type View struct {
+	*store.View
+	table *command.Table
+}
+
+// View returns the present state. The caller must close it.
+func (m *Machine) View() (View, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.db == nil {
+		return View{}, ErrClosed
+	}
+	return View{m.db.View(), m.table}, nil
+}
+
+// Run runs read commands in order until one has to wait, and returns how many
+// ran. It stops early if out fails. An error is a store.Fault.
+func (v View) Run(c Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
+	defer store.Catch(&err)
+	tx := v.Read()
+	for commands := wire.NewReader(c.Encoded); commands.More() && !out.Failed(); ran++ {
+		call := &command.Call{Args: commands.List(nil), DB: c.DB, Tx: tx, NowMicros: nowMicros, Out: out}
+		store.Check(commands.Err())
+		if execute(v.table, call, false); call.Wait != nil {
+			return ran, call.Wait, nil
+		}
+	}
+	return ran, nil, nil
+}
+
+// Digest reads every database and returns a hash of it all. It is the same on
+// all replicas at one log index. An error is ctx's or a store.Fault.
+func (v View) Digest(ctx context.Context) (digest string, err error) {
+	defer store.Catch(&err)
+	hash := sha256.New()
+	var lengths []byte
+	for key, value := range v.Read().Scan(keyspace.Root(), keyspace.Root().End()) {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		lengths = wire.AppendUint(wire.AppendBytes(lengths[:0], key), uint64(len(value)))
+		hash.Write(lengths)
+		hash.Write(value)
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// KeyCounts returns the number of keys in each database. An error is a store.Fault.
+func (v View) KeyCounts() (counts [command.Databases]int64, err error) {
+	defer store.Catch(&err)
+	for db := range counts {
+		counts[db] = keyspace.Open(v.Read(), db).Len()
+	}
+	return counts, nil
+}

@@ -1,0 +1,160 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"quorill/fsm/command"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+type waiterID struct {
+	origin  Origin
+	request uint64
+}
+
+// A waiter is a blocked write, such as XREADGROUP BLOCK. It is part of the
+// state, so the command that feeds it serves it, in the same log entry and in
+// the same order on every replica.
+type waiter struct {
+	waiterID
+	seniority uint64
+	command   Commands
+	lane      string
+	keys      []command.Key
+}
+
+func (w *waiter) key() store.Key { return waitersPrefix().WithNumbers(uint64(w.origin), w.request) }
+
+func (w *waiter) encode() []byte {
+	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, uint64(w.origin)), w.request), w.seniority)
+	b = wire.AppendBytes(w.command.AppendTo(b), w.lane)
+	for _, key := range w.keys {
+		b = wire.AppendBytes(b, key.Name)
+	}
+	return b
+}
+
+func olderFirst(a, b *waiter) int {
+	return cmp.Or(cmp.Compare(a.seniority, b.seniority), cmp.Compare(a.origin, b.origin), cmp.Compare(a.request, b.request))
+}
+
+// waiters indexes the stored waiters in memory.
+type waiters struct {
+	byID map[waiterID]*waiter
+	// lanes holds, for each key and lane, the waiters oldest first.
+	lanes map[command.Key]map[string][]*waiter
+}
+
+func loadWaiters(tx *store.Tx) *waiters {
+	ws := &waiters{byID: map[waiterID]*waiter{}, lanes: map[command.Key]map[string][]*waiter{}}
+	for _, record := range tx.Scan(waitersPrefix(), waitersPrefix().End()) {
+		r := wire.NewReader(bytes.Clone(record))
+		w := &waiter{waiterID{Origin(r.Uint()), r.Uint()}, r.Uint(), ReadCommands(r), string(r.Bytes()), nil}
+		for r.More() {
+			w.keys = append(w.keys, command.Key{DB: w.command.DB, Name: string(r.Bytes())})
+		}
+		store.Check(r.Err())
+		ws.add(w)
+	}
+	return ws
+}
+
+func (ws *waiters) add(w *waiter) {
+	ws.byID[w.waiterID] = w
+	for _, key := range w.keys {
+		if ws.lanes[key] == nil {
+			ws.lanes[key] = map[string][]*waiter{}
+		}
+		line := ws.lanes[key][w.lane]
+		if at, present := slices.BinarySearchFunc(line, w, olderFirst); !present {
+			ws.lanes[key][w.lane] = slices.Insert(line, at, w)
+		}
+	}
+}
+
+func (ws *waiters) remove(w *waiter) {
+	delete(ws.byID, w.waiterID)
+	for _, key := range w.keys {
+		line := ws.lanes[key][w.lane]
+		switch at, present := slices.BinarySearchFunc(line, w, olderFirst); {
+		case !present:
+		case len(line) > 1:
+			ws.lanes[key][w.lane] = slices.Delete(line, at, at+1)
+		case len(ws.lanes[key]) > 1:
+			delete(ws.lanes[key], w.lane)
+		default:
+			delete(ws.lanes, key)
+		}
+	}
+}
+
+func (ws *waiters) oldestFirst() []*waiter {
+	return slices.SortedFunc(maps.Values(ws.byID), olderFirst)
+}
+
+// keysIn returns, in order, the keys with waiters in the given databases.
+func (ws *waiters) keysIn(dbs []int) (keys []command.Key) {
+	for key := range ws.lanes {
+		if slices.Contains(dbs, key.DB) {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b command.Key) int { return cmp.Or(cmp.Compare(a.DB, b.DB), cmp.Compare(a.Name, b.Name)) })
+	return keys
+}
+
+// park makes a command wait, and returns its place in line.
+func (a *application) park(origin Origin, r Request, wait *command.Wait) (seniority uint64) {
+	if seniority = r.Seniority; seniority == 0 {
+		a.next.Waits++
+		seniority = a.next.Waits
+	}
+	w := &waiter{waiterID{origin, r.ID}, seniority, Commands{DB: r.DB, Protocol: r.Protocol}, wait.Lane, wait.Keys}
+	w.command.Add(wait.Args)
+	a.waiters.add(w)
+	a.tx.Set(w.key(), w.encode())
+	return seniority
+}
+
+func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) {
+	a.waiters.remove(w)
+	a.tx.Delete(w.key())
+	a.report(w.origin, Outcome{Kind: kind, Request: w.request, Reply: reply})
+}
+
+func (a *application) release(w *waiter) { a.unpark(w, Released, nil) }
+
+// serveWaiters runs the waiters that a command may have fed, and those that they
+// feed in turn. In each lane it stops at the first that finds nothing.
+func (a *application) serveWaiters(effects command.Effects) {
+	keys := effects.Signalled
+	if len(effects.Emptied) > 0 {
+		a.Emptied = append(a.Emptied, effects.Emptied...)
+		keys = append(keys, a.waiters.keysIn(effects.Emptied)...)
+	}
+	for ; len(keys) > 0; keys = keys[1:] {
+		key := keys[0]
+		if n := len(a.Changed); n == 0 || a.Changed[n-1] != key {
+			a.Changed = append(a.Changed, key)
+		}
+		if a.waiters.lanes[key] == nil {
+			continue
+		}
+		for _, lane := range slices.Sorted(maps.Keys(a.waiters.lanes[key])) {
+			for len(a.waiters.lanes[key][lane]) > 0 {
+				w := a.waiters.lanes[key][lane][0]
+				reply := a.newReply(w.origin, w.command.Protocol)
+				effects := a.call(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply)
+				if effects.Wait != nil {
+					break
+				}
+				a.unpark(w, Served, reply)
+				keys = append(keys, effects.Signalled...)
+			}
+		}
+	}
+}
