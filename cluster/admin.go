@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"quorill/cluster/forward"
+	"quorill/cluster/leader"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/watch"
+	"quorill/fsm"
+)
+
+const (
+	statusTimeout = time.Second
+
+	errNotLeader peer.Refusal = "that node is not the leader"
+
+	transferRPC peer.RPC[string, member.ID] = "transfer"
+)
+
+func (n *Node) servePeers() {
+	discovery.Serve(n.network, n.introduce)
+	leader.Probe.Serve(n.network, func(context.Context, struct{}) (member.Report, error) {
+		if n.raft.Get() == nil {
+			// Its term is not loaded, and a term of zero would confirm a deposed leader.
+			return member.Report{}, errors.New("the node is starting")
+		}
+		return n.Report(), nil
+	})
+	transferRPC.Serve(n.network, n.transferHere)
+	n.network.Handle(digestChannel, n.serveDigest)
+}
+
+// Report describes this node, with or without a leader.
+func (n *Node) Report() member.Report {
+	snapshot, _ := n.snapshots.Newest()
+	report := member.Report{
+		ID: n.id, Cluster: n.network.Cluster(), Role: "follower", AppliedIndex: n.applied.Get(), SnapshotIndex: snapshot.Index,
+		ClockMicros: n.config.Now().UnixMicro(), DiskShort: n.diskShort.Load(), Behaviour: fsm.BehaviourVersion,
+		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr,
+	}
+	if r := n.raft.Get(); r != nil {
+		_, leaderID := r.LeaderWithID()
+		report.Role, report.Leader, report.Term = strings.ToLower(r.State().String()), member.ID(leaderID), r.CurrentTerm()
+		report.LastIndex, report.CommitIndex = r.LastIndex(), max(r.CommitIndex(), report.AppliedIndex)
+	}
+	return report
+}
+
+// Status is the cluster as one node finds it.
+type Status struct {
+	Cluster string `json:"cluster"`
+	// Leader is a name, or empty.
+	Leader string `json:"leader"`
+	Term   uint64 `json:"term"`
+	// Healthy is set if a majority of the voters follow one leader.
+	Healthy bool           `json:"healthy"`
+	Members []MemberStatus `json:"members"`
+}
+
+// MemberStatus is one member's part of a Status.
+type MemberStatus struct {
+	Name string    `json:"name"`
+	ID   member.ID `json:"id"`
+	// Role is "leader", "follower", "candidate" or "unreachable".
+	Role         string `json:"role"`
+	Voter        bool   `json:"voter"`
+	PeerAddr     string `json:"peer_addr"`
+	ClientAddr   string `json:"client_addr"`
+	AppliedIndex uint64 `json:"applied_index"`
+	// Behind counts the committed log entries that it has yet to apply.
+	Behind    uint64 `json:"behind"`
+	DiskShort bool   `json:"disk_short"`
+	Error     string `json:"error,omitempty"`
+}
+
+// askAll calls ask for every member at once, and returns the results in order.
+func askAll[T any](members member.List, ask func(member.Member) (T, error)) ([]T, []error) {
+	results, errs := make([]T, len(members)), make([]error, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		asking.Go(func() { results[i], errs[i] = ask(m) })
+	}
+	asking.Wait()
+	return results, errs
+}
+
+func (n *Node) membersByName() member.List {
+	members := n.members()
+	slices.SortStableFunc(members, func(a, b member.Member) int { return strings.Compare(a.ID.Name(), b.ID.Name()) })
+	return members
+}
+
+// Status asks every member directly, so it works without a leader.
+func (n *Node) Status(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	members := n.membersByName()
+	reports, errs := askAll(members, func(m member.Member) (member.Report, error) {
+		if m.ID == n.id {
+			return n.Report(), nil
+		}
+		return leader.Probe.Call(ctx, n.network, m, struct{}{})
+	})
+	var leading member.Report
+	committed, term := uint64(0), uint64(0)
+	for _, r := range reports {
+		committed, term = max(committed, r.CommitIndex), max(term, r.Term)
+		if r.Role == "leader" && r.Term > leading.Term {
+			leading = r
+		}
+	}
+	status := Status{Cluster: n.network.Cluster(), Leader: leading.ID.Name(), Term: term, Members: []MemberStatus{}}
+	following := 0
+	for i, m := range members {
+		r := reports[i]
+		s := MemberStatus{
+			Name: m.ID.Name(), ID: m.ID, Role: r.Role, Voter: m.Voter, PeerAddr: n.network.Address(m),
+			ClientAddr: r.ClientAddr, AppliedIndex: r.AppliedIndex, Behind: committed - r.AppliedIndex, DiskShort: r.DiskShort,
+		}
+		if errs[i] != nil {
+			s.Role, s.Behind, s.Error = "unreachable", 0, errs[i].Error()
+		} else if m.Voter && leading.ID != "" && r.Leader == leading.ID {
+			following++
+		}
+		status.Members = append(status.Members, s)
+	}
+	status.Healthy = following >= members.Quorum()
+	return status
+}
+
+// Transfer moves the leadership to the named member or, if name is empty, to any
+// other. It returns the new leader's name.
+func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, forward.Patience)
+	defer cancel()
+	for {
+		current, err := n.awaitLeader(ctx)
+		if err != nil {
+			return "", err
+		}
+		var heir member.ID
+		if current.ID == n.id {
+			heir, err = n.transferHere(ctx, name)
+		} else {
+			heir, err = transferRPC.Call(ctx, n.network, current, name)
+		}
+		if errors.Is(err, errNotLeader) && watch.Pause(ctx, formationPause) {
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		if _, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Member.ID == heir }); err != nil {
+			return "", fmt.Errorf("%s stepped down, but %s did not win the election", current.ID.Name(), heir.Name())
+		}
+		return heir.Name(), nil
+	}
+}
+
+func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error) {
+	reign := n.reign.Get()
+	if reign == nil {
+		return "", errNotLeader
+	}
+	return reign.Transfer(ctx, name)
+}

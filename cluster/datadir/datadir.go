@@ -1,0 +1,151 @@
+// Package datadir owns a node's directory: its lock, its identity file and the
+// names of what else lies in it.
+//
+//	identity      format, name, incarnation and cluster; written before all else
+//	raft.db       the Raft log, term and vote
+//	snapshots/    the newest checkpoint of the state
+//	work/         the live state, rebuilt from those two at every start
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"quorill/cluster/member"
+)
+
+const (
+	// format numbers the directory's layout and the encoding of raft.db.
+	format = 1
+
+	// IdentityFile marks a directory as a node's.
+	IdentityFile = "identity"
+
+	logFile      = "raft.db"
+	snapshotsDir = "snapshots"
+)
+
+// An Identity says whose a directory is.
+type Identity struct {
+	ID member.ID `json:"id"`
+	// Cluster is empty until the node has founded or joined one.
+	Cluster string `json:"cluster"`
+}
+
+// A Dir is a data directory, locked for this process.
+type Dir struct {
+	Path string
+	// Identity is as it was when opened.
+	Identity Identity
+	lock     *os.File
+}
+
+// RandomID returns a new cluster ID or incarnation.
+func RandomID() string {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // it never fails
+	return hex.EncodeToString(b[:])
+}
+
+// Open locks the named node's directory, and gives it an identity if it is empty.
+func Open(path, name string) (*Dir, error) {
+	if err := makeDurably(path); err != nil {
+		return nil, fmt.Errorf("cannot create the data directory: %w", err)
+	}
+	lock, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the data directory: %w", err)
+	}
+	d := &Dir{Path: path, lock: lock}
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		err = fmt.Errorf("data directory %s is in use by another process: stop that node, or choose another --dir", path)
+	}
+	if err == nil {
+		err = d.identify(name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// makeDurably is os.MkdirAll whose result outlasts a power loss.
+func makeDurably(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(filepath.Clean(path))
+	if err := makeDurably(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return Sync(parent)
+}
+
+func (d *Dir) identify(name string) error {
+	path := d.join(IdentityFile)
+	identity, err := ReadRecord[Identity](path, format)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := d.checkEmpty(); err != nil {
+			return err
+		}
+		identity = Identity{ID: member.NewID(name, RandomID())}
+		err = WriteRecord(path, format, identity)
+	}
+	if owner := identity.ID.Name(); err == nil && owner != name {
+		err = fmt.Errorf("data directory %s belongs to node %s, not %s: start it with --id %[2]s, or choose another --dir", d.Path, owner, name)
+	}
+	d.Identity = identity
+	return err
+}
+
+func (d *Dir) checkEmpty() error {
+	entries, err := os.ReadDir(d.Path)
+	if err != nil {
+		return fmt.Errorf("cannot use %s as the data directory: %w", d.Path, err)
+	}
+	if _, err := os.Stat(d.LogPath()); err == nil {
+		return &Damage{d.join(IdentityFile), fs.ErrNotExist}
+	}
+	for _, e := range entries {
+		if e.Name() != "lost+found" && e.Name() != IdentityFile+unfinishedSuffix {
+			return fmt.Errorf("%s is not a node's data directory, and is not empty (it holds %q): choose an empty --dir", d.Path, e.Name())
+		}
+	}
+	return nil
+}
+
+// Join durably records the cluster. From then on a missing log is damage.
+func (d *Dir) Join(cluster string) error {
+	return WriteRecord(d.join(IdentityFile), format, Identity{d.Identity.ID, cluster})
+}
+
+func (d *Dir) join(name string) string { return filepath.Join(d.Path, name) }
+
+// LogPath returns the Raft log's file.
+func (d *Dir) LogPath() string { return d.join(logFile) }
+
+// SnapshotsPath returns the directory of snapshots.
+func (d *Dir) SnapshotsPath() string { return d.join(snapshotsDir) }
+
+// WorkPath returns the directory for the live state.
+func (d *Dir) WorkPath() string { return d.join("work") }
+
+// Space returns the free and total bytes of the directory's file system.
+func (d *Dir) Space() (freeBytes, totalBytes uint64, err error) {
+	var s unix.Statfs_t
+	err = unix.Statfs(d.Path, &s)
+	return s.Bavail * uint64(s.Bsize), s.Blocks * uint64(s.Bsize), err
+}
+
+// Close releases the lock.
+func (d *Dir) Close() error { return d.lock.Close() }

@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/datadir"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/watch"
+)
+
+const (
+	formationPause   = 100 * time.Millisecond
+	formationTimeout = 3 * time.Second
+	// Nodes that are started together are not each reported as missing.
+	quietFormation = time.Second
+)
+
+// An introduction is what a node tells one that has no cluster yet.
+type introduction struct {
+	ID      member.ID   `json:"id"`
+	Cluster string      `json:"cluster"`
+	Members member.List `json:"members"`
+	// Peers holds the names in its --peers.
+	Peers []string `json:"peers"`
+}
+
+// A greeting asks for an introduction and, if Replace is set, for admission.
+type greeting struct {
+	Replace *member.Member `json:"replace"`
+}
+
+const discovery = peer.RPC[greeting, introduction](peer.Discovery)
+
+func (n *Node) peerNames() []string { return slices.Sorted(maps.Keys(n.config.Peers)) }
+
+func (n *Node) introduce(ctx context.Context, g greeting) (introduction, error) {
+	if g.Replace != nil {
+		reign := n.reign.Get()
+		if reign == nil {
+			return introduction{}, errNotLeader
+		}
+		if err := reign.Replace(ctx, *g.Replace); err != nil {
+			return introduction{}, err
+		}
+	}
+	return introduction{ID: n.id, Cluster: n.network.Cluster(), Members: n.members(), Peers: n.peerNames()}, nil
+}
+
+// findCluster founds or joins a cluster, for a node with no data.
+func (n *Node) findCluster() {
+	var lastReason string
+	for began := time.Now(); ; {
+		cluster, founders, reason := n.survey()
+		if reason == nil {
+			if err := n.enter(cluster, founders); err != nil {
+				n.Fail(err)
+			}
+			return
+		}
+		if reason.Error() != lastReason && time.Since(began) > quietFormation && n.ctx.Err() == nil {
+			lastReason = reason.Error()
+			n.config.Log.Warn("waiting to join a cluster", "reason", reason)
+		}
+		if !watch.Pause(n.ctx, formationPause) {
+			return
+		}
+	}
+}
+
+// survey returns the cluster to enter, with its members if this node is to found
+// it, or else the reason to wait.
+func (n *Node) survey() (cluster string, founders member.List, reason error) {
+	ctx, cancel := context.WithTimeout(n.ctx, formationTimeout)
+	defer cancel()
+	self := member.Member{ID: n.id, Addr: n.config.Peers[n.config.Name], Voter: true}
+	if len(n.config.Peers) == 0 {
+		self.Addr = n.config.PeerListen
+	}
+	met, unreachable := n.meetPeers(ctx)
+	if slices.ContainsFunc(met, func(i introduction) bool { return i.Cluster != "" }) {
+		cluster, reason = n.seekAdmission(self, met)
+		return cluster, nil, reason
+	}
+	// A peer that does not answer may hold the data of an existing cluster.
+	if unreachable != nil {
+		return "", nil, fmt.Errorf("a new cluster needs every peer to be up: %w", unreachable)
+	}
+	founders = member.List{self}
+	for _, other := range met {
+		name := other.ID.Name()
+		if !slices.Equal(other.Peers, n.peerNames()) {
+			return "", nil, fmt.Errorf("%s has %v in --peers, and this node has %v: give every node the same list", name, other.Peers, n.peerNames())
+		}
+		if name < n.config.Name {
+			return "", nil, fmt.Errorf("%s has the lowest name, so it is to found the cluster", n.peerNames()[0])
+		}
+		founders = append(founders, member.Member{ID: other.ID, Addr: n.config.Peers[name], Voter: true})
+	}
+	return datadir.RandomID(), founders, nil
+}
+
+func (n *Node) meetPeers(ctx context.Context) (met []introduction, unreachable error) {
+	var others member.List
+	for _, name := range n.peerNames() {
+		if name != n.config.Name {
+			others = append(others, member.Member{ID: member.ID(name)})
+		}
+	}
+	met, errs := askAll(others, func(m member.Member) (introduction, error) {
+		i, err := discovery.Call(ctx, n.network, m, greeting{})
+		if err != nil {
+			err = fmt.Errorf("%s: %w", m.ID, err)
+		}
+		return i, err
+	})
+	return slices.DeleteFunc(met, func(i introduction) bool { return i.ID == "" }), errors.Join(errs...)
+}
+
+func (n *Node) seekAdmission(self member.Member, met []introduction) (cluster string, reason error) {
+	for _, other := range met {
+		if _, listed := other.Members.Find(n.id); listed {
+			return other.Cluster, nil
+		}
+	}
+	reason = fmt.Errorf("the cluster has no member named %s, and only a member that lost its data can be replaced: check --id", n.config.Name)
+	for _, other := range met {
+		if len(other.Members.Named(n.config.Name)) == 0 {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(n.ctx, formationTimeout)
+		_, err := discovery.Call(ctx, n.network, member.Member{ID: other.ID}, greeting{Replace: &self})
+		cancel()
+		if err == nil {
+			n.config.Log.Info("replacing the member that had this name; no vote until caught up")
+			return other.Cluster, nil
+		}
+		if !errors.Is(err, errNotLeader) {
+			return "", err
+		}
+		reason = fmt.Errorf("this node lost the data that %s had, and can be admitted again only by a leader with a majority of the others", n.config.Name)
+	}
+	return "", reason
+}
+
+// enter makes the log durable before the identity names the cluster, so that a
+// crash in between leaves a node that simply starts over.
+func (n *Node) enter(cluster string, founders member.List) error {
+	if founders != nil {
+		var configuration raft.Configuration
+		for _, m := range founders {
+			configuration.Servers = append(configuration.Servers, m.Server())
+		}
+		if err := raft.BootstrapCluster(n.raftConfig(), n.log, n.log, n.snapshots, nil, configuration); err != nil {
+			return err
+		}
+	}
+	if err := n.dir.Join(cluster); err != nil {
+		return err
+	}
+	n.config.Log.Info("joined the cluster", "cluster", cluster, "id", n.id)
+	return n.startRaft(cluster)
+}

@@ -1,0 +1,173 @@
+// Package forward takes this node's commands to the leader, wherever that is, and
+// brings back what became of them. It holds them through an election, and knows
+// whether an attempt can have reached a log.
+//
+// The leader's own commands take the same path, over a link that is a function call.
+package forward
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"quorill/cluster/leader"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/watch"
+	"quorill/fsm"
+	"quorill/fsm/command"
+)
+
+const (
+	// Patience is how long a command may go without an outcome. It is below the
+	// 5 s after which client libraries send it again.
+	Patience = 4 * time.Second
+
+	redialPause = 20 * time.Millisecond
+)
+
+// The errors of a command that got no outcome.
+const (
+	ErrClusterDown command.Error = "CLUSTERDOWN this node could not reach a leader with a majority in time; the command was not applied"
+	ErrUnknown     command.Error = "UNKNOWN the cluster gave no outcome in time; the command may or may not be applied"
+)
+
+// A Leadership is who leads, as far as this node knows. Its zero value is nobody.
+type Leadership struct {
+	Member member.Member
+	Term   uint64
+}
+
+// Config connects forwarding to its node.
+type Config struct {
+	Self    member.ID
+	Network *peer.Network
+	Machine *fsm.Machine
+	Leader  *watch.Value[Leadership]
+	// Reign is nil unless this node leads.
+	Reign *watch.Value[*leader.Reign]
+	// Applied is the index up to which the local state is current.
+	Applied *watch.Value[uint64]
+	// Fatal receives storage errors.
+	Fatal func(error)
+}
+
+// A link reaches the leader until its context ends. Its errors mean only that
+// the next link must be tried.
+type link interface {
+	Context() context.Context
+	Propose(batch []byte)
+	Close()
+	read(context.Context, fsm.Commands) (answer, error)
+	awaitChange(context.Context, fsm.Commands)
+	awaitReplicas(ctx context.Context, index uint64, want int, timeout time.Duration) (int, error)
+}
+
+// An Origin is the source of all of one process's commands.
+type Origin struct {
+	Config
+	id   fsm.Origin
+	link watch.Value[link]
+	bell watch.Bell
+	ctx  context.Context
+
+	mu sync.Mutex
+	outbox
+	calls   map[uint64]*call
+	lastID  uint64
+	skipped skipped
+}
+
+// NewOrigin returns an origin that works while Run runs, and ends with ctx.
+func NewOrigin(ctx context.Context, config Config) *Origin {
+	return &Origin{Config: config, id: fsm.Origin(rand.Uint64()), bell: watch.NewBell(), ctx: ctx, calls: map[uint64]*call{}}
+}
+
+// ID returns the origin's name in the log.
+func (o *Origin) ID() fsm.Origin { return o.id }
+
+// Run keeps a link to the leader, and sends writes over it.
+func (o *Origin) Run() {
+	cutOff := time.AfterFunc(Patience, o.abandonWaiters)
+	defer cutOff.Stop()
+	for {
+		leadership := o.Leader.Get()
+		ctx, cancel := o.Leader.While(o.ctx, leadership)
+		if l := o.connect(ctx, leadership.Member); l != nil {
+			cutOff.Stop()
+			o.link.Set(l)
+			o.send(ctx, l)
+			o.link.Set(nil)
+			l.Close()
+			cutOff.Reset(Patience)
+		}
+		watch.Pause(ctx, redialPause)
+		if cancel(); o.ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func (o *Origin) connect(ctx context.Context, to member.Member) link {
+	switch to.ID {
+	case "":
+		<-ctx.Done()
+	case o.Self:
+		if reign, err := awaitReign(ctx, o.Reign); err == nil {
+			return localLink{reign.Attach(o.id, nil), &o.Config}
+		}
+	default:
+		if l, err := o.dial(ctx, to); err == nil {
+			return l
+		}
+	}
+	return nil
+}
+
+func awaitReign(ctx context.Context, reign *watch.Value[*leader.Reign]) (*leader.Reign, error) {
+	return reign.Await(ctx, func(r *leader.Reign) bool { return r != nil })
+}
+
+// send first repeats every batch that is not known to be applied. The state
+// machine takes each number once, and in order.
+func (o *Origin) send(ctx context.Context, l link) {
+	for sequence := uint64(0); ; {
+		for l.Context().Err() == nil {
+			o.mu.Lock()
+			batch, found := o.batchAfter(sequence, o.id)
+			var encoded []byte
+			if found {
+				// Under the lock, because a caller that gives up reuses its memory.
+				sequence, encoded = batch.Sequence, batch.Encode()
+			}
+			o.mu.Unlock()
+			if !found {
+				break
+			}
+			l.Propose(encoded)
+		}
+		select {
+		case <-o.bell:
+		case <-l.Context().Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// withLeader calls try on each link in turn, until one succeeds or ctx ends.
+func (o *Origin) withLeader(ctx context.Context, try func(link) error) error {
+	var failed link
+	for {
+		l, err := o.link.Await(ctx, func(l link) bool { return l != nil && l != failed })
+		if err != nil || o.ctx.Err() != nil {
+			return ErrClusterDown
+		}
+		if try(l) == nil {
+			return nil
+		}
+		failed = l
+	}
+}

@@ -1,0 +1,161 @@
+package forward
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"quorill/fsm"
+	"quorill/fsm/command"
+)
+
+// A call is a request that somebody awaits. Its outcomes can come twice, from the
+// leader and from the local state, and so in either order.
+type call struct {
+	id uint64
+	// first gets Done or Parked; last gets Served or Released.
+	first, last       chan fsm.Outcome
+	gotFirst, gotLast bool
+	// parkedAt is the index at which it was parked, or zero.
+	parkedAt uint64
+	// lost is closed when the last outcome may never come.
+	lost     chan struct{}
+	doubting bool
+}
+
+// Written is what became of a run of commands.
+type Written struct {
+	// Reply answers the commands that ran. The caller must close it.
+	Reply *command.Reply
+	Index uint64
+	// If Waiter is set, only Ran commands ran, and the next is parked: the caller
+	// must call Wait, and then submit the others again.
+	Waiter *Waiter
+	Ran    int
+}
+
+var errWithdrawn = errors.New("withdrawn before it was sent")
+
+// Write puts commands through the log, all or none. An error is ErrClusterDown or
+// ErrUnknown.
+func (o *Origin) Write(commands fsm.Commands) (Written, error) {
+	c, outcome, err := o.submit(context.Background(), fsm.Request{Commands: commands})
+	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran}
+	if err == nil && outcome.Kind == fsm.Parked {
+		_, rest := commands.Split(outcome.Ran)
+		parked, _ := rest.Split(1)
+		written.Waiter = &Waiter{
+			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c,
+			request: fsm.Request{Commands: parked, Seniority: outcome.Seniority},
+		}
+	}
+	return written, err
+}
+
+// Mark puts a mark in the log, and does not wait for it.
+func (o *Origin) Mark(id uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.enqueue(fsm.Request{Kind: fsm.Mark, ID: id})
+}
+
+func (o *Origin) enqueue(r fsm.Request) {
+	o.queue = append(o.queue, r)
+	o.bell.Ring()
+}
+
+// submit returns a request's first outcome. If that is Parked, the call stays open.
+// The end of ctx withdraws the request if it has not been sent.
+func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
+	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{})}
+	o.mu.Lock()
+	o.lastID++
+	c.id, r.ID = o.lastID, o.lastID
+	o.calls[c.id] = c
+	o.enqueue(r)
+	o.mu.Unlock()
+
+	deadline := time.NewTimer(Patience)
+	defer deadline.Stop()
+	for stop := ctx.Done(); ; stop = nil {
+		select {
+		case outcome := <-c.first:
+			return c, outcome, nil
+		case <-stop:
+			if o.withdrawCall(c) {
+				return nil, fsm.Outcome{}, errWithdrawn
+			}
+			continue
+		case <-deadline.C:
+		case <-o.ctx.Done():
+		}
+		if o.withdrawCall(c) {
+			return nil, fsm.Outcome{}, ErrClusterDown
+		}
+		o.abandon(c)
+		return nil, fsm.Outcome{}, ErrUnknown
+	}
+}
+
+func (o *Origin) withdrawCall(c *call) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	withdrawn := o.withdraw(c.id)
+	if withdrawn {
+		delete(o.calls, c.id)
+	}
+	return withdrawn
+}
+
+// abandon gives up on a call that was sent.
+func (o *Origin) abandon(c *call) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.calls, c.id)
+	o.strike(c.id)
+	if !c.gotLast {
+		// It may be parked, now or later. A Release is applied after it.
+		o.enqueue(fsm.Request{Kind: fsm.Release, ID: c.id})
+	}
+	for _, outcomes := range []chan fsm.Outcome{c.first, c.last} {
+		select {
+		case outcome := <-outcomes:
+			outcome.Reply.Close()
+		default:
+		}
+	}
+}
+
+// Receive takes what a log entry did for this origin, and owns its replies.
+func (o *Origin) Receive(receipt *fsm.Receipt) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.settle(receipt.Sequence); len(o.queue) > 0 {
+		o.bell.Ring()
+	}
+	for _, outcome := range receipt.Outcomes {
+		c := o.calls[outcome.Request]
+		isFirst := outcome.Kind == fsm.Done || outcome.Kind == fsm.Parked
+		switch {
+		case c == nil:
+			outcome.Reply.Close()
+			continue
+		case isFirst && !c.gotFirst:
+			if c.gotFirst = true; outcome.Kind == fsm.Parked {
+				c.parkedAt = outcome.Index
+				o.checkSkipped(c)
+			} else {
+				c.gotLast = true
+			}
+			c.first <- outcome
+		case !isFirst && !c.gotLast:
+			c.gotLast = true
+			c.last <- outcome
+		default:
+			outcome.Reply.Close()
+		}
+		if c.gotFirst && c.gotLast {
+			delete(o.calls, c.id)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+// Package member holds what nodes call each other and tell each other about
+// themselves. It does no I/O.
+package member
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/raft"
+)
+
+// An ID is "name/incarnation". A wiped node keeps its name and gets a new
+// incarnation, so that Raft never takes it for the voter that had the data.
+type ID string
+
+// NewID joins a name and an incarnation.
+func NewID(name, incarnation string) ID { return ID(name + "/" + incarnation) }
+
+// Name returns the part that the operator chose.
+func (id ID) Name() string {
+	name, _, _ := strings.Cut(string(id), "/")
+	return name
+}
+
+// CheckName refuses a name that would be awkward in flags, logs or INFO.
+func CheckName(name string) error {
+	if !regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`).MatchString(name) {
+		return fmt.Errorf("%q is not a valid node name: use up to 63 letters, digits, dots, dashes and underscores", name)
+	}
+	return nil
+}
+
+// A Member is a node in Raft's configuration.
+type Member struct {
+	ID ID `json:"id"`
+	// Addr is its peer address when it joined.
+	Addr  string `json:"addr"`
+	Voter bool   `json:"voter"`
+}
+
+// RaftAddress returns "id@host:port". Raft wants addresses to be unique, which a
+// node's and its replacement's are not, and gives its dialer nothing else.
+func (m Member) RaftAddress() raft.ServerAddress {
+	return raft.ServerAddress(string(m.ID) + "@" + m.Addr)
+}
+
+// Server returns m as Raft stores it.
+func (m Member) Server() raft.Server {
+	s := raft.Server{ID: raft.ServerID(m.ID), Address: m.RaftAddress(), Suffrage: raft.Nonvoter}
+	if m.Voter {
+		s.Suffrage = raft.Voter
+	}
+	return s
+}
+
+// FromRaftAddress reverses RaftAddress.
+func FromRaftAddress(address raft.ServerAddress) Member {
+	id, addr, _ := strings.Cut(string(address), "@")
+	return Member{ID: ID(id), Addr: addr}
+}
+
+// A List is a configuration, in the order of joining.
+type List []Member
+
+// Of returns the newest configuration that r knows.
+func Of(r *raft.Raft) List {
+	var list List
+	for _, s := range r.GetConfiguration().Configuration().Servers {
+		m := FromRaftAddress(s.Address)
+		m.Voter = s.Suffrage == raft.Voter
+		list = append(list, m)
+	}
+	return list
+}
+
+// Find returns the member with this ID.
+func (l List) Find(id ID) (m Member, found bool) {
+	if at := slices.IndexFunc(l, func(m Member) bool { return m.ID == id }); at >= 0 {
+		return l[at], true
+	}
+	return Member{}, false
+}
+
+// Named returns the members with this name: two while one replaces the other.
+func (l List) Named(name string) List {
+	return slices.DeleteFunc(slices.Clone(l), func(m Member) bool { return m.ID.Name() != name })
+}
+
+// Voters returns the members that vote.
+func (l List) Voters() List {
+	return slices.DeleteFunc(slices.Clone(l), func(m Member) bool { return !m.Voter })
+}
+
+// Quorum returns the number of voters that make a majority.
+func (l List) Quorum() int { return len(l.Voters())/2 + 1 }
+
+// A Report is what a node says of itself, without asking any other.
+type Report struct {
+	ID      ID     `json:"id"`
+	Cluster string `json:"cluster"`
+	// Role is "leader", "follower" or "candidate".
+	Role          string `json:"role"`
+	Leader        ID     `json:"leader"`
+	Term          uint64 `json:"term"`
+	LastIndex     uint64 `json:"last_index"`
+	CommitIndex   uint64 `json:"commit_index"`
+	AppliedIndex  uint64 `json:"applied_index"`
+	SnapshotIndex uint64 `json:"snapshot_index"`
+	ClockMicros   int64  `json:"clock_micros"`
+	DiskShort     bool   `json:"disk_short"`
+	// Behaviour is the newest behaviour version that it can apply.
+	Behaviour  uint64 `json:"behaviour"`
+	Draining   bool   `json:"draining"`
+	ClientAddr string `json:"client_addr"`
+}

@@ -1,0 +1,209 @@
+// Package cluster runs one member of a Raft group: its directory, its log, its
+// state machine and its connections to the others. It gives the server a place
+// to send commands, and knows nothing of clients.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/datadir"
+	"quorill/cluster/forward"
+	"quorill/cluster/leader"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/raftlog"
+	"quorill/cluster/snapshot"
+	"quorill/cluster/transport"
+	"quorill/cluster/watch"
+	"quorill/fsm"
+)
+
+// Config describes a node.
+type Config struct {
+	Name string
+	Dir  string
+	// Peers gives the peer address of each member, by name. Without it a new node
+	// forms a cluster of one.
+	Peers map[string]string
+	// PeerListen defaults to this node's own peer address, if it has one.
+	PeerListen string
+	Secret     string
+	// ClientAddr is only shown in the cluster's status.
+	ClientAddr string
+	Log        *slog.Logger
+
+	// The rest have defaults, and are for tests to set.
+
+	// Now is the node's wall clock.
+	Now func() time.Time
+	// SnapshotBytes of new log start a snapshot.
+	SnapshotBytes int64
+	// Space gives the free and total bytes of the disk.
+	Space func() (free, total uint64, err error)
+}
+
+// A Node is a running member.
+type Node struct {
+	// Origin takes the commands of this node's clients.
+	*forward.Origin
+
+	config    Config
+	id        member.ID
+	dir       *datadir.Dir
+	log       *raftlog.Log
+	snapshots *snapshot.Store
+	machine   *fsm.Machine
+	network   *peer.Network
+	transport *transport.Transport
+	marks     marks
+
+	// raft is nil until the node has a cluster.
+	raft       watch.Value[*raft.Raft]
+	leadership watch.Value[forward.Leadership]
+	reign      watch.Value[*leader.Reign]
+	applied    watch.Value[uint64]
+
+	diskShort, draining atomic.Bool
+	// unsavedBytes were written to the state since the last snapshot.
+	unsavedBytes atomic.Int64
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	failure watch.Value[error]
+}
+
+// Start checks the node's storage and starts it. It does not wait for other nodes.
+func Start(config Config) (*Node, error) {
+	if err := member.CheckName(config.Name); err != nil {
+		return nil, err
+	}
+	dir, err := datadir.Open(config.Dir, config.Name)
+	if err != nil {
+		return nil, explain(err, config.Dir)
+	}
+	config.SnapshotBytes = cmp.Or(config.SnapshotBytes, defaultSnapshotBytes)
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if config.Space == nil {
+		config.Space = dir.Space
+	}
+	n := &Node{config: config, id: dir.Identity.ID, dir: dir}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	if err := n.start(); err != nil {
+		return nil, errors.Join(explain(err, config.Dir), n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start() (err error) {
+	if n.network, err = peer.New(n.id, n.config.Secret, n.config.Peers, n.config.Log); err != nil {
+		return err
+	}
+	if err := n.openStorage(); err != nil {
+		return err
+	}
+	n.checkDisk()
+	forwarding := forward.Config{
+		Self: n.id, Network: n.network, Machine: n.machine,
+		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Fatal: n.Fail,
+	}
+	n.Origin = forward.NewOrigin(n.ctx, forwarding)
+	forward.Serve(&forwarding)
+	n.servePeers()
+
+	addr := cmp.Or(n.config.PeerListen, n.config.Peers[n.config.Name])
+	joined := n.dir.Identity.Cluster != ""
+	if joined {
+		if err := n.startRaft(n.dir.Identity.Cluster); err != nil {
+			return err
+		}
+		self, _ := n.members().Find(n.id)
+		addr = cmp.Or(addr, self.Addr)
+	}
+	if addr != "" {
+		if err := n.network.Listen(addr); err != nil {
+			return err
+		}
+	}
+	if !joined {
+		n.running.Go(n.findCluster)
+	}
+	n.running.Go(n.Run)
+	return nil
+}
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.config.Name }
+
+func (n *Node) members() member.List {
+	if r := n.raft.Get(); r != nil {
+		return member.Of(r)
+	}
+	return nil
+}
+
+// KeyCounts returns the number of keys in each database, or nil if the leader has
+// not confirmed it by the end of ctx.
+func (n *Node) KeyCounts(ctx context.Context) []int64 {
+	if !n.CatchUp(ctx) {
+		return nil
+	}
+	view, err := n.machine.View()
+	if err != nil {
+		return nil
+	}
+	defer view.Close()
+	counts, err := view.KeyCounts()
+	if err != nil {
+		n.Fail(err)
+		return nil
+	}
+	return counts[:]
+}
+
+// Retire hands on the leadership, if this node has it, and declines to take it back.
+func (n *Node) Retire(ctx context.Context) {
+	n.draining.Store(true)
+	if reign := n.reign.Get(); reign != nil && len(n.members().Voters()) > 1 {
+		if heir, err := reign.Transfer(ctx, ""); err != nil {
+			n.config.Log.Info("stopping without a handover", "reason", err)
+		} else {
+			n.config.Log.Info("handed the leadership over", "to", heir.Name())
+		}
+	}
+}
+
+// Close stops the node. Commands in flight get no outcome.
+func (n *Node) Close() error {
+	n.stop()
+	if n.network != nil {
+		n.network.Disconnect()
+	}
+	n.running.Wait()
+	var errs []error
+	if r := n.raft.Get(); r != nil {
+		errs = append(errs, r.Shutdown().Error())
+	} else if n.transport != nil {
+		errs = append(errs, n.transport.Close())
+	}
+	if n.network != nil {
+		n.network.Close()
+	}
+	if n.machine != nil {
+		n.machine.Close()
+	}
+	if n.log != nil {
+		errs = append(errs, n.log.Close())
+	}
+	return errors.Join(append(errs, n.dir.Close())...)
+}

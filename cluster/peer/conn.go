@@ -1,0 +1,96 @@
+package peer
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"quorill/cluster/member"
+)
+
+const (
+	// MaxFrameBytes is above the largest request that a node can be set to accept.
+	MaxFrameBytes = 256 << 20
+	// maxMessageBytes limits the JSON messages, which are all small.
+	maxMessageBytes = 1 << 20
+	// writeStepBytes is how much must leave within one IdleTimeout.
+	writeStepBytes = 256 << 10
+)
+
+// A Conn is an authenticated connection to another node.
+type Conn struct {
+	net.Conn
+	// Peer is who is at the other end.
+	Peer member.ID
+	// IdleTimeout, if set, fails a Read or Write that makes no progress for so
+	// long, in place of any deadline. Set it before use.
+	IdleTimeout time.Duration
+
+	tcp     net.Conn
+	network *Network
+}
+
+func (c *Conn) Read(b []byte) (int, error) {
+	if c.IdleTimeout > 0 {
+		_ = c.SetReadDeadline(time.Now().Add(c.IdleTimeout)) // a closed connection fails the Read too
+	}
+	return c.Conn.Read(b)
+}
+
+func (c *Conn) Write(b []byte) (written int, err error) {
+	if c.IdleTimeout == 0 {
+		return c.Conn.Write(b)
+	}
+	for n := 0; written < len(b) && err == nil; written += n {
+		_ = c.SetWriteDeadline(time.Now().Add(c.IdleTimeout))
+		n, err = c.Conn.Write(b[written:min(len(b), written+writeStepBytes)])
+	}
+	return written, err
+}
+
+// Close skips TLS's farewell, which can wait for seconds on a stalled peer.
+func (c *Conn) Close() error {
+	c.network.forget(c)
+	return c.tcp.Close()
+}
+
+// AppendFrame appends a payload, given in two parts, behind its length.
+func AppendFrame(b, head, body []byte) []byte {
+	return append(append(binary.BigEndian.AppendUint32(b, uint32(len(head)+len(body))), head...), body...)
+}
+
+// ReadFrame returns the next frame's payload, in new memory.
+func (c *Conn) ReadFrame(maxBytes uint32) ([]byte, error) {
+	var header [4]byte
+	if _, err := io.ReadFull(c, header[:]); err != nil {
+		return nil, err
+	}
+	size := binary.BigEndian.Uint32(header[:])
+	if size > maxBytes {
+		return nil, fmt.Errorf("a peer sent a frame of %d bytes, above the limit of %d", size, maxBytes)
+	}
+	payload := make([]byte, size)
+	_, err := io.ReadFull(c, payload)
+	return payload, err
+}
+
+// Send writes one JSON message.
+func Send[T any](c *Conn, message T) error {
+	payload, err := json.Marshal(message)
+	if err == nil {
+		_, err = c.Write(AppendFrame(nil, nil, payload))
+	}
+	return err
+}
+
+// Receive reads one JSON message.
+func Receive[T any](c *Conn) (message T, err error) {
+	payload, err := c.ReadFrame(maxMessageBytes)
+	if err == nil {
+		err = json.Unmarshal(payload, &message)
+	}
+	return message, err
+}

@@ -1,0 +1,242 @@
+// Package peer carries all traffic between nodes, over mutual TLS on one port.
+// It checks who is at each end, and knows nothing of what they say.
+package peer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"quorill/cluster/member"
+	"quorill/cluster/watch"
+)
+
+const (
+	// format numbers the handshake and everything that the channels carry.
+	format = 1
+
+	handshakeTimeout = 2 * time.Second
+	// maxHandshakes bounds what strangers on the port can hold open.
+	maxHandshakes = 128
+	acceptPause   = 50 * time.Millisecond
+)
+
+// A Channel names what a connection is for.
+type Channel string
+
+// Discovery is the one channel open to a node that has no cluster yet. It is
+// addressed by name alone.
+const Discovery Channel = "discovery"
+
+type hello struct {
+	Format  int       `json:"format"`
+	Cluster string    `json:"cluster"`
+	From    member.ID `json:"from"`
+	To      member.ID `json:"to"`
+	Channel Channel   `json:"channel"`
+}
+
+// A Refusal is a peer's reason for saying no, as against a failure to reach it.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+// IsRefusal reports whether the peer was reached, and one end would not have the other.
+func IsRefusal(err error) bool {
+	_, refused := errors.AsType[Refusal](err)
+	return refused
+}
+
+// A Network is one node's end of all its peer connections.
+type Network struct {
+	self      member.ID
+	addresses map[string]string
+	hasSecret bool
+	tls       *tls.Config
+	log       *slog.Logger
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
+
+	mu       sync.Mutex
+	cluster  string
+	handlers map[Channel]func(context.Context, *Conn)
+	conns    map[*Conn]struct{}
+}
+
+// New returns a network that can dial. Addresses, by node name, come before
+// those that members joined with.
+func New(self member.ID, secret string, addresses map[string]string, log *slog.Logger) (*Network, error) {
+	config, err := tlsConfig(secret)
+	if err != nil {
+		return nil, err
+	}
+	n := &Network{
+		self: self, addresses: addresses, hasSecret: secret != "", tls: config, log: log,
+		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{},
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	return n, nil
+}
+
+// SetCluster opens the channels other than Discovery, to that cluster's nodes.
+func (n *Network) SetCluster(cluster string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.cluster = cluster
+}
+
+// Cluster returns what SetCluster was given.
+func (n *Network) Cluster() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.cluster
+}
+
+// Handle serves a channel. The handler owns the connection.
+func (n *Network) Handle(channel Channel, handler func(context.Context, *Conn)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.handlers[channel] = handler
+}
+
+// Address returns where m is dialled.
+func (n *Network) Address(m member.Member) string { return cmp.Or(n.addresses[m.ID.Name()], m.Addr) }
+
+// Listen accepts peers at addr until Close.
+func (n *Network) Listen(addr string) error {
+	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", addr)
+	if err != nil {
+		return fmt.Errorf("cannot listen for peers (--peer-listen): %w", err)
+	}
+	if !n.hasSecret && !IsLoopback(listener.Addr()) {
+		return errors.Join(fmt.Errorf("the peer address %s is open to other machines, so it needs a secret: give every node the same --secret-file, such as one made by `openssl rand -hex 32`", addr), listener.Close())
+	}
+	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
+	handshakes := make(chan struct{}, maxHandshakes)
+	n.serving.Go(func() {
+		for {
+			handshakes <- struct{}{}
+			tcp, err := listener.Accept()
+			if err == nil {
+				n.serving.Go(func() { n.serve(tcp, handshakes) })
+			} else if <-handshakes; !watch.Pause(n.ctx, acceptPause) {
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// IsLoopback reports whether only this machine can reach a bound address.
+func IsLoopback(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
+
+func (n *Network) serve(tcp net.Conn, handshakes <-chan struct{}) {
+	c := n.track(tcp, tls.Server(tcp, n.tls))
+	handler, err := n.greet(c)
+	<-handshakes
+	if err != nil {
+		n.log.Debug("refused a peer connection", "from", tcp.RemoteAddr(), "reason", err)
+		_ = c.Close()
+		return
+	}
+	handler(n.ctx, c)
+}
+
+func (n *Network) greet(c *Conn) (func(context.Context, *Conn), error) {
+	_ = c.SetDeadline(time.Now().Add(handshakeTimeout))
+	h, err := Receive[hello](c)
+	if err != nil {
+		return nil, err
+	}
+	c.Peer = h.From
+	handler, refusal := n.admit(h)
+	if err := Send(c, refusal); err != nil || refusal != "" {
+		return nil, cmp.Or(err, error(refusal))
+	}
+	return handler, c.SetDeadline(time.Time{})
+}
+
+func (n *Network) admit(h hello) (func(context.Context, *Conn), Refusal) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var reason string
+	switch name := n.self.Name(); {
+	case h.Format != format:
+		reason = fmt.Sprintf("%s speaks peer format %d, not %d", name, format, h.Format)
+	case h.To.Name() != name:
+		reason = fmt.Sprintf("that address is %s's, not %s's: check --peers", name, h.To.Name())
+	case n.handlers[h.Channel] == nil:
+		reason = name + " has not joined the cluster yet"
+	case h.Channel == Discovery:
+	case h.To != n.self:
+		reason = name + " has lost or changed its data directory"
+	case n.cluster == "":
+		reason = name + " has not joined the cluster yet"
+	case h.Cluster != n.cluster:
+		reason = fmt.Sprintf("%s is in cluster %s, not %s", name, n.cluster, h.Cluster)
+	}
+	return n.handlers[h.Channel], Refusal(reason)
+}
+
+// Dial connects to a member. A host name is resolved anew each time.
+func (n *Network) Dial(ctx context.Context, to member.Member, channel Channel) (*Conn, error) {
+	ctx, cancel := watch.Both(ctx, n.ctx)
+	defer cancel()
+	tcp, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", n.Address(to))
+	if err != nil {
+		return nil, err
+	}
+	c := n.track(tcp, tls.Client(tcp, n.tls))
+	c.Peer = to.ID
+	timed, stop := context.WithTimeout(ctx, handshakeTimeout)
+	defer stop()
+	refusal, err := exchange[hello, Refusal](timed, c, hello{format, n.Cluster(), n.self, to.ID, channel})
+	if err != nil || refusal != "" {
+		_ = c.Close()
+		return nil, cmp.Or(err, error(refusal))
+	}
+	return c, nil
+}
+
+func (n *Network) track(tcp, secured net.Conn) *Conn {
+	c := &Conn{Conn: secured, tcp: tcp, network: n}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.conns[c] = struct{}{}; n.ctx.Err() != nil {
+		_ = tcp.Close()
+	}
+	return c
+}
+
+func (n *Network) forget(c *Conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.conns, c)
+}
+
+// Disconnect closes every connection at once, and allows no more.
+func (n *Network) Disconnect() {
+	n.cancel()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for c := range n.conns {
+		_ = c.tcp.Close()
+	}
+}
+
+// Close disconnects, and waits for the handlers.
+func (n *Network) Close() {
+	n.Disconnect()
+	n.serving.Wait()
+}

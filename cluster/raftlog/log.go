@@ -1,0 +1,229 @@
+// Package raftlog is Raft's log, term and vote on raft-boltdb, with the checks
+// that bolt lacks. Whatever it returns is what was stored; anything else, and any
+// failed write, is reported as fatal.
+package raftlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"quorill/cluster/datadir"
+	"quorill/fsm/wire"
+)
+
+const (
+	// boundsIndex holds the log's first and last index, written in the same
+	// transaction as each change. Bolt's pages have no checksums, so without it
+	// one flipped bit could drop the newest entries unnoticed.
+	boundsIndex = math.MaxUint64
+
+	// Deleting holds bolt's only write lock, so it is done in steps of this many.
+	deleteStepEntries = 512
+	// recentBytes of the newest entries are kept in memory, for replication.
+	recentBytes = 8 << 20
+	// entryOverheadBytes is about what an entry takes besides its data.
+	entryOverheadBytes = 128
+	// Remapping the file stalls readers and writers, so the map starts large.
+	mapBytes = 1 << 30
+)
+
+// A Log implements raft.LogStore and raft.StableStore.
+type Log struct {
+	path  string
+	bolt  *raftboltdb.BoltStore
+	fatal func(error)
+
+	// writing orders changes, and is held through their fsync. mu is not.
+	writing sync.Mutex
+	stable  map[string][]byte
+
+	mu sync.Mutex
+	// The log is empty if first is last+1. All entries below first are committed.
+	first, last uint64
+	// offsets[i] is the running size of the log before entry first+i.
+	offsets []int64
+	recent  []*raft.Log
+	// staleLast is where the log ended before Reset, until the next append.
+	staleLast uint64
+}
+
+func openBolt(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
+	return raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
+		ReadOnly: readOnly, Timeout: time.Second, InitialMmapSize: mapBytes,
+		NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
+	}})
+}
+
+// Create replaces whatever is at path with an empty log.
+func Create(path string, fatal func(error)) (*Log, error) {
+	if err := os.RemoveAll(path); err != nil {
+		return nil, err
+	}
+	bolt, err := openBolt(path, false)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create %s: %w", path, err)
+	}
+	l := &Log{path: path, bolt: bolt, fatal: fatal, stable: map[string][]byte{}, first: 1, offsets: []int64{0}}
+	if err := errors.Join(l.write(1, 0, nil), l.writeStable()); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Close releases the file.
+func (l *Log) Close() error { return l.bolt.Close() }
+
+func checksum(entry *raft.Log) []byte {
+	header := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 17), entry.Index), entry.Term)
+	crc := datadir.Checksum(datadir.Checksum(0, append(header, byte(entry.Type))), entry.Data)
+	return binary.BigEndian.AppendUint32(nil, crc)
+}
+
+// write durably stores the entries, and the log's new bounds.
+func (l *Log) write(first, last uint64, entries []*raft.Log) error {
+	bounds := &raft.Log{Index: boundsIndex, Data: wire.AppendUint(wire.AppendUint(nil, first), last)}
+	sealed := make([]*raft.Log, 0, len(entries)+1)
+	for _, e := range append(slices.Clip(entries), bounds) {
+		sealed = append(sealed, &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: checksum(e)})
+	}
+	return l.wrote(l.bolt.StoreLogs(sealed))
+}
+
+// wrote stops the node if a write failed: after a failed fsync, nothing says
+// what the file holds.
+func (l *Log) wrote(err error) error {
+	if err != nil {
+		err = fmt.Errorf("cannot write %s: %w", l.path, err)
+		l.fatal(err)
+	}
+	return err
+}
+
+// Bounds returns the first and last index. The log is empty if first is above last.
+func (l *Log) Bounds() (first, last uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.first, l.last
+}
+
+// FirstIndex returns zero if the log is empty.
+func (l *Log) FirstIndex() (uint64, error) {
+	if first, last := l.Bounds(); first <= last {
+		return first, nil
+	}
+	return 0, nil
+}
+
+// LastIndex returns zero if the log is empty.
+func (l *Log) LastIndex() (uint64, error) {
+	if first, last := l.Bounds(); first <= last {
+		return last, nil
+	}
+	return 0, nil
+}
+
+// GetLog returns raft.ErrLogNotFound for an index outside the log.
+func (l *Log) GetLog(index uint64, entry *raft.Log) error {
+	if known, err := l.getFromMemory(index, entry); known {
+		return err
+	}
+	err := l.read(index, entry)
+	if err == nil {
+		return nil
+	}
+	if first, last := l.Bounds(); index < first || index > last {
+		return raft.ErrLogNotFound // it was removed meanwhile
+	}
+	l.fatal(err)
+	return err
+}
+
+func (l *Log) getFromMemory(index uint64, entry *raft.Log) (known bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case index > l.last && index <= l.staleLast:
+		// Raft goes on believing in a log that reached past an installed snapshot,
+		// and would refuse every append (hashicorp/raft#697). Entries of term zero
+		// conflict with any leader's, so it replaces them.
+		*entry = raft.Log{Index: index, Type: raft.LogNoop}
+	case index < l.first || index > l.last:
+		return true, raft.ErrLogNotFound
+	case len(l.recent) > 0 && index >= l.recent[0].Index:
+		*entry = *l.recent[index-l.recent[0].Index]
+	default:
+		return false, nil
+	}
+	return true, nil
+}
+
+// Holds reports whether the log has, or has compacted away, this committed entry.
+func (l *Log) Holds(index, term uint64) bool {
+	var entry raft.Log
+	err := l.GetLog(index, &entry)
+	first, _ := l.Bounds()
+	return index < first || err == nil && entry.Term == term
+}
+
+// StoreLog appends one entry.
+func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs appends entries, and returns once they are on disk.
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	first, last := l.Bounds()
+	if entries[0].Index != last+1 {
+		return fmt.Errorf("log entry %d does not follow the last, %d", entries[0].Index, last)
+	}
+	if err := l.write(first, last+uint64(len(entries)), entries); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range entries {
+		l.extend(e)
+		// A copy: the leader's entry is part of a future that holds its replies.
+		l.recent = append(l.recent, new(*e))
+	}
+	for len(l.recent) > 1 && l.bytesFrom(l.recent[0].Index) > recentBytes {
+		l.recent[0], l.recent = nil, l.recent[1:]
+	}
+	l.staleLast = 0
+	return nil
+}
+
+func (l *Log) extend(e *raft.Log) {
+	l.last = e.Index
+	l.offsets = append(l.offsets, l.offsets[len(l.offsets)-1]+int64(len(e.Data))+entryOverheadBytes)
+}
+
+func (l *Log) bytesFrom(index uint64) int64 {
+	index = min(max(index, l.first), l.last+1)
+	return l.offsets[len(l.offsets)-1] - l.offsets[index-l.first]
+}
+
+// BytesFrom returns the size of the entries from index on.
+func (l *Log) BytesFrom(index uint64) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.bytesFrom(index)
+}
+
+// TailStart returns the lowest index from which the log takes at most maxBytes.
+func (l *Log) TailStart(maxBytes int64) uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	at, _ := slices.BinarySearch(l.offsets, l.offsets[len(l.offsets)-1]-maxBytes)
+	return l.first + uint64(at)
+}

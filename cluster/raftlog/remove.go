@@ -1,0 +1,76 @@
+package raftlog
+
+import "fmt"
+
+// Each removal first commits the new bounds, which makes it atomic. What a crash
+// then leaves outside them is swept at the next Open.
+
+// DeleteRange removes the end of the log, which a leader has overruled. Raft is
+// configured to leave compaction to Compact.
+func (l *Log) DeleteRange(from, to uint64) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	first, last := l.Bounds()
+	if from < first || to < last {
+		return fmt.Errorf("entries %d to %d are not the end of the log, %d to %d", from, to, first, last)
+	}
+	if from > last {
+		return nil
+	}
+	if err := l.write(first, from-1, nil); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.last, l.offsets, l.recent = from-1, l.offsets[:from-first+1], nil
+	l.mu.Unlock()
+	return l.sweep(from, last)
+}
+
+// Compact removes the entries below keep, which a snapshot must cover.
+func (l *Log) Compact(keep uint64) error {
+	first, err := l.raiseFirst(keep)
+	if err != nil {
+		return err
+	}
+	return l.sweep(first, keep-1)
+}
+
+func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	first, last := l.Bounds()
+	if keep <= first || keep > last {
+		return keep, nil
+	}
+	if err := l.write(keep, last, nil); err != nil {
+		return 0, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.first, l.offsets = keep, l.offsets[keep-first:]
+	return first, nil
+}
+
+// Reset empties the log, to go on after a snapshot that came from the leader.
+func (l *Log) Reset(snapshotIndex uint64) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	first, last := l.Bounds()
+	if err := l.write(snapshotIndex+1, snapshotIndex, nil); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	l.first, l.last, l.offsets, l.recent = snapshotIndex+1, snapshotIndex, []int64{0}, nil
+	l.staleLast = max(l.staleLast, last)
+	l.mu.Unlock()
+	return l.sweep(first, last)
+}
+
+func (l *Log) sweep(from, to uint64) error {
+	for ; from <= to; from += deleteStepEntries {
+		if err := l.wrote(l.bolt.DeleteRange(from, min(to, from+deleteStepEntries-1))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package raftlog
+
+import (
+	"encoding/binary"
+
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"quorill/cluster/datadir"
+)
+
+// The term and the vote share one checksummed record that always exists, so a
+// vote cannot go missing unnoticed.
+const (
+	stableKey    = "stable"
+	stableFormat = 1
+)
+
+func (l *Log) readStable() error {
+	record, err := l.bolt.Get([]byte(stableKey))
+	if err != nil {
+		return l.damaged("the term and vote: %w", err)
+	}
+	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, stableFormat, record)
+	return err
+}
+
+func (l *Log) writeStable() error {
+	record, err := datadir.EncodeRecord(stableFormat, l.stable)
+	if err != nil {
+		return err
+	}
+	return l.wrote(l.bolt.Set([]byte(stableKey), record))
+}
+
+// Set durably stores a value.
+func (l *Log) Set(key, value []byte) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.stable[string(key)] = value
+	return l.writeStable()
+}
+
+// Get returns a stored value. Raft knows a missing one by the error's text.
+func (l *Log) Get(key []byte) ([]byte, error) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if value, found := l.stable[string(key)]; found {
+		return value, nil
+	}
+	return nil, raftboltdb.ErrKeyNotFound
+}
+
+// SetUint64 is Set for a number.
+func (l *Log) SetUint64(key []byte, value uint64) error {
+	return l.Set(key, binary.BigEndian.AppendUint64(nil, value))
+}
+
+// GetUint64 is Get for a number.
+func (l *Log) GetUint64(key []byte) (uint64, error) {
+	value, err := l.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}

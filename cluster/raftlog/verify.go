@@ -1,0 +1,86 @@
+package raftlog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/datadir"
+	"quorill/fsm/wire"
+)
+
+// Open checks every entry of the log at path before it changes the file.
+func Open(path string, fatal func(error)) (*Log, error) {
+	l := &Log{path: path, fatal: fatal}
+	if err := checkPages(path); err != nil {
+		return nil, l.damaged("%w", err)
+	}
+	if err := l.guarded(l.load); err != nil {
+		return nil, err
+	}
+	var err error
+	if l.bolt, err = openBolt(path, false); err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	if err := l.wrote(errors.Join(l.bolt.DeleteRange(0, l.first-1), l.bolt.DeleteRange(l.last+1, boundsIndex-1))); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Log) damaged(format string, args ...any) error {
+	return &datadir.Damage{Path: l.path, Cause: fmt.Errorf(format, args...)}
+}
+
+// guarded turns bolt's panics and memory faults on a bad page into Damage.
+func (l *Log) guarded(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			err = l.damaged("%v", p)
+		}
+	}()
+	return read()
+}
+
+func (l *Log) read(index uint64, entry *raft.Log) error {
+	return l.guarded(func() error {
+		*entry = raft.Log{}
+		err := l.bolt.GetLog(index, entry)
+		if err == nil && (entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry))) {
+			err = datadir.ErrChecksum
+		}
+		switch entry.Extensions = nil; {
+		case err == nil:
+			return nil
+		case index == boundsIndex:
+			return l.damaged("the record of the log's length: %w", err)
+		default:
+			return l.damaged("log entry %d: %w", index, err)
+		}
+	})
+}
+
+func (l *Log) load() (err error) {
+	if l.bolt, err = openBolt(l.path, true); err != nil {
+		return l.damaged("%w", err)
+	}
+	defer func() { err = errors.Join(err, l.bolt.Close()) }()
+	var entry raft.Log
+	if err := l.read(boundsIndex, &entry); err != nil {
+		return err
+	}
+	bounds := wire.NewReader(entry.Data)
+	first, last := bounds.Uint(), bounds.Uint()
+	l.first, l.last, l.offsets = first, first-1, []int64{0}
+	for index := first; index <= last; index++ {
+		if err := l.read(index, &entry); err != nil {
+			return err
+		}
+		l.extend(&entry)
+	}
+	return l.readStable()
+}

@@ -1,0 +1,199 @@
+// Package snapshot is Raft's snapshot store, over checkpoints of the state. A
+// snapshot is a directory of hard links and a manifest, so taking one copies
+// nothing; it becomes a stream only for a follower that needs it.
+package snapshot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/datadir"
+	"quorill/fsm/store"
+)
+
+const (
+	// format numbers the manifest and the stream.
+	format = 1
+
+	manifestFile     = "snapshot.json"
+	unfinishedPrefix = "unfinished-"
+)
+
+type file struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
+	CRC   uint32 `json:"crc32c"`
+}
+
+type manifest struct {
+	Meta raft.SnapshotMeta `json:"meta"`
+	// Received marks a snapshot from the leader, which the log may not reach.
+	Received bool   `json:"received"`
+	Files    []file `json:"files"`
+}
+
+// A held snapshot is removed when its last holder lets go. The store holds the newest.
+type held struct {
+	manifest
+	dir     string
+	holders int
+}
+
+func (h *held) path(f file) string { return filepath.Join(h.dir, f.Name) }
+
+// A Store implements raft.SnapshotStore. It keeps only the newest snapshot: the
+// log is compacted up to it, so an older one would be no use.
+type Store struct {
+	dir   string
+	fatal func(error)
+
+	publishing sync.Mutex
+
+	mu     sync.Mutex
+	newest *held
+}
+
+// Open opens the store in dir, and removes what a crash left there. fatal
+// receives damage that is found later.
+func Open(dir string, fatal func(error)) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{dir: dir, fatal: fatal}
+	// Names start with the padded index, and are sorted.
+	for _, e := range slices.Backward(entries) {
+		path := filepath.Join(dir, e.Name())
+		if s.newest == nil && e.IsDir() && !strings.HasPrefix(e.Name(), unfinishedPrefix) {
+			s.newest, err = load(path)
+		} else {
+			err = os.RemoveAll(path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s, datadir.Sync(filepath.Dir(dir))
+}
+
+// load checks the small files whole. Tables have checksums of their own, which
+// every read checks, so here their size is enough.
+func load(dir string) (*held, error) {
+	path := filepath.Join(dir, manifestFile)
+	m, err := datadir.ReadRecord[manifest](path, format)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = &datadir.Damage{Path: path, Cause: fs.ErrNotExist}
+	}
+	if err != nil {
+		return nil, err
+	}
+	h := &held{manifest: m, dir: dir, holders: 1}
+	for _, f := range m.Files {
+		r := h.openFile(f)
+		if !store.Immutable(f.Name) {
+			r.drain()
+		}
+		if err := r.close(); err != nil {
+			return nil, err
+		}
+	}
+	return h, nil
+}
+
+func (s *Store) hold() *held {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.newest != nil {
+		s.newest.holders++
+	}
+	return s.newest
+}
+
+func (s *Store) release(h *held) {
+	if h == nil {
+		return
+	}
+	s.mu.Lock()
+	h.holders--
+	unused := h.holders == 0
+	s.mu.Unlock()
+	// Renamed first, so that a crash never leaves half a snapshot under a good name.
+	gone := filepath.Join(s.dir, unfinishedPrefix+h.Meta.ID)
+	if unused && datadir.Publish(h.dir, gone) == nil {
+		_ = os.RemoveAll(gone) // what is left goes at the next Open
+	}
+}
+
+// Newest describes the newest snapshot. Its Index is zero if there is none.
+func (s *Store) Newest() (meta raft.SnapshotMeta, received bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.newest == nil {
+		return raft.SnapshotMeta{}, false
+	}
+	return s.newest.Meta, s.newest.Received
+}
+
+// List returns the newest snapshot, if any.
+func (s *Store) List() ([]*raft.SnapshotMeta, error) {
+	if meta, _ := s.Newest(); meta.Index > 0 {
+		return []*raft.SnapshotMeta{&meta}, nil
+	}
+	return nil, nil
+}
+
+// CopyTo makes dir a working copy of the newest snapshot, or empty if there is none.
+func (s *Store) CopyTo(dir string) error {
+	h := s.hold()
+	defer s.release(h)
+	if err := os.MkdirAll(dir, 0o700); err != nil || h == nil {
+		return err
+	}
+	for _, f := range h.Files {
+		to := filepath.Join(dir, f.Name)
+		if store.Immutable(f.Name) {
+			if err := os.Link(h.path(f), to); err != nil {
+				return fmt.Errorf("the data directory needs a file system with hard links: %w", err)
+			}
+			continue
+		}
+		content, err := os.ReadFile(h.path(f))
+		if err == nil && datadir.Checksum(0, content) != f.CRC {
+			err = &datadir.Damage{Path: h.path(f), Cause: datadir.ErrChecksum}
+		}
+		if err := cmp.Or(err, os.WriteFile(to, content, 0o600)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PinnedBytes returns the size of the files that only the snapshot still needs,
+// which a newer snapshot would free.
+func (s *Store) PinnedBytes() (pinned int64) {
+	h := s.hold()
+	defer s.release(h)
+	if h == nil {
+		return 0
+	}
+	for _, f := range h.Files {
+		var stat syscall.Stat_t
+		if store.Immutable(f.Name) && syscall.Stat(h.path(f), &stat) == nil && stat.Nlink == 1 {
+			pinned += f.Bytes
+		}
+	}
+	return pinned
+}

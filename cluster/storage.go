@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/datadir"
+	"quorill/cluster/raftlog"
+	"quorill/cluster/snapshot"
+	"quorill/fsm"
+	"quorill/fsm/store"
+)
+
+// openStorage builds the working state afresh from the newest snapshot, which
+// costs only hard links. Raft then replays the log's tail. So a crash at any point
+// of a snapshot's install needs no repair, and only checked files are trusted.
+func (n *Node) openStorage() (err error) {
+	if n.dir.Identity.Cluster == "" {
+		// It has never answered a peer, so it has promised nothing.
+		n.log, err = raftlog.Create(n.dir.LogPath(), n.Fail)
+	} else {
+		n.log, err = raftlog.Open(n.dir.LogPath(), n.Fail)
+	}
+	if err != nil {
+		return err
+	}
+	if n.snapshots, err = snapshot.Open(n.dir.SnapshotsPath(), n.Fail); err != nil {
+		return err
+	}
+	if err := n.joinLogToSnapshot(); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(n.dir.WorkPath()); err != nil {
+		return err
+	}
+	work, err := n.copySnapshot()
+	if err != nil {
+		return err
+	}
+	if n.machine, err = fsm.Open(work, store.Options{Log: n.config.Log, Fatal: n.Fail}); err != nil {
+		return err
+	}
+	meta, _ := n.snapshots.Newest()
+	n.reach(meta.Index)
+	return n.Err()
+}
+
+func (n *Node) joinLogToSnapshot() error {
+	meta, received := n.snapshots.Newest()
+	switch first, last := n.log.Bounds(); {
+	case first > meta.Index+1:
+		return &datadir.Damage{Path: n.dir.SnapshotsPath(), Cause: fmt.Errorf("the snapshot of the log up to entry %d is missing", first-1)}
+	case n.log.Holds(meta.Index, meta.Term):
+		return nil
+	case received:
+		return n.log.Reset(meta.Index) // the install was interrupted
+	default:
+		return &datadir.Damage{Path: n.dir.LogPath(), Cause: fmt.Errorf("it ends at entry %d, and does not hold the snapshot's entry %d", last, meta.Index)}
+	}
+}
+
+func (n *Node) copySnapshot() (dir string, err error) {
+	// A new name each time: replies still being sent keep the old state open.
+	dir = filepath.Join(n.dir.WorkPath(), datadir.RandomID())
+	return dir, n.snapshots.CopyTo(dir)
+}
+
+func (n *Node) reach(index uint64) {
+	n.applied.Update(func(applied uint64) uint64 { return max(applied, index) })
+}
+
+// An applier is the node as a raft.FSM.
+type applier struct{ *Node }
+
+// Apply returns nothing: outcomes travel by receipt, the same way on every node.
+func (a applier) Apply(entry *raft.Log) any {
+	if a.Err() != nil {
+		return nil
+	}
+	reign, own := a.reign.Get(), a.ID()
+	applied, err := a.machine.Apply(entry.Index, entry.Data, func(origin fsm.Origin) bool {
+		return origin == own || reign != nil && reign.Hears(origin)
+	})
+	if err != nil {
+		a.Fail(err)
+		return nil
+	}
+	a.unsavedBytes.Add(int64(applied.WrittenBytes))
+	a.reach(entry.Index)
+	// A reign that began meanwhile may already have a watcher that saw the old state.
+	if reign = a.reign.Get(); reign != nil {
+		reign.Announce(applied)
+	}
+	for origin, receipt := range applied.Receipts {
+		if origin == own {
+			a.Receive(receipt)
+			continue
+		}
+		for _, outcome := range receipt.Outcomes {
+			outcome.Reply.Close()
+		}
+	}
+	for _, mark := range applied.Marks {
+		a.marks.reached(mark, entry.Index, a.machine)
+	}
+	return nil
+}
+
+// StoreConfiguration lets the applied index pass a change of members.
+func (a applier) StoreConfiguration(index uint64, _ raft.Configuration) {
+	if a.Err() == nil {
+		a.reach(index)
+	}
+}
+
+// Snapshot does no work in the apply loop. The checkpoint may therefore run past
+// the snapshot's index; the machine skips entries that it already holds.
+func (a applier) Snapshot() (raft.FSMSnapshot, error) {
+	if err := a.Err(); err != nil {
+		return nil, err // entries have gone unapplied
+	}
+	a.unsavedBytes.Store(0)
+	view, err := a.machine.View()
+	return checkpoint{view}, err
+}
+
+// Restore ignores the stream: the snapshot that Raft has just received is the newest.
+func (a applier) Restore(io.ReadCloser) error {
+	err := a.restore()
+	if err != nil {
+		a.Fail(err)
+	}
+	return err
+}
+
+func (a applier) restore() error {
+	meta, _ := a.snapshots.Newest()
+	if err := a.log.Reset(meta.Index); err != nil {
+		return err
+	}
+	work, err := a.copySnapshot()
+	if err != nil {
+		return err
+	}
+	if err := a.machine.Load(work); err != nil {
+		return err
+	}
+	a.reach(meta.Index)
+	a.config.Log.Info("caught up by a snapshot from the leader", "index", meta.Index)
+	return a.Restored()
+}
+
+type checkpoint struct{ view fsm.View }
+
+func (c checkpoint) Persist(sink raft.SnapshotSink) error {
+	return sink.(*snapshot.Sink).Capture(c.view.Checkpoint)
+}
+
+func (c checkpoint) Release() { c.view.Close() }

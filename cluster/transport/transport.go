@@ -1,0 +1,163 @@
+// Package transport carries Raft's RPCs over the peer network. It wraps Raft's
+// own transport to bound what is sent, to work round the library's known faults,
+// and to learn how far each follower has come.
+package transport
+
+import (
+	"context"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/raftlog"
+	"quorill/cluster/watch"
+)
+
+const (
+	// A follower answers no heartbeat while it stores one RPC's entries.
+	maxAppendBytes = 8 << 20
+	rpcTimeout     = 3 * time.Second
+	pooledConns    = 3
+	retryPause     = 50 * time.Millisecond
+	// A follower refuses pre-votes until it too has missed the leader. By this
+	// time it has, and has either won or lost its own election.
+	preVoteRetryPause = 200 * time.Millisecond
+)
+
+// Config connects a Transport to its node.
+type Config struct {
+	Self    member.ID
+	Network *peer.Network
+	Log     *raftlog.Log
+	Logger  hclog.Logger
+	// Replicating reports whether this node still leads that member in that term.
+	Replicating func(to member.ID, term uint64) bool
+}
+
+// A Transport is a raft.Transport, with pre-vote.
+type Transport struct {
+	*raft.NetworkTransport
+	Followers
+	config   Config
+	incoming chan raft.RPC
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns a running transport.
+func New(config Config) *Transport {
+	t := &Transport{config: config, incoming: make(chan raft.RPC)}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: newStreams(t.ctx, config.Self, config.Network), Logger: config.Logger,
+		MaxPool: pooledConns, Timeout: rpcTimeout,
+		// With pipelining, one failed write stalls a follower for good (hashicorp/raft#612).
+		MaxRPCsInFlight: 1,
+	})
+	t.running.Go(t.receive)
+	return t
+}
+
+// Close stops the transport. RPCs in flight end when the network is closed.
+func (t *Transport) Close() error {
+	t.cancel()
+	t.running.Wait()
+	return t.NetworkTransport.Close()
+}
+
+// SetHeartbeatHandler does nothing. The fast path changes the term from another
+// goroutine, so a leader could write entries in a term that it never won
+// (hashicorp/raft#695).
+func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying an absent follower, because after a few failures Raft
+// would leave it alone for ten seconds, even once it is back.
+func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		if err == nil {
+			t.heard(member.ID(id), request.Term, 0)
+		}
+		return err
+	}
+	limit(request)
+	for {
+		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		if err == nil && response.Success {
+			t.heard(member.ID(id), request.Term, request.PrevLogEntry+uint64(len(request.Entries)))
+		}
+		if err == nil || !t.mayRetry(id, request.Term) {
+			return err
+		}
+	}
+}
+
+// limit shortens a request in place, which is where Raft looks for what was sent.
+func limit(request *raft.AppendEntriesRequest) {
+	size := 0
+	for i, entry := range request.Entries {
+		if size += len(entry.Data); i > 0 && size > maxAppendBytes {
+			request.Entries = request.Entries[:i]
+			break
+		}
+	}
+	// A follower commits up to the end of its log, where it may differ from ours.
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+}
+
+func (t *Transport) mayRetry(id raft.ServerID, term uint64) bool {
+	return t.config.Replicating(member.ID(id), term) && watch.Pause(t.ctx, retryPause)
+}
+
+// InstallSnapshot sends a snapshot on a connection of its own.
+func (t *Transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	t.sendingSnapshot(member.ID(id), request.Term, request.LastLogIndex)
+	err := t.NetworkTransport.InstallSnapshot(id, snapshotMark+to, request, response, data)
+	t.sendingSnapshot(member.ID(id), request.Term, 0)
+	if err == nil {
+		if response.Success {
+			t.heard(member.ID(id), request.Term, request.LastLogIndex)
+		}
+		return nil
+	}
+	// As in AppendEntries, wait for the follower here, but without pinning the snapshot.
+	if closer, ok := data.(io.Closer); ok {
+		_ = closer.Close()
+	}
+	for failed := time.Now(); t.mayRetry(id, request.Term) && !t.Position(member.ID(id), request.Term).HeardAt.After(failed); {
+	}
+	return err
+}
+
+// RequestVote asks for a vote.
+func (t *Transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
+}
+
+// RequestPreVote asks twice if refused, which saves a whole election timeout when
+// the first to miss the leader is the only one that can win.
+func (t *Transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	ask := func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) }
+	if err := pastStaleConns(ask); err != nil || response.Granted || response.Term > request.Term || !watch.Pause(t.ctx, preVoteRetryPause) {
+		return err
+	}
+	return ask()
+}
+
+// pastStaleConns repeats a call that fails at once, as it does on each pooled
+// connection to a node that has since restarted.
+func pastStaleConns(call func() error) (err error) {
+	for tries, start := 0, time.Now(); tries <= pooledConns && time.Since(start) < rpcTimeout; tries++ {
+		if err = call(); err == nil {
+			break
+		}
+	}
+	return err
+}

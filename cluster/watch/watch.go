@@ -1,0 +1,103 @@
+// Package watch lets goroutines wait for a condition on a changing value.
+package watch
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// A Value holds a T that one goroutine sets and others follow. Its zero value
+// holds T's.
+type Value[T comparable] struct {
+	mu      sync.Mutex
+	value   T
+	changed chan struct{}
+}
+
+// Get returns the value.
+func (v *Value[T]) Get() T {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.value
+}
+
+// Watch returns the value, and a channel that is closed when it changes.
+func (v *Value[T]) Watch() (T, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.changed == nil {
+		v.changed = make(chan struct{})
+	}
+	return v.value, v.changed
+}
+
+// Set replaces the value.
+func (v *Value[T]) Set(value T) { v.Update(func(T) T { return value }) }
+
+// Update replaces the value with a function of it, atomically.
+func (v *Value[T]) Update(next func(T) T) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	value := next(v.value)
+	if value != v.value && v.changed != nil {
+		close(v.changed)
+		v.changed = nil
+	}
+	v.value = value
+}
+
+// Await returns the first value that it sees satisfy ok, or ctx's error.
+func (v *Value[T]) Await(ctx context.Context, ok func(T) bool) (T, error) {
+	for {
+		value, changed := v.Watch()
+		if ok(value) {
+			return value, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return value, ctx.Err()
+		}
+	}
+}
+
+// While returns a context that ends with ctx, or once v is seen not to hold value.
+func (v *Value[T]) While(ctx context.Context, value T) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		_, _ = v.Await(ctx, func(now T) bool { return now != value })
+	}()
+	return ctx, cancel
+}
+
+// A Bell wakes one goroutine. Rings that it has yet to hear count as one.
+type Bell chan struct{}
+
+// NewBell returns a silent Bell.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// Pause waits for d, and reports whether ctx is still live.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Both returns a context that ends with ctx or with other.
+func Both(ctx, other context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(other, cancel)
+	return ctx, func() { stop(); cancel() }
+}
