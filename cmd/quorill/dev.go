@@ -1,0 +1,231 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quorill/cluster"
+	"quorill/cluster/datadir"
+)
+
+const (
+	devNodes = 3
+	// A dev node's peer port is this far above its client port.
+	devPeerOffset = 100
+	devPoll       = 50 * time.Millisecond
+	devStartTime  = time.Minute
+)
+
+// A devCluster runs three nodes as child processes. One goroutine owns it.
+type devCluster struct {
+	dir, passwordFile string
+	port              int
+	out, logs         io.Writer
+
+	program string
+	nodes   []*devNode
+	exits   chan *devNode
+}
+
+type devNode struct {
+	name, addr string
+	args       []string
+	// process is nil while the node is down.
+	process *exec.Cmd
+}
+
+func devCommand() *cobra.Command {
+	var d devCluster
+	cmd := &cobra.Command{
+		Use: "dev", Short: "Run a three-node cluster on this machine", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			d.out, d.logs = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return d.run(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&d.dir, "dir", defaultDir, "`directory` for the nodes' data")
+	cmd.Flags().IntVar(&d.port, "port", 7001, "the first of three client ports; peers use those 100 higher")
+	cmd.Flags().StringVar(&d.passwordFile, "password-file", "", "`file` with a password for clients")
+	return cmd
+}
+
+func (d *devCluster) plan() (err error) {
+	if last := 65535 - devPeerOffset - devNodes + 1; d.port < 1 || d.port > last {
+		return fmt.Errorf("--port must be from 1 to %d", last)
+	}
+	if _, err := os.Stat(filepath.Join(d.dir, datadir.IdentityFile)); err == nil {
+		return fmt.Errorf("%s is the data directory of a single node: choose another --dir", d.dir)
+	}
+	if _, err := readSecret("--password-file", d.passwordFile, 1); err != nil {
+		return err
+	}
+	var peers []string
+	peerAddr := func(i int) string { return fmt.Sprint("127.0.0.1:", d.port+devPeerOffset+i) }
+	for i := range devNodes {
+		peers = append(peers, fmt.Sprintf("n%d=%s", i+1, peerAddr(i)))
+	}
+	for i := range devNodes {
+		n := &devNode{name: fmt.Sprint("n", i+1), addr: fmt.Sprint("127.0.0.1:", d.port+i)}
+		n.args = []string{
+			"serve", "--id", n.name, "--dir", filepath.Join(d.dir, n.name),
+			"--listen", n.addr, "--peer-listen", peerAddr(i), "--peers", strings.Join(peers, ","),
+		}
+		if d.passwordFile != "" {
+			n.args = append(n.args, "--password-file", d.passwordFile)
+		}
+		d.nodes = append(d.nodes, n)
+	}
+	d.exits = make(chan *devNode, devNodes)
+	d.program, err = os.Executable()
+	return err
+}
+
+func (d *devCluster) printf(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format, args...) }
+
+func (d *devCluster) run(ctx context.Context) error {
+	if err := d.plan(); err != nil {
+		return err
+	}
+	revive := make(chan os.Signal, 1)
+	signal.Notify(revive, syscall.SIGUSR1)
+	defer d.stopAll()
+	if err := d.startMissing(); err != nil {
+		return err
+	}
+	leader, err := d.awaitLeader(ctx)
+	if leader == nil {
+		return err
+	}
+	d.printGuide(leader)
+	for {
+		select {
+		case n := <-d.exits:
+			d.printf("\n%s has stopped (%s). To start it again: kill -USR1 %d\n\n", n.name, n.process.ProcessState, os.Getpid())
+			n.process = nil
+		case <-revive:
+			if err := d.startMissing(); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (d *devCluster) startMissing() error {
+	for _, n := range d.nodes {
+		if n.process != nil {
+			continue
+		}
+		process := exec.Command(d.program, n.args...) //nolint:noctx // stopAll lets it drain
+		process.Stderr, process.SysProcAttr = d.logs, childAttributes()
+		if err := process.Start(); err != nil {
+			return fmt.Errorf("cannot start %s: %w", n.name, err)
+		}
+		n.process = process
+		d.printf("%s: %s, pid %d\n", n.name, n.addr, process.Process.Pid)
+		go func() {
+			_ = process.Wait() // ProcessState says how it ended
+			d.exits <- n
+		}()
+	}
+	return nil
+}
+
+// awaitLeader returns once all three nodes serve. It returns nil, and no error, if ctx ends.
+func (d *devCluster) awaitLeader(ctx context.Context) (*devNode, error) {
+	for deadline := time.Now().Add(devStartTime); time.Now().Before(deadline); {
+		select {
+		case n := <-d.exits:
+			n.process = nil
+			return nil, fmt.Errorf("%s could not start; its message is above", n.name)
+		case <-ctx.Done():
+			return nil, nil
+		case <-time.After(devPoll):
+		}
+		if leader := d.readyLeader(ctx); leader != nil {
+			return leader, nil
+		}
+	}
+	return nil, errors.New("the nodes did not form a cluster; their messages are above")
+}
+
+func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
+	for _, n := range d.nodes {
+		t := &target{n.addr, d.passwordFile}
+		// The port may be another cluster's, in which case our own node is about to exit.
+		info, err := t.ask(ctx, time.Second, "INFO", "server")
+		if err != nil || !strings.Contains(info, fmt.Sprintf("process_id:%d\r", n.process.Process.Pid)) {
+			return nil
+		}
+		status, err := askJSON[cluster.Status](ctx, t, adminTimeout, "Q.STATUS")
+		if err != nil || !status.Healthy {
+			return nil
+		}
+		if status.Leader == n.name {
+			leader = n
+		}
+	}
+	return leader
+}
+
+func (d *devCluster) printGuide(leader *devNode) {
+	self, cliAuth, ownAuth := os.Args[0], "", ""
+	if strings.Contains(self, "go-build") {
+		self = "go run ./cmd/quorill"
+	}
+	if d.passwordFile != "" {
+		cliAuth, ownAuth = " --askpass", " --password-file "+d.passwordFile
+	}
+	follower := 0
+	if leader == d.nodes[0] {
+		follower = 1
+	}
+	d.printf(`
+The cluster is ready, led by %s, with its data in %s. Any node serves any client.
+
+  Connect          redis-cli -p %d%s XADD jobs '*' task hello
+  See the members  %s status --addr %s%s
+  Kill the leader  kill -9 %d
+  Bring it back    kill -USR1 %d
+  Stop all three   Ctrl-C
+
+`, leader.name, d.dir, d.port+follower, cliAuth, self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
+}
+
+func (d *devCluster) stopAll() {
+	running := 0
+	signalAll := func(s syscall.Signal) {
+		for _, n := range d.nodes {
+			if n.process != nil {
+				_ = n.process.Process.Signal(s) // it may have just exited
+			}
+		}
+	}
+	for _, n := range d.nodes {
+		if n.process != nil {
+			running++
+		}
+	}
+	signalAll(syscall.SIGTERM)
+	signalAll(syscall.SIGCONT) // for one that was frozen to test failover
+	for tooLong := time.After(handoverTime + 2*drainTime); running > 0; {
+		select {
+		case <-d.exits:
+			running--
+		case <-tooLong:
+			signalAll(syscall.SIGKILL)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"quorill/fsm/command"
+)
+
+// The ways that a wait ends without an answer.
+var (
+	errTimedOut = errors.New("timed out")
+	errHungUp   = errors.New("the client left")
+)
+
+const errUnblocked command.Error = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
+
+// A block is a wait in progress.
+type block struct {
+	stop context.CancelCauseFunc
+	// answered may be read once done is closed.
+	done     chan struct{}
+	answered bool
+}
+
+// blockOn calls wait with a context that ends at the timeout, at CLIENT UNBLOCK or
+// when the client leaves. It returns nil if wait got an answer even so, and
+// otherwise wait's error or the reason that the context ended.
+func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered bool, err error)) error {
+	ctx, stop := context.WithCancelCause(c.ctx)
+	defer stop(nil)
+	if c.out.Flush() != nil || c.closing {
+		stop(errHungUp)
+	}
+	if timeoutMillis > 0 && timeoutMillis < math.MaxInt64/int64(time.Millisecond) {
+		defer time.AfterFunc(time.Duration(timeoutMillis)*time.Millisecond, func() { stop(errTimedOut) }).Stop()
+	}
+	defer c.in.WatchHangup(func() { stop(errHungUp) })()
+
+	b := &block{stop: stop, done: make(chan struct{})}
+	c.setBlock(b, 1)
+	answered, err := wait(ctx)
+	c.setBlock(nil, -1)
+	b.answered = answered
+	close(b.done)
+
+	if answered || err != nil {
+		return err
+	}
+	cause := context.Cause(ctx)
+	if !errors.Is(cause, errTimedOut) && !errors.Is(cause, errUnblocked) {
+		c.closing = true
+	}
+	return cause
+}
+
+func (c *conn) setBlock(b *block, countChange int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.block = b
+	c.server.blocked.Add(countChange)
+}
+
+// unblock ends a client's wait, and reports whether it ended with no answer. It
+// returns only then, so that no later write can feed that client.
+func (c *conn) unblock(cause error) bool {
+	c.mu.Lock()
+	b := c.block
+	c.mu.Unlock()
+	if b == nil {
+		return false
+	}
+	b.stop(cause)
+	<-b.done
+	return !b.answered
+}

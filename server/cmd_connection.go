@@ -1,0 +1,133 @@
+package server
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+
+	"quorill/fsm/command"
+	"quorill/fsm/resp"
+)
+
+const (
+	// redisVersion is the one whose replies are given.
+	redisVersion = "8.8.0"
+	defaultUser  = "default"
+)
+
+func (c *conn) ping(args [][]byte) error {
+	switch len(args) {
+	case 1:
+		c.out.Status("PONG")
+	case 2:
+		c.out.Bulk(args[1])
+	default:
+		return command.WrongArity("ping")
+	}
+	return nil
+}
+
+func (c *conn) echo(args [][]byte) error {
+	c.out.Bulk(args[1])
+	return nil
+}
+
+func (c *conn) quit([][]byte) error {
+	c.out.OK()
+	c.closing = true
+	return nil
+}
+
+func (c *conn) reset([][]byte) error {
+	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })
+	c.authenticated = c.server.config.Password == ""
+	c.out.Status("RESET")
+	return nil
+}
+
+func (c *conn) selectDB(args [][]byte) error {
+	db, err := command.Int(args[1])
+	switch {
+	case err != nil:
+		return err
+	case db != int64(int32(db)):
+		return command.Error("ERR value is out of range, value must between -2147483648 and 2147483647")
+	case db < 0 || db >= command.Databases:
+		return command.Error("ERR DB index is out of range")
+	}
+	c.change(func(s *session) { s.db = int(db) })
+	c.out.OK()
+	return nil
+}
+
+func (c *conn) auth(args [][]byte) error {
+	user := []byte(defaultUser)
+	switch {
+	case len(args) > 3:
+		return command.ErrSyntax
+	case len(args) == 3:
+		user = args[1]
+	case c.server.config.Password == "":
+		return command.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	}
+	if err := c.authenticate(user, args[len(args)-1]); err != nil {
+		return err
+	}
+	c.out.OK()
+	return nil
+}
+
+func (c *conn) authenticate(user, password []byte) error {
+	// Hashes are compared, so that the time taken gives away not even the length.
+	want := c.server.config.Password
+	given, wanted := sha256.Sum256(password), sha256.Sum256([]byte(want))
+	if string(user) != defaultUser || want != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+		return command.Error("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	c.authenticated = true
+	return nil
+}
+
+func (c *conn) hello(args [][]byte) error {
+	next := c.session
+	if len(args) > 1 {
+		version, err := command.IntOr(args[1], "ERR Protocol version is not an integer or out of range")
+		if err != nil {
+			return err
+		} else if version != int64(resp.RESP2) && version != int64(resp.RESP3) {
+			return command.Error("NOPROTO unsupported protocol version")
+		}
+		next.protocol = resp.Protocol(version)
+	}
+	var credentials [][]byte
+	for options := args[min(2, len(args)):]; len(options) > 0; {
+		switch {
+		case len(options) > 2 && command.Is(options[0], "auth"):
+			credentials, options = options[1:3], options[3:]
+		case len(options) > 1 && command.Is(options[0], "setname"):
+			if err := checkLabel("Client names", options[1]); err != nil {
+				return err
+			}
+			next.name, options = string(options[1]), options[2:]
+		default:
+			return command.Errorf("ERR Syntax error in HELLO option '%s'", command.Name(options[0]))
+		}
+	}
+	if credentials != nil {
+		if err := c.authenticate(credentials[0], credentials[1]); err != nil {
+			return err
+		}
+	}
+	if !c.authenticated {
+		return command.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
+	}
+	c.change(func(s *session) { *s = next })
+	c.out.Map(7)
+	c.out.Field("server").String("redis")
+	c.out.Field("version").String(redisVersion)
+	c.out.Field("proto").Int(int64(next.protocol))
+	c.out.Field("id").Int(c.id)
+	c.out.Field("mode").String("standalone")
+	c.out.Field("role").String("master")
+	c.out.Field("modules").Array(0)
+	return nil
+}

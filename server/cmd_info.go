@@ -1,0 +1,148 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"quorill/fsm/command"
+	"quorill/fsm/glob"
+)
+
+// keyspacePatience is how long INFO waits for the leader to confirm the key
+// counts, which it leaves out rather than give stale.
+const keyspacePatience = 500 * time.Millisecond
+
+type field struct{ name, value string }
+
+func number[T ~int | ~int64 | ~uint64](name string, n T) field { return field{name, fmt.Sprint(n)} }
+
+func flag(name string, set bool) field {
+	if set {
+		return field{name, "1"}
+	}
+	return field{name, "0"}
+}
+
+func fixed(fields ...field) func(*Server) []field { return func(*Server) []field { return fields } }
+
+func (c *conn) info(args [][]byte) error {
+	asked := func(names ...string) bool {
+		return slices.ContainsFunc(args[1:], func(arg []byte) bool {
+			return slices.ContainsFunc(names, func(name string) bool { return command.Is(arg, name) })
+		})
+	}
+	var sections []string
+	for _, section := range []struct {
+		title  string
+		fields func(*Server) []field
+	}{
+		{"Server", (*Server).serverInfo},
+		{"Clients", (*Server).clientsInfo},
+		{"Memory", (*Server).memoryInfo},
+		{"Persistence", fixed(flag("loading", false), flag("async_loading", false), flag("aof_enabled", true))},
+		{"Stats", (*Server).statsInfo},
+		// Every node takes writes, which is what clients mean by a master.
+		{"Replication", fixed(field{"role", "master"})},
+		{"Cluster", fixed(flag("cluster_enabled", false))},
+		{"Raft", (*Server).raftInfo},
+		{"Keyspace", (*Server).keyspaceInfo},
+	} {
+		if len(args) == 1 || asked(section.title, "all", "default", "everything") {
+			var text strings.Builder
+			fmt.Fprintf(&text, "# %s\r\n", section.title)
+			for _, f := range section.fields(c.server) {
+				fmt.Fprintf(&text, "%s:%s\r\n", f.name, f.value)
+			}
+			sections = append(sections, text.String())
+		}
+	}
+	c.out.Text(strings.Join(sections, "\r\n"))
+	return nil
+}
+
+func (s *Server) hostAndPort() (host, port string) {
+	host, port, _ = net.SplitHostPort(s.Addr().String())
+	return host, port
+}
+
+func (s *Server) serverInfo() []field {
+	_, port := s.hostAndPort()
+	uptimeSeconds := int64(time.Since(s.started) / time.Second)
+	return []field{
+		{"redis_version", redisVersion}, {"quorill_version", s.config.Version}, {"redis_mode", "standalone"},
+		{"os", runtime.GOOS + " " + runtime.GOARCH}, number("arch_bits", strconv.IntSize),
+		number("process_id", os.Getpid()), {"run_id", s.runID}, {"tcp_port", port},
+		number("server_time_usec", time.Now().UnixMicro()),
+		number("uptime_in_seconds", uptimeSeconds), number("uptime_in_days", uptimeSeconds/(24*60*60)),
+	}
+}
+
+func (s *Server) clientsInfo() []field {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return []field{
+		number("connected_clients", len(s.conns)), number("maxclients", s.config.MaxClients),
+		number("blocked_clients", s.blocked.Load()),
+	}
+}
+
+func (s *Server) memoryInfo() []field {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	return []field{number("used_memory", heap[0].Value.Uint64()), number("maxmemory", 0), {"maxmemory_policy", "noeviction"}}
+}
+
+func (s *Server) statsInfo() []field {
+	return []field{
+		number("total_connections_received", s.accepted.Load()), number("total_commands_processed", s.commandsRun.Load()),
+		number("rejected_connections", s.rejected.Load()), number("evicted_keys", 0),
+	}
+}
+
+func (s *Server) raftInfo() []field {
+	r := s.node.Report()
+	return []field{
+		{"raft_role", r.Role}, {"raft_node_id", r.ID.Name()}, {"raft_leader_id", r.Leader.Name()},
+		{"raft_cluster_id", r.Cluster}, number("raft_term", r.Term), number("raft_last_index", r.LastIndex),
+		number("raft_commit_index", r.CommitIndex), number("raft_applied_index", r.AppliedIndex),
+		number("raft_snapshot_index", r.SnapshotIndex), flag("raft_disk_short", r.DiskShort),
+	}
+}
+
+func (s *Server) keyspaceInfo() (fields []field) {
+	ctx, cancel := context.WithTimeout(s.ctx, keyspacePatience)
+	defer cancel()
+	for db, keys := range s.node.KeyCounts(ctx) {
+		if keys > 0 {
+			fields = append(fields, field{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=0,avg_ttl=0,subexpiry=0", keys)})
+		}
+	}
+	return fields
+}
+
+func (c *conn) configGet(args [][]byte) error {
+	config := c.server.config
+	host, port := c.server.hostAndPort()
+	settings := slices.DeleteFunc([]field{
+		{"appendfsync", "always"}, {"appendonly", "yes"}, {"bind", host}, {"cluster-enabled", "no"},
+		number("databases", command.Databases), number("maxclients", config.MaxClients), number("maxmemory", 0),
+		{"maxmemory-policy", "noeviction"}, {"notify-keyspace-events", ""}, {"port", port},
+		number("proto-max-bulk-len", config.MaxRequestBytes), {"save", ""}, number("timeout", 0),
+	}, func(setting field) bool {
+		return !slices.ContainsFunc(args[2:], func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(setting.name)) })
+	})
+	c.out.Map(len(settings))
+	for _, setting := range settings {
+		c.out.Field(setting.name).String(setting.value)
+	}
+	return nil
+}

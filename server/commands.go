@@ -1,0 +1,106 @@
+package server
+
+import (
+	"quorill/fsm"
+	"quorill/fsm/command"
+)
+
+// A handler answers a command that concerns only this node or connection. It
+// returns an error, which becomes the reply, only before it has written anything.
+type handler func(c *conn, args [][]byte) error
+
+// A commandTable is every command: the state machine's, and the server's own.
+type commandTable struct {
+	*command.Table
+	handlers map[*command.Spec]handler
+}
+
+func newCommandTable() *commandTable {
+	t := &commandTable{handlers: map[*command.Spec]handler{}}
+	t.Table = command.NewTable(fsm.Specs(), t.connectionCommands(), t.serverCommands())
+	for _, spec := range t.All() {
+		if help := spec.Subcommand([]byte("help")); help != nil {
+			t.handlers[help] = func(c *conn, _ [][]byte) error { spec.WriteHelp(c.out); return nil }
+		}
+	}
+	return t
+}
+
+func (t *commandTable) local(run handler, spec command.Spec) *command.Spec {
+	t.handlers[&spec] = run
+	return &spec
+}
+
+func (t *commandTable) connectionCommands() []*command.Spec {
+	const fast, open = command.Fast, command.Fast | command.NoAuth
+	return command.InGroup("connection",
+		t.local((*conn).hello, command.Spec{Name: "hello", Arity: -1, Flags: open,
+			Syntax: "[2|3 [AUTH user password] [SETNAME name]]", Summary: "Chooses the protocol, and describes the server."}),
+		t.local((*conn).auth, command.Spec{Name: "auth", Arity: -2, Flags: open,
+			Syntax: "[user] password", Summary: "Authenticates. The only user is `default`."}),
+		t.local((*conn).ping, command.Spec{Name: "ping", Arity: -1, Flags: fast,
+			Syntax: "[message]", Summary: "Answers, with or without a leader."}),
+		t.local((*conn).echo, command.Spec{Name: "echo", Arity: 2, Flags: fast,
+			Syntax: "message", Summary: "Returns the message."}),
+		t.local((*conn).selectDB, command.Spec{Name: "select", Arity: 2, Flags: fast,
+			Syntax: "index", Summary: "Selects one of the 16 databases."}),
+		t.local((*conn).reset, command.Spec{Name: "reset", Arity: 1, Flags: open,
+			Summary: "Puts the connection back as it was when opened."}),
+		t.local((*conn).quit, command.Spec{Name: "quit", Arity: -1, Flags: open,
+			Summary: "Closes the connection."}),
+		command.Container("client", "connection", "Manages the connections to this node.",
+			t.local((*conn).clientID, command.Spec{Name: "client|id", Arity: 2, Summary: "Gives the connection's ID."}),
+			t.local((*conn).clientSetName, command.Spec{Name: "client|setname", Arity: 3,
+				Syntax: "name", Summary: "Names the connection."}),
+			t.local((*conn).clientGetName, command.Spec{Name: "client|getname", Arity: 2, Summary: "Gives the connection's name."}),
+			t.local((*conn).clientSetInfo, command.Spec{Name: "client|setinfo", Arity: 4,
+				Syntax: "LIB-NAME|LIB-VER value", Summary: "Records the client library."}),
+			t.local((*conn).clientInfo, command.Spec{Name: "client|info", Arity: 2, Summary: "Describes the connection."}),
+			t.local((*conn).clientList, command.Spec{Name: "client|list", Arity: -2, Flags: command.Admin,
+				Syntax: "[TYPE type] [ID id [id ...]]", Summary: "Describes this node's connections."}),
+			t.local((*conn).clientKill, command.Spec{Name: "client|kill", Arity: -3, Flags: command.Admin,
+				Syntax:  "addr|[ID id] [ADDR addr] [LADDR addr] [TYPE type] [USER user] [MAXAGE seconds] [SKIPME YES|NO]",
+				Summary: "Closes connections to this node."}),
+			t.local((*conn).clientUnblock, command.Spec{Name: "client|unblock", Arity: -3, Flags: command.Admin,
+				Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends the wait of a client of this node."}),
+			t.local((*conn).clientTracking, command.Spec{Name: "client|tracking", Arity: -3,
+				Syntax: "OFF|ON OPTIN", Summary: "Accepted because some clients need it; nothing is tracked."}),
+			t.local((*conn).clientCaching, command.Spec{Name: "client|caching", Arity: 3,
+				Syntax: "YES|NO", Summary: "Refused, as no invalidations are sent."})),
+	)
+}
+
+func (t *commandTable) serverCommands() []*command.Spec {
+	commands := command.Container("command", "server", "Describes all commands.",
+		t.local((*conn).commandCount, command.Spec{Name: "command|count", Arity: 2, Summary: "Counts the commands."}),
+		t.local((*conn).commandList, command.Spec{Name: "command|list", Arity: -2,
+			Syntax: "[FILTERBY MODULE|ACLCAT|PATTERN value]", Summary: "Lists the commands' names."}),
+		t.local((*conn).commandInfo, command.Spec{Name: "command|info", Arity: -2,
+			Syntax: "[name ...]", Summary: "Gives commands' arity, flags and keys."}),
+		t.local((*conn).commandDocs, command.Spec{Name: "command|docs", Arity: -2,
+			Syntax: "[name ...]", Summary: "Gives commands' summaries and syntax."}),
+		t.local((*conn).commandGetKeys, command.Spec{Name: "command|getkeys", Arity: -3,
+			Syntax: "command [argument ...]", Summary: "Picks the keys out of a command."}))
+	commands.Arity, t.handlers[commands] = -1, (*conn).commandInfo
+
+	return command.InGroup("server",
+		t.local((*conn).wait, command.Spec{Name: "wait", Arity: 3, Flags: command.Blocking,
+			Syntax: "followers timeout-ms", Summary: "Waits until that many followers have the connection's writes on disk."}),
+		t.local((*conn).waitAOF, command.Spec{Name: "waitaof", Arity: 4, Flags: command.Blocking,
+			Syntax: "local followers timeout-ms", Summary: "The same as WAIT; the leader's own copy counts as the local one."}),
+		t.local((*conn).info, command.Spec{Name: "info", Arity: -1,
+			Syntax: "[section ...]", Summary: "Describes this node, with or without a leader."}),
+		commands,
+		command.Container("config", "server", "Shows settings.",
+			t.local((*conn).configGet, command.Spec{Name: "config|get", Arity: -3, Flags: command.Admin,
+				Syntax: "pattern [pattern ...]", Summary: "Gives the Redis settings that have a meaning here."})),
+		t.local((*conn).cluster, command.Spec{Name: "cluster", Arity: -2,
+			Syntax: "subcommand [argument ...]", Summary: "Refused, as by a Redis without cluster support."}),
+		t.local((*conn).status, command.Spec{Name: "q.status", Arity: 1, Flags: command.Admin,
+			Summary: "Gives `quorill status` as JSON."}),
+		t.local((*conn).verify, command.Spec{Name: "q.verify", Arity: 1, Flags: command.Admin,
+			Summary: "Gives each member's digest at one log index, as JSON."}),
+		t.local((*conn).transfer, command.Spec{Name: "q.transfer", Arity: -1, Flags: command.Admin,
+			Syntax: "[node]", Summary: "Moves the leadership, and names the new leader."}),
+	)
+}

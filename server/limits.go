@@ -1,0 +1,51 @@
+package server
+
+import (
+	"syscall"
+	"time"
+)
+
+const (
+	// DefaultMaxRequestBytes is above what queues carry, and small enough that
+	// storing one request delays no heartbeat for long.
+	DefaultMaxRequestBytes = 16 << 20
+	// LeastMaxRequestBytes and MostMaxRequestBytes bound the setting.
+	LeastMaxRequestBytes = 64 << 10
+	MostMaxRequestBytes  = 64 << 20
+
+	// A stranger may send no more than a password needs.
+	maxRequestBytesBeforeAuth = 16 << 10
+
+	defaultMaxClients = 10_000
+	// storageFiles descriptors are kept from clients, so that they cannot starve the state.
+	storageFiles = 1200
+
+	// The budgets are for all clients together, beyond a small buffer each.
+	inputBudgetBytes  = 128 << 20
+	outputBudgetBytes = 128 << 20
+
+	// A client that takes none of its replies for this long is disconnected, since
+	// its reply pins a view of the state.
+	defaultStallTimeout = 30 * time.Second
+
+	// maxRunBytes ends a run of pipelined commands, so that one client's pipeline
+	// shares log entries with the others.
+	maxRunBytes = 256 << 10
+
+	// After a failure, the rest of a pipeline is refused for as long as it keeps
+	// coming, up to refusalTime.
+	refusalSilence = 50 * time.Millisecond
+	refusalTime    = time.Second
+	// A closing connection waits this long for the client's side; less at a shutdown.
+	lingerTime      = 2 * time.Second
+	drainLingerTime = 100 * time.Millisecond
+)
+
+// affordableClients is defaultMaxClients, unless the process may not open so many files.
+func affordableClients() int {
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil || files.Cur >= defaultMaxClients+storageFiles {
+		return defaultMaxClients
+	}
+	return max(int(files.Cur)-storageFiles, int(files.Cur)/4)
+}

@@ -1,0 +1,143 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"quorill/cluster/forward"
+	"quorill/fsm"
+	"quorill/fsm/command"
+)
+
+// A run is consecutive commands of a pipeline that go to the cluster together. A
+// connection has one in flight at a time, so what is applied is always a prefix.
+type run struct {
+	fsm.Commands
+	count  int
+	writes bool
+}
+
+// takes lets small reads ride in the log among writes, which spares a mixed
+// pipeline a round trip at every turn.
+func (r *run) takes(spec *command.Spec) bool {
+	return len(r.Encoded) < maxRunBytes && (r.writes == spec.Is(command.Write) || r.writes && spec.Is(command.Fast))
+}
+
+func (r *run) add(spec *command.Spec, args [][]byte, s session) {
+	if r.count == 0 {
+		r.DB, r.Protocol, r.writes = s.db, s.protocol, spec.Is(command.Write)
+	}
+	r.Add(args)
+	r.count++
+}
+
+func (r *run) drop(n int) {
+	if r.count -= n; r.count > 0 {
+		_, r.Commands = r.Split(n)
+	}
+}
+
+// submit runs the commands gathered so far, and writes their replies.
+func (c *conn) submit() {
+	r := c.run
+	c.output.Hoard = c.output.Hoard || r.count > 1
+	for r.count > 0 && !c.closing {
+		switch {
+		case !c.failedAt.IsZero():
+			c.fail(&r, r.count, forward.ErrClusterDown)
+		case r.writes:
+			c.submitWrites(&r)
+		default:
+			c.submitReads(&r)
+		}
+	}
+	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}}); cap(c.run.Encoded) > 16<<10 {
+		c.run.Encoded = nil
+	}
+}
+
+// fail answers the first n commands with err, and has the connection closed so
+// that the client tries another node.
+func (c *conn) fail(r *run, n int, err error) {
+	if _, isReply := errors.AsType[command.Error](err); !isReply {
+		c.closing = true // the node has failed, perhaps in the middle of a reply
+		return
+	}
+	for range n {
+		c.out.Error(err.Error())
+	}
+	if r.drop(n); c.failedAt.IsZero() {
+		c.failedAt = time.Now()
+	}
+}
+
+func (c *conn) submitWrites(r *run) {
+	written, err := c.server.node.Write(r.Commands)
+	if err != nil {
+		c.fail(r, r.count, err)
+		return
+	}
+	waiter := written.Waiter
+	if waiter == nil {
+		c.deliver(written)
+		r.drop(r.count)
+		return
+	}
+	r.drop(written.Ran)
+	// The earlier replies go out while it waits. A client that is slow to take them
+	// delays the timeout, as it would not see the reply anyway.
+	c.deliver(written)
+	c.await(r, waiter.TimeoutMillis, func(ctx context.Context) (bool, error) {
+		written, err = waiter.Wait(ctx)
+		return written.Reply != nil, err
+	})
+	if written.Reply != nil {
+		c.deliver(written)
+	}
+}
+
+func (c *conn) deliver(written forward.Written) {
+	defer written.Reply.Close()
+	c.lastWrite = written.Index
+	if err := written.Reply.Send(c.out); err != nil {
+		c.server.node.Fail(err)
+		c.closing = true
+	}
+}
+
+func (c *conn) submitReads(r *run) {
+	node := c.server.node
+	read, err := node.Read(r.Commands, c.out)
+	switch {
+	case err != nil:
+		c.fail(r, r.count, err)
+	case !read.Blocked:
+		r.drop(r.count)
+	default:
+		r.drop(read.Ran)
+		c.await(r, read.TimeoutMillis, func(ctx context.Context) (bool, error) {
+			for node.AwaitChange(ctx, read.Again); ctx.Err() == nil; node.AwaitChange(ctx, read.Again) {
+				if again, err := node.Read(read.Again, c.out); err != nil || !again.Blocked {
+					return err == nil, err
+				}
+			}
+			return false, nil
+		})
+	}
+}
+
+// await blocks on the run's first command, and answers it if wait does not.
+func (c *conn) await(r *run, timeoutMillis int64, wait func(context.Context) (answered bool, err error)) {
+	switch err := c.blockOn(timeoutMillis, wait); {
+	case err == nil, c.closing:
+	case errors.Is(err, errTimedOut):
+		c.out.NullArray()
+	case errors.Is(err, errUnblocked):
+		c.out.Error(err.Error())
+	default:
+		c.fail(r, 1, err)
+		return
+	}
+	r.drop(1)
+}

@@ -1,0 +1,191 @@
+package socket
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	startBytes = 4 << 10
+	// A buffer up to freeBytes is outside the budget, so small requests never wait.
+	freeBytes = 16 << 10
+	// A buffer grows to pipelineBytes to take in more of a long pipeline at once.
+	pipelineBytes = 256 << 10
+
+	// A client that holds shared memory with half a request must keep sending.
+	budgetedSilence  = 30 * time.Second
+	overdrawnSilence = 3 * time.Second
+
+	// maxAheadBytes is read behind a blocked command, to see the client leave.
+	maxAheadBytes = 256 << 10
+)
+
+// An Input holds what a client has sent and the server has not yet used.
+type Input struct {
+	conn   net.Conn
+	budget *Budget
+	ctx    context.Context
+
+	buf        []byte
+	start      int
+	filledLast bool
+	takenBytes int
+	overdrawn  bool
+	// ahead was read by WatchHangup, which may not touch buf.
+	ahead []byte
+
+	// deadlines orders the reader's own deadlines with the one that ends ctx.
+	deadlines   sync.Mutex
+	hasDeadline bool
+}
+
+// NewInput returns an Input whose reads fail once ctx has ended.
+func NewInput(ctx context.Context, conn net.Conn, budget *Budget) *Input {
+	in := &Input{conn: conn, budget: budget, ctx: ctx, buf: make([]byte, 0, startBytes)}
+	context.AfterFunc(ctx, func() { in.setDeadline(time.Time{}) })
+	return in
+}
+
+func (in *Input) setDeadline(deadline time.Time) {
+	in.deadlines.Lock()
+	defer in.deadlines.Unlock()
+	if in.ctx.Err() != nil {
+		deadline = time.Unix(1, 0)
+	}
+	_ = in.conn.SetReadDeadline(deadline) // a closed connection fails the Read too
+}
+
+// Buffered returns the unused bytes. They stay in place until the next Fill.
+func (in *Input) Buffered() []byte { return in.buf[in.start:] }
+
+// Use drops the first n of them.
+func (in *Input) Use(n int) { in.start += n }
+
+// Pipelining reports whether the client seems to be still sending.
+func (in *Input) Pipelining() bool { return in.filledLast || in.start < len(in.buf) }
+
+// Fill reads more, waiting at most patience unless that is zero. If the buffer
+// must grow and the budget is spent it waits, which slows the client.
+func (in *Input) Fill(maxRequestBytes int, patience time.Duration) error {
+	if err := in.makeRoom(maxRequestBytes); err != nil {
+		return err
+	}
+	free := in.buf[len(in.buf):cap(in.buf)]
+	n := copy(free, in.ahead)
+	var err error
+	if in.ahead = in.ahead[n:]; n == 0 {
+		in.ahead = nil
+		in.limitSilence(patience)
+		// One read brings at most a pipeline's worth, which bounds what outlives a large request.
+		free = free[:min(len(free), pipelineBytes)]
+		n, err = in.conn.Read(free)
+	}
+	in.buf, in.filledLast = in.buf[:len(in.buf)+n], n == len(free)
+	if n > 0 {
+		return nil
+	}
+	return err
+}
+
+func (in *Input) limitSilence(patience time.Duration) {
+	switch {
+	case patience > 0:
+	case in.overdrawn:
+		patience = overdrawnSilence
+	case len(in.buf) > pipelineBytes:
+		patience = budgetedSilence
+	}
+	if patience > 0 {
+		in.setDeadline(time.Now().Add(patience))
+	} else if in.hasDeadline {
+		in.setDeadline(time.Time{})
+	}
+	in.hasDeadline = patience > 0
+}
+
+func (in *Input) makeRoom(maxRequestBytes int) (err error) {
+	kept, size := len(in.Buffered()), cap(in.buf)
+	if in.start > 0 && size > freeBytes && (size > pipelineBytes || in.overdrawn || !in.filledLast) {
+		// The large request or long pipeline is over.
+		in.Release()
+		size = max(freeBytes, kept)
+	}
+	extra := max(0, 2*size-freeBytes-in.takenBytes)
+	switch {
+	case kept == size && !in.overdrawn && extra > 0:
+		if in.overdrawn, err = in.budget.take(in.ctx, extra); err != nil {
+			return err
+		} else if !in.overdrawn {
+			in.takenBytes += extra
+		}
+		fallthrough
+	case kept == size:
+		size = min(2*size, max(size, maxRequestBytes)+freeBytes)
+	case in.filledLast && size < pipelineBytes && !in.overdrawn && (extra == 0 || in.budget.tryTake(extra)):
+		size, in.takenBytes = min(2*size, pipelineBytes), in.takenBytes+extra
+	}
+	in.moveTo(size)
+	return nil
+}
+
+func (in *Input) moveTo(size int) {
+	switch {
+	case size != cap(in.buf):
+		in.buf = append(make([]byte, 0, size), in.Buffered()...)
+	case in.start > 0:
+		in.buf = append(in.buf[:0], in.Buffered()...)
+	}
+	in.start = 0
+}
+
+// Release returns the shared memory that the Input has taken.
+func (in *Input) Release() {
+	in.budget.give(in.takenBytes)
+	if in.takenBytes = 0; in.overdrawn {
+		in.overdrawn = false
+		<-in.budget.overdraft
+	}
+}
+
+// WatchHangup calls gone if the client leaves before stop is called. Meanwhile the
+// Input must not be used. A blocked client holds none of the budget.
+func (in *Input) WatchHangup(gone func()) (stop func()) {
+	in.Release()
+	in.setDeadline(time.Time{})
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for len(in.ahead) < maxAheadBytes {
+			in.ahead = slices.Grow(in.ahead, 64)
+			n, err := in.conn.Read(in.ahead[len(in.ahead):cap(in.ahead)])
+			if in.ahead = in.ahead[:len(in.ahead)+n]; err != nil {
+				if !errors.Is(err, os.ErrDeadlineExceeded) {
+					gone()
+				}
+				return
+			}
+		}
+	}()
+	return func() {
+		in.setDeadline(time.Unix(1, 0))
+		<-done
+		in.setDeadline(time.Time{})
+	}
+}
+
+// Linger ends the server's side, and discards input for up to d. Closing a socket
+// with unread input resets it, which can destroy the last replies on their way.
+func (in *Input) Linger(d time.Duration) {
+	if half, ok := in.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		in.deadlines.Lock()
+		defer in.deadlines.Unlock()
+		_ = in.conn.SetReadDeadline(time.Now().Add(d))
+		_, _ = io.Copy(io.Discard, in.conn)
+	}
+}

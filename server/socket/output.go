@@ -1,0 +1,124 @@
+package socket
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	pieceBytes = 64 << 10
+	// Behind this much unsent, Write waits for the client.
+	streamingBytes = 128 << 10
+	// A client may send a whole pipeline before it reads any reply, so waiting for
+	// it would deadlock. Its replies are kept, up to this much.
+	maxUnsentBytes = 64 << 20
+)
+
+// An Output sends replies to a client, in the background if it is slow.
+type Output struct {
+	// Hoard allows more than streamingBytes unsent. The writing goroutine sets it.
+	Hoard bool
+
+	conn         net.Conn
+	raw          syscall.RawConn
+	budget       *Budget
+	stallTimeout time.Duration
+
+	mu          sync.Mutex
+	progress    sync.Cond
+	queue       []piece
+	unsentBytes int
+	err         error
+}
+
+type piece struct {
+	bytes    []byte
+	budgeted bool
+}
+
+// NewOutput returns an Output that closes conn if the client takes nothing for
+// stallTimeout.
+func NewOutput(conn net.Conn, budget *Budget, stallTimeout time.Duration) *Output {
+	o := &Output{conn: conn, budget: budget, stallTimeout: stallTimeout}
+	o.progress.L = &o.mu
+	if plain, ok := conn.(syscall.Conn); ok {
+		o.raw, _ = plain.SyscallConn()
+	}
+	return o
+}
+
+// Write does not keep b.
+func (o *Output) Write(b []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	rest := b
+	if len(o.queue) == 0 && o.err == nil {
+		rest = rest[o.writeNow(rest):]
+	}
+	for len(rest) > 0 && o.err == nil {
+		n, budgeted := min(len(rest), pieceBytes), o.unsentBytes >= streamingBytes
+		if budgeted && (!o.Hoard || o.unsentBytes >= maxUnsentBytes || !o.budget.tryTake(n)) {
+			o.progress.Wait()
+			continue
+		}
+		o.queue, o.unsentBytes = append(o.queue, piece{bytes.Clone(rest[:n]), budgeted}), o.unsentBytes+n
+		if rest = rest[n:]; len(o.queue) == 1 {
+			go o.drain()
+		}
+	}
+	return len(b) - len(rest), o.err
+}
+
+// writeNow writes what the socket takes without waiting, which is usually all.
+// After an error it returns zero, and drain meets the error again.
+func (o *Output) writeNow(b []byte) (n int) {
+	if o.raw != nil {
+		_ = o.raw.Write(func(fd uintptr) bool {
+			n, _ = syscall.Write(int(fd), b)
+			return true
+		})
+	}
+	return max(0, n)
+}
+
+// drain runs while the queue is not empty.
+func (o *Output) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 {
+		p := o.queue[0]
+		if o.err == nil {
+			o.mu.Unlock()
+			err := o.send(p.bytes)
+			o.mu.Lock()
+			o.err = err
+		}
+		if p.budgeted {
+			o.budget.give(len(p.bytes))
+		}
+		o.queue[0] = piece{}
+		o.queue, o.unsentBytes = o.queue[1:], o.unsentBytes-len(p.bytes)
+		o.progress.Broadcast()
+	}
+}
+
+func (o *Output) send(b []byte) error {
+	_ = o.conn.SetWriteDeadline(time.Now().Add(o.stallTimeout)) // a closed connection fails the Write too
+	if _, err := o.conn.Write(b); err != nil {
+		return errors.Join(err, o.conn.Close())
+	}
+	return o.conn.SetWriteDeadline(time.Time{})
+}
+
+// Wait returns once everything is sent, or sending has failed.
+func (o *Output) Wait() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 {
+		o.progress.Wait()
+	}
+}
