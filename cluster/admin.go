@@ -46,6 +46,7 @@ func (n *Node) Report() member.Report {
 		ClockMicros: n.config.Now().UnixMicro(), DiskShort: n.diskShort.Load(), Behaviour: fsm.BehaviourVersion,
 		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr,
 	}
+	report.FirstIndex, _ = n.log.Bounds()
 	if r := n.raft.Get(); r != nil {
 		_, leaderID := r.LeaderWithID()
 		report.Role, report.Leader, report.Term = strings.ToLower(r.State().String()), member.ID(leaderID), r.CurrentTerm()

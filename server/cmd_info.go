@@ -112,7 +112,8 @@ func (s *Server) raftInfo() []field {
 	r := s.node.Report()
 	return []field{
 		{"raft_role", r.Role}, {"raft_node_id", r.ID.Name()}, {"raft_leader_id", r.Leader.Name()},
-		{"raft_cluster_id", r.Cluster}, number("raft_term", r.Term), number("raft_last_index", r.LastIndex),
+		{"raft_cluster_id", r.Cluster}, number("raft_term", r.Term),
+		number("raft_first_index", r.FirstIndex), number("raft_last_index", r.LastIndex),
 		number("raft_commit_index", r.CommitIndex), number("raft_applied_index", r.AppliedIndex),
 		number("raft_snapshot_index", r.SnapshotIndex), flag("raft_disk_short", r.DiskShort),
 	}

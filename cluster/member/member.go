@@ -104,6 +104,7 @@ type Report struct {
 	Role          string `json:"role"`
 	Leader        ID     `json:"leader"`
 	Term          uint64 `json:"term"`
+	FirstIndex    uint64 `json:"first_index"`
 	LastIndex     uint64 `json:"last_index"`
 	CommitIndex   uint64 `json:"commit_index"`
 	AppliedIndex  uint64 `json:"applied_index"`

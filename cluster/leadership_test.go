@@ -1,0 +1,79 @@
+package cluster_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"quorill/cluster"
+	"quorill/cluster/clustertest"
+	"quorill/fsm/resp"
+	"quorill/jepsen/proxy"
+)
+
+func TestOneWrongClockHasNoEffect(t *testing.T) {
+	t.Parallel()
+	const year = 365 * 24 * time.Hour
+	for _, skew := range []time.Duration{year, -year} {
+		c := clustertest.Start(t, 3, func(config *cluster.Config) {
+			if config.Name == "n2" {
+				config.Now = func() time.Time { return time.Now().Add(skew) }
+			}
+		})
+		for i, name := range []string{"n1", "n2", "n3", "n2"} {
+			eventually(t, name+" leads", func() bool { _, err := c.Nodes[0].Transfer(t.Context(), name); return err == nil })
+			var length, ms int64
+			_, err := fmt.Sscanf(write(t, c.Nodes[1], fmt.Sprint("XADD s", i, " * f v")), "$%d %d-0", &length, &ms)
+			if off := time.Since(time.UnixMilli(ms)).Abs(); err != nil || off > time.Hour {
+				t.Fatalf("under %s an ID is off by %s (%v)", name, off, err)
+			}
+		}
+	}
+}
+
+// Raft's VerifyLeader would count the answers that were held up on their way.
+func TestOldAnswersDoNotConfirmARead(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, follower, other := c.Roles()
+	write(t, c.Nodes[leader], "XADD s * f v")
+	for _, i := range []int{follower, other} {
+		c.Network.Set(i, leader, proxy.Fault{Delay: 200 * time.Millisecond})
+	}
+	expectLength(t, c.Nodes[leader], 1)
+	for _, i := range []int{follower, other} {
+		c.Network.Set(leader, i, proxy.Fault{Cut: true})
+	}
+	var out resp.Writer
+	if _, err := c.Nodes[leader].Read(commands("XLEN s"), &out); err == nil {
+		t.Fatalf("a leader that could ask nobody answered %q", out.Take())
+	}
+}
+
+func TestARetiringLeaderPassesOverADeadVoter(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, dead, heir := c.Roles()
+	c.Agree()
+	c.Stop(dead)
+	term := c.Nodes[leader].Report().Term
+	c.Nodes[leader].Retire(t.Context())
+	if now := c.Leader(); now != heir || c.Nodes[heir].Report().Term != term+1 {
+		t.Fatalf("node %d leads in term %d, want node %d in term %d", now, c.Nodes[now].Report().Term, heir, term+1)
+	}
+}
+
+func TestAReturningFollowerCausesNoElection(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, away, _ := c.Roles()
+	term := c.Nodes[leader].Report().Term
+	c.Isolate(away)
+	eventually(t, "it stands for election", func() bool { return c.Nodes[away].Report().Role == "candidate" })
+	write(t, c.Nodes[leader], "XADD s * f v")
+	c.Network.Heal()
+	c.Agree()
+	if now := c.Nodes[away].Report().Term; now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}

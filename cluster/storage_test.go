@@ -1,0 +1,98 @@
+package cluster_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"quorill/cluster"
+	"quorill/cluster/clustertest"
+)
+
+func TestAFollowerCatchesUpBySnapshot(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3, oftenSnapshot)
+	leader, away, _ := c.Roles()
+	c.Stop(away)
+	length := outrunLog(t, c, c.Nodes[leader].Report().LastIndex)
+	journal := keepJournal(&c.Configs[away])
+	c.Start(away)
+	journal.await(t, "caught up by a snapshot")
+	write(t, c.Nodes[away], "XADD s * f v")
+	digest := c.Agree()
+
+	for i := range 3 {
+		c.Stop(i)
+	}
+	for i := range 3 {
+		c.Start(i)
+	}
+	if c.Agree() != digest {
+		t.Fatal("a restart changed the state")
+	}
+	expectLength(t, c.Nodes[away], length+1)
+}
+
+func TestDamageStopsANodeAndNamesTheFile(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 1, oftenSnapshot)
+	outrunLog(t, c, 1)
+	c.Stop(0)
+	harms := map[string]func(path string, content []byte) error{
+		"flipped": func(path string, content []byte) error {
+			content[min(30, len(content)/2)] ^= 4
+			return os.WriteFile(path, content, 0o600)
+		},
+		"cut":     func(path string, content []byte) error { return os.Truncate(path, int64(len(content)/100)) },
+		"removed": func(path string, _ []byte) error { return os.Remove(path) },
+	}
+	for _, pattern := range []string{"identity", "raft.db", "snapshots/*/snapshot.json", "snapshots/*/MANIFEST-*", "snapshots/*/*.sst"} {
+		for name, harm := range harms {
+			t.Run(fmt.Sprint(filepath.Base(pattern), " ", name), func(t *testing.T) {
+				config := c.Configs[0]
+				config.Dir = t.TempDir()
+				must(t, os.CopyFS(config.Dir, os.DirFS(c.Configs[0].Dir)))
+				paths, _ := filepath.Glob(filepath.Join(config.Dir, pattern))
+				content, err := os.ReadFile(paths[0])
+				must(t, err)
+				must(t, harm(paths[0], content))
+				n, err := cluster.Start(config)
+				if err == nil {
+					eventually(t, "the node stops", func() bool { return n.Err() != nil })
+					err, _ = n.Err(), n.Close()
+				}
+				if text := err.Error(); !strings.Contains(text, filepath.Base(paths[0])) || !strings.Contains(text, "healthy majority") {
+					t.Fatalf("the message names no file, or no cure: %s", text)
+				}
+			})
+		}
+	}
+}
+
+func TestAFollowersShortDiskRefusesNewDataUntilFreed(t *testing.T) {
+	t.Parallel()
+	var short atomic.Value
+	c := clustertest.Start(t, 3, func(config *cluster.Config) {
+		config.Space = func() (free, total uint64, err error) {
+			if short.Load() == config.Name {
+				return 1 << 20, 1 << 40, nil
+			}
+			return 1 << 39, 1 << 40, nil
+		}
+	})
+	leader, follower, _ := c.Roles()
+	refused := func() bool { return strings.HasPrefix(write(t, c.Nodes[leader], "XADD s * f v"), "-OOM") }
+	write(t, c.Nodes[leader], "XADD s * f v")
+	short.Store(c.Configs[follower].Name)
+	eventually(t, "writes are refused", refused)
+	if got := write(t, c.Nodes[leader], "DEL s"); got != ":1" {
+		t.Fatalf("DEL gave %s", got)
+	}
+	short.Store("")
+	eventually(t, "writes are taken", func() bool { return !refused() })
+	expectLength(t, c.Nodes[follower], 1)
+	c.Agree()
+}

@@ -1,0 +1,180 @@
+package fsm_test
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"quorill/fsm"
+	"quorill/fsm/command"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/jepsen/client"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+const startMicros = 1_700_000_000_000_000
+
+// A replica is a machine with a log of one origin's requests.
+type replica struct {
+	*fsm.Machine
+	t testing.TB
+	// entry holds the time and flags of the next log entries.
+	entry    fsm.Entry
+	log      [][]byte
+	sequence uint64
+	unheard  bool
+}
+
+func options(fatal func(error)) store.Options {
+	return store.Options{Log: slog.New(slog.DiscardHandler), Fatal: fatal}
+}
+
+func newReplica(t testing.TB) *replica {
+	m, err := fsm.Open(t.TempDir(), options(func(err error) { t.Error(err) }))
+	must(t, err)
+	t.Cleanup(m.Close)
+	return &replica{Machine: m, t: t, entry: fsm.Entry{Behaviour: fsm.BehaviourVersion, TimeMicros: startMicros}}
+}
+
+func commands(pipeline ...[]string) fsm.Commands {
+	c := fsm.Commands{Protocol: resp.RESP2}
+	for _, args := range pipeline {
+		var encoded [][]byte
+		for _, arg := range args {
+			encoded = append(encoded, []byte(arg))
+		}
+		c.Add(encoded)
+	}
+	return c
+}
+
+func request(id uint64, lines ...string) fsm.Request {
+	var pipeline [][]string
+	for _, line := range lines {
+		pipeline = append(pipeline, strings.Fields(line))
+	}
+	return fsm.Request{ID: id, Commands: commands(pipeline...)}
+}
+
+func (r *replica) batch(requests ...fsm.Request) []byte {
+	r.sequence++
+	return fsm.Batch{Origin: 1, Sequence: r.sequence, Requests: requests}.Encode()
+}
+
+func (r *replica) apply(batches ...[]byte) []fsm.Outcome {
+	r.t.Helper()
+	entry := r.entry
+	entry.Batches = batches
+	r.log = append(r.log, entry.Encode())
+	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return !r.unheard })
+	must(r.t, err)
+	if receipt := applied.Receipts[1]; receipt != nil {
+		return receipt.Outcomes
+	}
+	return nil
+}
+
+func parse(t testing.TB, encoded []byte) (values []client.Value) {
+	t.Helper()
+	for r := bufio.NewReader(bytes.NewReader(encoded)); ; {
+		if _, err := r.Peek(1); err != nil {
+			return values
+		}
+		v, err := client.Read(r)
+		must(t, err)
+		values = append(values, v)
+	}
+}
+
+// replies sends and closes a reply.
+func replies(t testing.TB, reply *command.Reply) []client.Value {
+	t.Helper()
+	defer reply.Close()
+	var out resp.Writer
+	if reply != nil {
+		must(t, reply.Send(&out))
+	}
+	return parse(t, out.Take())
+}
+
+func describe(t testing.TB, outcomes []fsm.Outcome) (lines []string) {
+	for _, o := range outcomes {
+		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released"}[o.Kind]
+		lines = append(lines, fmt.Sprint(o.Request, " ", kind, " ", replies(t, o.Reply)))
+	}
+	return lines
+}
+
+// write runs commands in one log entry, and returns the last reply.
+func (r *replica) write(lines ...string) client.Value {
+	r.t.Helper()
+	values := replies(r.t, r.apply(r.batch(request(0, lines...)))[0].Reply)
+	return values[len(values)-1]
+}
+
+func (r *replica) view() fsm.View {
+	view, err := r.View()
+	must(r.t, err)
+	return view
+}
+
+func (r *replica) read(args ...string) client.Value {
+	r.t.Helper()
+	view := r.view()
+	defer view.Close()
+	var out resp.Writer
+	_, _, err := view.Run(commands(args), r.entry.TimeMicros, &out)
+	must(r.t, err)
+	return parse(r.t, out.Take())[0]
+}
+
+func (r *replica) digest() string {
+	view := r.view()
+	defer view.Close()
+	digest, err := view.Digest(r.t.Context())
+	must(r.t, err)
+	return digest
+}
+
+func (r *replica) checkpoint() string {
+	view, dir := r.view(), filepath.Join(r.t.TempDir(), "checkpoint")
+	defer view.Close()
+	must(r.t, view.Checkpoint(dir))
+	return dir
+}
+
+// restart loses all but a checkpoint, which may be "", and replays the whole log.
+func (r *replica) restart(checkpoint string) {
+	dir := r.t.TempDir()
+	if checkpoint != "" {
+		must(r.t, os.CopyFS(dir, os.DirFS(checkpoint)))
+	}
+	must(r.t, r.Load(dir))
+	for i, data := range r.log {
+		_, err := r.Apply(uint64(i+1), data, func(fsm.Origin) bool { return false })
+		must(r.t, err)
+	}
+}
+
+func expect[T any](t testing.TB, got T, want string) {
+	t.Helper()
+	if text := fmt.Sprint(got); text != want {
+		t.Fatalf("got  %.500s\nwant %.500s", text, want)
+	}
+}

@@ -1,0 +1,169 @@
+package fsm_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"quorill/fsm/command"
+	"quorill/fsm/fsmtest"
+	"quorill/jepsen/client"
+)
+
+// appendMany adds entries with the IDs from+1 to from+n.
+func appendMany(r *replica, key string, from, n int, value string) {
+	var lines []string
+	for i := range n {
+		lines = append(lines, fmt.Sprint("XADD ", key, " ", from+i+1, " f ", value))
+	}
+	r.write(lines...)
+}
+
+func joined(ids []int) string { return strings.Trim(fmt.Sprint(ids), "[]") }
+
+func idsOf(items []client.Value) (ids []int) {
+	for _, item := range items {
+		ids = append(ids, int(idParts(item.Items[0].Text)[0]))
+	}
+	return ids
+}
+
+// Ranks come from a tree over pages, whose upper levels only a long stream reaches.
+func TestLongStreamMatchesASlice(t *testing.T) {
+	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
+		r, top := newReplica(t), 0
+		var live []int
+		r.write("XGROUP CREATE s g 0 MKSTREAM")
+		for step := range 60 {
+			switch at := g.IntN(len(live) + 1); {
+			case step%15 == 0:
+				appendMany(r, "s", top, 9000, "v")
+				for range 9000 {
+					top++
+					live = append(live, top)
+				}
+			case step%3 > 0:
+				end := min(len(live), at+[]int{1, 5, 400}[g.IntN(3)])
+				expect(t, r.write("XDEL s 0 "+joined(live[at:end])), fmt.Sprint(end-at))
+				live = slices.Delete(live, at, end)
+			default:
+				at /= 4
+				expect(t, r.write(fmt.Sprint("XTRIM s MAXLEN ", len(live)-at)), fmt.Sprint(at))
+				live = live[at:]
+			}
+			cursor := g.IntN(top)
+			at, _ := slices.BinarySearch(live, cursor+1)
+			r.write(fmt.Sprint("XGROUP SETID s g ", cursor))
+			expect(t, r.read("XINFO", "GROUPS", "s").Items[0].Field("lag"), fmt.Sprint(len(live)-at))
+			expect(t, idsOf(r.read("XRANGE", "s", fmt.Sprint(cursor+1), "+", "COUNT", "300").Items), fmt.Sprint(live[at:min(len(live), at+300)]))
+			const keyBytes, groupBytes, entryBytes = 1, 1, 16 + 5
+			expect(t, r.read("MEMORY", "USAGE", "s"), fmt.Sprint(keyBytes+groupBytes+entryBytes*len(live)))
+		}
+		slices.Reverse(live)
+		expect(t, idsOf(r.read("XREVRANGE", "s", "+", "-").Items), fmt.Sprint(live))
+	})
+}
+
+func TestLongPendingListMatchesAMap(t *testing.T) {
+	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
+		const entries = 2000
+		r, owners := newReplica(t), map[int]string{}
+		appendMany(r, "s", 0, entries, "v")
+		r.write("XGROUP CREATE s g 0")
+		for range 60 {
+			consumer, from, stride := fmt.Sprint("w", g.IntN(3)), 1+g.IntN(entries), 1+g.IntN(3)
+			var ids []int
+			for id := from; id <= min(entries, from+400); id += stride {
+				ids = append(ids, id)
+			}
+			if g.IntN(2) == 0 {
+				g.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+			}
+			switch n := g.IntN(12); {
+			case n == 0:
+				r.write("XGROUP DELCONSUMER s g " + consumer)
+				maps.DeleteFunc(owners, func(_ int, owner string) bool { return owner == consumer })
+			case n < 5:
+				r.write("XACK s g " + joined(ids))
+				maps.DeleteFunc(owners, func(id int, _ string) bool { return slices.Contains(ids, id) })
+			default:
+				r.write("XCLAIM s g " + consumer + " 0 " + joined(ids) + " FORCE JUSTID")
+				for _, id := range ids {
+					owners[id] = consumer
+				}
+			}
+			all := slices.Sorted(maps.Keys(owners))
+			expect(t, idsOf(r.read("XPENDING", "s", "g", "-", "+", "9999").Items), fmt.Sprint(all))
+			if summary := r.read("XPENDING", "s", "g").Items; len(all) > 0 {
+				expect(t, summary[:3], fmt.Sprintf(`[%d "%d-0" "%d-0"]`, len(all), all[0], all[len(all)-1]))
+			}
+			own := slices.DeleteFunc(all, func(id int) bool { return owners[id] != consumer })
+			expect(t, idsOf(r.read("XPENDING", "s", "g", "-", "+", "9999", consumer).Items), fmt.Sprint(own))
+		}
+	})
+}
+
+func TestRemovalLeavesNoRecordBehind(t *testing.T) {
+	records := func(entries int, removal ...string) (n int) {
+		r := newReplica(t)
+		appendMany(r, "s", 0, entries, "v")
+		appendMany(r, "s", entries, 1+entries/100, strings.Repeat("v", 2000))
+		r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >", "XDEL s 2 300 9000")
+		r.write(removal...)
+		view := r.view()
+		defer view.Close()
+		for range view.Read().Scan([]byte{0}, []byte{0xff}) {
+			n++
+		}
+		return n
+	}
+	for _, removal := range [][]string{
+		{"DEL s"}, {"FLUSHALL"}, {"XTRIM s MAXLEN 0", "XGROUP DESTROY s g"}, {"XTRIM s MINID 99999", "XGROUP DELCONSUMER s g w"},
+	} {
+		least := records(1, removal...)
+		expect(t, []int{records(500, removal...), records(40_000, removal...)}, fmt.Sprint([]int{least, least}))
+	}
+}
+
+func TestAReadWithoutCountIsCapped(t *testing.T) {
+	r := newReplica(t)
+	appendMany(r, "s", 0, command.DefaultReadCount+5, "v")
+	r.write("XGROUP CREATE s g 0")
+	for _, read := range []struct {
+		from string
+		want int
+	}{{">", command.DefaultReadCount}, {">", 5}, {"0", command.DefaultReadCount + 5}} {
+		expect(t, len(r.write("XREADGROUP GROUP g w STREAMS s " + read.from).Items[0].Items[1].Items), fmt.Sprint(read.want))
+	}
+}
+
+func TestWorkPastTheBudgetChangesNothing(t *testing.T) {
+	r := newReplica(t)
+	appendMany(r, "s", 0, 2000, "v")
+	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w STREAMS s >")
+	before := r.digest()
+	reply := r.write("XREADGROUP GROUP g w STREAMS " + strings.Repeat("s ", 600) + strings.Repeat("0 ", 600))
+	if !strings.Contains(reply.Text, "smaller COUNT") || r.digest() != before {
+		t.Fatalf("got %.200s, or the state changed", reply)
+	}
+}
+
+func TestScanVisitsEveryKeyOnce(t *testing.T) {
+	r := newReplica(t)
+	var want, got, lines []string
+	for i := range 500 {
+		want, lines = append(want, fmt.Sprint("k", i)), append(lines, fmt.Sprint("XADD k", i, " 1 f v"))
+	}
+	r.write(lines...)
+	for cursor := "00"; cursor != "0"; {
+		page := r.read("SCAN", cursor, "COUNT", "7", "MATCH", "k*").Items
+		for _, key := range page[1].Items {
+			got = append(got, key.Text)
+		}
+		cursor = page[0].Text
+		r.write("XADD other" + cursor + " 1 f v")
+	}
+	expect(t, slices.Sorted(slices.Values(got)), fmt.Sprint(slices.Sorted(slices.Values(want))))
+}

@@ -1,0 +1,134 @@
+package fsm_test
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+
+	"quorill/fsm"
+	"quorill/fsm/fsmtest"
+	"quorill/fsm/resp"
+	"quorill/jepsen/client"
+)
+
+var seeds = fsmtest.SeedFlags(6)
+
+// A moment is requests that share one time, so they may be packed in any way.
+type moment struct {
+	timeMicros int64
+	requests   []fsm.Request
+}
+
+// script adds to the generator's commands what depends on time, and on waiting.
+func script(g *fsmtest.Generator) (moments []moment) {
+	now, id, lastWaiter := int64(startMicros), uint64(0), uint64(0)
+	for range 25 {
+		now += g.Int64N(50_000) - 10_000 // it can step back
+		m := moment{timeMicros: now}
+		for range g.IntN(200) {
+			id++
+			key, group := g.Keys[g.IntN(2)], g.Groups[g.IntN(2)]
+			r := fsm.Request{ID: id, Commands: commands(g.Next())}
+			switch g.IntN(50) {
+			case 0, 1:
+				r, lastWaiter = request(id, fmt.Sprintf("XREADGROUP GROUP %s b%d BLOCK 0 COUNT 2 STREAMS %s >", group, g.IntN(3), key)), id
+			case 2:
+				r = fsm.Request{Kind: fsm.Release, ID: lastWaiter}
+			case 3:
+				r = request(id, fmt.Sprintf("XAUTOCLAIM %s %s w1 %d - COUNT 30", key, group, g.IntN(100)))
+			case 4:
+				r = request(id, "XADD timed MAXLEN ~ 20 LIMIT 3 * f v")
+			}
+			r.Protocol, r.DB = resp.Protocol(2+g.IntN(2)), g.IntN(20)/19
+			m.requests = append(m.requests, r)
+		}
+		moments = append(moments, m)
+	}
+	return moments
+}
+
+func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
+	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
+		plain, shaken, deaf := newReplica(t), newReplica(t), newReplica(t)
+		deaf.unheard = true
+		checkpoint := ""
+		for i, m := range script(g) {
+			plain.entry.TimeMicros, shaken.entry.TimeMicros, deaf.entry.TimeMicros = m.timeMicros, m.timeMicros, m.timeMicros
+			var want []string
+			for _, r := range m.requests {
+				want = append(want, describe(t, plain.apply(plain.batch(r)))...)
+			}
+			deaf.apply(deaf.batch(m.requests...))
+
+			var outcomes []fsm.Outcome
+			for rest := m.requests; len(rest) > 0; {
+				var batches [][]byte
+				for len(rest) > 0 && (batches == nil || g.IntN(3) > 0) {
+					n := min(len(rest), 1+g.IntN(25))
+					batches, rest = append(batches, shaken.batch(rest[:n]...)), rest[n:]
+					if g.IntN(4) == 0 {
+						batches = append(batches, batches[g.IntN(len(batches))]) // sent again
+					}
+				}
+				outcomes = append(outcomes, shaken.apply(batches...)...)
+				switch g.IntN(20) {
+				case 0:
+					checkpoint = shaken.checkpoint()
+				case 1:
+					shaken.restart(checkpoint)
+				case 2:
+					shaken.restart(shaken.checkpoint())
+				}
+			}
+			got := describe(t, outcomes)
+			expect(t, len(got), fmt.Sprint(len(want)))
+			for j := range want {
+				expect(t, got[j], want[j])
+			}
+			if digest := plain.digest(); shaken.digest() != digest || deaf.digest() != digest {
+				t.Fatalf("the digests differ after moment %d", i)
+			}
+			for _, key := range g.Keys {
+				checkCounts(shaken, key)
+			}
+		}
+	})
+}
+
+// checkCounts compares each stored count with the things that it counts. A full
+// read would share the stored count, so entries are fetched one at a time.
+func checkCounts(r *replica, key string) {
+	var ids []string
+	for from := "+"; ; {
+		found := r.read("XREVRANGE", key, from, "-", "COUNT", "1").Items
+		if len(found) == 0 {
+			break
+		}
+		ids = append(ids, found[0].Items[0].Text)
+		from = "(" + ids[len(ids)-1]
+	}
+	expect(r.t, r.read("XLEN", key), fmt.Sprint(len(ids)))
+	for _, group := range r.read("XINFO", "GROUPS", key).Items {
+		name, cursor := group.Field("name").Text, group.Field("last-delivered-id").Text
+		unread := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Compare(idParts(id), idParts(cursor)) <= 0 })
+		expect(r.t, group.Field("lag"), fmt.Sprint(len(unread)))
+
+		pending := r.read("XPENDING", key, name, "-", "+", "999999").Items
+		expect(r.t, group.Field("pending"), fmt.Sprint(len(pending)))
+		consumers := r.read("XINFO", "CONSUMERS", key, name).Items
+		expect(r.t, group.Field("consumers"), fmt.Sprint(len(consumers)))
+		for _, c := range consumers {
+			own := slices.DeleteFunc(slices.Clone(pending), func(d client.Value) bool { return d.Items[1].Text != c.Field("name").Text })
+			expect(r.t, c.Field("pending"), fmt.Sprint(len(own)))
+			expect(r.t, r.read("XPENDING", key, name, "-", "+", "999999", c.Field("name").Text).Items, fmt.Sprint(own))
+		}
+	}
+}
+
+func idParts(id string) []uint64 {
+	dash := slices.Index([]byte(id), '-')
+	ms, _ := strconv.ParseUint(id[:dash], 10, 64)
+	seq, _ := strconv.ParseUint(id[dash+1:], 10, 64)
+	return []uint64{ms, seq}
+}

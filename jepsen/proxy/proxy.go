@@ -1,0 +1,146 @@
+// Package proxy puts a faulty network between nodes on loopback. A cut holds bytes
+// back and closes nothing, as when packets are dropped, so only timeouts reveal it.
+package proxy
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+// A Fault is what happens to bytes that go from one node to another.
+type Fault struct {
+	Cut   bool
+	Delay time.Duration
+	// BytesPerSecond is zero for no limit.
+	BytesPerSecond int
+}
+
+type direction struct{ from, to int }
+
+// A Network carries all traffic between numbered nodes.
+type Network struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	faults  map[direction]Fault
+	changed chan struct{}
+}
+
+// New returns a network with no routes and no faults.
+func New() *Network {
+	n := &Network{faults: map[direction]Fault{}, changed: make(chan struct{})}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	return n
+}
+
+// Close ends every connection.
+func (n *Network) Close() {
+	n.cancel()
+	n.running.Wait()
+}
+
+// Set applies a fault to one direction, whichever end opened the connection.
+func (n *Network) Set(from, to int, f Fault) {
+	n.change(func() { n.faults[direction{from, to}] = f })
+}
+
+// Heal ends all faults. What a cut held back then arrives, late.
+func (n *Network) Heal() { n.change(func() { clear(n.faults) }) }
+
+func (n *Network) change(change func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	change()
+	close(n.changed)
+	n.changed = make(chan struct{})
+}
+
+// awaitOpen returns a direction's fault, once that is not a cut or ctx has ended.
+func (n *Network) awaitOpen(ctx context.Context, d direction) Fault {
+	for {
+		n.mu.Lock()
+		f, changed := n.faults[d], n.changed
+		n.mu.Unlock()
+		if !f.Cut {
+			return f
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return f
+		}
+	}
+}
+
+// Route returns the address that node from must dial to reach node to at target.
+func (n *Network) Route(from, to int, target string) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
+	n.running.Go(func() {
+		for {
+			caller, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			n.running.Go(func() { n.connect(caller, direction{from, to}, target) })
+		}
+	})
+	return listener.Addr().String(), nil
+}
+
+func (n *Network) connect(caller net.Conn, d direction, target string) {
+	ctx, cancel := context.WithCancel(n.ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = caller.Close() })
+	n.awaitOpen(ctx, d)
+	callee, err := new(net.Dialer).DialContext(ctx, "tcp", target)
+	if err != nil {
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = callee.Close() })
+	n.running.Go(func() {
+		defer cancel()
+		n.carry(ctx, direction{d.to, d.from}, callee, caller)
+	})
+	n.carry(ctx, d, caller, callee)
+}
+
+// A chunk with no bytes is the end of the connection, which a cut holds back too.
+type chunk struct {
+	bytes  []byte
+	sentAt time.Time
+}
+
+func (n *Network) carry(ctx context.Context, d direction, from, to net.Conn) {
+	chunks := make(chan chunk, 64)
+	n.running.Go(func() {
+		buf := make([]byte, 32<<10)
+		for size := -1; size != 0; {
+			size, _ = from.Read(buf)
+			select {
+			case chunks <- chunk{append([]byte(nil), buf[:size]...), time.Now()}:
+			case <-ctx.Done():
+				close(chunks)
+				return
+			}
+		}
+	})
+	for c := range chunks {
+		f := n.awaitOpen(ctx, d)
+		wait := time.Until(c.sentAt.Add(f.Delay))
+		if f.BytesPerSecond > 0 {
+			wait = max(wait, time.Duration(len(c.bytes))*time.Second/time.Duration(f.BytesPerSecond))
+		}
+		time.Sleep(wait)
+		if _, err := to.Write(c.bytes); err != nil || c.bytes == nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package server_test
+
+import (
+	"flag"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"quorill/jepsen/client"
+	"quorill/jepsen/ports"
+)
+
+var redisServer = flag.String("redis", "", "the path of Redis 8.8's redis-server")
+
+// startRedis returns the address of a real Redis, or skips the test.
+func startRedis(t *testing.T, flags ...string) string {
+	if *redisServer == "" {
+		t.Skip("needs Redis 8.8: run `make test-redis`")
+	}
+	var pool ports.Pool
+	port, err := pool.Reserve()
+	must(t, err)
+	redis := exec.CommandContext(t.Context(), *redisServer, append([]string{"--bind", "127.0.0.1", "--port", fmt.Sprint(port), "--save", "", "--dir", t.TempDir()}, flags...)...)
+	must(t, redis.Start())
+	t.Cleanup(func() { _ = redis.Wait(); pool.Close() })
+	var info client.Value
+	eventually(t, "Redis answers", func() bool {
+		info, err = client.Ask(t.Context(), ports.Addr(port), time.Second, "INFO", "server")
+		return err == nil
+	})
+	if version := info.InfoField("redis_version"); !info.HasCode("NOAUTH") && !strings.HasPrefix(version, "8.8.") {
+		t.Fatalf("%s is Redis %s, not 8.8", *redisServer, version)
+	}
+	return ports.Addr(port)
+}
+
+// blur hides what two right servers need not agree on: clocks, memory layout and
+// the order of keys. The type of a hidden value still shows.
+func blur(args []string, v client.Value, moreFields ...string) client.Value {
+	hide := func(v *client.Value) {
+		if v.Kind == client.Integer && v.Int >= 0 {
+			*v = client.Value{Kind: client.Status, Text: "<n>"}
+		}
+	}
+	var walk func(client.Value)
+	walk = func(v client.Value) {
+		for i := 0; i+1 < len(v.Items); i += 2 {
+			switch name, value := v.Items[i].Text, &v.Items[i+1]; {
+			case slices.Contains(moreFields, name), name == "modules":
+				*value = client.Value{Kind: client.Status, Text: "<any>"}
+			case slices.Contains([]string{"idle", "inactive", "seen-time", "active-time", "radix-tree-keys", "radix-tree-nodes", "id"}, name):
+				hide(value)
+			case name == "pending":
+				for _, delivery := range value.Items {
+					hide(&delivery.Items[len(delivery.Items)-2])
+				}
+			}
+		}
+		for _, item := range v.Items {
+			walk(item)
+		}
+	}
+	byText := func(a, b client.Value) int { return strings.Compare(a.Text, b.Text) }
+	switch name := strings.ToUpper(args[0]); {
+	case name == "XINFO", name == "HELLO":
+		walk(v)
+	case name == "XPENDING" && len(args) > 3:
+		for _, delivery := range v.Items {
+			hide(&delivery.Items[2])
+		}
+	case name == "MEMORY", name == "CLIENT" && len(args) == 2:
+		hide(&v)
+	case name == "KEYS":
+		slices.SortFunc(v.Items, byText)
+	case name == "SCAN" && len(v.Items) == 2:
+		slices.SortFunc(v.Items[1].Items, byText)
+	}
+	return v
+}
