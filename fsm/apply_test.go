@@ -67,7 +67,7 @@ func TestAClockThatStepsBackDoesNoHarm(t *testing.T) {
 func TestALargeReplyOutlivesItsEntries(t *testing.T) {
 	for _, size := range []int{900, 5000} {
 		r, value := newReplica(t), strings.Repeat("v", size)
-		appendMany(r, "s", 0, 2000, value)
+		appendMany(r, 0, 2000, value)
 		r.write("XGROUP CREATE s g 0")
 		outcome := r.apply(r.batch(request(1,
 			"XADD s 2001 f "+value, "XREADGROUP GROUP g w STREAMS s >", "XDEL s 1999 2001", "XADD s 2002 f other", "DEL s")))[0]
@@ -112,7 +112,7 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 // merely ends early.
 func TestAFlippedBitIsAFaultAndNotAShortReply(t *testing.T) {
 	r := newReplica(t)
-	appendMany(r, "s", 0, 20_000, "some-value")
+	appendMany(r, 0, 20_000, "some-value")
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(r.checkpoint())))
 	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))

@@ -13,10 +13,10 @@ import (
 )
 
 // appendMany adds entries with the IDs from+1 to from+n.
-func appendMany(r *replica, key string, from, n int, value string) {
+func appendMany(r *replica, from, n int, value string) {
 	var lines []string
 	for i := range n {
-		lines = append(lines, fmt.Sprint("XADD ", key, " ", from+i+1, " f ", value))
+		lines = append(lines, fmt.Sprint("XADD s ", from+i+1, " f ", value))
 	}
 	r.write(lines...)
 }
@@ -39,7 +39,7 @@ func TestLongStreamMatchesASlice(t *testing.T) {
 		for step := range 60 {
 			switch at := g.IntN(len(live) + 1); {
 			case step%15 == 0:
-				appendMany(r, "s", top, 9000, "v")
+				appendMany(r, top, 9000, "v")
 				for range 9000 {
 					top++
 					live = append(live, top)
@@ -70,7 +70,7 @@ func TestLongPendingListMatchesAMap(t *testing.T) {
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
 		const entries = 2000
 		r, owners := newReplica(t), map[int]string{}
-		appendMany(r, "s", 0, entries, "v")
+		appendMany(r, 0, entries, "v")
 		r.write("XGROUP CREATE s g 0")
 		for range 60 {
 			consumer, from, stride := fmt.Sprint("w", g.IntN(3)), 1+g.IntN(entries), 1+g.IntN(3)
@@ -108,8 +108,8 @@ func TestLongPendingListMatchesAMap(t *testing.T) {
 func TestRemovalLeavesNoRecordBehind(t *testing.T) {
 	records := func(entries int, removal ...string) (n int) {
 		r := newReplica(t)
-		appendMany(r, "s", 0, entries, "v")
-		appendMany(r, "s", entries, 1+entries/100, strings.Repeat("v", 2000))
+		appendMany(r, 0, entries, "v")
+		appendMany(r, entries, 1+entries/100, strings.Repeat("v", 2000))
 		r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >", "XDEL s 2 300 9000")
 		r.write(removal...)
 		view := r.view()
@@ -129,7 +129,7 @@ func TestRemovalLeavesNoRecordBehind(t *testing.T) {
 
 func TestAReadWithoutCountIsCapped(t *testing.T) {
 	r := newReplica(t)
-	appendMany(r, "s", 0, command.DefaultReadCount+5, "v")
+	appendMany(r, 0, command.DefaultReadCount+5, "v")
 	r.write("XGROUP CREATE s g 0")
 	for _, read := range []struct {
 		from string
@@ -141,7 +141,7 @@ func TestAReadWithoutCountIsCapped(t *testing.T) {
 
 func TestWorkPastTheBudgetChangesNothing(t *testing.T) {
 	r := newReplica(t)
-	appendMany(r, "s", 0, 2000, "v")
+	appendMany(r, 0, 2000, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w STREAMS s >")
 	before := r.digest()
 	reply := r.write("XREADGROUP GROUP g w STREAMS " + strings.Repeat("s ", 600) + strings.Repeat("0 ", 600))

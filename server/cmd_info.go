@@ -25,7 +25,7 @@ type field struct{ name, value string }
 
 func number[T ~int | ~int64 | ~uint64](name string, n T) field { return field{name, fmt.Sprint(n)} }
 
-func flag(name string, set bool) field {
+func boolean(name string, set bool) field {
 	if set {
 		return field{name, "1"}
 	}
@@ -48,11 +48,11 @@ func (c *conn) info(args [][]byte) error {
 		{"Server", (*Server).serverInfo},
 		{"Clients", (*Server).clientsInfo},
 		{"Memory", (*Server).memoryInfo},
-		{"Persistence", fixed(flag("loading", false), flag("async_loading", false), flag("aof_enabled", true))},
+		{"Persistence", fixed(boolean("loading", false), boolean("async_loading", false), boolean("aof_enabled", true))},
 		{"Stats", (*Server).statsInfo},
 		// Every node takes writes, which is what clients mean by a master.
 		{"Replication", fixed(field{"role", "master"})},
-		{"Cluster", fixed(flag("cluster_enabled", false))},
+		{"Cluster", fixed(boolean("cluster_enabled", false))},
 		{"Raft", (*Server).raftInfo},
 		{"Keyspace", (*Server).keyspaceInfo},
 	} {
@@ -115,7 +115,7 @@ func (s *Server) raftInfo() []field {
 		{"raft_cluster_id", r.Cluster}, number("raft_term", r.Term),
 		number("raft_first_index", r.FirstIndex), number("raft_last_index", r.LastIndex),
 		number("raft_commit_index", r.CommitIndex), number("raft_applied_index", r.AppliedIndex),
-		number("raft_snapshot_index", r.SnapshotIndex), flag("raft_disk_short", r.DiskShort),
+		number("raft_snapshot_index", r.SnapshotIndex), boolean("raft_disk_short", r.DiskShort),
 	}
 }
 

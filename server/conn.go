@@ -126,7 +126,8 @@ func (c *conn) runBuffered() {
 		}
 		if err != nil {
 			c.refuseInput(err)
-		} else if n == 0 {
+		}
+		if err != nil || n == 0 {
 			break
 		} else if len(c.args) > 0 {
 			c.dispatch(c.args)

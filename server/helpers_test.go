@@ -47,8 +47,8 @@ type trio struct {
 	addrs []string
 }
 
-func startThree(t testing.TB, adjust ...func(*cluster.Config)) trio {
-	c := trio{Cluster: clustertest.Start(t, 3, adjust...)}
+func startThree(t testing.TB) trio {
+	c := trio{Cluster: clustertest.Start(t, 3)}
 	for _, node := range c.Nodes {
 		c.addrs = append(c.addrs, serve(t, node, server.Config{}).Addr().String())
 	}

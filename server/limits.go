@@ -9,8 +9,9 @@ const (
 	// DefaultMaxRequestBytes is above what queues carry, and small enough that
 	// storing one request delays no heartbeat for long.
 	DefaultMaxRequestBytes = 16 << 20
-	// LeastMaxRequestBytes and MostMaxRequestBytes bound the setting.
+	// LeastMaxRequestBytes lets an inline command through.
 	LeastMaxRequestBytes = 64 << 10
+	// MostMaxRequestBytes is half of the input budget.
 	MostMaxRequestBytes  = 64 << 20
 
 	// A stranger may send no more than a password needs.

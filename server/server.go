@@ -63,12 +63,11 @@ type Server struct {
 
 // Listen binds addr. Clients queue there until Serve.
 func Listen(addr string, config Config) (*Server, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", addr)
-	if err != nil {
+	listener, err := peer.ListenTCP(addr, config.Password != "")
+	if errors.Is(err, peer.ErrExposed) {
+		return nil, fmt.Errorf("the client address %s is open to other machines, so it needs a password: pass --password-file, or listen on 127.0.0.1", addr)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot listen for clients (--listen): %w", err)
-	}
-	if config.Password == "" && !peer.IsLoopback(listener.Addr()) {
-		return nil, errors.Join(fmt.Errorf("the client address %s is open to other machines, so it needs a password: pass --password-file, or listen on 127.0.0.1", addr), listener.Close())
 	}
 	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, DefaultMaxRequestBytes)
 	config.MaxClients = cmp.Or(config.MaxClients, affordableClients())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"time"
 
 	"quorill/cluster/member"
@@ -44,11 +45,14 @@ func (c *Conn) Write(b []byte) (written int, err error) {
 	if c.IdleTimeout == 0 {
 		return c.Conn.Write(b)
 	}
-	for n := 0; written < len(b) && err == nil; written += n {
+	for step := range slices.Chunk(b, writeStepBytes) {
 		_ = c.SetWriteDeadline(time.Now().Add(c.IdleTimeout))
-		n, err = c.Conn.Write(b[written:min(len(b), written+writeStepBytes)])
+		n, err := c.Conn.Write(step)
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	return written, err
+	return written, nil
 }
 
 // Close skips TLS's farewell, which can wait for seconds on a stalled peer.

@@ -112,12 +112,11 @@ func (n *Network) Address(m member.Member) string { return cmp.Or(n.addresses[m.
 
 // Listen accepts peers at addr until Close.
 func (n *Network) Listen(addr string) error {
-	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", addr)
-	if err != nil {
+	listener, err := ListenTCP(addr, n.hasSecret)
+	if errors.Is(err, ErrExposed) {
+		return fmt.Errorf("the peer address %s is open to other machines, so it needs a secret: give every node the same --secret-file, such as one made by `openssl rand -hex 32`", addr)
+	} else if err != nil {
 		return fmt.Errorf("cannot listen for peers (--peer-listen): %w", err)
-	}
-	if !n.hasSecret && !IsLoopback(listener.Addr()) {
-		return errors.Join(fmt.Errorf("the peer address %s is open to other machines, so it needs a secret: give every node the same --secret-file, such as one made by `openssl rand -hex 32`", addr), listener.Close())
 	}
 	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
 	handshakes := make(chan struct{}, maxHandshakes)
@@ -135,10 +134,18 @@ func (n *Network) Listen(addr string) error {
 	return nil
 }
 
-// IsLoopback reports whether only this machine can reach a bound address.
-func IsLoopback(addr net.Addr) bool {
-	tcp, ok := addr.(*net.TCPAddr)
-	return ok && tcp.IP.IsLoopback()
+// ErrExposed means that other machines could reach a port that asks for no credentials.
+var ErrExposed = errors.New("the address is not on loopback")
+
+// ListenTCP binds addr, which must be on loopback unless the port is guarded.
+func ListenTCP(addr string, guarded bool) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", addr)
+	if err != nil {
+		return nil, err
+	} else if !guarded && !resolved.IP.IsLoopback() {
+		return nil, ErrExposed
+	}
+	return net.ListenTCP("tcp", resolved)
 }
 
 func (n *Network) serve(tcp net.Conn, handshakes <-chan struct{}) {

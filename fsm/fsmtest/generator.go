@@ -109,11 +109,9 @@ func (g *Generator) trim() []string {
 		// With ~ the number kept may differ from Redis's, unless it is all.
 		return append([]string{"MAXLEN", "~", "99999999"}, g.maybe(50, "LIMIT", g.number(5))...)
 	case g.rarely():
-		return []string{g.pick("MAXLEN", "MINID"), g.number(12)}
+		return [][]string{{"MAXLEN", g.number(12)}, {"MINID", g.id()}}[g.IntN(2)]
 	case g.chance(50):
 		return slices.Concat([]string{"MAXLEN"}, g.maybe(30, "="), []string{fmt.Sprint(g.topMs/2 + g.IntN(g.topMs))})
-	case g.rarely():
-		return []string{"MINID", g.id()}
 	default:
 		return []string{"MINID", g.number(1 + g.topMs/4)}
 	}

@@ -16,7 +16,7 @@ func Check(err error) {
 	}
 }
 
-// Catch, when deferred, stores a raised Fault in *err. Other panics go on.
+// Catch stores a raised Fault in *err, when deferred. Other panics go on.
 func Catch(err *error) {
 	switch p := recover().(type) {
 	case nil:

@@ -8,10 +8,9 @@ import (
 	"quorill/fsm/command"
 )
 
-const (
-	errQuotes Error = "unbalanced quotes in request"
-	spaces          = " \t\r\n\v\f"
-)
+const errQuotes Error = "unbalanced quotes in request"
+
+const spaces = " \t\r\n\v\f"
 
 // parseInline splits a typed line as Redis does. redcon's own splitter lacks \x
 // escapes and tabs, and takes quadratic memory.

@@ -1,0 +1,66 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - gocritic
+    - misspell
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(os\.Exit|log\.Fatal.*|fmt\.Print.*)$
+          msg: only a main package exits or prints
+    revive:
+      rules:
+        - name: exported
+        - name: package-comments
+        - name: unused-parameter
+        - name: var-naming
+        - name: indent-error-flow
+    # Imports run one way: cmd, server, cluster, fsm.
+    depguard:
+      rules:
+        fsm:
+          files: ["**/fsm/**", "!$test", "!**/fsmtest/**"]
+          deny:
+            - {pkg: quorill/cluster, desc: fsm is the lowest layer}
+            - {pkg: quorill/server, desc: fsm is the lowest layer}
+            - {pkg: time, desc: the log is the state machine's only clock}
+            - {pkg: math/rand, desc: the state machine is deterministic}
+            - {pkg: crypto/rand, desc: the state machine is deterministic}
+            - {pkg: net, desc: the state machine has no sockets}
+        cluster:
+          files: ["**/cluster/**"]
+          deny:
+            - {pkg: quorill/server, desc: cluster knows nothing of clients}
+        product:
+          files: ["!**/jepsen/**", "!$test", "!**/clustertest/**"]
+          deny:
+            - {pkg: quorill/jepsen, desc: test tools stay out of the product}
+        jepsen:
+          files: ["**/jepsen/**"]
+          deny:
+            - {pkg: quorill/fsm, desc: jepsen knows only the binary and its ports}
+            - {pkg: quorill/cluster, desc: jepsen knows only the binary and its ports}
+            - {pkg: quorill/server, desc: jepsen knows only the binary and its ports}
+  exclusions:
+    rules:
+      - {path: main\.go$, linters: [forbidigo]}
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

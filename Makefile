@@ -1,0 +1,32 @@
+# Only `test` and `build` need nothing but Go.
+REDIS ?= $(shell command -v redis-server)
+TESTFLAGS ?=
+
+.PHONY: build test test-redis transcripts docs fuzz lint need-redis
+
+build:
+	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
+
+# One package at a time: a cluster that is starved of CPU holds elections.
+test:
+	go test -p 1 -timeout 8m $(TESTFLAGS) ./...
+
+# Compares random commands and the recorded transcripts with a real Redis 8.8.
+test-redis: need-redis
+	go test ./server -count 1 -timeout 8m -run 'Differential|Transcripts' -redis '$(REDIS)' $(TESTFLAGS)
+
+transcripts: need-redis
+	go test ./server -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
+
+docs:
+	go test ./server -count 1 -run Manual -rewrite-manual
+
+fuzz:
+	go test ./server/request -fuzz Scan -fuzztime 10s
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+
+need-redis:
+	@test -n '$(REDIS)' || { echo 'Put Redis 8.8 on PATH, or pass REDIS=/path/to/redis-server.'; exit 1; }

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"quorill/jepsen/ports"
+)
+
+func TestMistakesAreNamed(t *testing.T) {
+	t.Setenv("QUORILL_LISTEN", "127.0.0.1:0")
+	for _, c := range []struct{ args, want string }{
+		{"nonsense", `unknown command "nonsense"`},
+		{"serve --colour", "unknown flag: --colour"},
+		{"serve --listen 7001", `--listen: "7001" is not host:port`},
+		{"serve --id a/b", "not a valid node name"},
+		{"serve --peers n1", "is not name=host:port"},
+		{"serve --peers n2=127.0.0.1:1", "has no n1"},
+		{"serve --peers n1=127.0.0.1:1,n1=127.0.0.1:2", "listed twice"},
+		{"serve --max-request-bytes 5", "--max-request-bytes must be from"},
+		{"serve --listen 0.0.0.0:0", "needs a password"},
+		{"serve --peer-listen 0.0.0.0:0", "needs a secret"},
+		{"serve --password-file missing", "--password-file: open missing"},
+		{"serve --secret-file " + writeFile(t, "short"), "fewer than 16 characters"},
+		{"serve --dir " + filepath.Dir(writeFile(t, "notes")), "is not empty"},
+		{"serve --dir " + writeFile(t, "notes"), "not a directory"},
+		{"dev --port 70000", "--port must be from"},
+	} {
+		run(t, false, c.want, strings.Fields(c.args)...)
+	}
+	t.Setenv("QUORILL_MAX_REQUEST_BYTES", "many")
+	run(t, false, "QUORILL_MAX_REQUEST_BYTES", "serve")
+	run(t, true, "behaviour version", "version")
+}
+
+func TestOneNodeWithAPassword(t *testing.T) {
+	dir, addr, passwordFile := t.TempDir(), ports.Addr(reservePort(t)), writeFile(t, "open sesame\r\n")
+	args := []string{"serve", "--dir", dir, "--listen", addr, "--password-file", passwordFile}
+	p := start(t, args...)
+	p.await("msg=serving", 1)
+	c := redis.NewClient(&redis.Options{Addr: addr, Password: "open sesame"})
+	defer func() { _ = c.Close() }()
+	must(t, c.XAdd(t.Context(), &redis.XAddArgs{Stream: "s", Values: []string{"f", "v"}}).Err())
+	run(t, false, "wants its password", "status", "--addr", addr)
+	run(t, true, "healthy majority", "status", "--addr", addr, "--password-file", passwordFile)
+	run(t, false, "in use by another process", "serve", "--dir", dir, "--listen", "127.0.0.1:0")
+	run(t, false, "address already in use", "serve", "--listen", addr)
+	must(t, p.Process.Signal(syscall.SIGTERM))
+	must(t, p.Wait())
+
+	run(t, false, "belongs to node n1, not n2", "serve", "--dir", dir, "--listen", addr, "--id", "n2")
+	start(t, args...).await("msg=serving", 1)
+	if length, err := c.XLen(t.Context(), "s").Result(); length != 1 {
+		t.Fatalf("got %d and %v after a restart", length, err)
+	}
+}
+
+func TestASecretReadsTheSameHoweverItWasSaved(t *testing.T) {
+	for _, content := range []string{"pw", "pw\n", "pw\r\n", "\n\n pw \r\n\r\n", "\ufeffpw\n", "\xff\xfep\x00w\x00\r\x00\n\x00"} {
+		if got, err := readSecret("--flag", writeFile(t, content), 1); got != "pw" {
+			t.Errorf("%q gave %q and %v", content, got, err)
+		}
+	}
+	for content, cause := range map[string]string{"\r\n": "is empty", "a\nb": "has 2 lines", "p\x00w\x00": "UTF-8", strings.Repeat("x", 5000): "longer than"} {
+		if _, err := readSecret("--flag", writeFile(t, content), 1); !strings.Contains(fmt.Sprint(err), cause) {
+			t.Errorf("%.20q gave %v, want %q", content, err, cause)
+		}
+	}
+}

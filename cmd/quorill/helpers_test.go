@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"quorill/cluster/clustertest"
+	"quorill/jepsen/ports"
+)
+
+var (
+	must       = clustertest.Must
+	eventually = clustertest.Eventually
+
+	// program is the binary as users build it.
+	program string
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "quorill")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	program = filepath.Join(dir, "quorill")
+	build := exec.CommandContext(context.Background(), "go", "build", "-o", program, ".")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		panic(string(out))
+	}
+	m.Run()
+}
+
+func reservePort(t *testing.T, offsets ...int) int {
+	var pool ports.Pool
+	t.Cleanup(pool.Close)
+	port, err := pool.Reserve(offsets...)
+	must(t, err)
+	return port
+}
+
+func writeFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// A process is the program, running until the test ends.
+type process struct {
+	*exec.Cmd
+	t *testing.T
+
+	mu     sync.Mutex
+	output strings.Builder
+}
+
+func start(t *testing.T, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), t: t}
+	p.Dir, p.Stdout, p.WaitDelay = t.TempDir(), io.MultiWriter(p, t.Output()), clustertest.Patience
+	p.Stderr, p.Cancel = p.Stdout, func() error { return p.Process.Signal(os.Interrupt) }
+	must(t, p.Start())
+	t.Cleanup(func() { _ = p.Wait() })
+	return p
+}
+
+func (p *process) Write(b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(b)
+}
+
+// await waits until the program has printed text so many times.
+func (p *process) await(text string, times int) {
+	p.t.Helper()
+	eventually(p.t, "the program prints "+text, func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return strings.Count(p.output.String(), text) >= times
+	})
+}
+
+// run runs the program to its end, and checks its outcome and what it prints.
+func run(t *testing.T, succeeds bool, want string, args ...string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = t.TempDir()
+	if out, err := cmd.CombinedOutput(); (err == nil) != succeeds || !strings.Contains(string(out), want) {
+		t.Errorf("quorill %s: %v, and it should print %q:\n%s", strings.Join(args, " "), err, want, out)
+	}
+}
+
+// A dev is a running `quorill dev`.
+type dev struct {
+	*process
+	port int
+}
+
+func startDev(t *testing.T) dev {
+	port := reservePort(t, 1, 2, devPeerOffset, devPeerOffset+1, devPeerOffset+2)
+	d := dev{start(t, "dev", "--port", strconv.Itoa(port)), port}
+	d.await("The cluster is ready", 1)
+	return d
+}
+
+func (d dev) addr(node int) string { return ports.Addr(d.port + node) }
+
+// client hides no error: it neither retries nor reconnects unseen.
+func (d dev) client(node int) *redis.Client {
+	c := redis.NewClient(&redis.Options{Addr: d.addr(node), MaxRetries: -1, ContextTimeoutEnabled: true})
+	d.t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func (d dev) info(node int, section, field string) string {
+	return d.client(node).InfoMap(d.t.Context()).Item(section, field)
+}
+
+func (d dev) leader() (node int) {
+	_, err := fmt.Sscanf(d.info(0, "Raft", "raft_leader_id"), "n%d", &node)
+	must(d.t, err)
+	return node - 1
+}
+
+func (d dev) signal(node int, s syscall.Signal) {
+	pid, err := strconv.Atoi(d.info(node, "Server", "process_id"))
+	must(d.t, err)
+	must(d.t, syscall.Kill(pid, s))
+}
