@@ -12,7 +12,7 @@ const (
 	// LeastMaxRequestBytes lets an inline command through.
 	LeastMaxRequestBytes = 64 << 10
 	// MostMaxRequestBytes is half of the input budget.
-	MostMaxRequestBytes  = 64 << 20
+	MostMaxRequestBytes = 64 << 20
 
 	// A stranger may send no more than a password needs.
 	maxRequestBytesBeforeAuth = 16 << 10
