@@ -1,0 +1,112 @@
+package check
+
+import (
+	"bytes"
+	"math"
+	"math/big"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"quorill/jepsen/history"
+)
+
+// maxViews keeps the report of a thoroughly broken run small.
+const maxViews = 3
+
+// A View is Porcupine's page for a key that has no linearization.
+type View struct {
+	Key  string
+	HTML []byte
+}
+
+// A Result says what was checked. The anomalies are added to the history.
+type Result struct {
+	Keys, Linearizable int
+	Views              []View
+}
+
+// History checks every key. A search that outlasts patience is an anomaly.
+func History(h *history.History, patience time.Duration) (r Result) {
+	for _, l := range ledgers(h) {
+		r.Keys++
+		if l.checkWhole(); l.key.Long || len(r.Views) == maxViews {
+			continue
+		}
+		model, calls := l.model(), l.calls()
+		switch porcupine.CheckOperationsTimeout(model, calls, patience) {
+		case porcupine.Ok:
+			r.Linearizable++
+		case porcupine.Unknown:
+			h.Report("unchecked", "the search for a linearization of %s took more than %s", l.key.Name, patience)
+		case porcupine.Illegal:
+			h.Report("not linearizable", "no order of the %d calls on %s explains their results", len(calls), l.key.Name)
+			_, info := porcupine.CheckOperationsVerbose(model, calls, patience)
+			var page bytes.Buffer
+			_ = porcupine.Visualize(model, info, &page) // a buffer takes any write
+			r.Views = append(r.Views, View{l.key.Name, page.Bytes()})
+		}
+	}
+	return r
+}
+
+// A call is an op that must come after the one numbered follows, unless that is -1.
+type call struct {
+	*history.Op
+	number, follows int
+}
+
+type state struct {
+	stream
+	// done has a bit for each call made, to keep a pipeline's calls in order.
+	done *big.Int
+}
+
+// calls leaves out what can have had no effect and saw nothing.
+func (l *ledger) calls() (calls []porcupine.Operation) {
+	numbers, clients := map[*history.Op]int{}, map[int]int{}
+	for _, op := range l.ops {
+		_, seen := l.byJob[op.Job]
+		noEffect := !op.Kind.Changes() || op.Kind == history.Append && !seen && !l.key.Dense
+		if op.Outcome == history.Failed || op.Outcome == history.Unknown && noEffect || op.Kind == history.Echo || op.Kind == history.Create {
+			continue
+		}
+		c, end, depth := call{op, len(calls), -1}, int64(op.End), 0
+		for earlier := op.Previous; earlier != nil; earlier = earlier.Previous {
+			if number, kept := numbers[earlier]; kept {
+				c.follows, depth = max(c.follows, number), depth+1
+			}
+		}
+		if numbers[op] = c.number; op.Outcome == history.Unknown {
+			end = math.MaxInt64 // which is as good as never
+		}
+		// The view has a row for each place in each client's pipeline.
+		row := op.Client<<8 | depth
+		if _, known := clients[row]; !known {
+			clients[row] = len(clients)
+		}
+		calls = append(calls, porcupine.Operation{ClientId: clients[row], Input: c, Call: int64(op.Start), Return: end})
+	}
+	return calls
+}
+
+func (l *ledger) model() porcupine.Model {
+	return porcupine.Model{
+		Init: func() any { return state{done: new(big.Int)} },
+		Step: func(before, input, _ any) (bool, any) {
+			s, c := before.(state), input.(call)
+			if c.follows >= 0 && s.done.Bit(c.follows) == 0 {
+				return false, s
+			}
+			after, possible := l.step(s.stream, c.Op)
+			if !possible {
+				return false, s
+			}
+			return true, state{after, new(big.Int).SetBit(s.done, c.number, 1)}
+		},
+		// Porcupine compares only states that the same calls led to.
+		Equal:             func(a, b any) bool { return a.(state).equal(b.(state).stream) },
+		DescribeOperation: func(input, _ any) string { return input.(call).Describe() },
+		DescribeState:     func(s any) string { return l.describe(s.(state).stream) },
+	}
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quorill/jepsen/binary"
+	"quorill/jepsen/history"
+)
+
+// A trial is a defect, faults that bring it out, and the anomaly that it must cause.
+type trial struct {
+	defect, anomaly string
+	faults          []string
+	duration        time.Duration
+}
+
+var trials = []trial{
+	{binary.NoFsync, "lost", []string{"power-all"}, 5 * time.Second},
+	{binary.UncheckedReads, "stale read", []string{"freeze-leader"}, 20 * time.Second},
+	{binary.Reapply, "duplicate", []string{"kill-leader", "transfer"}, 12 * time.Second},
+}
+
+func defectsCommand() *cobra.Command {
+	var runs int
+	cmd := &cobra.Command{
+		Use: "defects", Short: "Build in each deliberate defect, and require every run to catch it", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var verdicts []string
+			var errs []error
+			for _, t := range trials {
+				switch caught, err := t.run(cmd.Context(), runs); {
+				case errors.Is(err, errNothingToApply):
+					verdicts = append(verdicts, t.defect+": skipped")
+				case err != nil:
+					return err
+				default:
+					if verdicts = append(verdicts, fmt.Sprintf("%s: caught in %d of %d runs", t.defect, caught, runs)); caught < max(1, runs) {
+						errs = append(errs, errors.New(t.defect+" went unnoticed"))
+					}
+				}
+			}
+			for _, verdict := range verdicts {
+				say("%s", verdict)
+			}
+			return errors.Join(errs...)
+		},
+	}
+	cmd.Flags().IntVar(&runs, "runs", 1, "how many runs for each defect")
+	return cmd
+}
+
+func (t trial) run(ctx context.Context, runs int) (caught int, err error) {
+	p := plan{nodes: 3, duration: t.duration, workloads: []string{"all"}, faults: t.faults, alone: true, variant: binary.Variant{Defect: t.defect}}
+	say("\nThese runs have the defect %s, and should fail.", t.defect)
+	c, err := p.cast()
+	if err != nil {
+		return 0, err
+	}
+	err = withProgram(ctx, p.variant, func(program string) error {
+		for range runs {
+			p.seed++
+			h, err := p.run(ctx, c, program)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(h.Anomalies, func(a history.Anomaly) bool { return a.Kind == t.anomaly }) {
+				caught++
+			}
+		}
+		return nil
+	})
+	return caught, err
+}

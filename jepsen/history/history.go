@@ -1,0 +1,193 @@
+// Package history is the record of a run: every call, every fault, and every anomaly.
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+)
+
+// An ID is a stream entry's.
+type ID struct{ Ms, Seq uint64 }
+
+func (id ID) String() string { return fmt.Sprint(id.Ms, "-", id.Seq) }
+
+// Compare orders IDs.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.Ms, other.Ms), cmp.Compare(id.Seq, other.Seq))
+}
+
+// An Entry is one item of a reply.
+type Entry struct {
+	ID ID
+	// Job is the entry's value, unique in a run. A Pending reply has the others instead.
+	Job, Owner string
+	Deliveries int
+	Idle       time.Duration
+}
+
+// Kind says what a call asks, and which fields of Op it uses.
+type Kind string
+
+// The kinds. Those that return entries return at most Count.
+const (
+	Append    Kind = "append"     // adds Job; then, if Count is set, keeps that many
+	Oldest    Kind = "oldest"     // reads the entries after From
+	Newest    Kind = "newest"     // reads from the end
+	Length    Kind = "length"     // counts the entries
+	KeepCount Kind = "keep-count" // trims to Count
+	KeepFrom  Kind = "keep-from"  // trims below From
+	Deliver   Kind = "deliver"    // gives Consumer new entries
+	Redeliver Kind = "redeliver"  // gives Consumer its pending entries
+	Ack       Kind = "ack"        // acknowledges IDs
+	Claim     Kind = "claim"      // gives Consumer those of IDs that are pending
+	ClaimAny  Kind = "claim-any"  // gives Consumer the first pending entries
+	ClaimOld  Kind = "claim-old"  // the same, of those that have been idle for a day
+	Pending   Kind = "pending"    // lists the pending entries
+	Create    Kind = "create"     // makes the group, at the stream's start, if need be
+	Echo      Kind = "echo"       // returns Job
+)
+
+// Changes reports whether a call of this kind can change what a later one returns.
+func (k Kind) Changes() bool {
+	switch k {
+	case Oldest, Newest, Length, Pending, Echo, Create, ClaimOld:
+		return false
+	default:
+		return true
+	}
+}
+
+// An Outcome is what the caller learnt.
+type Outcome string
+
+// Failed calls certainly had no effect. Unknown ones may have, at any later time.
+const (
+	OK      Outcome = "ok"
+	Failed  Outcome = "failed"
+	Unknown Outcome = "unknown"
+)
+
+// A Key is a stream under test.
+type Key struct {
+	Name string
+	// Long keys last the whole run, and are beyond the search for a linearization.
+	Long bool
+	// Dense keys have the IDs 1-0, 1-1 and so on, and are trimmed.
+	Dense bool
+	// Grouped keys have a group, which is drained at the end.
+	Grouped bool
+}
+
+// An Op is one call.
+type Op struct {
+	Key           Key
+	Kind          Kind
+	Job, Consumer string
+	Count         int
+	From          ID
+	IDs           []ID
+	// Block is how long it may wait for entries.
+	Block time.Duration
+
+	Client, Node int
+	// Previous is the call before it in its pipeline.
+	Previous *Op
+	// Final marks the read of all that a key holds at the end.
+	Final bool
+
+	Start, End time.Duration
+	Outcome    Outcome
+	// Cause is the error's code, for a call that is not OK.
+	Cause string
+	// Entries holds the new entry for an Append.
+	Entries []Entry
+	Number  int
+}
+
+// Describe gives the call and its result.
+func (op *Op) Describe() string {
+	call := strings.Join(strings.Fields(fmt.Sprint(op.Kind, " ", op.Job, " ", op.Consumer)), " ")
+	if op.From != (ID{}) {
+		call += " " + op.From.String()
+	}
+	if op.IDs != nil {
+		call += fmt.Sprint(" ", op.IDs)
+	}
+	if op.Count > 0 {
+		call += fmt.Sprint(" count ", op.Count)
+	}
+	switch n := len(op.Entries); {
+	case op.Outcome != OK:
+		return fmt.Sprintf("%s → %s (%s)", call, op.Outcome, op.Cause)
+	case n > 1:
+		return fmt.Sprintf("%s → %d entries, %s to %s", call, n, op.Entries[0].ID, op.Entries[n-1].ID)
+	case n == 1:
+		return fmt.Sprint(call, " → ", op.Entries[0].ID)
+	default:
+		return fmt.Sprint(call, " → ", op.Number)
+	}
+}
+
+func (op *Op) String() string {
+	return fmt.Sprintf("[%.3f–%.3f s, n%d, %s: %s]", op.Start.Seconds(), op.End.Seconds(), op.Node+1, op.Key.Name, op.Describe())
+}
+
+// A Fault is one that was applied and then healed.
+type Fault struct {
+	Name, Detail string
+	Start, End   time.Duration
+}
+
+// An Anomaly is a broken promise.
+type Anomaly struct{ Kind, Detail string }
+
+// A History may be added to from any goroutine, and read once they have all ended.
+type History struct {
+	Began     time.Time
+	Ops       []*Op
+	Faults    []Fault
+	Anomalies []Anomaly
+
+	mu       sync.Mutex
+	outcomes map[Outcome]int
+}
+
+// New starts a history's clock.
+func New() *History { return &History{Began: time.Now(), outcomes: map[Outcome]int{}} }
+
+// Now returns the time since the start, on the monotonic clock.
+func (h *History) Now() time.Duration { return time.Since(h.Began) }
+
+// Add records calls that have ended.
+func (h *History) Add(ops ...*Op) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.Ops = append(h.Ops, ops...)
+	for _, op := range ops {
+		h.outcomes[op.Outcome]++
+	}
+}
+
+// AddFault records a fault that has ended.
+func (h *History) AddFault(f Fault) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.Faults = append(h.Faults, f)
+}
+
+// Report records an anomaly.
+func (h *History) Report(kind, format string, args ...any) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.Anomalies = append(h.Anomalies, Anomaly{kind, fmt.Sprintf(format, args...)})
+}
+
+// Summary counts the calls so far.
+func (h *History) Summary() string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return fmt.Sprintf("%d ok, %d failed, %d unknown", h.outcomes[OK], h.outcomes[Failed], h.outcomes[Unknown])
+}

@@ -1,0 +1,174 @@
+// Package nemesis applies faults to a cluster, heals them, and judges how the nodes
+// took them: a node may die only where it should, and must then say why.
+package nemesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"quorill/jepsen/history"
+	"quorill/jepsen/rig"
+)
+
+// Patience is how long a cluster gets to do what it should, beside other faults.
+const Patience = 60 * time.Second
+
+// A Fault is applied and healed by one call.
+type Fault struct {
+	Name, Summary string
+	// Outside faults touch no process or disk, so one can run beside any that does.
+	Outside bool
+	// NeedsHooks and NeedsDisks say what the cluster must have.
+	NeedsHooks, NeedsDisks bool
+
+	apply func(*turn) error
+}
+
+// All returns the faults.
+func All() []Fault {
+	return slices.Concat(processFaults(), outsideFaults(), storageFaults(), diskFaults())
+}
+
+// A Nemesis works on one running cluster.
+type Nemesis struct {
+	*rig.Cluster
+	History *history.History
+	Seed    uint64
+	// Progress is told of each fault once it has healed.
+	Progress func(history.Fault)
+
+	// damaged names the file that was harmed on each node, until that node is
+	// replaced. The harm may show at any time, so these are always a minority.
+	damaged map[*rig.Node]string
+	// excused is what the output of a node must hold, if it dies in the present fault.
+	excused map[*rig.Node]string
+}
+
+// A turn is one application of a fault.
+type turn struct {
+	*Nemesis
+	*rand.Rand
+	ctx    context.Context
+	detail string
+}
+
+// errGaveUp ends the run. The anomaly has been reported.
+var errGaveUp = errors.New("the cluster did not recover")
+
+// Run applies faults until the history's clock passes end, and leaves the cluster
+// whole. If mixed, outside faults run beside the others. An error is the harness's own.
+func (n *Nemesis) Run(ctx context.Context, faults []Fault, mixed bool, end time.Duration) error {
+	n.damaged, n.excused = map[*rig.Node]string{}, map[*rig.Node]string{}
+	var lanes [2][]Fault
+	for _, f := range faults {
+		if f.Outside && mixed {
+			lanes[1] = append(lanes[1], f)
+		} else {
+			lanes[0] = append(lanes[0], f)
+		}
+	}
+	var errs [3]error
+	var running sync.WaitGroup
+	for i, lane := range lanes {
+		running.Go(func() { errs[i] = n.runLane(ctx, lane, rand.New(rand.NewPCG(n.Seed, 1<<32+uint64(i))), end) })
+	}
+	running.Wait()
+	if errors.Join(errs[:]...) == nil && rig.Sleep(ctx, end-n.History.Now()) {
+		errs[2] = n.Settle(ctx)
+	}
+	if err := errors.Join(errs[:]...); !errors.Is(err, errGaveUp) {
+		return err
+	}
+	return nil
+}
+
+// runLane deals the faults like cards, so that each comes up once before any twice.
+func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand, end time.Duration) error {
+	for deck := []int(nil); len(faults) > 0; deck = deck[1:] {
+		if len(deck) == 0 {
+			deck = random.Perm(len(faults))
+		}
+		// A turn has its own source, so what it draws cannot change the order of faults.
+		f, t := faults[deck[0]], &turn{Nemesis: n, Rand: rand.New(rand.NewPCG(random.Uint64(), 0)), ctx: ctx}
+		calm := t.between(500*time.Millisecond, 1500*time.Millisecond)
+		if f.Outside {
+			calm *= 2
+		}
+		if n.History.Now()+calm >= end || !rig.Sleep(ctx, calm) {
+			break
+		}
+		start := n.History.Now()
+		err := f.apply(t)
+		if err == nil && !f.Outside {
+			err = n.Settle(ctx)
+		}
+		record := history.Fault{Name: f.Name, Detail: t.detail, Start: start, End: n.History.Now()}
+		n.History.AddFault(record)
+		if n.Progress(record); err != nil {
+			return fmt.Errorf("%s: %w", f.Name, err)
+		}
+	}
+	return nil
+}
+
+func (t *turn) note(format string, args ...any) {
+	if t.detail != "" {
+		t.detail += "; "
+	}
+	t.detail += fmt.Sprintf(format, args...)
+}
+
+func (t *turn) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(t.Int64N(int64(most-least)))
+}
+
+// hold outlasts an election, and sometimes the 4 s for which nodes hold commands.
+func (t *turn) hold() {
+	if t.IntN(4) == 0 {
+		rig.Sleep(t.ctx, t.between(4500*time.Millisecond, 6*time.Second))
+	} else {
+		rig.Sleep(t.ctx, t.between(1200*time.Millisecond, 2500*time.Millisecond))
+	}
+}
+
+func (t *turn) oneOf(nodes []*rig.Node) *rig.Node { return nodes[t.IntN(len(nodes))] }
+
+// leader returns any node if there is no leader for a while.
+func (t *turn) leader() (leader *rig.Node) {
+	fallback := t.oneOf(t.Nodes)
+	if rig.Await(t.ctx, 3*time.Second, func() bool { leader = t.Leader(t.ctx); return leader != nil }) {
+		return leader
+	}
+	return fallback
+}
+
+// target returns the leader half of the time, and otherwise any node.
+func (t *turn) target() *rig.Node {
+	if t.IntN(2) == 0 {
+		return t.leader()
+	}
+	return t.oneOf(t.Nodes)
+}
+
+func (t *turn) shuffled(nodes []*rig.Node) []*rig.Node {
+	nodes = slices.Clone(nodes)
+	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	return nodes
+}
+
+// minority returns as many nodes as may fail, starting with first.
+func (t *turn) minority(first *rig.Node) []*rig.Node {
+	return append([]*rig.Node{first}, t.shuffled(t.Others(first))...)[:len(t.Nodes)/2]
+}
+
+func names(nodes ...*rig.Node) (list []string) {
+	for _, n := range nodes {
+		list = append(list, n.Name)
+	}
+	return list
+}

@@ -1,0 +1,49 @@
+package nemesis
+
+import (
+	"syscall"
+	"time"
+
+	"quorill/jepsen/rig"
+)
+
+func processFaults() []Fault {
+	return []Fault{
+		{Name: "kill-leader", Summary: "SIGKILL of the leader", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.leader()) }},
+		{Name: "kill-minority", Summary: "SIGKILL of a minority", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.minority(t.target())...) }},
+		{Name: "kill-all", Summary: "SIGKILL of every node", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.Nodes...) }},
+		{Name: "terminate", Summary: "SIGTERM of a node", apply: func(t *turn) error { return t.stop(syscall.SIGTERM, t.target()) }},
+		{Name: "freeze-leader", Summary: "SIGSTOP of the leader, past an election", apply: func(t *turn) error { return t.freeze(t.leader()) }},
+		{Name: "freeze-minority", Summary: "SIGSTOP of a minority", apply: func(t *turn) error { return t.freeze(t.minority(t.oneOf(t.Nodes))...) }},
+	}
+}
+
+func (t *turn) stop(s syscall.Signal, nodes ...*rig.Node) error {
+	t.note("%s", names(nodes...))
+	rig.Stop(s, nodes...)
+	return t.restart(nodes)
+}
+
+// restart brings nodes back in any order, sometimes before they have been missed.
+func (t *turn) restart(nodes []*rig.Node) error {
+	if t.IntN(3) > 0 {
+		t.hold()
+	}
+	for _, n := range t.shuffled(nodes) {
+		if err := n.Start(); err != nil {
+			return err
+		}
+		rig.Sleep(t.ctx, t.between(0, 400*time.Millisecond))
+	}
+	return nil
+}
+
+func (t *turn) freeze(nodes ...*rig.Node) error {
+	t.note("%s", names(nodes...))
+	for _, n := range nodes {
+		n.Signal(syscall.SIGSTOP)
+		defer n.Signal(syscall.SIGCONT)
+	}
+	t.hold()
+	return nil
+}

@@ -1,0 +1,176 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"quorill/jepsen/client"
+)
+
+// A Node is one member's process. One goroutine starts, stops and signals it; any
+// may ask it questions.
+type Node struct {
+	Index           int
+	Name, Addr, Dir string
+	// Disk is nil unless the cluster has disks.
+	Disk *Disk
+
+	program, control, logPath string
+	args                      []string
+	process                   *process
+	deaths                    []string
+	// runs counts the starts and the exits, so it is odd while the node runs.
+	runs atomic.Int64
+}
+
+type process struct {
+	*exec.Cmd
+	logFrom int64
+	done    chan struct{}
+}
+
+// Start starts the node, unless it runs.
+func (n *Node) Start() error {
+	if n.Running() {
+		return nil
+	}
+	log, err := os.OpenFile(n.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	p := &process{Cmd: exec.Command(n.program, n.args...), done: make(chan struct{})} //nolint:noctx // Close kills it
+	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{"JEPSEN_CONTROL=" + n.control}
+	if p.logFrom, err = log.Seek(0, io.SeekEnd); err == nil {
+		err = p.Start()
+	}
+	if err != nil {
+		return err
+	}
+	n.process = p
+	n.runs.Add(1)
+	go func() {
+		_ = p.Wait() // ProcessState says how it ended
+		n.runs.Add(1)
+		close(p.done)
+	}()
+	return nil
+}
+
+// Running reports whether the process lives, and notes a death that nobody ordered.
+func (n *Node) Running() bool {
+	if n.process == nil {
+		return false
+	}
+	select {
+	case <-n.process.done:
+		n.deaths, n.process = append(n.deaths, fmt.Sprintf("%s(%s)", n.Output(), n.process.ProcessState)), nil
+		return false
+	default:
+		return true
+	}
+}
+
+// Output returns what the running process has printed.
+func (n *Node) Output() string {
+	text, _ := os.ReadFile(n.logPath)
+	return string(text[min(int64(len(text)), n.process.logFrom):])
+}
+
+// Deaths returns the output of each run that has ended by itself since the last call.
+func (n *Node) Deaths() []string {
+	n.Running()
+	deaths := n.deaths
+	n.deaths = nil
+	return deaths
+}
+
+// Signal signals the node, if it runs.
+func (n *Node) Signal(s syscall.Signal) {
+	if n.process != nil {
+		_ = n.process.Process.Signal(s) // it may have just exited
+	}
+}
+
+// stopPatience is well above the time that a node takes to drain.
+const stopPatience = 20 * time.Second
+
+// Stop signals the nodes together, and waits for them to exit. After any signal but
+// SIGKILL, an unclean or late exit counts as a death.
+func Stop(s syscall.Signal, nodes ...*Node) {
+	for _, n := range nodes {
+		if n.Running() {
+			n.Signal(s)
+		}
+	}
+	for _, n := range nodes {
+		if p := n.process; p != nil {
+			late := time.AfterFunc(stopPatience, func() { _ = p.Process.Signal(syscall.SIGQUIT) })
+			<-p.done
+			if late.Stop(); s == syscall.SIGKILL && p.ProcessState.ExitCode() < 0 || p.ProcessState.Success() {
+				n.process = nil
+			}
+		}
+	}
+}
+
+// CutPower stops the nodes, and drops all that they had written but not synced.
+func CutPower(nodes ...*Node) (err error) {
+	// Frozen first, so that none reports the loss of its disk and exits.
+	for _, n := range nodes {
+		n.Signal(syscall.SIGSTOP)
+	}
+	for _, n := range nodes {
+		err = errors.Join(err, n.Disk.halt())
+	}
+	Stop(syscall.SIGKILL, nodes...)
+	for _, n := range nodes {
+		err = errors.Join(err, n.Disk.unmount(), n.Disk.mount())
+	}
+	return err
+}
+
+// SkewClock sets how far a hooked node's clock is off.
+func (n *Node) SkewClock(d time.Duration) error {
+	path := filepath.Join(n.control, "clock")
+	return errors.Join(os.WriteFile(path+".new", []byte(d.String()), 0o600), os.Rename(path+".new", path))
+}
+
+// Arm has a hooked node die when it next passes a crash point. disarm reports whether it did.
+func (n *Node) Arm(point string) (disarm func() (fired bool), err error) {
+	path := filepath.Join(n.control, "crash-"+point)
+	return func() bool { return os.Remove(path) != nil }, os.WriteFile(path, nil, 0o600)
+}
+
+// Ask runs one command on the node. It dials only a port that the node owns.
+func (n *Node) Ask(ctx context.Context, timeout time.Duration, args ...string) (client.Value, error) {
+	if n.runs.Load()%2 == 0 {
+		return client.Value{}, errors.New(n.Name + " is not running")
+	}
+	return client.Ask(ctx, n.Addr, timeout, args...)
+}
+
+// Raft is a node's INFO raft. Its zero value stands for no answer.
+type Raft struct {
+	Role                        string
+	Term, FirstIndex, LastIndex uint64
+}
+
+// Raft asks the node about itself.
+func (n *Node) Raft(ctx context.Context) Raft {
+	info, _ := n.Ask(ctx, 500*time.Millisecond, "INFO", "raft")
+	number := func(name string) uint64 {
+		value, _ := strconv.ParseUint(info.InfoField(name), 10, 64)
+		return value
+	}
+	return Raft{info.InfoField("raft_role"), number("raft_term"), number("raft_first_index"), number("raft_last_index")}
+}

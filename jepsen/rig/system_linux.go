@@ -1,0 +1,49 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// A node dies with the harness, however that ends.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+const privateMark = "JEPSEN_OWN_MOUNTS"
+
+// RunWithOwnMounts runs this program again, in a mount namespace of its own, where
+// no disk can outlive it. It returns started false if that is impossible or done.
+func RunWithOwnMounts(ctx context.Context) (exitCode int, started bool) {
+	if os.Geteuid() != 0 || os.Getenv(privateMark) != "" {
+		return 0, false
+	}
+	again := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
+	again.Stdout, again.Stderr, again.Env = os.Stdout, os.Stderr, append(os.Environ(), privateMark+"=1")
+	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGTERM}
+	again.Cancel = func() error { return again.Process.Signal(syscall.SIGTERM) }
+	if again.Start() != nil {
+		return 0, false
+	}
+	_ = again.Wait()
+	return again.ProcessState.ExitCode(), true
+}
+
+// WhyNoDisks returns nil if nodes can be given disks.
+func WhyNoDisks() error {
+	if os.Getenv(privateMark) == "" {
+		return errors.New("it needs root, to mount disk images")
+	}
+	dir, err := os.MkdirTemp("", "quorill-jepsen")
+	if err != nil {
+		return err
+	}
+	disk, err := newDisk(dir)
+	if err == nil {
+		err = disk.unmount()
+	}
+	return errors.Join(err, os.RemoveAll(dir), os.RemoveAll(dir+".ext4"))
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package rig
+
+import (
+	"context"
+	"errors"
+	"syscall"
+)
+
+func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// RunWithOwnMounts does nothing on this system.
+func RunWithOwnMounts(context.Context) (exitCode int, started bool) { return 0, false }
+
+// WhyNoDisks says why nodes cannot be given disks.
+func WhyNoDisks() error { return errors.New("it needs root on Linux, to mount disk images") }

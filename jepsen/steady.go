@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quorill/jepsen/rig"
+)
+
+func steadyCommand() *cobra.Command {
+	var duration time.Duration
+	cmd := &cobra.Command{
+		Use: "steady", Short: "Load a cluster fully, with no faults, and require that it holds no election", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withRelease(cmd.Context(), "steady", func(c *rig.Cluster) error { return steady(cmd.Context(), c, duration) })
+		},
+	}
+	cmd.Flags().DurationVar(&duration, "duration", 10*time.Minute, "how long")
+	return cmd
+}
+
+func steady(ctx context.Context, c *rig.Cluster, duration time.Duration) error {
+	// The streams are capped, which bounds the disk at about 1 GB for each node.
+	const connections, depth, streams, keep = 50, 32, 4, 1_000_000
+	term := func() (highest uint64) {
+		for _, n := range c.Nodes {
+			highest = max(highest, n.Raft(ctx).Term)
+		}
+		return highest
+	}
+	firstTerm, began := term(), time.Now()
+	loading, stop := context.WithTimeout(ctx, duration)
+	defer stop()
+	var appended atomic.Int64
+	var running sync.WaitGroup
+	longest, errs := make([]time.Duration, connections), make([]error, connections)
+	for i := range connections {
+		running.Go(func() {
+			defer stop()
+			errs[i] = appendUntil(loading, c.Nodes[i%3].Addr, fmt.Sprint("s", i%streams), depth, keep, func(took time.Duration) {
+				appended.Add(depth)
+				longest[i] = max(longest[i], took)
+			})
+		})
+	}
+	for rig.Sleep(loading, 30*time.Second) {
+		say("%4.0f s: %d appends, term %d", time.Since(began).Seconds(), appended.Load(), term())
+	}
+	running.Wait()
+	if err := cmp.Or(ctx.Err(), cmp.Or(errs...)); err != nil {
+		return err
+	}
+	say("%.0f appends per second; the slowest pipeline took %s.", float64(appended.Load())/duration.Seconds(), slices.Max(longest).Round(time.Millisecond))
+	if lastTerm := term(); lastTerm != firstTerm {
+		return fmt.Errorf("the term went from %d to %d", firstTerm, lastTerm)
+	}
+	say("PASS: no election in %s.", duration)
+	return nil
+}

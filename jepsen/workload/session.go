@@ -1,0 +1,104 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"quorill/jepsen/client"
+	"quorill/jepsen/history"
+)
+
+// replyPatience is above the longest freeze of a node plus the time in which a
+// node promises an outcome, with room for a busy machine.
+const replyPatience = 20 * time.Second
+
+// A session is one client of one node. It connects again after a failure, and
+// never repeats a call.
+type session struct {
+	*rand.Rand
+	history      *history.History
+	number, node int
+	addr         string
+	conn         *client.Conn
+	jobs         int
+
+	// seen is the highest ID that it has met on each key.
+	seen map[string]history.ID
+	// grouped holds the keys whose group is known to exist.
+	grouped map[string]bool
+}
+
+func (s *session) connect(ctx context.Context) bool {
+	if s.conn == nil {
+		s.conn, _ = client.Dial(ctx, s.addr, replyPatience)
+	}
+	return s.conn != nil
+}
+
+func (s *session) close() {
+	if s.conn != nil {
+		_ = s.conn.Close()
+		s.conn = nil
+	}
+}
+
+func (s *session) consumer() string { return fmt.Sprint("c", s.number) }
+
+func (s *session) job() string {
+	s.jobs++
+	return fmt.Sprint(s.consumer(), ".", s.jobs)
+}
+
+// call sends one pipeline on a key, records it, and reports whether all went well.
+func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
+	if s.conn == nil {
+		return false
+	}
+	var commands [][]string
+	var previous *history.Op
+	start := s.history.Now()
+	for _, op := range pipeline {
+		op.Key, op.Client, op.Node, op.Start, op.Previous = key, s.number, s.node, start, previous
+		commands, previous = append(commands, encode(op)), op
+	}
+	err, allOK, closing := s.conn.Send(commands...), true, false
+	for _, op := range pipeline {
+		if err == nil {
+			err = s.receive(op)
+		}
+		if op.End = s.history.Now(); err != nil {
+			op.Outcome, op.Cause, op.Entries = history.Unknown, "no reply", nil
+		}
+		allOK = allOK && op.Outcome == history.OK
+		closing = closing || op.Outcome == history.Unknown || op.Cause == "CLUSTERDOWN"
+		for _, e := range op.Entries {
+			if e.ID.Compare(s.seen[key.Name]) > 0 {
+				s.seen[key.Name] = e.ID
+			}
+		}
+	}
+	if s.history.Add(pipeline...); closing {
+		s.close()
+	}
+	return allOK
+}
+
+func (s *session) receive(op *history.Op) error {
+	reply, err := s.conn.Receive()
+	op.End = s.history.Now()
+	_, garbled := errors.AsType[*client.Garbled](err)
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		s.history.Report("hang", "no reply in %s to %q on n%d, at %s", replyPatience, encode(op), s.node+1, op.End)
+	case garbled:
+		s.history.Report("wrong reply", "%q on n%d: %v", encode(op), s.node+1, err)
+	case err == nil && !decode(op, reply):
+		s.history.Report("wrong reply", "%q on n%d, at %s, got %.300s", encode(op), s.node+1, op.End, reply)
+		return errors.New("a wrong reply")
+	}
+	return err
+}
