@@ -100,3 +100,22 @@ func TestARunningNodeIsNotReplaced(t *testing.T) {
 	journal.await(t, "is still running")
 	c.Agree()
 }
+
+func TestANodeThatCannotRejoinSaysWhy(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	_, follower, _ := c.Roles()
+	config := &c.Configs[follower]
+	journal, oldDir := keepJournal(config), config.Dir
+	restart := func(dir, secret string) {
+		c.Stop(follower)
+		config.Dir, config.Secret = dir, secret
+		c.Start(follower)
+	}
+	restart(oldDir, "another secret")
+	journal.await(t, "different secrets")
+	restart(oldDir+"-new", "")
+	awaitVoters(t, c.Nodes[follower])
+	restart(oldDir, "")
+	journal.await(t, "may have been replaced")
+}

@@ -186,8 +186,10 @@ func (n *Node) Retire(ctx context.Context) {
 // Close stops the node. Commands in flight get no outcome.
 func (n *Node) Close() error {
 	n.stop()
+	// All that waits on a future of Raft's ends first: after a shutdown, one may
+	// never resolve.
 	if n.network != nil {
-		n.network.Disconnect()
+		n.network.Close()
 	}
 	n.running.Wait()
 	var errs []error
@@ -195,9 +197,6 @@ func (n *Node) Close() error {
 		errs = append(errs, r.Shutdown().Error())
 	} else if n.transport != nil {
 		errs = append(errs, n.transport.Close())
-	}
-	if n.network != nil {
-		n.network.Close()
 	}
 	if n.machine != nil {
 		n.machine.Close()

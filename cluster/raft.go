@@ -23,8 +23,9 @@ const (
 	// electionJitter keeps followers that miss the leader from standing together.
 	electionJitter = 100 * time.Millisecond
 
-	// maxEntriesPerAppend is loaded before the transport cuts an RPC to size.
-	maxEntriesPerAppend = 64
+	// Raft loads this many entries whatever their size. The transport then cuts or
+	// fills the RPC by bytes.
+	maxEntriesPerAppend = 4
 
 	reignRetryPause = 10 * time.Millisecond
 	// stuckTransferLimit is several times as long as a transfer may take.
@@ -59,6 +60,7 @@ func (n *Node) startRaft(cluster string) error {
 	n.running.Go(func() { n.lead(r) })
 	n.running.Go(func() { n.tendStorage(r) })
 	n.running.Go(n.scrub)
+	n.running.Go(n.explainIsolation)
 	return nil
 }
 

@@ -89,7 +89,7 @@ func (a applier) Apply(entry *raft.Log) any {
 		a.Fail(err)
 		return nil
 	}
-	a.unsavedBytes.Add(int64(applied.WrittenBytes))
+	a.unsavedBytes.Add(int64(applied.WrittenBytes) + applied.Work*stateBytesPerWork)
 	a.reach(entry.Index)
 	// A reign that began meanwhile may already have a watcher that saw the old state.
 	if reign = a.reign.Get(); reign != nil {
@@ -124,8 +124,8 @@ func (a applier) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, err // entries have gone unapplied
 	}
 	a.unsavedBytes.Store(0)
-	view, err := a.machine.View()
-	return checkpoint{view}, err
+	files, err := a.machine.Files()
+	return checkpoint{files}, err
 }
 
 // Restore ignores the stream: the snapshot that Raft has just received is the newest.
@@ -154,10 +154,10 @@ func (a applier) restore() error {
 	return a.Restored()
 }
 
-type checkpoint struct{ view fsm.View }
+type checkpoint struct{ files *store.DB }
 
 func (c checkpoint) Persist(sink raft.SnapshotSink) error {
-	return sink.(*snapshot.Sink).Capture(c.view.Checkpoint)
+	return sink.(*snapshot.Sink).Capture(c.files.Checkpoint)
 }
 
-func (c checkpoint) Release() { c.view.Close() }
+func (c checkpoint) Release() { c.files.Close() }

@@ -1,11 +1,16 @@
 package cluster_test
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
+	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"quorill/cluster"
@@ -46,7 +51,9 @@ func TestDamageStopsANodeAndNamesTheFile(t *testing.T) {
 			content[min(30, len(content)/2)] ^= 4
 			return os.WriteFile(path, content, 0o600)
 		},
-		"cut":     func(path string, content []byte) error { return os.Truncate(path, int64(len(content)/100)) },
+		"cut": func(path string, content []byte) error {
+			return os.Truncate(path, int64(len(bytes.TrimRight(content, "\x00"))/2))
+		},
 		"removed": func(path string, _ []byte) error { return os.Remove(path) },
 	}
 	for _, pattern := range []string{"identity", "raft.db", "snapshots/*/snapshot.json", "snapshots/*/MANIFEST-*", "snapshots/*/*.sst"} {
@@ -95,4 +102,46 @@ func TestAFollowersShortDiskRefusesNewDataUntilFreed(t *testing.T) {
 	eventually(t, "writes are taken", func() bool { return !refused() })
 	expectLength(t, c.Nodes[follower], 1)
 	c.Agree()
+}
+
+func usedBytes(dir string) (used uint64) {
+	seen := map[uint64]bool{}
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		var file syscall.Stat_t
+		if syscall.Lstat(path, &file) == nil && !seen[file.Ino] {
+			seen[file.Ino], used = true, used+uint64(file.Blocks)*512
+		}
+		return nil
+	})
+	return used
+}
+
+func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
+	t.Parallel()
+	const reserve = 512 << 20
+	for _, c := range []struct {
+		removal   string
+		roomBytes uint64
+	}{
+		{"DEL s", 150 << 20},
+		{"XTRIM s MAXLEN 2", 150 << 20},
+		{"DEL s", 20 << 20}, // the log alone takes it all
+	} {
+		var dir string
+		n := clustertest.Start(t, 1, func(config *cluster.Config) {
+			dir = config.Dir
+			config.Space = func() (free, total uint64, err error) {
+				return reserve + c.roomBytes - usedBytes(config.Dir), 1 << 40, nil
+			}
+		}).Nodes[0]
+		random, value := rand.NewChaCha8([32]byte{}), make([]byte, 768<<10)
+		eventually(t, "the disk is short", func() bool {
+			_, _ = random.Read(value)
+			return strings.HasPrefix(write(t, n, "XADD s * f "+base64.StdEncoding.EncodeToString(value)), "-OOM")
+		})
+		write(t, n, c.removal)
+		eventually(t, c.removal+" makes room", func() bool {
+			return !n.Report().DiskShort && usedBytes(dir)-usedBytes(filepath.Join(dir, "raft.db")) < 20<<20
+		})
+	}
 }

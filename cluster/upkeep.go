@@ -18,10 +18,12 @@ const (
 	replayBytesPerEntry  = 2 << 10
 	// A short log can still mean much work, so writes to the state count too.
 	stateBytesPerLogByte = 8
+	stateBytesPerWork    = 256
 
-	// Deleted data stays on disk while a snapshot links to it.
-	pinnedBytesLimit = 16 << 20
-	pinnedCheckEvery = 5 * time.Second
+	// Deleted data stays on disk until it is compacted, and then while a snapshot
+	// links to it. So much of it is worth that work; less on a nearly full disk.
+	garbageBytes, urgentGarbageBytes = 16 << 20, 1 << 20
+	garbageInterval                  = 2 * time.Second
 
 	// A quarter of SnapshotBytes of log is kept for a follower that was briefly
 	// away; up to catchUpLogBytes for one that is in touch and catching up.
@@ -31,6 +33,8 @@ const (
 	// The reserve leaves room for the log, a flush and compactions, so that deletes
 	// still work. On a small disk it is a quarter.
 	diskReserveBytes = 512 << 20
+	// While the disk is short, the log is kept to this share of its usual length.
+	shortDiskShare = 8
 
 	scrubInterval = time.Hour
 )
@@ -42,10 +46,16 @@ func (n *Node) tendStorage(r *raft.Raft) {
 			n.checkDisk()
 		}
 	})
+	n.running.Go(func() {
+		for watch.Pause(n.ctx, garbageInterval) {
+			n.reclaim()
+		}
+	})
 	for pinnedAt := time.Now(); watch.Pause(n.ctx, upkeepInterval); {
 		due := n.replayIsLong()
-		if !due && time.Since(pinnedAt) > pinnedCheckEvery {
-			pinnedAt, due = time.Now(), n.snapshots.PinnedBytes() > pinnedBytesLimit
+		if !due && time.Since(pinnedAt) > garbageInterval {
+			// A snapshot also flushes, without which XDEL would free nothing.
+			pinnedAt, due = time.Now(), n.snapshots.PinnedBytes() > n.garbageLimit() || n.diskShort.Load() && n.unsavedBytes.Load() > 0
 		}
 		if due {
 			n.takeSnapshot(r)
@@ -54,10 +64,36 @@ func (n *Node) tendStorage(r *raft.Raft) {
 	}
 }
 
+func (n *Node) garbageLimit() int64 {
+	if n.diskShort.Load() {
+		return urgentGarbageBytes
+	}
+	return garbageBytes
+}
+
+func (n *Node) reclaim() {
+	files, err := n.machine.Files()
+	if err == nil {
+		err = files.Reclaim(n.ctx, uint64(n.garbageLimit()), n.diskShort.Load())
+		files.Close()
+	}
+	if err != nil && n.ctx.Err() == nil {
+		n.config.Log.Warn("freeing the space of deleted data failed", "error", err)
+	}
+}
+
+// logLimit is the length of log that starts a snapshot.
+func (n *Node) logLimit() int64 {
+	if n.diskShort.Load() {
+		return n.config.SnapshotBytes / shortDiskShare
+	}
+	return n.config.SnapshotBytes
+}
+
 func (n *Node) replayIsLong() bool {
 	meta, _ := n.snapshots.Newest()
-	applied, limit := max(meta.Index, n.applied.Get()), n.config.SnapshotBytes
-	return n.log.BytesFrom(meta.Index+1)-n.log.BytesFrom(applied+1) > limit ||
+	applied, limit := max(meta.Index, n.applied.Get()), n.logLimit()
+	return n.log.BytesBetween(meta.Index+1, applied) > limit ||
 		int64(applied-meta.Index)*replayBytesPerEntry > limit ||
 		n.unsavedBytes.Load() > stateBytesPerLogByte*limit
 }
@@ -66,13 +102,13 @@ func (n *Node) takeSnapshot(r *raft.Raft) {
 	err := r.Snapshot().Error()
 	if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) && n.ctx.Err() == nil {
 		n.config.Log.Warn("a snapshot failed, and will be tried again", "error", err)
-		watch.Pause(n.ctx, pinnedCheckEvery)
+		watch.Pause(n.ctx, garbageInterval)
 	}
 }
 
 func (n *Node) compactLog() {
 	meta, _ := n.snapshots.Newest()
-	trailingBytes := n.config.SnapshotBytes / trailingShare
+	trailingBytes := n.logLimit() / trailingShare
 	keep := min(meta.Index, n.log.TailStart(trailingBytes))
 	if reign := n.reign.Get(); reign != nil && !n.diskShort.Load() {
 		// Otherwise a slow follower could need snapshot after snapshot.
@@ -86,7 +122,10 @@ func (n *Node) compactLog() {
 
 func (n *Node) checkDisk() {
 	free, total, err := n.config.Space()
-	short := err == nil && free < min(diskReserveBytes, total/4)
+	// The log's file never shrinks, but the log reuses its room. That is part of
+	// what the reserve is for, and deletes could never win it back.
+	reserve := min(diskReserveBytes, total/4)
+	short := err == nil && free+min(reserve/2, uint64(n.log.SpareBytes())) < reserve
 	switch was := n.diskShort.Swap(short); {
 	case short && !was:
 		n.config.Log.Warn("the disk is nearly full; the cluster refuses new data until space is freed", "free_bytes", free)

@@ -23,7 +23,8 @@ type OutcomeKind uint8
 
 // A request is Done, or Parked and later either Served or Released.
 const (
-	// Done means that every command ran.
+	// Done means that Ran commands ran. Any others found the log entry's work spent,
+	// and are to be sent again.
 	Done OutcomeKind = iota
 	// Parked means that Ran commands ran, the next waits, and the rest were dropped.
 	Parked
@@ -40,9 +41,9 @@ type Outcome struct {
 	// Index is that of the log entry that brought this outcome.
 	Index uint64
 	Reply *command.Reply
+	Ran   int
 
 	// These are set if Kind is Parked.
-	Ran           int
 	Seniority     uint64
 	TimeoutMillis int64
 }
@@ -61,8 +62,10 @@ type Applied struct {
 	Changed []command.Key
 	Emptied []int
 	// Marks holds the IDs of Mark requests.
-	Marks        []uint64
+	Marks []uint64
+	// WrittenBytes and Work say what it would cost to apply the entry again.
 	WrittenBytes int
+	Work         int64
 }
 
 // An application is the work on one log entry.
@@ -152,7 +155,9 @@ func (a *application) run(origin Origin, r Request) {
 	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
-		store.Check(commands.Err())
+		if store.Check(commands.Err()); a.mustYield(a.args) {
+			break
+		}
 		effects := a.call(r.DB, a.args, outcome.Reply)
 		if wait := effects.Wait; wait != nil {
 			outcome.Kind, outcome.TimeoutMillis = Parked, wait.TimeoutMillis
@@ -164,12 +169,21 @@ func (a *application) run(origin Origin, r Request) {
 	a.report(origin, outcome)
 }
 
+func (a *application) mustYield(args [][]byte) bool {
+	if a.Work+int64(a.tx.RangeDeletes)*command.RangeDeleteWork < command.LogEntryWork {
+		return false
+	}
+	spec, err := a.table.Resolve(args)
+	return err == nil && spec.Is(command.Heavy)
+}
+
 func (a *application) call(db int, args [][]byte, reply *command.Reply) command.Effects {
 	if reply.Unheard {
 		reply.Out().Reset()
 	}
 	c := &command.Call{Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply}
 	execute(a.table, c, a.entry.DiskShort)
+	a.Work += c.Work
 	return c.Effects
 }
 

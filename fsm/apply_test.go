@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"quorill/fsm"
@@ -108,27 +109,36 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 	}
 }
 
-// Pebble notices a flipped bit only when it reads the block, and an iterator then
-// merely ends early.
-func TestAFlippedBitIsAFaultAndNotAShortReply(t *testing.T) {
+// Pebble notices damage only when it reads the block, and an iterator then merely
+// ends early.
+func TestDamageIsAFaultThatNamesTheFile(t *testing.T) {
 	r := newReplica(t)
 	appendMany(r, 0, 20_000, "some-value")
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(r.checkpoint())))
-	tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
-	content, err := os.ReadFile(tables[0])
-	must(t, err)
-	content[len(content)/2] ^= 1
-	must(t, os.WriteFile(tables[0], content, 0o600))
+	for name, harm := range map[string]func([]byte) []byte{
+		"flipped": func(b []byte) []byte { b[len(b)/2] ^= 1; return b },
+		"cut":     func(b []byte) []byte { return b[:len(b)/2] },
+	} {
+		dir := t.TempDir()
+		var fatal atomic.Value
+		must(t, os.CopyFS(dir, os.DirFS(r.checkpoint())))
+		damaged, err := fsm.Open(dir, options(func(err error) { fatal.Store(err.Error()) }))
+		must(t, err)
+		defer damaged.Close()
+		view, err := damaged.View()
+		must(t, err)
+		defer view.Close()
+		read := func(line string) error {
+			_, _, err := view.Run(request(0, line).Commands, 0, new(resp.Writer))
+			return err
+		}
+		must(t, read("XLEN s"))
 
-	damaged, err := fsm.Open(dir, options(func(error) {}))
-	must(t, err)
-	defer damaged.Close()
-	view, err := damaged.View()
-	must(t, err)
-	defer view.Close()
-	_, _, err = view.Run(request(0, "XRANGE s - +").Commands, 0, new(resp.Writer))
-	if _, fault := errors.AsType[*store.Fault](err); !fault {
-		t.Fatalf("got %v, want a fault", err)
+		tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
+		content, err := os.ReadFile(tables[0])
+		must(t, errors.Join(err, os.WriteFile(tables[0], harm(content), 0o600)))
+		err = read("XRANGE s - +")
+		if _, fault := errors.AsType[*store.Fault](err); !fault || !strings.Contains(fmt.Sprint(fatal.Load()), tables[0]) {
+			t.Errorf("%s: got %v, want a fault, and the file named", name, err)
+		}
 	}
 }

@@ -153,9 +153,11 @@ func (r *replica) digest() string {
 }
 
 func (r *replica) checkpoint() string {
-	view, dir := r.view(), filepath.Join(r.t.TempDir(), "checkpoint")
-	defer view.Close()
-	must(r.t, view.Checkpoint(dir))
+	files, err := r.Files()
+	must(r.t, err)
+	defer files.Close()
+	dir := filepath.Join(r.t.TempDir(), "checkpoint")
+	must(r.t, files.Checkpoint(dir))
 	return dir
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/fsmtest"
 	"quorill/jepsen/client"
@@ -166,4 +167,22 @@ func TestScanVisitsEveryKeyOnce(t *testing.T) {
 		r.write("XADD other" + cursor + " 1 f v")
 	}
 	expect(t, slices.Sorted(slices.Values(got)), fmt.Sprint(slices.Sorted(slices.Values(want))))
+}
+
+func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
+	r := newReplica(t)
+	appendMany(r, 0, command.LogEntryWork, "v")
+	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >")
+	const history = "XREADGROUP GROUP g w STREAMS s 0"
+	ran := func(requests ...fsm.Request) (counts []int) {
+		for _, outcome := range r.apply(r.batch(requests...)) {
+			outcome.Reply.Close()
+			counts = append(counts, outcome.Ran)
+		}
+		return counts
+	}
+	expect(t, ran(request(1, history, "XLEN s", history, "DEL s"), request(2, history), request(3, "XADD t 1 f v")), "[2 0 1]")
+	expect(t, r.read("XPENDING", "s", "g", "-", "+", "1"), `[["1-0", "w", 0, 2]]`)
+	flushes := slices.Repeat([]string{"XADD t 2 f v", "FLUSHDB"}, 1000)
+	expect(t, ran(request(4, flushes...)), fmt.Sprint([]int{2*command.LogEntryWork/command.RangeDeleteWork + 1}))
 }

@@ -68,7 +68,7 @@ func readProgress(tx *store.Tx) (Progress, error) {
 }
 
 // A Machine is one replica. One goroutine may call Apply, Load, Sequence and
-// Waiting; View, Progress and Close are safe from any.
+// Waiting; View, Files, Progress and Close are safe from any.
 type Machine struct {
 	table   *command.Table
 	options store.Options
@@ -127,6 +127,16 @@ func (m *Machine) swap(db *store.DB, progress Progress) {
 
 // Close releases the state once all views are closed. No Apply may be running.
 func (m *Machine) Close() { m.swap(nil, m.Progress()) }
+
+// Files returns the present state's storage, for its upkeep. The caller must close it.
+func (m *Machine) Files() (*store.DB, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.db == nil {
+		return nil, ErrClosed
+	}
+	return m.db.Hold(), nil
+}
 
 // Progress returns how far the state has come.
 func (m *Machine) Progress() Progress {

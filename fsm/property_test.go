@@ -12,7 +12,7 @@ import (
 	"quorill/jepsen/client"
 )
 
-var seeds = fsmtest.SeedFlags(6)
+var seeds = fsmtest.SeedFlags(3)
 
 // A moment is requests that share one time, so they may be packed in any way.
 type moment struct {

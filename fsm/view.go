@@ -25,12 +25,12 @@ type View struct {
 
 // View returns the present state. The caller must close it.
 func (m *Machine) View() (View, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.db == nil {
-		return View{}, ErrClosed
+	db, err := m.Files()
+	if err != nil {
+		return View{}, err
 	}
-	return View{m.db.View(), m.table}, nil
+	defer db.Close()
+	return View{db.View(), m.table}, nil
 }
 
 // Run runs read commands in order until one has to wait, and returns how many

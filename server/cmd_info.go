@@ -143,6 +143,10 @@ func (c *conn) configGet(args [][]byte) error {
 	})
 	c.out.Map(len(settings))
 	for _, setting := range settings {
+		// Redis repeats a name that is no pattern as it was typed.
+		if at := slices.IndexFunc(args[2:], func(arg []byte) bool { return command.Is(arg, setting.name) }); at >= 0 {
+			setting.name = string(args[2+at])
+		}
 		c.out.Field(setting.name).String(setting.value)
 	}
 	return nil

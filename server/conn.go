@@ -134,7 +134,11 @@ func (c *conn) runBuffered() {
 		}
 	}
 	c.submit()
-	// The arguments would keep a large request's buffer alive.
+	c.dropArgs()
+}
+
+// dropArgs lets go of the input buffer, which the arguments point into.
+func (c *conn) dropArgs() {
 	if clear(c.args[:cap(c.args)]); cap(c.args) > 256 {
 		c.args = nil
 	}
@@ -168,6 +172,8 @@ func (c *conn) dispatch(args [][]byte) {
 		return
 	case !c.failedAt.IsZero():
 		err = forward.ErrClusterDown
+	case replicated && mayBlock(spec, args):
+		err = c.submitBlocking(spec, args)
 	case replicated:
 		c.run.add(spec, args, c.session)
 	case err == nil:

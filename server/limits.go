@@ -24,6 +24,10 @@ const (
 	// The budgets are for all clients together, beyond a small buffer each.
 	inputBudgetBytes  = 128 << 20
 	outputBudgetBytes = 128 << 20
+	// A blocked command is held several times over, and on every node.
+	blockedBudgetBytes = 16 << 20
+	// A connection may keep this much of its commands outside any budget.
+	freeRunBytes = 16 << 10
 
 	// A client that takes none of its replies for this long is disconnected, since
 	// its reply pins a view of the state.

@@ -3,12 +3,16 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"quorill/cluster/forward"
 	"quorill/fsm"
 	"quorill/fsm/command"
+	"quorill/fsm/wire"
 )
+
+const errTooMuchBlocked command.Error = "ERR blocked commands of this size would pass the limit of 16 MiB for one node; wait on fewer or shorter keys"
 
 // A run is consecutive commands of a pipeline that go to the cluster together. A
 // connection has one in flight at a time, so what is applied is always a prefix.
@@ -38,6 +42,29 @@ func (r *run) drop(n int) {
 	}
 }
 
+func mayBlock(spec *command.Spec, args [][]byte) bool {
+	return spec.Is(command.Blocking) && slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "block") })
+}
+
+// submitBlocking ends a run with a command that may wait for ever. What follows
+// would only be dropped and sent again, and what it holds meanwhile must be bounded.
+func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
+	size := wire.ListBytes(args)
+	if len(c.run.Encoded)+size > freeRunBytes {
+		c.submit()
+	}
+	if size > freeRunBytes {
+		if !c.server.blockedBudget.TryTake(size) {
+			return errTooMuchBlocked
+		}
+		defer c.server.blockedBudget.Give(size)
+	}
+	c.run.add(spec, args, c.session)
+	c.dropArgs()
+	c.submit()
+	return nil
+}
+
 // submit runs the commands gathered so far, and writes their replies.
 func (c *conn) submit() {
 	r := c.run
@@ -52,7 +79,7 @@ func (c *conn) submit() {
 			c.submitReads(&r)
 		}
 	}
-	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}}); cap(c.run.Encoded) > 16<<10 {
+	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}}); cap(c.run.Encoded) > freeRunBytes {
 		c.run.Encoded = nil
 	}
 }
@@ -78,16 +105,14 @@ func (c *conn) submitWrites(r *run) {
 		c.fail(r, r.count, err)
 		return
 	}
-	waiter := written.Waiter
-	if waiter == nil {
-		c.deliver(written)
-		r.drop(r.count)
-		return
-	}
 	r.drop(written.Ran)
-	// The earlier replies go out while it waits. A client that is slow to take them
+	// The earlier replies go out before any wait. A client that is slow to take them
 	// delays the timeout, as it would not see the reply anyway.
 	c.deliver(written)
+	waiter := written.Waiter
+	if waiter == nil {
+		return
+	}
 	c.await(r, waiter.TimeoutMillis, func(ctx context.Context) (bool, error) {
 		written, err = waiter.Wait(ctx)
 		return written.Reply != nil, err

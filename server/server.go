@@ -48,7 +48,7 @@ type Server struct {
 	runID    string
 	started  time.Time
 
-	inputBudget, outputBudget *socket.Budget
+	inputBudget, outputBudget, blockedBudget *socket.Budget
 
 	ctx     context.Context
 	drain   context.CancelFunc
@@ -75,6 +75,7 @@ func Listen(addr string, config Config) (*Server, error) {
 	s := &Server{
 		config: config, listener: listener, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
 		inputBudget: socket.NewBudget(inputBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
+		blockedBudget: socket.NewBudget(blockedBudgetBytes),
 		// Each run starts its IDs elsewhere, so that a CLIENT KILL sent to the wrong
 		// node finds nobody. They stay exact as doubles.
 		conns: map[int64]*conn{}, lastID: rand.Int64N(1<<20) * 1e9,

@@ -85,7 +85,7 @@ func Start(t testing.TB, size int, adjust ...func(*cluster.Config)) *Cluster {
 		}
 		c.Start(i)
 	}
-	c.Leader()
+	c.Agree() // which needs every node to hold the membership
 	return c
 }
 

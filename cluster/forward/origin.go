@@ -141,6 +141,12 @@ func (o *Origin) send(ctx context.Context, l link) {
 				// Under the lock, because a caller that gives up reuses its memory.
 				sequence, encoded = batch.Sequence, batch.Encode()
 			}
+			for _, r := range batch.Requests {
+				if c := o.calls[r.ID]; c != nil {
+					o.stillInLine(c)
+					c.sent = true
+				}
+			}
 			o.mu.Unlock()
 			if !found {
 				break

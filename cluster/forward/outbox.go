@@ -2,6 +2,7 @@ package forward
 
 import (
 	"slices"
+	"time"
 
 	"quorill/fsm"
 )
@@ -11,13 +12,21 @@ const (
 	maxBatchBytes = 256 << 10
 	// With this much sent and not yet applied, requests wait here.
 	windowBytes = 4 << 20
+	// Larger requests have a queue of their own, so that they hold up no small one.
+	smallRequestBytes = 16 << 10
 	// requestOverheadBytes makes empty requests count too.
 	requestOverheadBytes = 32
 )
 
 // An outbox numbers requests into batches, and keeps them until they are applied.
 type outbox struct {
-	queue        []fsm.Request
+	// queues holds the small requests and the large ones, which take turns. They
+	// need no order between them: a connection has one request in flight.
+	queues [2][]fsm.Request
+	turn   int
+	// settledAt is when the cluster last applied a batch.
+	settledAt time.Time
+
 	sent         []sentBatch
 	sentBytes    int
 	lastSequence uint64
@@ -28,21 +37,31 @@ type sentBatch struct {
 	sizeBytes int
 }
 
+func (b *outbox) add(r fsm.Request) {
+	queue := &b.queues[min(1, len(r.Encoded)/smallRequestBytes)]
+	*queue = append(*queue, r)
+}
+
+func (b *outbox) waiting() bool { return len(b.queues[0])+len(b.queues[1]) > 0 }
+
 // batchAfter returns the next batch for a link that has carried those up to sequence.
 func (b *outbox) batchAfter(sequence uint64, origin fsm.Origin) (batch fsm.Batch, found bool) {
 	if unsent := min(b.lastSequence-sequence, uint64(len(b.sent))); unsent > 0 {
 		return b.sent[len(b.sent)-int(unsent)].Batch, true
 	}
-	if len(b.queue) == 0 || b.sentBytes >= windowBytes {
+	if !b.waiting() || b.sentBytes >= windowBytes {
 		return fsm.Batch{}, false
 	}
-	n, size := 0, 0
-	for ; n < len(b.queue) && size < maxBatchBytes; n++ {
-		size += requestOverheadBytes + len(b.queue[n].Encoded)
+	if len(b.queues[1-b.turn]) > 0 {
+		b.turn = 1 - b.turn
+	}
+	queue, n, size := b.queues[b.turn], 0, 0
+	for ; n < len(queue) && size < maxBatchBytes; n++ {
+		size += requestOverheadBytes + len(queue[n].Encoded)
 	}
 	b.lastSequence++
-	batch = fsm.Batch{Origin: origin, Sequence: b.lastSequence, Requests: slices.Clone(b.queue[:n])}
-	b.queue = slices.Delete(b.queue, 0, n)
+	batch = fsm.Batch{Origin: origin, Sequence: b.lastSequence, Requests: slices.Clone(queue[:n])}
+	b.queues[b.turn] = slices.Delete(queue, 0, n)
 	b.sent, b.sentBytes = append(b.sent, sentBatch{batch, size}), b.sentBytes+size
 	return batch, true
 }
@@ -53,6 +72,9 @@ func (b *outbox) settle(sequence uint64) {
 	for ; n < len(b.sent) && b.sent[n].Sequence <= sequence; n++ {
 		b.sentBytes -= b.sent[n].sizeBytes
 	}
+	if n > 0 {
+		b.settledAt = time.Now()
+	}
 	b.sent = slices.Delete(b.sent, 0, n)
 }
 
@@ -62,9 +84,12 @@ func isRun(id uint64) func(fsm.Request) bool {
 
 // withdraw takes back a request if it was never sent, and reports whether it did.
 func (b *outbox) withdraw(id uint64) bool {
-	before := len(b.queue)
-	b.queue = slices.DeleteFunc(b.queue, isRun(id))
-	return len(b.queue) < before
+	for i, queue := range b.queues {
+		if b.queues[i] = slices.DeleteFunc(queue, isRun(id)); len(b.queues[i]) < len(queue) {
+			return true
+		}
+	}
+	return false
 }
 
 // strike keeps a sent request from being sent again, so that it is not applied

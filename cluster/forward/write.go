@@ -16,6 +16,10 @@ type call struct {
 	// first gets Done or Parked; last gets Served or Released.
 	first, last       chan fsm.Outcome
 	gotFirst, gotLast bool
+	// since is when its Patience began. Waiting in line while the cluster works
+	// through earlier requests uses none: a fast producer is slowed, not refused.
+	since time.Time
+	sent  bool
 	// parkedAt is the index at which it was parked, or zero.
 	parkedAt uint64
 	// lost is closed when the last outcome may never come.
@@ -28,15 +32,15 @@ type Written struct {
 	// Reply answers the commands that ran. The caller must close it.
 	Reply *command.Reply
 	Index uint64
-	// If Waiter is set, only Ran commands ran, and the next is parked: the caller
-	// must call Wait, and then submit the others again.
+	// Only Ran commands ran, and the caller must submit the others again. If Waiter
+	// is set, the first of those is parked instead, and the caller must call Wait.
 	Waiter *Waiter
 	Ran    int
 }
 
 var errWithdrawn = errors.New("withdrawn before it was sent")
 
-// Write puts commands through the log, all or none. An error is ErrClusterDown or
+// Write puts commands through the log. An error is ErrClusterDown or
 // ErrUnknown.
 func (o *Origin) Write(commands fsm.Commands) (Written, error) {
 	c, outcome, err := o.submit(context.Background(), fsm.Request{Commands: commands})
@@ -60,14 +64,14 @@ func (o *Origin) Mark(id uint64) {
 }
 
 func (o *Origin) enqueue(r fsm.Request) {
-	o.queue = append(o.queue, r)
+	o.add(r)
 	o.bell.Ring()
 }
 
 // submit returns a request's first outcome. If that is Parked, the call stays open.
 // The end of ctx withdraws the request if it has not been sent.
 func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
-	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{})}
+	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{}), since: time.Now()}
 	o.mu.Lock()
 	o.lastID++
 	c.id, r.ID = o.lastID, o.lastID
@@ -77,16 +81,20 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome,
 
 	deadline := time.NewTimer(Patience)
 	defer deadline.Stop()
-	for stop := ctx.Done(); ; stop = nil {
+	for stop := ctx.Done(); ; {
 		select {
 		case outcome := <-c.first:
 			return c, outcome, nil
 		case <-stop:
-			if o.withdrawCall(c) {
+			if stop = nil; o.withdrawCall(c) {
 				return nil, fsm.Outcome{}, errWithdrawn
 			}
 			continue
 		case <-deadline.C:
+			if left := o.patienceLeft(c); left > 0 {
+				deadline.Reset(left)
+				continue
+			}
 		case <-o.ctx.Done():
 		}
 		if o.withdrawCall(c) {
@@ -95,6 +103,20 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome,
 		o.abandon(c)
 		return nil, fsm.Outcome{}, ErrUnknown
 	}
+}
+
+// stillInLine notes that c has waited in line until now. The caller holds o.mu.
+func (o *Origin) stillInLine(c *call) {
+	if !c.sent && o.settledAt.After(c.since) {
+		c.since = o.settledAt
+	}
+}
+
+func (o *Origin) patienceLeft(c *call) time.Duration {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.stillInLine(c)
+	return Patience - time.Since(c.since)
 }
 
 func (o *Origin) withdrawCall(c *call) bool {
@@ -130,7 +152,7 @@ func (o *Origin) abandon(c *call) {
 func (o *Origin) Receive(receipt *fsm.Receipt) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.settle(receipt.Sequence); len(o.queue) > 0 {
+	if o.settle(receipt.Sequence); o.waiting() {
 		o.bell.Ring()
 	}
 	for _, outcome := range receipt.Outcomes {

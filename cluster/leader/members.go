@@ -27,7 +27,7 @@ func (r *Reign) Replace(ctx context.Context, newcomer member.Member) error {
 		}
 	}
 	r.Log.Info("admitting a replacement, without a vote until it has caught up", "member", newcomer.ID)
-	return r.await(r.Raft.AddNonvoter(raft.ServerID(newcomer.ID), newcomer.RaftAddress(), 0, probeTimeout))
+	return r.Raft.AddNonvoter(raft.ServerID(newcomer.ID), newcomer.RaftAddress(), 0, probeTimeout).Error()
 }
 
 func (r *Reign) answers(ctx context.Context, m member.Member) bool {
@@ -35,18 +35,6 @@ func (r *Reign) answers(ctx context.Context, m member.Member) bool {
 	defer cancel()
 	_, err := Probe.Call(ctx, r.Network, m, struct{}{})
 	return err == nil || m.ID == r.Self
-}
-
-// await gives up with the reign, as a future may never resolve after a shutdown.
-func (r *Reign) await(future raft.Future) error {
-	done := make(chan error, 1)
-	go func() { done <- future.Error() }()
-	select {
-	case err := <-done:
-		return err
-	case <-r.ctx.Done():
-		return ErrDeposed
-	}
 }
 
 // tendMembers removes members that have been replaced, and gives newcomers the vote.
@@ -58,7 +46,7 @@ func (r *Reign) tendMembers() {
 		}
 		r.followMembers()
 		if change := r.nextChange(target); change != nil {
-			if err := r.await(change); err != nil {
+			if err := change.Error(); err != nil {
 				r.Log.Warn("a change of members failed, and will be tried again", "error", err)
 			}
 		}

@@ -92,11 +92,11 @@ func (r *Reign) propose() {
 			continue
 		}
 		future := r.Raft.Apply(r.stamp(entry).Encode(), 0)
-		go func() { // not waited for: after a shutdown a future may never resolve
+		r.running.Go(func() {
 			if err := future.Error(); err != nil {
 				r.end(err)
 			}
 			<-p.inFlight
-		}()
+		})
 	}
 }

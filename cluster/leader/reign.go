@@ -64,7 +64,7 @@ func Begin(ctx context.Context, config Config, term uint64) (*Reign, error) {
 	// The first round of probes also brings the voters' clocks.
 	err := r.confirmTerm(r.ctx)
 	if err == nil {
-		err = r.await(r.Raft.Apply(r.stamp(fsm.Entry{ReleaseAll: true}).Encode(), 0))
+		err = r.Raft.Apply(r.stamp(fsm.Entry{ReleaseAll: true}).Encode(), 0).Error()
 	}
 	if err != nil {
 		r.end(err)

@@ -34,8 +34,7 @@ func (r *Reign) Transfer(ctx context.Context, name string) (member.ID, error) {
 			return "", ErrDeposed
 		}
 	}
-	err = r.await(r.Raft.LeadershipTransferToServer(raft.ServerID(heir.ID), heir.RaftAddress()))
-	if err != nil && !errors.Is(err, ErrDeposed) {
+	if err := r.Raft.LeadershipTransferToServer(raft.ServerID(heir.ID), heir.RaftAddress()).Error(); err != nil {
 		return "", fmt.Errorf("%s did not take over: %w", heir.ID.Name(), err)
 	}
 	return heir.ID, nil

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -218,6 +219,23 @@ func (l *Log) BytesFrom(index uint64) int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.bytesFrom(index)
+}
+
+// BytesBetween returns the size of the entries from one index to another, with both.
+func (l *Log) BytesBetween(from, to uint64) int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.bytesFrom(from) - l.bytesFrom(to+1)
+}
+
+// SpareBytes returns about how much the log can grow without taking more disk.
+func (l *Log) SpareBytes() int64 {
+	const blockBytes = 512
+	var file syscall.Stat_t
+	if syscall.Stat(l.path, &file) != nil {
+		return 0
+	}
+	return max(0, file.Blocks*blockBytes-l.BytesFrom(0))
 }
 
 // TailStart returns the lowest index from which the log takes at most maxBytes.

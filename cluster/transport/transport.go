@@ -20,10 +20,10 @@ import (
 
 const (
 	// A follower answers no heartbeat while it stores one RPC's entries.
-	maxAppendBytes = 8 << 20
-	rpcTimeout     = 3 * time.Second
-	pooledConns    = 3
-	retryPause     = 50 * time.Millisecond
+	maxAppendBytes, maxAppendEntries = 4 << 20, 1024
+	rpcTimeout                       = 3 * time.Second
+	pooledConns                      = 3
+	retryPause                       = 50 * time.Millisecond
 	// A follower refuses pre-votes until it too has missed the leader. By this
 	// time it has, and has either won or lost its own election.
 	preVoteRetryPause = 200 * time.Millisecond
@@ -87,6 +87,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		}
 		return err
 	}
+	t.fill(member.ID(id), request)
 	limit(request)
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
@@ -99,7 +100,24 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	}
 }
 
-// limit shortens a request in place, which is where Raft looks for what was sent.
+// fill adds the following entries to a request, as far as they fit. Like limit, it
+// works in place, which is where Raft looks for what was sent.
+func (t *Transport) fill(to member.ID, request *raft.AppendEntriesRequest) {
+	log, entries, first := t.config.Log, request.Entries, request.PrevLogEntry+1
+	for next := first + uint64(len(entries)); len(entries) > 0 && len(entries) < maxAppendEntries; next++ {
+		entry := new(raft.Log)
+		if log.BytesBetween(first, next) > maxAppendBytes || log.GetLog(next, entry) != nil {
+			break
+		}
+		entries = append(entries, entry)
+	}
+	// Had it lost the term meanwhile, these could be another leader's entries.
+	if len(entries) > len(request.Entries) && t.config.Replicating(to, request.Term) {
+		request.Entries = entries
+	}
+}
+
+// limit shortens a request that is too large.
 func limit(request *raft.AppendEntriesRequest) {
 	size := 0
 	for i, entry := range request.Entries {

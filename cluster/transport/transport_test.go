@@ -113,8 +113,15 @@ func TestRaftSeesNoFailureOfAnAbsentFollower(t *testing.T) {
 }
 
 func TestALargeAppendIsCutAndCommitsNoFurther(t *testing.T) {
-	got := newPair(t).deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 9, Entries: entries(10, 14, 3<<20), LeaderCommitIndex: 14}, 0)
+	got := newPair(t).deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 9, Entries: entries(10, 14, 3<<19), LeaderCommitIndex: 14}, 0)
 	if len(got.Entries) != 2 || got.LeaderCommitIndex != 11 {
+		t.Fatalf("got %d entries, committed to %d", len(got.Entries), got.LeaderCommitIndex)
+	}
+}
+
+func TestASmallAppendIsFilledFromTheLog(t *testing.T) {
+	got := newPair(t).deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 5, Entries: entries(6, 6, 0), LeaderCommitIndex: 8}, 0)
+	if len(got.Entries) != 4 || got.Entries[3].Index != 9 || got.LeaderCommitIndex != 8 {
 		t.Fatalf("got %d entries, committed to %d", len(got.Entries), got.LeaderCommitIndex)
 	}
 }

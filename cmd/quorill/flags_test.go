@@ -29,6 +29,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"serve --secret-file " + writeFile(t, "short"), "fewer than 16 characters"},
 		{"serve --dir " + filepath.Dir(writeFile(t, "notes")), "is not empty"},
 		{"serve --dir " + writeFile(t, "notes"), "not a directory"},
+		{"serve --password-file=", "--password-file is empty"},
+		{"serve --peers n1=127.0.0.1:0", "port 0"},
 		{"dev --port 70000", "--port must be from"},
 	} {
 		run(t, false, c.want, strings.Fields(c.args)...)

@@ -59,6 +59,10 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 				err = cmp.Or(err, fmt.Errorf("%s: %w", name, bad))
 			}
 		}
+		// An unset shell variable must not quietly turn a password off.
+		if f.Changed && f.Value.String() == "" {
+			err = cmp.Or(err, fmt.Errorf("--%s is empty", f.Name))
+		}
 	})
 	return err
 }

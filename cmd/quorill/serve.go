@@ -83,6 +83,8 @@ func (o *serveOptions) parsePeers() (map[string]string, error) {
 		switch err := checkAddr("--peers", addr); {
 		case err != nil:
 			return nil, err
+		case strings.HasSuffix(addr, ":0"):
+			return nil, fmt.Errorf("--peers: nobody could dial %s at port 0", name)
 		case peers[name] != "":
 			return nil, fmt.Errorf("--peers: %s is listed twice", name)
 		case owners[addr] != "":

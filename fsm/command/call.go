@@ -26,6 +26,8 @@ type Effects struct {
 	Signalled []Key
 	// Emptied lists databases that lost all their keys.
 	Emptied []int
+	// Work counts the entries that a Heavy command has handled.
+	Work int64
 }
 
 // A Key names a key in a database.

@@ -10,8 +10,14 @@ const (
 	MaxNameBytes = 64 << 10
 
 	// WorkBudget limits the entries that one write may deliver, claim or
-	// release. Every other write waits while it runs.
-	WorkBudget = 1 << 20
+	// release. Every other write waits while it runs, for about a microsecond each.
+	WorkBudget = 250_000
+
+	// LogEntryWork is the work after which a log entry runs no more Heavy commands.
+	// Their origins send them again, so that other writes get in between.
+	LogEntryWork = 32 << 10
+	// RangeDeleteWork is what a range delete counts for.
+	RangeDeleteWork = 512
 
 	// DefaultReadCount limits XREADGROUP > without COUNT, per stream, so that a
 	// plain read of a long backlog does not make all of it pending at once.

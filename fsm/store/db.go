@@ -5,17 +5,14 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -24,6 +21,8 @@ const (
 	cacheBytes    = 64 << 20
 	// A checkpoint copies Pebble's manifest, so it is kept short.
 	manifestBytes = 4 << 20
+	// Each range delete slows every read until the next flush, so this many bring one.
+	rangeDeletesPerFlush = 64
 	// Replicas exchange these files, so only a behaviour version may raise this.
 	// It is the first format whose table footers have a checksum.
 	pebbleFormat = pebble.FormatTableFormatV6
@@ -44,13 +43,16 @@ type DB struct {
 	log     *slog.Logger
 	pebble  *pebble.DB
 	holders atomic.Int64
+	cleared cleared
+	// rangeDeletes counts those since it last asked for a flush. Only Commit uses it.
+	rangeDeletes int
 }
 
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
 // owns dir, and removes it when closed.
 func Open(dir string, o Options) (*DB, error) {
 	options := pebbleOptions()
-	options.Logger = pebbleLog(o)
+	options.Logger, options.FS = pebbleLog(o), strictFS{vfs.Default, o.Fatal}
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
@@ -61,7 +63,7 @@ func Open(dir string, o Options) (*DB, error) {
 	if err != nil {
 		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
 	}
-	db := &DB{dir: dir, log: o.Log, pebble: p}
+	db := &DB{dir: dir, log: o.Log, pebble: p, cleared: cleared{runs: map[string]run{}}}
 	db.holders.Store(1)
 	return db, nil
 }
@@ -94,6 +96,12 @@ func (db *DB) Checkpoint(dir string) error {
 	return db.pebble.Checkpoint(dir)
 }
 
+// Hold adds a holder, who must also call Close. Unlike a View, it pins no data.
+func (db *DB) Hold() *DB {
+	db.holders.Add(1)
+	return db
+}
+
 // Close gives up the caller's hold on the DB.
 func (db *DB) Close() {
 	if db.holders.Add(-1) > 0 {
@@ -103,27 +111,6 @@ func (db *DB) Close() {
 		db.log.Warn("closing the working state failed", "error", err)
 	}
 }
-
-// Immutable reports whether a checkpoint's file is never written again, so that
-// checkpoints and the working state may share it by a hard link.
-func Immutable(name string) bool { return filepath.Ext(name) == ".sst" }
-
-// VerifyFile checks the checksum of every block in an Immutable file, and closes it.
-func VerifyFile(f *os.File) error {
-	readable, err := sstable.NewSimpleReadable(tableFile{f})
-	if err != nil {
-		return err
-	}
-	table, err := sstable.NewReader(context.Background(), readable, pebbleOptions().MakeReaderOptions())
-	if err != nil {
-		return err
-	}
-	return errors.Join(table.ValidateBlockChecksums(), table.Close())
-}
-
-type tableFile struct{ *os.File }
-
-func (f tableFile) Stat() (vfs.FileInfo, error) { return vfs.Default.Stat(f.Name()) }
 
 type pebbleLog Options
 

@@ -20,11 +20,14 @@ const (
 // A packed log entry changes the same few records thousands of times, so a Tx
 // keeps their newest values in memory and writes each at most twice.
 type Tx struct {
-	db     *DB
-	reader pebble.Reader
-	batch  *pebble.Batch
-	base   *View
-	slots  map[string]*slot
+	db      *DB
+	reader  pebble.Reader
+	batch   *pebble.Batch
+	base    *View
+	slots   map[string]*slot
+	cleared []keyRange
+	// RangeDeletes counts those made so far, which are costly.
+	RangeDeletes int
 }
 
 // A slot holds a key's value. Whether the key exists is always true in the batch
@@ -49,6 +52,12 @@ func (tx *Tx) Commit() (sizeBytes int) {
 	}
 	sizeBytes = tx.batch.Len()
 	Check(tx.batch.Commit(pebble.NoSync))
+	tx.db.cleared.note(tx.cleared, true)
+	if tx.db.rangeDeletes += tx.RangeDeletes; tx.db.rangeDeletes >= rangeDeletesPerFlush {
+		tx.db.rangeDeletes = 0
+		_, err := tx.db.pebble.AsyncFlush()
+		Check(err)
+	}
 	return sizeBytes
 }
 
@@ -112,11 +121,16 @@ func (tx *Tx) Clear(from, to []byte) {
 	for _, key := range keys {
 		tx.Delete(key)
 	}
+	if keys != nil {
+		tx.cleared = append(tx.cleared, keyRange{from, to})
+	}
 }
 
 // DeleteRange removes the keys in [from, to) without reading them.
 func (tx *Tx) DeleteRange(from, to []byte) {
 	Check(tx.batch.DeleteRange(from, to, nil))
+	tx.RangeDeletes++
+	tx.cleared = append(tx.cleared, keyRange{from, to})
 	for key := range tx.slots {
 		if key >= string(from) && key < string(to) {
 			delete(tx.slots, key)

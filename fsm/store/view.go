@@ -17,8 +17,7 @@ type View struct {
 
 // View returns the state as of the last commit. The caller must hold db.
 func (db *DB) View() *View {
-	db.holders.Add(1)
-	v := &View{db: db, snapshot: db.pebble.NewSnapshot()}
+	v := &View{db: db.Hold(), snapshot: db.pebble.NewSnapshot()}
 	v.holders.Store(1)
 	return v
 }
@@ -36,9 +35,6 @@ func (v *View) Close() {
 		v.db.Close()
 	}
 }
-
-// Checkpoint is DB.Checkpoint for the DB that v keeps open.
-func (v *View) Checkpoint(dir string) error { return v.db.Checkpoint(dir) }
 
 // Read returns a Tx that can only read, for one goroutine.
 func (v *View) Read() *Tx { return &Tx{reader: v.snapshot, base: v} }

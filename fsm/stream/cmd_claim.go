@@ -188,6 +188,7 @@ func xautoclaim(c *command.Call) error {
 			break
 		}
 		attempts--
+		c.Work++
 		if e, live := g.stream.entry(d.id); !live {
 			g.release(d)
 			deleted = append(deleted, d.id)

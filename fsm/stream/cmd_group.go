@@ -168,6 +168,7 @@ func xgroupDelConsumer(c *command.Call) error {
 			gone.pending.count, command.WorkBudget)
 	}
 	g.removeConsumer(gone)
+	c.Work += gone.pending.count
 	g.save()
 	c.Out.Int(gone.pending.count)
 	return nil

@@ -90,6 +90,7 @@ func xreadgroup(c *command.Call) error {
 			read.deliverNew(reader, c.NowMillis(), r.noAck)
 		}
 		read.group.save()
+		c.Work += read.found.n
 		if heldBytes = read.found.heldBytes(); read.history() || read.found.n > 0 {
 			answering = append(answering, read)
 		}

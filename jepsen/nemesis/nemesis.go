@@ -74,8 +74,14 @@ func (n *Nemesis) Run(ctx context.Context, faults []Fault, mixed bool, end time.
 	}
 	var errs [3]error
 	var running sync.WaitGroup
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	for i, lane := range lanes {
-		running.Go(func() { errs[i] = n.runLane(ctx, lane, rand.New(rand.NewPCG(n.Seed, 1<<32+uint64(i))), end) })
+		running.Go(func() {
+			if errs[i] = n.runLane(ctx, lane, rand.New(rand.NewPCG(n.Seed, 1<<32+uint64(i))), end); errs[i] != nil {
+				giveUp()
+			}
+		})
 	}
 	running.Wait()
 	if errors.Join(errs[:]...) == nil && rig.Sleep(ctx, end-n.History.Now()) {

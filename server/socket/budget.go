@@ -22,7 +22,8 @@ func NewBudget(limitBytes int) *Budget {
 	return &Budget{limitBytes: limitBytes, overdraft: make(chan struct{}, 1)}
 }
 
-func (b *Budget) tryTake(n int) (taken bool) {
+// TryTake takes n bytes if they are there.
+func (b *Budget) TryTake(n int) (taken bool) {
 	b.usedBytes.Update(func(used int) int {
 		if taken = used+n <= b.limitBytes; taken {
 			return used + n
@@ -36,7 +37,7 @@ func (b *Budget) tryTake(n int) (taken bool) {
 func (b *Budget) take(ctx context.Context, n int) (overdrawn bool, err error) {
 	for {
 		_, changed := b.usedBytes.Watch()
-		if b.tryTake(n) {
+		if b.TryTake(n) {
 			return false, nil
 		}
 		select {
@@ -49,7 +50,8 @@ func (b *Budget) take(ctx context.Context, n int) (overdrawn bool, err error) {
 	}
 }
 
-func (b *Budget) give(n int) {
+// Give returns bytes that were taken.
+func (b *Budget) Give(n int) {
 	if n > 0 {
 		b.usedBytes.Update(func(used int) int { return used - n })
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"time"
 )
@@ -18,12 +17,13 @@ const (
 	// A buffer grows to pipelineBytes to take in more of a long pipeline at once.
 	pipelineBytes = 256 << 10
 
-	// A client that holds shared memory with half a request must keep sending.
-	budgetedSilence  = 30 * time.Second
-	overdrawnSilence = 3 * time.Second
+	// A client that holds shared memory with half a request has this long to finish
+	// it, or to send the next pipelineBytes of it.
+	budgetedPatience  = 30 * time.Second
+	overdrawnPatience = 3 * time.Second
 
 	// maxAheadBytes is read behind a blocked command, to see the client leave.
-	maxAheadBytes = 256 << 10
+	maxAheadBytes = 4 << 20
 )
 
 // An Input holds what a client has sent and the server has not yet used.
@@ -38,7 +38,11 @@ type Input struct {
 	takenBytes int
 	overdrawn  bool
 	// ahead was read by WatchHangup, which may not touch buf.
-	ahead []byte
+	ahead           []byte
+	aheadTakenBytes int
+	// dueBytes of the present request must have come by dueAt.
+	dueBytes int
+	dueAt    time.Time
 
 	// deadlines orders the reader's own deadlines with the one that ends ctx.
 	deadlines   sync.Mutex
@@ -65,7 +69,7 @@ func (in *Input) setDeadline(deadline time.Time) {
 func (in *Input) Buffered() []byte { return in.buf[in.start:] }
 
 // Use drops the first n of them.
-func (in *Input) Use(n int) { in.start += n }
+func (in *Input) Use(n int) { in.start, in.dueBytes = in.start+n, 0 }
 
 // Pipelining reports whether the client seems to be still sending.
 func (in *Input) Pipelining() bool { return in.filledLast || in.start < len(in.buf) }
@@ -80,7 +84,7 @@ func (in *Input) Fill(maxRequestBytes int, patience time.Duration) error {
 	n := copy(free, in.ahead)
 	var err error
 	if in.ahead = in.ahead[n:]; n == 0 {
-		in.ahead = nil
+		in.dropAhead()
 		in.limitSilence(patience)
 		// One read brings at most a pipeline's worth, which bounds what outlives a large request.
 		free = free[:min(len(free), pipelineBytes)]
@@ -94,27 +98,34 @@ func (in *Input) Fill(maxRequestBytes int, patience time.Duration) error {
 }
 
 func (in *Input) limitSilence(patience time.Duration) {
+	var deadline time.Time
 	switch {
 	case patience > 0:
+		deadline = time.Now().Add(patience)
 	case in.overdrawn:
-		patience = overdrawnSilence
-	case len(in.buf) > pipelineBytes:
-		patience = budgetedSilence
+		deadline = in.due(overdrawnPatience)
+	case in.takenBytes > 0 && len(in.buf) > freeBytes:
+		deadline = in.due(budgetedPatience)
 	}
-	if patience > 0 {
-		in.setDeadline(time.Now().Add(patience))
-	} else if in.hasDeadline {
-		in.setDeadline(time.Time{})
+	if !deadline.IsZero() || in.hasDeadline {
+		in.setDeadline(deadline)
 	}
-	in.hasDeadline = patience > 0
+	in.hasDeadline = !deadline.IsZero()
+}
+
+func (in *Input) due(patience time.Duration) time.Time {
+	if len(in.buf) >= in.dueBytes {
+		in.dueBytes, in.dueAt = len(in.buf)+pipelineBytes, time.Now().Add(patience)
+	}
+	return in.dueAt
 }
 
 func (in *Input) makeRoom(maxRequestBytes int) (err error) {
 	kept, size := len(in.Buffered()), cap(in.buf)
 	if in.start > 0 && size > freeBytes && (size > pipelineBytes || in.overdrawn || !in.filledLast) {
 		// The large request or long pipeline is over.
-		in.Release()
-		size = max(freeBytes, kept)
+		in.shrink()
+		size = cap(in.buf)
 	}
 	extra := max(0, 2*size-freeBytes-in.takenBytes)
 	switch {
@@ -124,10 +135,11 @@ func (in *Input) makeRoom(maxRequestBytes int) (err error) {
 		} else if !in.overdrawn {
 			in.takenBytes += extra
 		}
+		in.dueBytes = 0 // the wait was not the client's doing
 		fallthrough
 	case kept == size:
 		size = min(2*size, max(size, maxRequestBytes)+freeBytes)
-	case in.filledLast && size < pipelineBytes && !in.overdrawn && (extra == 0 || in.budget.tryTake(extra)):
+	case in.filledLast && size < pipelineBytes && !in.overdrawn && (extra == 0 || in.budget.TryTake(extra)):
 		size, in.takenBytes = min(2*size, pipelineBytes), in.takenBytes+extra
 	}
 	in.moveTo(size)
@@ -144,25 +156,54 @@ func (in *Input) moveTo(size int) {
 	in.start = 0
 }
 
-// Release returns the shared memory that the Input has taken.
-func (in *Input) Release() {
-	in.budget.give(in.takenBytes)
-	if in.takenBytes = 0; in.overdrawn {
+// shrink gives back the memory that the unused bytes do not need.
+func (in *Input) shrink() {
+	if size := max(freeBytes, len(in.Buffered())); size < cap(in.buf) {
+		in.moveTo(size)
+	}
+	needed := min(in.takenBytes, max(0, cap(in.buf)-freeBytes))
+	in.budget.Give(in.takenBytes - needed)
+	if in.takenBytes = needed; in.overdrawn {
 		in.overdrawn = false
 		<-in.budget.overdraft
 	}
 }
 
+func (in *Input) dropAhead() {
+	in.budget.Give(in.aheadTakenBytes)
+	in.ahead, in.aheadTakenBytes = nil, 0
+}
+
+// Release drops what is unused, and returns all shared memory.
+func (in *Input) Release() {
+	in.start = len(in.buf)
+	in.shrink()
+	in.dropAhead()
+}
+
+// growAhead reports whether there is room to read ahead.
+func (in *Input) growAhead() bool {
+	if len(in.ahead) < cap(in.ahead) {
+		return true
+	}
+	size := max(64, 2*len(in.ahead))
+	extra := max(0, size-freeBytes-in.aheadTakenBytes)
+	if size > maxAheadBytes || extra > 0 && !in.budget.TryTake(extra) {
+		return false
+	}
+	in.ahead, in.aheadTakenBytes = append(make([]byte, 0, size), in.ahead...), in.aheadTakenBytes+extra
+	return true
+}
+
 // WatchHangup calls gone if the client leaves before stop is called. Meanwhile the
-// Input must not be used. A blocked client holds none of the budget.
+// Input must not be used.
 func (in *Input) WatchHangup(gone func()) (stop func()) {
-	in.Release()
+	in.shrink()
 	in.setDeadline(time.Time{})
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for len(in.ahead) < maxAheadBytes {
-			in.ahead = slices.Grow(in.ahead, 64)
+		for in.growAhead() {
 			n, err := in.conn.Read(in.ahead[len(in.ahead):cap(in.ahead)])
 			if in.ahead = in.ahead[:len(in.ahead)+n]; err != nil {
 				if !errors.Is(err, os.ErrDeadlineExceeded) {

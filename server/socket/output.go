@@ -61,7 +61,7 @@ func (o *Output) Write(b []byte) (int, error) {
 	}
 	for len(rest) > 0 && o.err == nil {
 		n, budgeted := min(len(rest), pieceBytes), o.unsentBytes >= streamingBytes
-		if budgeted && (!o.Hoard || o.unsentBytes >= maxUnsentBytes || !o.budget.tryTake(n)) {
+		if budgeted && (!o.Hoard || o.unsentBytes >= maxUnsentBytes || !o.budget.TryTake(n)) {
 			o.progress.Wait()
 			continue
 		}
@@ -98,7 +98,7 @@ func (o *Output) drain() {
 			o.err = err
 		}
 		if p.budgeted {
-			o.budget.give(len(p.bytes))
+			o.budget.Give(len(p.bytes))
 		}
 		o.queue[0] = piece{}
 		o.queue, o.unsentBytes = o.queue[1:], o.unsentBytes-len(p.bytes)
