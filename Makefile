@@ -1,8 +1,7 @@
-# Only `test` and `build` need nothing but Go.
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build test test-redis transcripts docs fuzz lint need-redis
+.PHONY: build test test-redis transcripts docs jepsen fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -20,6 +19,15 @@ transcripts: need-redis
 
 docs:
 	go test ./server -count 1 -run Manual -rewrite-manual
+
+# `go run ./jepsen --help` has more. An empty SEED or NODES is chosen for you.
+DURATION ?= 1m
+WORKLOADS ?= all
+FAULTS ?= all
+RUNS ?= 1
+jepsen:
+	CGO_ENABLED=0 go run ./jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
+		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 10s

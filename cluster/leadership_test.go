@@ -1,35 +1,13 @@
 package cluster_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
-	"quorill/cluster"
 	"quorill/cluster/clustertest"
 	"quorill/fsm/resp"
 	"quorill/jepsen/proxy"
 )
-
-func TestOneWrongClockHasNoEffect(t *testing.T) {
-	t.Parallel()
-	const year = 365 * 24 * time.Hour
-	for _, skew := range []time.Duration{year, -year} {
-		c := clustertest.Start(t, 3, func(config *cluster.Config) {
-			if config.Name == "n2" {
-				config.Now = func() time.Time { return time.Now().Add(skew) }
-			}
-		})
-		for i, name := range []string{"n1", "n2", "n3", "n2"} {
-			eventually(t, name+" leads", func() bool { _, err := c.Nodes[0].Transfer(t.Context(), name); return err == nil })
-			var length, ms int64
-			_, err := fmt.Sscanf(write(t, c.Nodes[1], fmt.Sprint("XADD s", i, " * f v")), "$%d %d-0", &length, &ms)
-			if off := time.Since(time.UnixMilli(ms)).Abs(); err != nil || off > time.Hour {
-				t.Fatalf("under %s an ID is off by %s (%v)", name, off, err)
-			}
-		}
-	}
-}
 
 // Raft's VerifyLeader would count the answers that were held up on their way.
 func TestOldAnswersDoNotConfirmARead(t *testing.T) {

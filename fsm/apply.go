@@ -107,8 +107,12 @@ func (a *application) apply(index uint64, data []byte) (err error) {
 	a.tx = a.db.Begin()
 	defer a.tx.End()
 	defer store.Catch(&err)
-	a.next.Index, a.next.TimeMicros = index, a.entry.TimeMicros
-	a.next.Behaviour = max(a.next.Behaviour, a.entry.Behaviour)
+	a.next.Index, a.next.Behaviour = index, max(a.next.Behaviour, a.entry.Behaviour)
+	// A new leader stamps its first entry before it knows the last time, which is
+	// what decides between two clocks. That guess must not become the reference.
+	if !a.entry.ReleaseAll || a.next.TimeMicros == 0 {
+		a.next.TimeMicros = a.entry.TimeMicros
+	}
 
 	if a.entry.ReleaseAll || len(a.entry.Gone) > 0 {
 		for _, w := range a.waiters.oldestFirst() {

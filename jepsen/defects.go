@@ -23,7 +23,7 @@ type trial struct {
 var trials = []trial{
 	{binary.NoFsync, "lost", []string{"power-all"}, 5 * time.Second},
 	{binary.UncheckedReads, "stale read", []string{"freeze-leader"}, 20 * time.Second},
-	{binary.Reapply, "duplicate", []string{"kill-leader", "transfer"}, 12 * time.Second},
+	{binary.Reapply, "duplicate", []string{"reset"}, 5 * time.Second},
 }
 
 func defectsCommand() *cobra.Command {

@@ -7,6 +7,8 @@ import (
 	"quorill/fsm"
 )
 
+const clockSampleLife = 2 * probeInterval
+
 // stamp fills in all that the state machine may know of the world outside the log.
 func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 	e.TimeMicros, e.DiskShort = r.nowMicros(), r.DiskShort()
@@ -30,9 +32,17 @@ func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 func (r *Reign) nowMicros() int64 {
 	own := r.Now().UnixMicro()
 	clocks := append(make([]int64, 0, 8), own)
+	var newest time.Time
 	r.probes.mu.Lock()
 	for _, p := range r.probes.probers {
-		if p.member.Voter && p.last.ID != "" {
+		if p.member.Voter && p.last.answeredAt.After(newest) {
+			newest = p.last.answeredAt
+		}
+	}
+	for _, p := range r.probes.probers {
+		// A voter that has fallen silent may have had its clock put right since. Age is
+		// measured from the newest answer, so a leader that was frozen is not left alone.
+		if p.member.Voter && p.last.ID != "" && newest.Sub(p.last.answeredAt) < clockSampleLife {
 			clocks = append(clocks, p.last.clockNear(own))
 		}
 	}

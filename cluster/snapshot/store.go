@@ -86,7 +86,8 @@ func Open(dir string, fatal func(error)) (*Store, error) {
 			return nil, err
 		}
 	}
-	return s, datadir.Sync(filepath.Dir(dir))
+	// A process that was killed may have published a snapshot without syncing its name.
+	return s, errors.Join(datadir.Sync(dir), datadir.Sync(filepath.Dir(dir)))
 }
 
 // load checks the small files whole. Tables have checksums of their own, which

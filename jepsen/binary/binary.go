@@ -53,10 +53,14 @@ const (
 	Reapply        = "reapply"
 )
 
-var defects = map[string]patch{
-	NoFsync:        {"cluster/raftlog/log.go", "NoFreelistSync: true,", "NoFreelistSync: true, NoSync: true,"},
-	UncheckedReads: {"cluster/leader/reign.go", "if err := r.confirmTerm(ctx); err != nil {", "if false {"},
-	Reapply:        {"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"},
+var defects = map[string][]patch{
+	// Votes are still synced, or a cluster would lose its membership and not just entries.
+	NoFsync: {
+		{"cluster/raftlog/log.go", "raftboltdb.Options{Path: path,", "raftboltdb.Options{NoSync: true, Path: path,"},
+		before("cluster/raftlog/stable.go", "return l.wrote(l.bolt.Set(", "defer l.bolt.Sync()"),
+	},
+	UncheckedReads: {{"cluster/leader/reign.go", "if err := r.confirmTerm(ctx); err != nil {", "if false {"}},
+	Reapply:        {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
 }
 
 // Defects returns the names of the deliberate defects.
@@ -84,7 +88,7 @@ func (v Variant) Sources(root string) (map[string]string, error) {
 		}
 	}
 	if p, known := defects[v.Defect]; known {
-		patches = append(patches, p)
+		patches = append(patches, p...)
 	} else if v.Defect != "" {
 		return nil, fmt.Errorf("there is no defect %q: choose from %s", v.Defect, strings.Join(Defects(), ", "))
 	}

@@ -73,7 +73,7 @@ func diskShort(t *turn) error {
 func diskBacklog(t *turn) error {
 	n, remove := t.sound(), [][]string{{"DEL", "ballast"}, {"XTRIM", "ballast", "MAXLEN", "2"}}[t.IntN(2)]
 	t.note("%s, freed by %s", n.Name, remove[0])
-	err := n.Disk.Fill(reserveBytes + 80<<20)
+	err := n.Disk.Fill(reserveBytes + 48<<20)
 	if err == nil {
 		// A refusal that lasts, once the log has been compacted.
 		refusedSince := time.Now()

@@ -13,6 +13,7 @@ func outsideFaults() []Fault {
 		{Name: "one-way", Summary: "a node can send but not receive, or the reverse", apply: oneWay},
 		{Name: "bridge", Summary: "two sides that only one node can both reach", apply: bridge},
 		{Name: "delay", Summary: "each direction of each link is delayed by up to 250 ms", apply: delay},
+		{Name: "reset", Summary: "all connections between nodes break, many times", apply: reset},
 		{Name: "transfer", Summary: "several leadership transfers in a row", apply: transfer},
 		{Name: "clock", Summary: "one node's clock jumps a year, either way", apply: jumpClock, NeedsHooks: true},
 	}
@@ -76,6 +77,16 @@ func delay(t *turn) error {
 	return t.holdAndHeal()
 }
 
+func reset(t *turn) error {
+	times := 10 + t.IntN(20)
+	t.note("%d times", times)
+	for range times {
+		t.Network.Reset()
+		rig.Sleep(t.ctx, t.between(20*time.Millisecond, 150*time.Millisecond))
+	}
+	return nil
+}
+
 func transfer(t *turn) error {
 	var heirs []*rig.Node
 	for range 2 + t.IntN(5) {
@@ -97,5 +108,7 @@ func jumpClock(t *turn) error {
 	}
 	t.hold()
 	t.hold()
+	// The next wrong clock must not count beside a reading of this one.
+	defer rig.Sleep(t.ctx, time.Second)
 	return n.SkewClock(0)
 }

@@ -5,7 +5,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"quorill/jepsen/client"
 	"quorill/jepsen/rig"
 )
 
@@ -33,16 +35,23 @@ func (n *Nemesis) Settle(ctx context.Context) (err error) {
 				err = node.Start()
 			}
 		}
-		return err != nil || gaveUp || n.Whole(ctx)
+		return err != nil || gaveUp || n.Whole(ctx) && n.takesWrites(ctx)
 	})
 	clear(n.excused)
 	if !whole && ctx.Err() == nil {
-		n.History.Report("no recovery", "the cluster was not whole %s after a fault had healed, at %s", Patience, n.History.Now())
+		n.History.Report("no recovery", "the cluster was not whole and taking writes %s after a fault had healed, at %s", Patience, n.History.Now())
 	}
 	if err == nil && (gaveUp || !whole) {
 		return errGaveUp
 	}
 	return err
+}
+
+func (n *Nemesis) takesWrites(ctx context.Context) bool {
+	return !slices.ContainsFunc(n.Nodes, func(node *rig.Node) bool {
+		reply, _ := node.Ask(ctx, 5*time.Second, "XADD", "pulse", "MAXLEN", "1", "*", "f", "v")
+		return reply.Kind != client.Bulk
+	})
 }
 
 // namesDamage reports whether a node's last words name the file, and give the cure.

@@ -28,12 +28,16 @@ type Network struct {
 	mu      sync.Mutex
 	faults  map[direction]Fault
 	changed chan struct{}
+	// open ends the connections made since the last Reset.
+	open  context.Context
+	reset context.CancelFunc
 }
 
 // New returns a network with no routes and no faults.
 func New() *Network {
 	n := &Network{faults: map[direction]Fault{}, changed: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.open, n.reset = context.WithCancel(n.ctx)
 	return n
 }
 
@@ -50,6 +54,14 @@ func (n *Network) Set(from, to int, f Fault) {
 
 // Heal ends all faults. What a cut held back then arrives, late.
 func (n *Network) Heal() { n.change(func() { clear(n.faults) }) }
+
+// Reset closes every connection, and drops the bytes that are on their way.
+func (n *Network) Reset() {
+	n.change(func() {
+		n.reset()
+		n.open, n.reset = context.WithCancel(n.ctx)
+	})
+}
 
 func (n *Network) change(change func()) {
 	n.mu.Lock()
@@ -96,7 +108,9 @@ func (n *Network) Route(from, to int, target string) (string, error) {
 }
 
 func (n *Network) connect(caller net.Conn, d direction, target string) {
-	ctx, cancel := context.WithCancel(n.ctx)
+	n.mu.Lock()
+	ctx, cancel := context.WithCancel(n.open)
+	n.mu.Unlock()
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = caller.Close() })
 	n.awaitOpen(ctx, d)

@@ -71,5 +71,11 @@ func (d *Disk) Fill(leaveBytes int64) error {
 	return err
 }
 
-// Free undoes Fill.
-func (d *Disk) Free() error { return os.RemoveAll(d.filler()) }
+// Free undoes Fill, in a way that outlasts a loss of power.
+func (d *Disk) Free() error {
+	dir, err := os.Open(d.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(d.filler()), dir.Sync(), dir.Close())
+}

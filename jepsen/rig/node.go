@@ -125,15 +125,20 @@ func Stop(s syscall.Signal, nodes ...*Node) {
 
 // CutPower stops the nodes, and drops all that they had written but not synced.
 func CutPower(nodes ...*Node) (err error) {
-	// Frozen first, so that none reports the loss of its disk and exits.
 	for _, n := range nodes {
-		n.Signal(syscall.SIGSTOP)
+		if n.Running() {
+			n.Signal(syscall.SIGSTOP)
+		}
 	}
 	for _, n := range nodes {
 		err = errors.Join(err, n.Disk.halt())
+		n.Signal(syscall.SIGKILL)
 	}
-	Stop(syscall.SIGKILL, nodes...)
 	for _, n := range nodes {
+		if n.process != nil {
+			<-n.process.done // it may have seen its disk go, and exited
+			n.process = nil
+		}
 		err = errors.Join(err, n.Disk.unmount(), n.Disk.mount())
 	}
 	return err
