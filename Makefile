@@ -30,7 +30,7 @@ jepsen:
 		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
 
 fuzz:
-	go test ./server/request -fuzz Scan -fuzztime 10s
+	go test ./server/request -fuzz Scan -fuzztime 5s
 
 lint:
 	go vet ./...

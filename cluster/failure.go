@@ -25,17 +25,27 @@ func (n *Node) Stopped() <-chan struct{} { return n.ctx.Done() }
 // without Close, which could wait on broken storage.
 func (n *Node) Err() error { return n.failure.Get() }
 
+type explained struct {
+	cause error
+	cure  string
+}
+
+func (e *explained) Error() string { return e.cause.Error() + "\n" + e.cure }
+
 // explain adds the cure to a storage error. No cure destroys the last copy.
 func explain(err error, dir string) error {
+	if _, done := errors.AsType[*explained](err); done {
+		return err
+	}
 	_, damage := errors.AsType[*datadir.Damage](err)
 	_, fault := errors.AsType[*store.Fault](err)
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("%w\nThe disk is full. Free some space and start the node again; its data is intact", err)
+		return &explained{err, "The disk is full. Free some space and start the node again; its data is intact"}
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return fmt.Errorf("%w\nRaise the limit on open files and start the node again; its data is intact", err)
+		return &explained{err, "Raise the limit on open files and start the node again; its data is intact"}
 	case damage || fault:
-		return fmt.Errorf("%w\nIf `quorill status` on another node shows a healthy majority, move %s aside and start this node again: it will copy the data from the others. Otherwise keep the directory: it may hold the last copy", err, dir)
+		return &explained{err, fmt.Sprintf("If `quorill status` on another node shows a healthy majority, move %s aside and start this node again: it will copy the data from the others. Otherwise keep the directory: it may hold the last copy", dir)}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -53,5 +54,21 @@ func TestAReturningFollowerCausesNoElection(t *testing.T) {
 	c.Agree()
 	if now := c.Nodes[away].Report().Term; now != term {
 		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}
+
+func TestARetiringLeaderPassesOverAVoterThatIsBehind(t *testing.T) {
+	t.Parallel()
+	for lagging := range 2 {
+		c := clustertest.Start(t, 3)
+		leader := c.Leader()
+		slow, heir := (leader+1+lagging)%3, (leader+2-lagging)%3
+		c.Network.Set(leader, slow, proxy.Fault{BytesPerSecond: 1 << 20})
+		write(t, c.Nodes[leader], "XADD s * f "+strings.Repeat("v", 2<<20))
+		c.Nodes[leader].Retire(t.Context())
+		c.Network.Heal()
+		if now := c.Leader(); now != heir {
+			t.Fatalf("node %d leads, want node %d", now, heir)
+		}
 	}
 }

@@ -118,6 +118,9 @@ func (n *Node) start() (err error) {
 		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Fatal: n.Fail,
 	}
 	n.Origin = forward.NewOrigin(n.ctx, forwarding)
+	if err := n.replay(); err != nil {
+		return err
+	}
 	forward.Serve(&forwarding)
 	n.servePeers()
 

@@ -16,7 +16,7 @@ import (
 )
 
 // openStorage builds the working state afresh from the newest snapshot, which
-// costs only hard links. Raft then replays the log's tail. So a crash at any point
+// costs only hard links. The log's tail is then replayed. So a crash at any point
 // of a snapshot's install needs no repair, and only checked files are trusted.
 func (n *Node) openStorage() (err error) {
 	if n.dir.Identity.Cluster == "" {
@@ -71,6 +71,23 @@ func (n *Node) copySnapshot() (dir string, err error) {
 
 func (n *Node) reach(index uint64) {
 	n.applied.Update(func(applied uint64) uint64 { return max(applied, index) })
+	if index > n.log.Committed.Load() {
+		n.log.Committed.Store(index)
+	}
+}
+
+// replay applies what is known to be committed, before the node shows itself. Left
+// to Raft, it would make a follower that looks healthy deaf to its leader meanwhile.
+func (n *Node) replay() error {
+	for index := n.applied.Get() + 1; index <= n.log.Committed.Load() && n.Err() == nil; index++ {
+		var entry raft.Log
+		if err := n.log.GetLog(index, &entry); err != nil {
+			return err
+		} else if entry.Type == raft.LogCommand {
+			applier{n}.Apply(&entry)
+		}
+	}
+	return n.Err()
 }
 
 // An applier is the node as a raft.FSM.

@@ -145,3 +145,19 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeReplaysItsLogBeforeItShowsItself(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader := c.Leader()
+	write(t, c.Nodes[leader], "XADD s * f v")
+	applied := c.Nodes[leader].Report().AppliedIndex
+	write(t, c.Nodes[leader], "XADD s * f v")
+	for i := range 3 {
+		c.Stop(i)
+	}
+	c.Start(leader) // alone, so Raft commits nothing
+	if now := c.Nodes[leader].Report().AppliedIndex; now < applied {
+		t.Fatalf("it has applied %d entries of %d", now, applied)
+	}
+}

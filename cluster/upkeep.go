@@ -12,10 +12,10 @@ import (
 const (
 	upkeepInterval = 200 * time.Millisecond
 
-	// A restart replays about this much log. Small entries are counted at a few
-	// times their size, as each has a fixed cost.
+	// A restart replays about this much log. Small entries are counted at much
+	// more than their size, as each has a fixed cost.
 	defaultSnapshotBytes = 64 << 20
-	replayBytesPerEntry  = 2 << 10
+	replayBytesPerEntry  = 8 << 10
 	// A short log can still mean much work, so writes to the state count too.
 	stateBytesPerLogByte = 8
 	stateBytesPerWork    = 256

@@ -113,9 +113,6 @@ func longestWrite(ctx context.Context, c *rig.Cluster, victim *rig.Node, signal 
 	rig.Await(ctx, nemesis.Patience, func() bool { return c.Leader(ctx) != nil })
 	rig.Sleep(ctx, 200*time.Millisecond)
 	err := startAll(ctx, c)
-	if err == nil {
-		_, err = victim.Ask(ctx, nemesis.Patience, "INFO", "keyspace") // answered once it has caught up
-	}
 	stop()
 	running.Wait()
 	if deaths := victim.Deaths(); deaths != nil {

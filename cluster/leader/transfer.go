@@ -1,16 +1,20 @@
 package leader
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"quorill/cluster/member"
+	"quorill/cluster/watch"
 )
+
+// heirPatience leaves time for the handover itself within a command's patience.
+const heirPatience, heirPoll = 3 * time.Second, 20 * time.Millisecond
 
 // Transfer hands the leadership to the named voter or, if name is empty, to the
 // one that is furthest on. Writes wait meanwhile.
@@ -48,22 +52,33 @@ func (r *Reign) chooseHeir(ctx context.Context, name string) (member.Member, err
 			return member.Member{}, fmt.Errorf("the cluster has no member named %q", name)
 		}
 	}
-	candidates = candidates.Voters()
-	slices.SortStableFunc(candidates, func(a, b member.Member) int {
-		return cmp.Compare(r.Followers.Position(b.ID, r.term).Stored, r.Followers.Position(a.ID, r.term).Stored)
-	})
+	// One that is catching up would hold up all writes until it had. So the handover
+	// waits a while for one that is ready.
+	target, patience := r.Applied.Get(), time.Now().Add(heirPatience)
+	for {
+		heir, applied := r.furthestOn(ctx, candidates.Voters())
+		switch {
+		case heir.ID == "" && name != "":
+			return heir, fmt.Errorf("%s cannot lead: it is down, stopping or has no vote yet", name)
+		case heir.ID == "":
+			return heir, errors.New("no other voter is up to take over")
+		case applied >= target || time.Now().After(patience) || !watch.Pause(ctx, heirPoll):
+			return heir, ctx.Err()
+		}
+	}
+}
+
+// furthestOn returns the candidate that has applied the most, of those that can lead.
+func (r *Reign) furthestOn(ctx context.Context, candidates member.List) (best member.Member, applied uint64) {
 	for _, m := range candidates {
 		if !r.Followers.Position(m.ID, r.term).Live() {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(ctx, probeInterval)
 		report, err := Probe.Call(ctx, r.Network, m, struct{}{})
-		if cancel(); err == nil && !report.Draining {
-			return m, nil
+		if cancel(); err == nil && !report.Draining && report.AppliedIndex >= applied {
+			best, applied = m, report.AppliedIndex
 		}
 	}
-	if name != "" {
-		return member.Member{}, fmt.Errorf("%s cannot lead: it is down, stopping or has no vote yet", name)
-	}
-	return member.Member{}, errors.New("no other voter is up to take over")
+	return best, applied
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -23,8 +24,8 @@ import (
 )
 
 const (
-	// boundsIndex holds the log's first and last index, written in the same
-	// transaction as each change. Bolt's pages have no checksums, so without it
+	// boundsIndex holds the log's first and last index, and Committed, written in
+	// the same transaction as each change. Bolt's pages have no checksums, so without it
 	// one flipped bit could drop the newest entries unnoticed.
 	boundsIndex = math.MaxUint64
 
@@ -40,6 +41,9 @@ const (
 
 // A Log implements raft.LogStore and raft.StableStore.
 type Log struct {
+	// Committed is an index known to be committed. It is stored with the next change.
+	Committed atomic.Uint64
+
 	path  string
 	bolt  *raftboltdb.BoltStore
 	fatal func(error)
@@ -92,7 +96,7 @@ func checksum(entry *raft.Log) []byte {
 
 // write durably stores the entries, and the log's new bounds.
 func (l *Log) write(first, last uint64, entries []*raft.Log) error {
-	bounds := &raft.Log{Index: boundsIndex, Data: wire.AppendUint(wire.AppendUint(nil, first), last)}
+	bounds := &raft.Log{Index: boundsIndex, Data: wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, first), last), l.Committed.Load())}
 	sealed := make([]*raft.Log, 0, len(entries)+1)
 	for _, e := range append(slices.Clip(entries), bounds) {
 		sealed = append(sealed, &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: checksum(e)})

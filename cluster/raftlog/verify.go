@@ -75,6 +75,7 @@ func (l *Log) load() (err error) {
 	}
 	bounds := wire.NewReader(entry.Data)
 	first, last := bounds.Uint(), bounds.Uint()
+	l.Committed.Store(min(last, bounds.Uint()))
 	l.first, l.last, l.offsets = first, first-1, []int64{0}
 	for index := first; index <= last; index++ {
 		if err := l.read(index, &entry); err != nil {

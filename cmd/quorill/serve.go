@@ -21,7 +21,7 @@ const (
 	defaultAddr = "127.0.0.1:6379"
 	defaultDir  = "quorill-data"
 
-	handoverTime = 2 * time.Second
+	handoverTime = 4 * time.Second
 	// drainTime lets a command in flight get its outcome or its error.
 	drainTime = forward.Patience + time.Second
 )

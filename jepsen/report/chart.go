@@ -30,10 +30,10 @@ type tick struct {
 	Label string
 }
 
-// A shade marks a fault. Those that overlap take turns for the height of their label.
+// A shade marks a fault. It has no label if there is no room for one.
 type shade struct {
 	X, Width, LabelY float64
-	Name, Detail     string
+	Label, Title     string
 }
 
 // path draws a value for each bucket, from 0 to 1, and leaves a gap at NaN.
@@ -68,8 +68,14 @@ func (r Run) charts(faults []faultRow) []chart {
 	for at, step := 0.0, roundStep(r.LoadEnd.Seconds(), 12); at <= r.LoadEnd.Seconds(); at += step {
 		frame.XTicks = append(frame.XTicks, tick{plotWidth * at / r.LoadEnd.Seconds(), fmt.Sprint(at, " s")})
 	}
-	for i, f := range faults {
-		frame.Shades = append(frame.Shades, shade{x(f.Start), x(f.End) - x(f.Start), float64(-5 - 11*(i%4)), f.Name, f.Detail})
+	const letterWidth, rowHeight = 5.5, 11
+	rowEnds := make([]float64, 4)
+	for _, f := range faults {
+		s := shade{X: x(f.Start), Width: x(f.End) - x(f.Start), Title: f.Name + ": " + f.Detail}
+		if row := slices.IndexFunc(rowEnds, func(end float64) bool { return end <= s.X }); row >= 0 {
+			s.Label, s.LabelY, rowEnds[row] = f.Name, float64(-5-rowHeight*row), s.X+letterWidth*float64(1+len(f.Name))
+		}
+		frame.Shades = append(frame.Shades, s)
 	}
 	var byEnd [buckets][]*history.Op
 	for _, op := range r.Ops {
