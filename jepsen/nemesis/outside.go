@@ -67,7 +67,7 @@ func bridge(t *turn) error {
 }
 
 func delay(t *turn) error {
-	most := []time.Duration{20, 100, 250}[t.IntN(3)] * time.Millisecond
+	most := time.Duration([]int{20, 100, 250}[t.IntN(3)]) * time.Millisecond
 	t.note("up to %s", most)
 	for from := range t.Nodes {
 		for to := range t.Nodes {

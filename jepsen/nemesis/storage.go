@@ -112,7 +112,7 @@ func (t *turn) victims() []*rig.Node {
 	first := t.target()
 	nodes := append([]*rig.Node{first}, t.shuffled(t.Others(first))...)
 	harmed := slices.DeleteFunc(slices.Clone(nodes), func(n *rig.Node) bool { return t.damaged[n] == "" })
-	nodes = append(harmed, slices.DeleteFunc(nodes, func(n *rig.Node) bool { return t.damaged[n] != "" })...)
+	nodes = slices.Concat(harmed, slices.DeleteFunc(nodes, func(n *rig.Node) bool { return t.damaged[n] != "" }))
 	return nodes[:1+t.IntN(len(nodes)/2)]
 }
 
