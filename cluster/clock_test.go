@@ -8,6 +8,7 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
+	"quorill/fsm/resp"
 )
 
 const year = 365 * 24 * time.Hour
@@ -73,12 +74,38 @@ func TestTheClockOfADeadNodeStopsCounting(t *testing.T) {
 	leadWith(t, c, 0)
 	stampError(t, c.Nodes[0])
 	c.Stop(1)
-	eventually(t, "the leader misses it", func() bool {
-		have, err := c.Nodes[0].AwaitReplicas(0, 0, 0)
-		return err == nil && have == 1
-	})
+	awaitOneFollower(t, c.Nodes[0])
 	skews[0].Store(int64(year))
 	if off := stampError(t, c.Nodes[0]); off > time.Hour {
 		t.Fatalf("an ID is off by %s", off)
 	}
+}
+
+func TestASlowClockDoesNotWinOnAQuietCluster(t *testing.T) {
+	t.Parallel()
+	c, skews := skewedCluster(t)
+	leadWith(t, c, 0)
+	stampError(t, c.Nodes[0])
+	// A year passes with no write, except on one clock.
+	skews[0].Store(int64(year))
+	skews[2].Store(int64(year))
+	eventually(t, "the cluster's time moves on", func() bool {
+		var out resp.Writer
+		var seconds int64
+		_, err := c.Nodes[0].Read(commands("TIME"), &out)
+		_, _ = fmt.Sscanf(string(out.Take()), "*2\r\n$10\r\n%d", &seconds)
+		return err == nil && time.Until(time.Unix(seconds, 0)) > year/2
+	})
+	c.Stop(2)
+	awaitOneFollower(t, c.Nodes[0])
+	if off := stampError(t, c.Nodes[0]); off < year/2 {
+		t.Fatal("the slow clock won")
+	}
+}
+
+func awaitOneFollower(t *testing.T, leader *cluster.Node) {
+	eventually(t, "the leader misses a follower", func() bool {
+		have, err := leader.AwaitReplicas(0, 0, 0)
+		return err == nil && have == 1
+	})
 }

@@ -100,7 +100,8 @@ func Start(config Config) (*Node, error) {
 	n := &Node{config: config, id: dir.Identity.ID, dir: dir}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	if err := n.start(); err != nil {
-		return nil, errors.Join(explain(err, config.Dir), n.Close())
+		// A failure names the damaged file, which the error that followed may not.
+		return nil, errors.Join(cmp.Or(n.Err(), explain(err, config.Dir)), n.Close())
 	}
 	return n, nil
 }

@@ -51,6 +51,13 @@ func TestDamageStopsANodeAndNamesTheFile(t *testing.T) {
 			content[min(30, len(content)/2)] ^= 4
 			return os.WriteFile(path, content, 0o600)
 		},
+		"flipped near the end": func(path string, content []byte) error {
+			content[max(30, len(bytes.TrimRight(content, "\x00"))-100)%len(content)] ^= 4
+			if filepath.Base(path) == "raft.db" {
+				content[os.Getpagesize()+30] ^= 4 // its last page may be a free one
+			}
+			return os.WriteFile(path, content, 0o600)
+		},
 		"cut": func(path string, content []byte) error {
 			return os.Truncate(path, int64(len(bytes.TrimRight(content, "\x00"))/2))
 		},
@@ -121,11 +128,13 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 	const reserve = 512 << 20
 	for _, c := range []struct {
 		removal   string
+		streams   int
 		roomBytes uint64
 	}{
-		{"DEL s", 150 << 20},
-		{"XTRIM s MAXLEN 2", 150 << 20},
-		{"DEL s", 20 << 20}, // the log alone takes it all
+		{"DEL s%d", 1, 150 << 20},
+		{"DEL s%d", 1000, 150 << 20},
+		{"XTRIM s%d MAXLEN 2", 1, 150 << 20},
+		{"DEL s%d", 1, 20 << 20}, // the log alone takes it all
 	} {
 		var dir string
 		n := clustertest.Start(t, 1, func(config *cluster.Config) {
@@ -134,12 +143,14 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 				return reserve + c.roomBytes - usedBytes(config.Dir), 1 << 40, nil
 			}
 		}).Nodes[0]
-		random, value := rand.NewChaCha8([32]byte{}), make([]byte, 768<<10)
+		random, value := rand.NewChaCha8([32]byte{}), make([]byte, 384<<10)
 		eventually(t, "the disk is short", func() bool {
 			_, _ = random.Read(value)
-			return strings.HasPrefix(write(t, n, "XADD s * f "+base64.StdEncoding.EncodeToString(value)), "-OOM")
+			return strings.HasPrefix(write(t, n, fmt.Sprint("XADD s", random.Uint64()%uint64(c.streams), " * f ", base64.StdEncoding.EncodeToString(value))), "-OOM")
 		})
-		write(t, n, c.removal)
+		for i := range c.streams {
+			write(t, n, fmt.Sprintf(c.removal, i))
+		}
 		eventually(t, c.removal+" makes room", func() bool {
 			return !n.Report().DiskShort && usedBytes(dir)-usedBytes(filepath.Join(dir, "raft.db")) < 20<<20
 		})

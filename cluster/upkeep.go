@@ -78,7 +78,7 @@ func (n *Node) reclaim() {
 		files.Close()
 	}
 	if err != nil && n.ctx.Err() == nil {
-		n.config.Log.Warn("freeing the space of deleted data failed", "error", err)
+		n.config.Log.Warn("freeing the space of deleted data failed", "error", err.Error())
 	}
 }
 

@@ -143,7 +143,7 @@ func (a *application) applyBatch(b Batch) {
 	}
 	for _, r := range b.Requests {
 		switch r.Kind {
-		case Run:
+		case Run, Insist:
 			a.run(b.Origin, r)
 		case Release:
 			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
@@ -159,10 +159,11 @@ func (a *application) run(origin Origin, r Request) {
 	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
-		if store.Check(commands.Err()); a.mustYield(a.args) {
+		store.Check(commands.Err())
+		effects := a.call(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
+		if effects.Yielded {
 			break
 		}
-		effects := a.call(r.DB, a.args, outcome.Reply)
 		if wait := effects.Wait; wait != nil {
 			outcome.Kind, outcome.TimeoutMillis = Parked, wait.TimeoutMillis
 			outcome.Seniority = a.park(origin, r, wait)
@@ -173,19 +174,22 @@ func (a *application) run(origin Origin, r Request) {
 	a.report(origin, outcome)
 }
 
-func (a *application) mustYield(args [][]byte) bool {
-	if a.Work+int64(a.tx.RangeDeletes)*command.RangeDeleteWork < command.LogEntryWork {
-		return false
+func (a *application) workRoom(insist bool) int64 {
+	switch spent := a.Work + int64(a.tx.RangeDeletes)*command.RangeDeleteWork; {
+	case insist, spent < command.LogEntryWork:
+		return command.WorkBudget
+	case spent < command.MaxLogEntryWork:
+		return command.SmallWork
+	default:
+		return 0
 	}
-	spec, err := a.table.Resolve(args)
-	return err == nil && spec.Is(command.Heavy)
 }
 
-func (a *application) call(db int, args [][]byte, reply *command.Reply) command.Effects {
+func (a *application) call(db int, args [][]byte, reply *command.Reply, insist bool) command.Effects {
 	if reply.Unheard {
 		reply.Out().Reset()
 	}
-	c := &command.Call{Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply}
+	c := &command.Call{Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply, WorkRoom: a.workRoom(insist)}
 	execute(a.table, c, a.entry.DiskShort)
 	a.Work += c.Work
 	return c.Effects

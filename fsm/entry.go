@@ -51,6 +51,9 @@ const (
 	Release
 	// Mark changes nothing. It names a place in the log, by its ID.
 	Mark
+	// Insist is Run for a request that has yielded. Its first command does not yield
+	// again, so an origin may have only one in flight.
+	Insist
 )
 
 // A Request is a part of one connection's pipeline.

@@ -148,7 +148,7 @@ func (a *application) serveWaiters(effects command.Effects) {
 			for len(a.waiters.lanes[key][lane]) > 0 {
 				w := a.waiters.lanes[key][lane][0]
 				reply := a.newReply(w.origin, w.command.Protocol)
-				effects := a.call(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply)
+				effects := a.call(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, true)
 				if effects.Wait != nil {
 					break
 				}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"quorill/fsm/command"
 	"quorill/jepsen/client"
 	"quorill/jepsen/proxy"
 	"quorill/server"
@@ -109,4 +110,45 @@ func TestSendersThatTrickleCannotKeepTheMemory(t *testing.T) {
 	u := connect(t, addr)
 	must(t, u.Send([]string{"ECHO", strings.Repeat("y", 1<<20)}))
 	u.expect(`"yyy…`)
+}
+
+// A waiter that a new leader parks again can meet a log entry with no room for it.
+func TestHeavyWaitersAreAnsweredAcrossLeaderChanges(t *testing.T) {
+	c := startThree(t)
+	admin := connect(t, c.addrs[0])
+	admin.fill("big", command.LogEntryWork, "v")
+	admin.send("XGROUP CREATE s g $ MKSTREAM", "XGROUP CREATE big g 0")
+	admin.expect("OK", "OK")
+	admin.do("XCLAIM big g w 0 " + strings.Trim(fmt.Sprint(upTo(command.LogEntryWork)), "[]") + " FORCE JUSTID")
+	var waiters, hogs []user
+	for i := range 6 {
+		waiters, hogs = append(waiters, connect(t, c.addrs[i%3])), append(hogs, connect(t, c.addrs[i%3]))
+		block(waiters[i], connect(t, c.addrs[i%3]), "XREADGROUP GROUP g w BLOCK 0 COUNT 5000 STREAMS s >")
+		waiters[i].send("ECHO next")
+	}
+	const rounds, scan = 3, "XAUTOCLAIM big g w 99999999 0 COUNT 99999"
+	for round := range rounds {
+		for _, hog := range hogs {
+			hog.send(scan, scan)
+		}
+		admin.do(fmt.Sprint("Q.TRANSFER n", round+1))
+	}
+	for _, hog := range hogs {
+		hog.expect(slices.Repeat([]string{`["0-0", [], []]`}, 2*rounds)...)
+	}
+	// An entry goes to whoever is parked, so it is fed until nobody is.
+	eventually(t, "all waiters are served", func() bool {
+		admin.do("XADD s * f v")
+		return !slices.ContainsFunc(hogs, func(u user) bool { return u.do("INFO clients").InfoField("blocked_clients") != "0" })
+	})
+	for _, w := range waiters {
+		w.expect(`[["s", …`, `"next"`)
+	}
+}
+
+func upTo(n int) (numbers []int) {
+	for i := range n {
+		numbers = append(numbers, i+1)
+	}
+	return numbers
 }

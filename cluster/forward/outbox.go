@@ -18,11 +18,18 @@ const (
 	requestOverheadBytes = 32
 )
 
+const (
+	smallLane = iota
+	largeLane
+	insistingLane
+	lanes
+)
+
 // An outbox numbers requests into batches, and keeps them until they are applied.
 type outbox struct {
-	// queues holds the small requests and the large ones, which take turns. They
-	// need no order between them: a connection has one request in flight.
-	queues [2][]fsm.Request
+	// The lanes take turns. They need no order between them: a connection has one
+	// request in flight.
+	queues [lanes][]fsm.Request
 	turn   int
 	// settledAt is when the cluster last applied a batch.
 	settledAt time.Time
@@ -34,35 +41,50 @@ type outbox struct {
 
 type sentBatch struct {
 	fsm.Batch
-	sizeBytes int
+	lane, sizeBytes int
 }
 
 func (b *outbox) add(r fsm.Request) {
-	queue := &b.queues[min(1, len(r.Encoded)/smallRequestBytes)]
-	*queue = append(*queue, r)
+	lane := smallLane
+	if r.Kind == fsm.Insist {
+		lane = insistingLane
+	} else if len(r.Encoded) >= smallRequestBytes {
+		lane = largeLane
+	}
+	b.queues[lane] = append(b.queues[lane], r)
 }
 
-func (b *outbox) waiting() bool { return len(b.queues[0])+len(b.queues[1]) > 0 }
+func (b *outbox) waiting() bool {
+	return slices.ContainsFunc(b.queues[:], func(queue []fsm.Request) bool { return len(queue) > 0 })
+}
+
+// nextTurn moves on to a lane that may send, and reports whether there is one.
+func (b *outbox) nextTurn() bool {
+	for range lanes {
+		b.turn = (b.turn + 1) % lanes
+		if len(b.queues[b.turn]) > 0 && (b.turn != insistingLane || !slices.ContainsFunc(b.sent, func(s sentBatch) bool { return s.lane == insistingLane })) {
+			return true
+		}
+	}
+	return false
+}
 
 // batchAfter returns the next batch for a link that has carried those up to sequence.
 func (b *outbox) batchAfter(sequence uint64, origin fsm.Origin) (batch fsm.Batch, found bool) {
 	if unsent := min(b.lastSequence-sequence, uint64(len(b.sent))); unsent > 0 {
 		return b.sent[len(b.sent)-int(unsent)].Batch, true
 	}
-	if !b.waiting() || b.sentBytes >= windowBytes {
+	if b.sentBytes >= windowBytes || !b.nextTurn() {
 		return fsm.Batch{}, false
 	}
-	if len(b.queues[1-b.turn]) > 0 {
-		b.turn = 1 - b.turn
-	}
 	queue, n, size := b.queues[b.turn], 0, 0
-	for ; n < len(queue) && size < maxBatchBytes; n++ {
+	for ; n < len(queue) && size < maxBatchBytes && (n == 0 || b.turn != insistingLane); n++ {
 		size += requestOverheadBytes + len(queue[n].Encoded)
 	}
 	b.lastSequence++
 	batch = fsm.Batch{Origin: origin, Sequence: b.lastSequence, Requests: slices.Clone(queue[:n])}
 	b.queues[b.turn] = slices.Delete(queue, 0, n)
-	b.sent, b.sentBytes = append(b.sent, sentBatch{batch, size}), b.sentBytes+size
+	b.sent, b.sentBytes = append(b.sent, sentBatch{batch, b.turn, size}), b.sentBytes+size
 	return batch, true
 }
 
@@ -79,7 +101,7 @@ func (b *outbox) settle(sequence uint64) {
 }
 
 func isRun(id uint64) func(fsm.Request) bool {
-	return func(r fsm.Request) bool { return r.Kind == fsm.Run && r.ID == id }
+	return func(r fsm.Request) bool { return (r.Kind == fsm.Run || r.Kind == fsm.Insist) && r.ID == id }
 }
 
 // withdraw takes back a request if it was never sent, and reports whether it did.

@@ -68,9 +68,21 @@ func (o *Origin) enqueue(r fsm.Request) {
 	o.bell.Ring()
 }
 
-// submit returns a request's first outcome. If that is Parked, the call stays open.
+// submit returns a request's first outcome. If that is Parked, the call stays open;
+// otherwise at least one command ran.
 // The end of ctx withdraws the request if it has not been sent.
 func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
+	c, outcome, err := o.submitOnce(ctx, r)
+	if err == nil && outcome.Kind == fsm.Done && outcome.Ran == 0 {
+		// It yielded. Such requests go in the order of yielding, and none yields twice.
+		outcome.Reply.Close()
+		r.Kind = fsm.Insist
+		return o.submitOnce(ctx, r)
+	}
+	return c, outcome, err
+}
+
+func (o *Origin) submitOnce(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
 	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{}), since: time.Now()}
 	o.mu.Lock()
 	o.lastID++

@@ -48,6 +48,9 @@ type probes struct {
 	mu      sync.Mutex
 	round   uint64
 	probers map[member.ID]*prober
+	// agreedMicros is the last time on which a majority's clocks agreed.
+	agreedMicros int64
+	agreedAt     time.Time
 }
 
 // followMembers keeps one prober running for each other member.
@@ -107,6 +110,7 @@ func (r *Reign) probeOn(ctx context.Context, c *peer.Conn, p *prober) {
 		s.answeredAt = time.Now()
 		ps.mu.Lock()
 		p.last = s
+		r.readClocks()
 		r.tally()
 		ps.mu.Unlock()
 		select {

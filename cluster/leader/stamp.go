@@ -1,13 +1,19 @@
 package leader
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"quorill/cluster/member"
 	"quorill/fsm"
 )
 
-const clockSampleLife = 2 * probeInterval
+const (
+	clockSampleLife = 2 * probeInterval
+	// Clocks this close to each other agree.
+	clockTolerance = time.Second
+)
 
 // stamp fills in all that the state machine may know of the world outside the log.
 func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
@@ -27,30 +33,41 @@ func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 	return e
 }
 
-// nowMicros returns the median of the voters' clocks, so that one wrong clock,
-// even the leader's, has no effect.
 func (r *Reign) nowMicros() int64 {
-	own := r.Now().UnixMicro()
+	r.probes.mu.Lock()
+	defer r.probes.mu.Unlock()
+	return r.readClocks()
+}
+
+// readClocks returns the median of the voters' clocks, so that one wrong clock,
+// even the leader's, has no effect. The caller holds probes.mu.
+func (r *Reign) readClocks() int64 {
+	ps, own := &r.probes, r.Now().UnixMicro()
 	clocks := append(make([]int64, 0, 8), own)
 	var newest time.Time
-	r.probes.mu.Lock()
-	for _, p := range r.probes.probers {
+	for _, p := range ps.probers {
 		if p.member.Voter && p.last.answeredAt.After(newest) {
 			newest = p.last.answeredAt
 		}
 	}
-	for _, p := range r.probes.probers {
+	for _, p := range ps.probers {
 		// A voter that has fallen silent may have had its clock put right since. Age is
 		// measured from the newest answer, so a leader that was frozen is not left alone.
 		if p.member.Voter && p.last.ID != "" && newest.Sub(p.last.answeredAt) < clockSampleLife {
 			clocks = append(clocks, p.last.clockNear(own))
 		}
 	}
-	r.probes.mu.Unlock()
-	if last := r.Machine.Progress().TimeMicros; last != 0 {
-		return median(clocks, last)
+	// The last stamp ages on a quiet cluster, until a slow clock is the nearer to it.
+	reference := cmp.Or(r.Machine.Progress().TimeMicros, own)
+	if !ps.agreedAt.IsZero() {
+		reference = ps.agreedMicros + time.Since(ps.agreedAt).Microseconds()
 	}
-	return median(clocks, own)
+	now := median(clocks, reference)
+	disagrees := func(clock int64) bool { return max(clock-now, now-clock) > clockTolerance.Microseconds() }
+	if len(slices.DeleteFunc(clocks, disagrees)) >= member.Of(r.Raft).Quorum() {
+		ps.agreedMicros, ps.agreedAt = now, time.Now()
+	}
+	return now
 }
 
 // clockNear returns the member's present time. It read its clock somewhere between

@@ -15,6 +15,8 @@ type Call struct {
 	Out       *resp.Writer
 	// Reply is set in the log, where a handler must not load much into Out.
 	Reply *Reply
+	// WorkRoom is the most work that the log entry has room for.
+	WorkRoom int64
 	Effects
 }
 
@@ -26,8 +28,10 @@ type Effects struct {
 	Signalled []Key
 	// Emptied lists databases that lost all their keys.
 	Emptied []int
-	// Work counts the entries that a Heavy command has handled.
+	// Work counts the entries handled by a command that can handle many.
 	Work int64
+	// Yielded is set by a command that did nothing, and is to be sent again.
+	Yielded bool
 }
 
 // A Key names a key in a database.
@@ -50,6 +54,13 @@ type Wait struct {
 
 // NowMillis returns the cluster's Unix time.
 func (c *Call) NowMillis() int64 { return c.NowMicros / 1000 }
+
+// Yields reports whether so much work must wait for another log entry. If so, the
+// handler returns nil at once, having changed and written nothing.
+func (c *Call) Yields(work int64) bool {
+	c.Yielded = work > c.WorkRoom
+	return c.Yielded
+}
 
 // Key returns the named key in the call's database.
 func (c *Call) Key(name []byte) Key { return Key{c.DB, string(name)} }

@@ -13,11 +13,13 @@ const (
 	// release. Every other write waits while it runs, for about a microsecond each.
 	WorkBudget = 250_000
 
-	// LogEntryWork is the work after which a log entry runs no more Heavy commands.
-	// Their origins send them again, so that other writes get in between.
-	LogEntryWork = 32 << 10
+	// Once a log entry has done LogEntryWork, a command that needs more than SmallWork
+	// yields, and at MaxLogEntryWork any that needs some. Its origin sends it again,
+	// so that other writes get in between.
+	LogEntryWork, SmallWork = 32 << 10, 1 << 10
+	MaxLogEntryWork         = 8 * LogEntryWork
 	// RangeDeleteWork is what a range delete counts for.
-	RangeDeleteWork = 512
+	RangeDeleteWork = 2 * SmallWork
 
 	// DefaultReadCount limits XREADGROUP > without COUNT, per stream, so that a
 	// plain read of a long backlog does not make all of it pending at once.

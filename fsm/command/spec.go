@@ -24,8 +24,6 @@ const (
 	// Fast commands do little work. Fast reads also have small replies, so they
 	// may run in the log between a pipeline's writes.
 	Fast
-	// Heavy writes can do much more work than their size suggests.
-	Heavy
 	// Blocking commands may wait.
 	Blocking
 	// NoAuth commands are allowed before AUTH.

@@ -39,9 +39,9 @@ func Commands(types Types) []*command.Spec {
 	), command.InGroup("server",
 		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead, Run: dbSize,
 			Summary: "Counts the keys in the selected database."},
-		&command.Spec{Name: "flushdb", Arity: -1, Flags: write | command.Heavy | command.Dangerous, Run: flushDB,
+		&command.Spec{Name: "flushdb", Arity: -1, Flags: write | command.Dangerous, Run: flushDB,
 			Syntax: "[ASYNC|SYNC]", Summary: "Deletes every key in the selected database."},
-		&command.Spec{Name: "flushall", Arity: -1, Flags: write | command.Heavy | command.Dangerous, Run: flushAll,
+		&command.Spec{Name: "flushall", Arity: -1, Flags: write | command.Dangerous, Run: flushAll,
 			Syntax: "[ASYNC|SYNC]", Summary: "Deletes every key in every database."},
 		command.Container("memory", "server", "Reports sizes.",
 			&command.Spec{Name: "memory|usage", Arity: -3, Flags: command.Read, Keys: command.Keys{First: 2, Last: 2},
@@ -91,6 +91,9 @@ func flushAll(c *command.Call) error { return flush(c, 0, command.Databases) }
 func flush(c *command.Call, from, to int) error {
 	if len(c.Args) > 2 || len(c.Args) == 2 && !command.Is(c.Args[1], "sync") && !command.Is(c.Args[1], "async") {
 		return command.ErrSyntax
+	}
+	if c.Yields(command.RangeDeleteWork) {
+		return nil
 	}
 	for db := from; db < to; db++ {
 		if Open(c.Tx, db).Flush() {

@@ -57,7 +57,7 @@ func Open(dir string, o Options) (*DB, error) {
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
 		},
-		BackgroundError: func(err error) { o.Log.Error("storing the state failed and will be retried", "error", err) },
+		BackgroundError: func(err error) { o.Log.Error("storing the state failed and will be retried", "error", err.Error()) },
 	}
 	p, err := pebble.Open(dir, options)
 	if err != nil {

@@ -3,7 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
-	"maps"
+	"slices"
 	"sync"
 )
 
@@ -14,7 +14,10 @@ const (
 	// noted as one: they are one kind of record of one value.
 	runPrefixBytes = 12
 	// Further ranges are left to Pebble.
-	maxRuns = 1024
+	maxRuns = 128 << 10
+	// Small ranges are compacted together, with the live data between them. The copy
+	// of that needs room, so it is at most this much.
+	maxStretchBytes = 64 << 20
 )
 
 type keyRange struct{ from, to []byte }
@@ -48,30 +51,58 @@ func (c *cleared) note(ranges []keyRange, growing bool) {
 	}
 }
 
-func (c *cleared) take() map[string]run {
+// take returns, in order, the ranges that have stopped growing, or else all.
+func (c *cleared) take(all bool) (ranges []keyRange) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	runs := maps.Clone(c.runs)
-	clear(c.runs)
-	return runs
-}
-
-// Reclaim frees the disk under each cleared range that takes at least minBytes.
-// Unless urgent, it spares those still growing: Pebble's own work keeps up with them.
-// The caller must hold db.
-func (db *DB) Reclaim(ctx context.Context, minBytes uint64, urgent bool) error {
-	for _, r := range db.cleared.take() {
-		if r.growing && !urgent {
-			db.cleared.note([]keyRange{r.keyRange}, false)
-			continue
-		}
-		size, err := db.pebble.EstimateDiskUsage(r.from, r.to)
-		if err == nil && size >= minBytes {
-			err = db.pebble.Compact(ctx, r.from, r.to, false)
-		}
-		if err != nil {
-			return err
+	for prefix, r := range c.runs {
+		if all || !r.growing {
+			ranges = append(ranges, r.keyRange)
+			delete(c.runs, prefix)
+		} else {
+			c.runs[prefix] = run{r.keyRange, false}
 		}
 	}
-	return nil
+	c.mu.Unlock()
+	slices.SortFunc(ranges, func(a, b keyRange) int { return bytes.Compare(a.from, b.from) })
+	return ranges
+}
+
+// Reclaim frees the disk under cleared ranges, wherever one compaction gains at least
+// minBytes. Unless urgent, it spares those still growing, as Pebble's own work keeps
+// up with them, and forgets what gains too little. The caller must hold db.
+func (db *DB) Reclaim(ctx context.Context, minBytes uint64, urgent bool) error {
+	spared, err := db.reclaim(ctx, db.cleared.take(urgent), minBytes)
+	if urgent {
+		db.cleared.note(spared, false)
+	}
+	return err
+}
+
+func (db *DB) reclaim(ctx context.Context, ranges []keyRange, minBytes uint64) (spared []keyRange, err error) {
+	if len(ranges) == 0 {
+		return nil, nil
+	}
+	from, to := ranges[0].from, slices.MaxFunc(ranges, func(a, b keyRange) int { return bytes.Compare(a.to, b.to) }).to
+	stretchBytes, err := db.pebble.EstimateDiskUsage(from, to)
+	if err != nil || stretchBytes < minBytes {
+		return ranges, err
+	}
+	if half := len(ranges) / 2; half > 0 && stretchBytes > maxStretchBytes {
+		if spared, err = db.reclaim(ctx, ranges[:half:half], minBytes); err != nil {
+			return nil, err
+		}
+		others, err := db.reclaim(ctx, ranges[half:], minBytes)
+		return append(spared, others...), err
+	}
+	gainBytes := uint64(0)
+	for _, r := range ranges {
+		size, err := db.pebble.EstimateDiskUsage(r.from, r.to)
+		if err != nil {
+			return nil, err
+		}
+		if gainBytes += size; gainBytes >= minBytes {
+			return nil, db.pebble.Compact(ctx, from, to, false)
+		}
+	}
+	return ranges, nil
 }

@@ -175,11 +175,14 @@ func xautoclaim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	// Stopping at the budget loses nothing: the cursor says where to go on.
+	attempts := min(r.count*autoClaimAttempts, command.WorkBudget)
+	if c.Yields(min(attempts, g.pending.count)) {
+		return nil
+	}
 	if err := r.begin(c, g); err != nil {
 		return err
 	}
-	// Stopping at the budget loses nothing: the cursor says where to go on.
-	attempts := min(r.count*autoClaimAttempts, command.WorkBudget)
 	var cursor entryID
 	var deleted []entryID
 	for d := range g.deliveries(span{r.start, maxID()}, nil) {

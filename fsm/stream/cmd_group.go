@@ -167,6 +167,9 @@ func xgroupDelConsumer(c *command.Call) error {
 		return command.Errorf("ERR this consumer has %d pending entries, more than the %d that one command may release; XACK or XAUTOCLAIM some first",
 			gone.pending.count, command.WorkBudget)
 	}
+	if c.Yields(gone.pending.count) {
+		return nil
+	}
 	g.removeConsumer(gone)
 	c.Work += gone.pending.count
 	g.save()

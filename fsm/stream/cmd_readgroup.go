@@ -44,17 +44,15 @@ func planGroupReads(c *command.Call, r *readRequest) ([]groupRead, error) {
 		}
 		reads[i] = read
 	}
-	if err := command.CheckName("consumer", r.consumer); err != nil {
-		return nil, err
-	}
-	return reads, checkReadBudget(reads, r.consumer)
+	return reads, command.CheckName("consumer", r.consumer)
 }
 
-func checkReadBudget(reads []groupRead, consumer []byte) error {
-	work := int64(0)
+// readWork bounds the entries that reads would deliver. It counts them only where
+// the bound that COUNT gives could pass enough.
+func readWork(reads []groupRead, consumer []byte, enough int64) (work int64) {
 	for _, read := range reads {
 		switch {
-		case read.count > 0 && read.count <= int64(command.WorkBudget/len(reads)):
+		case read.count > 0 && read.count <= enough/int64(len(reads)):
 			work += read.count
 		case !read.history():
 			work += atMost(read.count, read.group.lag())
@@ -64,10 +62,7 @@ func checkReadBudget(reads []groupRead, consumer []byte) error {
 			}
 		}
 	}
-	if work > command.WorkBudget {
-		return command.Errorf("ERR this read would deliver more than the limit of %d entries; read in steps with a smaller COUNT", command.WorkBudget)
-	}
-	return nil
+	return work
 }
 
 func xreadgroup(c *command.Call) error {
@@ -78,6 +73,11 @@ func xreadgroup(c *command.Call) error {
 	reads, err := planGroupReads(c, &r)
 	if err != nil {
 		return err
+	}
+	if work := readWork(reads, r.consumer, min(command.WorkBudget, c.WorkRoom)); work > command.WorkBudget {
+		return command.Errorf("ERR this read would deliver more than the limit of %d entries; read in steps with a smaller COUNT", command.WorkBudget)
+	} else if c.Yields(work) {
+		return nil
 	}
 	var answering []groupRead
 	heldBytes := 0
