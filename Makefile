@@ -26,7 +26,8 @@ WORKLOADS ?= all
 FAULTS ?= all
 RUNS ?= 1
 jepsen:
-	CGO_ENABLED=0 go run ./jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
+	CGO_ENABLED=0 go build -o .tools/jepsen ./jepsen
+	exec .tools/jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
 		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
 
 fuzz:

@@ -1,8 +1,10 @@
 package fsm_test
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -112,12 +114,23 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 // Pebble notices damage only when it reads the block, and an iterator then merely
 // ends early.
 func TestDamageIsAFaultThatNamesTheFile(t *testing.T) {
-	r := newReplica(t)
-	appendMany(r, 0, 20_000, "some-value")
-	for name, harm := range map[string]func([]byte) []byte{
-		"flipped": func(b []byte) []byte { b[len(b)/2] ^= 1; return b },
-		"cut":     func(b []byte) []byte { return b[:len(b)/2] },
+	small, large := newReplica(t), newReplica(t)
+	appendMany(small, 0, 20_000, "some-value")
+	noise := make([]byte, 6<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	appendMany(large, 0, 1, base64.StdEncoding.EncodeToString(noise))
+	flip := func(b []byte) []byte { b[len(b)/2] ^= 1; return b }
+	for name, c := range map[string]struct {
+		r    *replica
+		harm func([]byte) []byte
+		want string
+	}{
+		"flipped": {small, flip, "checksum mismatch"},
+		"cut":     {small, func(b []byte) []byte { return b[:len(b)/2] }, "cut short"},
+		// Pebble's own report would come minutes later.
+		"flipped in a large value": {large, flip, "checksum mismatch in the block"},
 	} {
+		r, harm := c.r, c.harm
 		dir := t.TempDir()
 		var fatal atomic.Value
 		must(t, os.CopyFS(dir, os.DirFS(r.checkpoint())))
@@ -137,7 +150,7 @@ func TestDamageIsAFaultThatNamesTheFile(t *testing.T) {
 		content, err := os.ReadFile(tables[0])
 		must(t, errors.Join(err, os.WriteFile(tables[0], harm(content), 0o600)))
 		err = read("XRANGE s - +")
-		if _, fault := errors.AsType[*store.Fault](err); !fault || !strings.Contains(fmt.Sprint(fatal.Load()), tables[0]) {
+		if _, fault := errors.AsType[*store.Fault](err); !fault || !strings.Contains(err.Error(), c.want) || !strings.Contains(fmt.Sprint(fatal.Load()), tables[0]) {
 			t.Errorf("%s: got %v, want a fault, and the file named", name, err)
 		}
 	}

@@ -38,7 +38,7 @@ type plan struct {
 	nodes             int
 	duration          time.Duration
 	workloads, faults []string
-	alone             bool
+	alone, thorough   bool
 	variant           binary.Variant
 }
 
@@ -61,6 +61,7 @@ func runCommand() *cobra.Command {
 	f.StringSliceVar(&p.workloads, "workloads", []string{"all"}, "workloads, or all")
 	f.StringSliceVar(&p.faults, "faults", []string{"all"}, "faults or their first words, all or none")
 	f.BoolVar(&p.alone, "alone", false, "apply one fault at a time")
+	f.BoolVar(&p.thorough, "thorough", false, "go on until every chosen fault has been applied, and fail if one cannot be")
 	f.BoolVar(&release, "release", false, "test the binary as released, without hooks")
 	f.StringVar(&p.variant.Defect, "defect", "", "build in a defect: "+strings.Join(binary.Defects(), ", "))
 	return cmd
@@ -125,7 +126,9 @@ func (p plan) cast() (c cast, err error) {
 	for _, line := range c.skipped {
 		say("%s", line)
 	}
-	if len(faults) > 0 && len(c.faults) == 0 {
+	if p.thorough && c.skipped != nil {
+		return c, errors.New("--thorough allows no fault to be skipped")
+	} else if len(faults) > 0 && len(c.faults) == 0 {
 		return c, errNothingToApply
 	}
 	return c, nil
@@ -164,7 +167,7 @@ func (p plan) repeatCommand() string {
 	command := fmt.Sprintf("make jepsen SEED=%d NODES=%d DURATION=%s WORKLOADS=%s FAULTS=%s",
 		p.seed, p.nodes, p.duration, strings.Join(p.workloads, ","), strings.Join(p.faults, ","))
 	var flags []string
-	for flag, set := range map[string]bool{"--alone": p.alone, "--release": !p.variant.Hooks, "--defect=" + p.variant.Defect: p.variant.Defect != ""} {
+	for flag, set := range map[string]bool{"--alone": p.alone, "--thorough": p.thorough, "--release": !p.variant.Hooks, "--defect=" + p.variant.Defect: p.variant.Defect != ""} {
 		if set {
 			flags = append(flags, flag)
 		}
@@ -177,7 +180,7 @@ func (p plan) repeatCommand() string {
 
 func (p plan) run(ctx context.Context, c cast, program string) (*history.History, error) {
 	p.nodes = cmp.Or(p.nodes, []int{5, 3, 3}[p.seed%3])
-	dir := filepath.Join(reportsDir, fmt.Sprint(cmp.Or(p.variant.Defect, "seed"), "-", p.seed))
+	dir := filepath.Join(reportsDir, fmt.Sprint(cmp.Or(p.variant.Defect, "seed"), "-", p.seed, time.Now().Format("-0102-150405")))
 	say("\nSeed %d: %d nodes, for %s.", p.seed, p.nodes, p.duration)
 	result := report.Run{Repeat: p.repeatCommand(), Skipped: c.skipped}
 	disks := slices.ContainsFunc(c.faults, func(f nemesis.Fault) bool { return f.NeedsDisks })
@@ -187,6 +190,7 @@ func (p plan) run(ctx context.Context, c cast, program string) (*history.History
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
+	p.checkApplied(c, &result)
 	result.Result, result.Verdict = check.History(result.History, searchPatience), "PASS: no anomaly"
 	if n := len(result.Anomalies); n > 0 {
 		result.Verdict = fmt.Sprint("FAIL: anomalies: ", n)
@@ -199,13 +203,31 @@ func (p plan) run(ctx context.Context, c cast, program string) (*history.History
 	return result.History, result.Write(dir)
 }
 
+// checkApplied keeps a run from passing for faults that it never had.
+func (p plan) checkApplied(c cast, result *report.Run) {
+	var absent []string
+	for _, f := range c.faults {
+		if !slices.ContainsFunc(result.Faults, func(done history.Fault) bool { return done.Name == f.Name && !done.Missed }) {
+			absent = append(absent, f.Name)
+		}
+	}
+	if absent == nil {
+		return
+	}
+	line := "Not applied in this time: " + strings.Join(absent, ", ") + "."
+	say("%s", line)
+	if result.Skipped = append(slices.Clip(result.Skipped), line); p.thorough || len(absent) == len(c.faults) {
+		result.Report("unchecked", "%s", line)
+	}
+}
+
 func (p plan) exercise(ctx context.Context, c cast, cluster *rig.Cluster, result *report.Run) error {
 	if err := startAll(ctx, cluster); err != nil {
 		return err
 	}
-	h := history.New()
+	h := history.New(p.nodes)
 	load := &workload.Load{History: h, Addrs: cluster.Addrs(), Seed: p.seed}
-	n := &nemesis.Nemesis{Cluster: cluster, History: h, Seed: p.seed, Progress: func(f history.Fault) {
+	n := &nemesis.Nemesis{Cluster: cluster, History: h, Seed: p.seed, Thorough: p.thorough, Progress: func(f history.Fault) {
 		say("%6.1f s  %-16s %-58s %s", f.Start.Seconds(), f.Name, f.Detail, h.Summary())
 	}}
 	loading, stop := context.WithCancel(ctx)

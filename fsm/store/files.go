@@ -2,8 +2,12 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
+	"math/bits"
 	"os"
 	"path/filepath"
 
@@ -29,6 +33,8 @@ func VerifyFile(f *os.File) error {
 }
 
 type tableFile struct{ *os.File }
+
+func (f tableFile) ReadAt(b []byte, offset int64) (int, error) { return readBlock(f.File, b, offset) }
 
 func (f tableFile) Stat() (vfs.FileInfo, error) { return vfs.Default.Stat(f.Name()) }
 
@@ -56,10 +62,29 @@ type strictFile struct {
 }
 
 func (f strictFile) ReadAt(b []byte, offset int64) (int, error) {
-	n, err := f.File.ReadAt(b, offset)
-	if n < len(b) {
-		err = fmt.Errorf("%s is cut short or unreadable at byte %d: %w", f.path, offset+int64(n), err)
+	n, err := readBlock(f.File, b, offset)
+	if err != nil {
+		err = fmt.Errorf("%s is damaged: %w", f.path, err)
 		f.fatal(&Fault{err})
 	}
 	return n, err
+}
+
+// Given a bad checksum, Pebble tries 327,680 single flips before it says so. On a
+// large block that takes minutes, in which a leader would apply nothing. So reads
+// above this size, which from a local table are each one block, are checked first.
+const largeBlockBytes = 24 << 10
+
+func readBlock(table io.ReaderAt, b []byte, offset int64) (int, error) {
+	if n, err := table.ReadAt(b, offset); n < len(b) {
+		return n, fmt.Errorf("it is cut short or unreadable at byte %d: %w", offset+int64(n), err)
+	}
+	if end := len(b) - 4; len(b) > largeBlockBytes {
+		// A block ends with its CRC-32C, masked as in LevelDB.
+		crc := crc32.Checksum(b[:end], crc32.MakeTable(crc32.Castagnoli))
+		if bits.RotateLeft32(crc, 17)+0xa282ead8 != binary.LittleEndian.Uint32(b[end:]) {
+			return 0, fmt.Errorf("checksum mismatch in the block at byte %d", offset)
+		}
+	}
+	return len(b), nil
 }

@@ -38,6 +38,7 @@ func crashPoint(name, file, anchor string) patch {
 
 var hooks = []patch{
 	before("cluster/node.go", "config.SnapshotBytes = cmp.Or(", "config.Now, config.SnapshotBytes = hookClock(), 1<<20"),
+	{"fsm/command/limits.go", "LogEntryWork, SmallWork = 32 << 10, 1 << 10", "LogEntryWork, SmallWork = 4, 2"},
 	crashPoint(BeforeSnapshotIsPublished, "cluster/snapshot/sink.go", "known := map[string]file{}"),
 	crashPoint(BeforeLogIsCompacted, "cluster/snapshot/sink.go", "h, s.newest = s.newest, h"),
 	crashPoint(WhileSendingSnapshot, "cluster/snapshot/read.go", "s.current, s.rest = nil, s.rest[1:]"),
@@ -71,7 +72,8 @@ var hookSource string
 
 // A Variant says how a build differs from a release. Its zero value is a release.
 type Variant struct {
-	// Hooks adds a settable clock, crash points, and a snapshot for each MiB of log.
+	// Hooks adds a settable clock, crash points, a snapshot for each MiB of log, and
+	// so little room for work in a log entry that commands often yield.
 	Hooks  bool
 	Defect string
 }
@@ -83,8 +85,9 @@ func (v Variant) Sources(root string) (map[string]string, error) {
 	if v.Hooks {
 		patches = slices.Clone(hooks)
 		for _, p := range hooks {
-			dir := filepath.Dir(p.file)
-			sources[filepath.Join(dir, "hooks.go")] = "package " + filepath.Base(dir) + "\n" + hookSource
+			if dir := filepath.Dir(p.file); strings.Contains(p.new, "hook") {
+				sources[filepath.Join(dir, "hooks.go")] = "package " + filepath.Base(dir) + "\n" + hookSource
+			}
 		}
 	}
 	if p, known := defects[v.Defect]; known {

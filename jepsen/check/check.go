@@ -28,6 +28,7 @@ type Result struct {
 
 // History checks every key. A search that outlasts patience is an anomaly.
 func History(h *history.History, patience time.Duration) (r Result) {
+	checkErrors(h)
 	for _, l := range ledgers(h) {
 		r.Keys++
 		if l.checkWhole(); l.key.Long || len(r.Views) == maxViews {

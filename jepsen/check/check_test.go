@@ -44,8 +44,10 @@ func (s *script) append(entries ...int) (last *history.Op) {
 	return last
 }
 
-func doubt(op *history.Op, outcome history.Outcome) *history.Op {
+// doubt has the call's node fail during it.
+func (s *script) doubt(op *history.Op, outcome history.Outcome) *history.Op {
 	op.Outcome, op.Entries = outcome, nil
+	s.AddFault(history.Fault{Start: op.Start, End: op.End, Reach: history.Reach{Nodes: 1}})
 	return op
 }
 
@@ -65,6 +67,11 @@ func (s *script) ack(n int) {
 
 var plain, dense, grouped = history.Key{Name: "k"}, history.Key{Name: "k", Dense: true}, history.Key{Name: "k", Grouped: true}
 
+func long(key history.Key) history.Key {
+	key.Long = true
+	return key
+}
+
 var cases = []struct {
 	name string
 	key  history.Key
@@ -73,21 +80,21 @@ var cases = []struct {
 	play func(*script)
 }{
 	{"a doubtful append may be applied late, or never", plain, "", func(s *script) {
-		doubt(s.append(1), history.Unknown)
-		doubt(s.append(2), history.Unknown)
+		s.doubt(s.append(1), history.Unknown)
+		s.doubt(s.append(2), history.Unknown)
 		s.append(0)
 		s.finish(0, 1)
 	}},
 	{"a doubtful append may be trimmed unseen", dense, "", func(s *script) {
-		doubt(s.append(0), history.Unknown)
-		doubt(s.append(9), history.Unknown)
+		s.doubt(s.append(0), history.Unknown)
+		s.doubt(s.append(9), history.Unknown)
 		s.append(1)
 		s.call(history.Op{Kind: history.KeepCount, Count: 1, Number: 1})
 		s.finish(1)
 	}},
 	{"a doubtful delivery may be claimed", grouped, "", func(s *script) {
 		s.append(0)
-		doubt(s.take(history.Deliver), history.Unknown)
+		s.doubt(s.take(history.Deliver), history.Unknown)
 		s.take(history.ClaimAny, 0)
 		s.ack(0)
 		s.finish(0)
@@ -115,10 +122,10 @@ var cases = []struct {
 	{"an ID goes back", plain, "not linearizable, reordered", func(s *script) { s.append(1, 0); s.finish(0, 1) }},
 	{"a pipeline is reordered", plain, "not linearizable, reordered", func(s *script) { pipeline(s.append(1), s.append(0)); s.finish(0, 1) }},
 	{"a pipeline has a hole", plain, "not a prefix", func(s *script) {
-		pipeline(doubt(s.append(0), history.Unknown), doubt(s.append(1), history.Unknown))
+		pipeline(s.doubt(s.append(0), history.Unknown), s.doubt(s.append(1), history.Unknown))
 		s.finish(1)
 	}},
-	{"a refused append is stored", plain, "failed but applied, not linearizable", func(s *script) { doubt(s.append(0), history.Failed); s.finish(0) }},
+	{"a refused append is stored", plain, "failed but applied, not linearizable", func(s *script) { s.doubt(s.append(0), history.Failed); s.finish(0) }},
 	{"a reply is another key's", plain, "not linearizable, phantom", func(s *script) { s.finish(0) }},
 	{"a length is old", plain, "not linearizable, stale read", func(s *script) {
 		s.append(0)
@@ -129,6 +136,7 @@ var cases = []struct {
 		s.append(0)
 		s.take(history.Deliver, 0)
 		s.take(history.Deliver, 0)
+		s.ack(0)
 		s.finish(0)
 	}},
 	{"an ack is undone", grouped, "acked entry returned, acked twice, not linearizable", func(s *script) {
@@ -142,12 +150,49 @@ var cases = []struct {
 	{"an entry is passed over", grouped, "never delivered, not linearizable", func(s *script) {
 		s.append(0, 1)
 		s.take(history.Deliver, 1)
+		s.ack(1)
 		s.finish(0, 1)
 	}},
 	{"an ID is from next year", plain, "wrong time", func(s *script) {
 		s.append(0)
 		s.finish(0)
 		s.Began = s.Began.AddDate(-1, 0, 0)
+	}},
+	{"a pending entry vanishes", long(grouped), "pending entry lost", func(s *script) {
+		s.append(0)
+		s.take(history.Deliver, 0)
+		s.take(history.ClaimAny)
+		s.finish(0)
+	}},
+	{"a backlog is held back", long(grouped), "withheld", func(s *script) {
+		s.append(0)
+		s.take(history.Deliver)
+		s.take(history.Deliver, 0)
+		s.ack(0)
+		s.finish(0)
+	}},
+	{"a trim is undone", long(dense), "trimmed entry returned", func(s *script) {
+		s.append(0, 1)
+		s.call(history.Op{Kind: history.KeepCount, Count: 1, Number: 1})
+		s.finish(0, 1)
+	}},
+	{"a length is too great", long(plain), "phantom", func(s *script) {
+		s.call(history.Op{Kind: history.Length, Number: 1})
+		s.append(0)
+		s.finish(0)
+	}},
+	{"a blocked read gives up at once", plain, "woke early", func(s *script) {
+		s.call(history.Op{Kind: history.Oldest, Count: 1, Block: time.Second})
+		s.finish()
+	}},
+	{"a blocked read sleeps through an append", plain, "missed wake-up", func(s *script) {
+		s.call(history.Op{Kind: history.Oldest, Count: 1, Block: 2 * time.Second}).End = 3 * time.Second
+		s.append(0)
+		s.finish(0)
+	}},
+	{"an error comes from a node that no fault reached", plain, "needless error", func(s *script) {
+		s.doubt(s.append(0), history.Failed).Node = 1
+		s.finish()
 	}},
 	{"the final read is missing", plain, "unchecked", func(s *script) { s.append(0) }},
 }
@@ -162,7 +207,7 @@ func kinds(h *history.History) string {
 
 func TestEachAnomalyIsFound(t *testing.T) {
 	for _, c := range cases {
-		s := &script{History: history.New(), key: c.key}
+		s := &script{History: history.New(3), key: c.key}
 		c.play(s)
 		result := check.History(s.History, time.Minute)
 		if got := kinds(s.History); got != c.want || (len(result.Views) > 0) != strings.Contains(c.want, "not linearizable") {
@@ -172,12 +217,12 @@ func TestEachAnomalyIsFound(t *testing.T) {
 }
 
 func TestASearchThatTimesOutIsNoPass(t *testing.T) {
-	s := &script{History: history.New(), key: plain}
-	// Every subset of these must be tried before the impossible length is given up.
+	s := &script{History: history.New(3), key: plain}
+	// Every subset of these must be tried before the impossible trim is given up.
 	for range 60 {
-		doubt(s.call(history.Op{Kind: history.KeepCount, Count: 1}), history.Unknown)
+		s.doubt(s.call(history.Op{Kind: history.KeepCount, Count: 1}), history.Unknown)
 	}
-	s.call(history.Op{Kind: history.Length, Number: 1})
+	s.call(history.Op{Kind: history.KeepCount, Count: 1, Number: 1})
 	s.finish()
 	if result := check.History(s.History, 10*time.Millisecond); kinds(s.History) != "unchecked" || result.Linearizable != 0 {
 		t.Fatalf("got %q and %+v", kinds(s.History), result)

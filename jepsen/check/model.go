@@ -68,7 +68,10 @@ func (l *ledger) stepAppend(s stream, op *history.Op) (_ stream, possible bool) 
 	switch {
 	case !seen && s.next == len(l.entries):
 		return s, op.Outcome == history.Unknown // it never happened
-	case seen && at != s.next, !seen && l.entries[s.next].Job != "":
+	case !seen && l.entries[s.next].Job != "":
+		// It may have been refused, and the rest of its pipeline run.
+		return s, op.Outcome == history.Unknown && diskMayBeShort(l.History, op)
+	case seen && at != s.next:
 		return s, false
 	}
 	if s.next++; op.Count > 0 {

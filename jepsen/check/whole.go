@@ -1,6 +1,7 @@
 package check
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"time"
@@ -16,9 +17,12 @@ func (l *ledger) checkWhole() {
 	l.checkNothingLost()
 	l.checkOrder()
 	l.checkReads()
+	l.checkTrims()
+	l.checkWaits()
 	l.checkClock()
 	if l.key.Grouped {
 		l.checkGroup()
+		l.checkDeliveryOrder()
 	}
 }
 
@@ -47,19 +51,31 @@ func (l *ledger) checkNothingLost() {
 	}
 }
 
-// A frontier gives how many entries are known to have existed at each time.
+// A frontier is a count that only rises, with the call that showed each rise.
 type frontier struct {
 	witnesses []*history.Op
 	counts    []int
 }
 
+// raise must be called in the order in which the calls ended.
+func (f *frontier) raise(count int, witness *history.Op) {
+	if highest, _ := f.at(math.MaxInt64); count > highest {
+		f.witnesses, f.counts = append(f.witnesses, witness), append(f.counts, count)
+	}
+}
+
+func (f *frontier) at(t time.Duration) (count int, witness *history.Op) {
+	if i := sort.Search(len(f.counts), func(i int) bool { return f.witnesses[i].End >= t }); i > 0 {
+		return f.counts[i-1], f.witnesses[i-1]
+	}
+	return 0, nil
+}
+
+// frontier counts the entries that are known to have existed.
 func (l *ledger) frontier() (f frontier) {
-	highest := 0
 	for _, op := range l.ops {
 		for _, e := range op.Entries {
-			if count := l.after(e.ID); count > highest {
-				highest, f.witnesses, f.counts = count, append(f.witnesses, op), append(f.counts, count)
-			}
+			f.raise(l.after(e.ID), op)
 		}
 	}
 	return f
@@ -68,9 +84,7 @@ func (l *ledger) frontier() (f frontier) {
 // before returns how many entries must precede op: those met by a call that had
 // ended, or that is earlier in its pipeline.
 func (l *ledger) before(f frontier, op *history.Op) (count int, witness *history.Op) {
-	if i := sort.Search(len(f.counts), func(i int) bool { return f.witnesses[i].End >= op.Start }); i > 0 {
-		count, witness = f.counts[i-1], f.witnesses[i-1]
-	}
+	count, witness = f.at(op.Start)
 	for earlier := op.Previous; earlier != nil; earlier = earlier.Previous {
 		if at, applied := l.byJob[earlier.Job]; applied && at >= count {
 			count, witness = at+1, earlier
@@ -91,7 +105,7 @@ func (l *ledger) checkOrder() {
 		}
 		for earlier := op.Previous; earlier != nil; earlier = earlier.Previous {
 			_, applied := l.byJob[earlier.Job]
-			if earlier.Cause == "CLUSTERDOWN" || earlier.Kind == history.Append && earlier.Outcome == history.Unknown && !applied && !l.key.Dense {
+			if earlier.Cause == "CLUSTERDOWN" || earlier.Kind == history.Append && earlier.Outcome == history.Unknown && !applied && !l.key.Dense && !diskMayBeShort(l.History, earlier) {
 				l.Report("not a prefix", "%s was applied, and before it in its pipeline %s was not", op, earlier)
 			}
 		}
@@ -108,7 +122,9 @@ func (l *ledger) checkReads() {
 		got, reach := op.Entries, len(l.entries)
 		switch {
 		case op.Kind == history.Length && !l.key.Dense:
-			reach = op.Number
+			if reach = op.Number; reach > len(l.entries) || reach > 0 && l.appendedAfter(reach-1, op.End) {
+				l.Report("phantom", "%s counts entries that did not yet exist", op)
+			}
 		case op.Kind == history.Newest:
 			got = slices.Clone(got)
 			slices.Reverse(got)
@@ -144,38 +160,45 @@ func (l *ledger) checkClock() {
 	}
 }
 
-func (l *ledger) checkGroup() {
-	acked, delivered, received := map[history.ID]*history.Op{}, map[history.ID]*history.Op{}, map[history.ID]bool{}
-	acks := 0
+func (l *ledger) appendedAfter(place int, t time.Duration) bool {
+	op := l.appends[l.entries[place].Job]
+	return op != nil && op.Start > t
+}
+
+// checkTrims checks that no read finds what an earlier trim must have removed.
+func (l *ledger) checkTrims() {
+	known, removed := l.frontier(), frontier{}
 	for _, op := range l.ops {
-		if op.Kind == history.Ack && op.Outcome == history.OK {
-			acks += op.Number
-			for _, id := range op.IDs {
-				if acked[id] == nil {
-					acked[id] = op
-				}
-			}
-		}
-		if op.Consumer == "" && op.Kind != history.Pending {
+		if op.Outcome != history.OK || !l.key.Dense {
 			continue
 		}
-		for _, e := range op.Entries {
-			if ack := acked[e.ID]; ack != nil && ack.End < op.Start {
-				l.Report("acked entry returned", "%s has %s, after %s", op, e.ID, ack)
-			}
-			if op.Kind == history.Deliver {
-				if first := delivered[e.ID]; first != nil {
-					l.Report("delivered twice", "%s is new to both %s and %s", e.ID, first, op)
-				}
-				delivered[e.ID] = op
-			}
-			received[e.ID] = received[e.ID] || op.Consumer != ""
+		if gone, trim := removed.at(op.Start); op.Kind != history.Append && slices.ContainsFunc(op.Entries, func(e history.Entry) bool { return l.after(e.ID) <= gone }) {
+			l.Report("trimmed entry returned", "%s, after %s", op, trim)
+		}
+		switch existing, _ := known.at(op.Start); {
+		case op.Kind == history.KeepFrom:
+			below, _ := l.place(op.From)
+			removed.raise(min(below, existing), op)
+		case op.Kind == history.KeepCount, op.Kind == history.Append && op.Count > 0:
+			removed.raise(existing-op.Count, op)
 		}
 	}
-	if acks > len(l.entries) {
-		l.Report("acked twice", "%s has %d entries, and %d acks counted", l.key.Name, len(l.entries), acks)
-	}
-	if missed := slices.DeleteFunc(slices.Clone(l.entries), func(e history.Entry) bool { return received[e.ID] }); len(missed) > 0 && l.final != nil {
-		l.Report("never delivered", "no consumer got %d entries of %s, first %s", len(missed), l.key.Name, missed[0].ID)
+}
+
+// wakePatience is how long a blocked read may take to notice an entry, with no fault about.
+const wakePatience = time.Second
+
+func (l *ledger) checkWaits() {
+	f := l.frontier()
+	for _, op := range l.ops {
+		if op.Block == 0 || op.Outcome != history.OK || op.Entries != nil {
+			continue
+		}
+		if op.End-op.Start < op.Block {
+			l.Report("woke early", "%s gave up before its %s", op, op.Block)
+		}
+		if count, witness := f.at(op.Start + op.Block - wakePatience); op.Kind == history.Oldest && count > l.after(op.From) && len(faultsNear(l.History, op)) == 0 {
+			l.Report("missed wake-up", "%s slept through %s", op, witness)
+		}
 	}
 }

@@ -139,6 +139,19 @@ func (op *Op) String() string {
 type Fault struct {
 	Name, Detail string
 	Start, End   time.Duration
+	// Missed is set if it could not find its moment.
+	Missed bool
+	Reach
+}
+
+// Reach says where a fault may rightly cause errors.
+type Reach struct {
+	// Nodes has a bit for each node that was stopped, cut off or harmed.
+	Nodes uint
+	// Lingers marks harm that may show at any later time.
+	Lingers bool
+	// FillsDisk lets any node refuse new data.
+	FillsDisk bool
 }
 
 // An Anomaly is a broken promise.
@@ -146,7 +159,9 @@ type Anomaly struct{ Kind, Detail string }
 
 // A History may be added to from any goroutine, and read once they have all ended.
 type History struct {
-	Began     time.Time
+	Began time.Time
+	// Nodes is the cluster's size.
+	Nodes     int
 	Ops       []*Op
 	Faults    []Fault
 	Anomalies []Anomaly
@@ -156,7 +171,9 @@ type History struct {
 }
 
 // New starts a history's clock.
-func New() *History { return &History{Began: time.Now(), outcomes: map[Outcome]int{}} }
+func New(nodes int) *History {
+	return &History{Began: time.Now(), Nodes: nodes, outcomes: map[Outcome]int{}}
+}
 
 // Now returns the time since the start, on the monotonic clock.
 func (h *History) Now() time.Duration { return time.Since(h.Began) }

@@ -27,6 +27,7 @@ func diskFaults() []Fault {
 
 func (t *turn) cutPower(nodes ...*rig.Node) error {
 	t.note("%s", names(nodes...))
+	t.reach(nodes...)
 	if err := rig.CutPower(nodes...); err != nil {
 		return err
 	}
@@ -42,8 +43,9 @@ func (t *turn) expect(what string, holds func() bool) error {
 	return errGaveUp
 }
 
-// sound returns a node that will not be replaced, with an empty directory, meanwhile.
-func (t *turn) sound() *rig.Node {
+// toFill returns a node that will not be replaced, with an empty directory, meanwhile.
+func (t *turn) toFill() *rig.Node {
+	t.record.FillsDisk = true
 	n := t.target()
 	for t.damaged[n] != "" {
 		n = t.oneOf(t.Nodes)
@@ -60,7 +62,7 @@ func (t *turn) expectRoom() error {
 }
 
 func diskShort(t *turn) error {
-	n := t.sound()
+	n := t.toFill()
 	t.note("%s", n.Name)
 	if err := n.Disk.Fill(reserveBytes / 3); err != nil {
 		return err
@@ -71,7 +73,7 @@ func diskShort(t *turn) error {
 }
 
 func diskBacklog(t *turn) error {
-	n, remove := t.sound(), [][]string{{"DEL", "ballast"}, {"XTRIM", "ballast", "MAXLEN", "2"}}[t.IntN(2)]
+	n, remove := t.toFill(), [][]string{{"DEL", "ballast"}, {"XTRIM", "ballast", "MAXLEN", "2"}}[t.IntN(2)]
 	t.note("%s, freed by %s", n.Name, remove[0])
 	err := n.Disk.Fill(reserveBytes + 48<<20)
 	if err == nil {
@@ -98,8 +100,9 @@ func diskBacklog(t *turn) error {
 }
 
 func diskFull(t *turn) error {
-	n := t.sound()
+	n := t.toFill()
 	t.excused[n] = "The disk is full"
+	t.reach(n)
 	if err := n.Disk.Fill(0); err != nil {
 		return err
 	}

@@ -26,7 +26,8 @@ type Fault struct {
 	// NeedsHooks and NeedsDisks say what the cluster must have.
 	NeedsHooks, NeedsDisks bool
 
-	apply func(*turn) error
+	replacesData bool
+	apply        func(*turn) error
 }
 
 // All returns the faults.
@@ -39,6 +40,8 @@ type Nemesis struct {
 	*rig.Cluster
 	History *history.History
 	Seed    uint64
+	// Thorough runs past the end, for up to three rounds, until every fault has been applied.
+	Thorough bool
 	// Progress is told of each fault once it has healed.
 	Progress func(history.Fault)
 
@@ -54,7 +57,7 @@ type turn struct {
 	*Nemesis
 	*rand.Rand
 	ctx    context.Context
-	detail string
+	record history.Fault
 }
 
 // errGaveUp ends the run. The anomaly has been reported.
@@ -95,9 +98,13 @@ func (n *Nemesis) Run(ctx context.Context, faults []Fault, mixed bool, end time.
 
 // runLane deals the faults like cards, so that each comes up once before any twice.
 func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand, end time.Duration) error {
+	untried, rounds := map[string]bool{}, 0
+	for _, f := range faults {
+		untried[f.Name] = true
+	}
 	for deck := []int(nil); len(faults) > 0; deck = deck[1:] {
 		if len(deck) == 0 {
-			deck = random.Perm(len(faults))
+			deck, rounds = random.Perm(len(faults)), rounds+1
 		}
 		// A turn has its own source, so what it draws cannot change the order of faults.
 		f, t := faults[deck[0]], &turn{Nemesis: n, Rand: rand.New(rand.NewPCG(random.Uint64(), 0)), ctx: ctx}
@@ -105,28 +112,58 @@ func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand
 		if f.Outside {
 			calm *= 2
 		}
-		if n.History.Now()+calm >= end || !rig.Sleep(ctx, calm) {
+		late := n.History.Now()+calm >= end
+		if late && (!n.Thorough || len(untried) == 0 || rounds > 3) {
+			break
+		} else if late && !untried[f.Name] {
+			continue
+		} else if !rig.Sleep(ctx, calm) {
 			break
 		}
-		start := n.History.Now()
-		err := f.apply(t)
-		if err == nil && !f.Outside {
-			err = n.Settle(ctx)
-		}
-		record := history.Fault{Name: f.Name, Detail: t.detail, Start: start, End: n.History.Now()}
-		n.History.AddFault(record)
-		if n.Progress(record); err != nil {
+		if err := t.take(f); err != nil {
 			return fmt.Errorf("%s: %w", f.Name, err)
+		} else if !t.record.Missed {
+			delete(untried, f.Name)
 		}
 	}
 	return nil
 }
 
-func (t *turn) note(format string, args ...any) {
-	if t.detail != "" {
-		t.detail += "; "
+func (t *turn) take(f Fault) (err error) {
+	if f.replacesData {
+		// A replica that had gone astray would be put right unseen.
+		t.compare(t.ctx, t.oneOf(t.Nodes), 2*time.Second)
+		if err := t.Settle(t.ctx); err != nil {
+			return err
+		}
 	}
-	t.detail += fmt.Sprintf(format, args...)
+	t.record = history.Fault{Name: f.Name, Start: t.History.Now()}
+	if err = f.apply(t); err == nil && !f.Outside {
+		err = t.Settle(t.ctx)
+	}
+	t.record.End = t.History.Now()
+	t.History.AddFault(t.record)
+	t.Progress(t.record)
+	return err
+}
+
+// reach allows errors on these nodes, and on all if they are a majority.
+func (t *turn) reach(nodes ...*rig.Node) {
+	for _, n := range nodes {
+		t.record.Nodes |= 1 << n.Index
+	}
+}
+
+func (t *turn) miss(why string) {
+	t.record.Missed = true
+	t.note("MISSED: %s", why)
+}
+
+func (t *turn) note(format string, args ...any) {
+	if t.record.Detail != "" {
+		t.record.Detail += "; "
+	}
+	t.record.Detail += fmt.Sprintf(format, args...)
 }
 
 func (t *turn) between(least, most time.Duration) time.Duration {

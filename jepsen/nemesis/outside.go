@@ -32,6 +32,7 @@ func (t *turn) cut(from, to []*rig.Node) {
 }
 
 func (t *turn) holdAndHeal() error {
+	t.reach(t.Nodes...) // who can reach a leader depends on who that turns out to be
 	t.hold()
 	t.Network.Heal()
 	return nil
@@ -96,7 +97,9 @@ func transfer(t *turn) error {
 		}
 		rig.Sleep(t.ctx, t.between(0, 300*time.Millisecond))
 	}
-	t.note("to %s", names(heirs...))
+	if t.note("to %s", names(heirs...)); heirs == nil {
+		t.miss("none succeeded")
+	}
 	return nil
 }
 

@@ -20,6 +20,7 @@ func processFaults() []Fault {
 
 func (t *turn) stop(s syscall.Signal, nodes ...*rig.Node) error {
 	t.note("%s", names(nodes...))
+	t.reach(nodes...)
 	rig.Stop(s, nodes...)
 	return t.restart(nodes)
 }
@@ -40,6 +41,7 @@ func (t *turn) restart(nodes []*rig.Node) error {
 
 func (t *turn) freeze(nodes ...*rig.Node) error {
 	t.note("%s", names(nodes...))
+	t.reach(nodes...)
 	for _, n := range nodes {
 		n.Signal(syscall.SIGSTOP)
 		defer n.Signal(syscall.SIGCONT)

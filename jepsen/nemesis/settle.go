@@ -17,16 +17,8 @@ func (n *Nemesis) Settle(ctx context.Context) (err error) {
 	awaitingCure, gaveUp := map[*rig.Node]bool{}, false
 	whole := rig.Await(ctx, Patience, func() bool {
 		for _, node := range n.Nodes {
-			for _, output := range node.Deaths() {
-				switch file, excuse := n.damaged[node], n.excused[node]; {
-				case excuse != "" && strings.Contains(output, excuse):
-				case file != "" && namesDamage(output, file):
-					awaitingCure[node] = true
-				default:
-					n.History.Report("node died", "%s, by %s:\n%s", node.Name, n.History.Now(), lastLines(output))
-					gaveUp = true
-				}
-			}
+			damage, wrongful := n.judgeDeaths(node)
+			awaitingCure[node], gaveUp = awaitingCure[node] || damage, gaveUp || wrongful
 			if awaitingCure[node] && n.healthyWithout(ctx, node) {
 				delete(awaitingCure, node)
 				err = n.wipe(node)
@@ -45,6 +37,21 @@ func (n *Nemesis) Settle(ctx context.Context) (err error) {
 		return errGaveUp
 	}
 	return err
+}
+
+// judgeDeaths says how a node has died by itself since the last call, if at all.
+func (n *Nemesis) judgeDeaths(node *rig.Node) (damage, wrongful bool) {
+	for _, output := range node.Deaths() {
+		switch file, excuse := n.damaged[node], n.excused[node]; {
+		case excuse != "" && strings.Contains(output, excuse):
+		case file != "" && namesDamage(output, file):
+			damage = true
+		default:
+			n.History.Report("node died", "%s, by %s:\n%s", node.Name, n.History.Now(), lastLines(output))
+			wrongful = true
+		}
+	}
+	return damage, wrongful
 }
 
 func (n *Nemesis) takesWrites(ctx context.Context) bool {
@@ -75,6 +82,7 @@ func (n *Nemesis) healthyWithout(ctx context.Context, node *rig.Node) bool {
 }
 
 func (n *Nemesis) wipe(node *rig.Node) error {
+	n.judgeDeaths(node)
 	delete(n.damaged, node)
 	return os.RemoveAll(node.Dir)
 }
@@ -84,13 +92,17 @@ func (n *Nemesis) wipe(node *rig.Node) error {
 func (n *Nemesis) CompareReplicas(ctx context.Context) {
 	const attempts = 3
 	for i := range attempts {
-		distinct, answered := n.Nodes[i].Digests(ctx)
-		if len(distinct) > 1 {
-			n.History.Report("replicas differ", "the digests are %s", distinct)
-		}
-		if len(distinct) > 1 || n.Settle(ctx) != nil || answered == len(n.Nodes) {
+		if answered := n.compare(ctx, n.Nodes[i], Patience); n.Settle(ctx) != nil || answered == len(n.Nodes) {
 			return
 		}
 	}
 	n.History.Report("unchecked", "not every replica gave its digest, in %d attempts", attempts)
+}
+
+func (n *Nemesis) compare(ctx context.Context, via *rig.Node, patience time.Duration) (answered int) {
+	distinct, answered := via.Digests(ctx, patience)
+	if len(distinct) > 1 {
+		n.History.Report("replicas differ", "at %s the digests are %s", n.History.Now(), distinct)
+	}
+	return answered
 }

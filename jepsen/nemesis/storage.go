@@ -16,7 +16,7 @@ import (
 )
 
 func storageFaults() []Fault {
-	return []Fault{
+	faults := []Fault{
 		{Name: "far-behind", Summary: "a follower is away until it needs a snapshot", apply: farBehind},
 		{Name: "crash-snapshot", Summary: "a node dies while it takes a snapshot", NeedsHooks: true, apply: crashInSnapshot},
 		{Name: "crash-transfer", Summary: "either end dies in the middle of a snapshot's transfer", NeedsHooks: true,
@@ -28,6 +28,10 @@ func storageFaults() []Fault {
 		{Name: "damage-snapshot", Summary: "the same in a file of its snapshot", apply: damage("snapshots/0*/*", false)},
 		{Name: "damage-state", Summary: "the same in a table of a running node's state", apply: damage("work/*/*.sst", true)},
 	}
+	for i := range faults {
+		faults[i].replacesData = true
+	}
+	return faults
 }
 
 // ballast appends bytes that do not compress, through any node, to a key that no
@@ -50,13 +54,16 @@ func (t *turn) pushLog(happened func() bool) bool {
 // leaveBehind kills a follower, and returns once no other node's log reaches back to its own.
 func (t *turn) leaveBehind() *rig.Node {
 	n := t.oneOf(t.Others(t.leader()))
+	t.reach(n)
 	rig.Stop(syscall.SIGKILL, n)
 	const entriesInFlight = 10
 	needed := t.leader().Raft(t.ctx).LastIndex + entriesInFlight
 	if t.note("%s away", n.Name); !t.pushLog(func() bool {
-		return !slices.ContainsFunc(t.Others(n), func(other *rig.Node) bool { return other.Raft(t.ctx).FirstIndex <= needed })
+		return !slices.ContainsFunc(t.Others(n), func(other *rig.Node) bool {
+			return other.Running() && other.Raft(t.ctx).FirstIndex <= needed
+		})
 	}) {
-		t.note("MISSED: the log was not compacted")
+		t.miss("the log was not compacted")
 	}
 	return n
 }
@@ -80,6 +87,7 @@ func (t *turn) crashAt(point string, nodes []*rig.Node, prepare func() error) er
 	for i, n := range nodes {
 		if disarm[i]() {
 			missed = false
+			t.reach(n)
 			t.note("%s died at %s", n.Name, point)
 			if rig.Stop(syscall.SIGKILL, n); n.Disk != nil {
 				err = errors.Join(err, rig.CutPower(n))
@@ -87,7 +95,7 @@ func (t *turn) crashAt(point string, nodes []*rig.Node, prepare func() error) er
 		}
 	}
 	if missed {
-		t.note("MISSED: nobody reached %s", point)
+		t.miss("nobody reached " + point)
 	}
 	return err
 }
@@ -113,7 +121,9 @@ func (t *turn) victims() []*rig.Node {
 	nodes := append([]*rig.Node{first}, t.shuffled(t.Others(first))...)
 	harmed := slices.DeleteFunc(slices.Clone(nodes), func(n *rig.Node) bool { return t.damaged[n] == "" })
 	nodes = slices.Concat(harmed, slices.DeleteFunc(nodes, func(n *rig.Node) bool { return t.damaged[n] != "" }))
-	return nodes[:1+t.IntN(len(nodes)/2)]
+	nodes = nodes[:1+t.IntN(len(nodes)/2)]
+	t.reach(nodes...)
+	return nodes
 }
 
 func wipeNodes(t *turn) error {
@@ -130,6 +140,7 @@ func wipeNodes(t *turn) error {
 
 func damage(pattern string, live bool) func(*turn) error {
 	return func(t *turn) error {
+		t.record.Lingers = true
 		for _, n := range t.victims() {
 			// Earlier harm may yet be found, and the message would name another file.
 			if t.damaged[n] != "" {
@@ -182,6 +193,6 @@ func (t *turn) harm(n *rig.Node, paths []string) error {
 		}
 		return errors.Join(err, file.Sync(), file.Close())
 	}
-	t.note("MISSED: %s had no such file", n.Name)
+	t.miss(n.Name + " had no such file")
 	return nil
 }

@@ -27,7 +27,7 @@ type Run struct {
 	*history.History
 	check.Result
 	Verdict, Repeat string
-	// Skipped says which faults could not be applied, and why.
+	// Skipped says which faults were not applied, and why.
 	Skipped []string
 	// LoadEnd is when the workloads stopped, and the final reads began.
 	LoadEnd time.Duration
@@ -67,7 +67,7 @@ func (r Run) faultRows() (rows []faultRow) {
 			row.Outage = max(row.Outage, acknowledged[i]-max(f.Start, acknowledged[i-1]))
 		}
 		for _, other := range r.Faults {
-			if other != f && other.Start < f.End && f.Start < other.End {
+			if other.Name != f.Name && other.Start < f.End && f.Start < other.End {
 				row.Beside = append(row.Beside, other.Name)
 			}
 		}
@@ -77,7 +77,7 @@ func (r Run) faultRows() (rows []faultRow) {
 	return rows
 }
 
-// Write writes index.html, and Porcupine's views, into dir.
+// Write writes index.html into dir and, for a failed run, Porcupine's views and every call.
 func (r Run) Write(dir string) error {
 	viewFile := func(i int) string { return fmt.Sprint("violation-", i+1, ".html") }
 	page, err := template.New("").Funcs(template.FuncMap{
@@ -94,6 +94,13 @@ func (r Run) Write(dir string) error {
 		Rows   []faultRow
 		Charts []chart
 	}{r, rows, r.charts(rows)})
+	if len(r.Anomalies) > 0 {
+		var calls bytes.Buffer
+		for _, op := range r.Ops {
+			fmt.Fprintf(&calls, "client %d %s\n", op.Client, op)
+		}
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "calls.txt"), calls.Bytes(), 0o644))
+	}
 	for i, view := range r.Views {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, viewFile(i)), view.HTML, 0o644))
 	}

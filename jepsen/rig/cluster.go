@@ -179,9 +179,9 @@ func (c *Cluster) Whole(ctx context.Context) bool {
 }
 
 // Digests returns the distinct digests at one log index, and how many members gave one.
-func (n *Node) Digests(ctx context.Context) (distinct []string, answered int) {
+func (n *Node) Digests(ctx context.Context, patience time.Duration) (distinct []string, answered int) {
 	var digests []struct{ Digest string }
-	if reply, err := n.Ask(ctx, time.Minute, "Q.VERIFY"); err == nil {
+	if reply, err := n.Ask(ctx, patience, "Q.VERIFY"); err == nil {
 		_ = json.Unmarshal([]byte(reply.Text), &digests)
 	}
 	for _, d := range digests {
