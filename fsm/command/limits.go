@@ -13,11 +13,13 @@ const (
 	// release. Every other write waits while it runs, for about a microsecond each.
 	WorkBudget = 250_000
 
-	// Once a log entry has done LogEntryWork, a command that needs more than SmallWork
-	// yields, and at MaxLogEntryWork any that needs some. Its origin sends it again,
-	// so that other writes get in between.
-	LogEntryWork, SmallWork = 32 << 10, 1 << 10
-	MaxLogEntryWork         = 8 * LogEntryWork
+	// LogEntryWork is the work after which a log entry makes large commands yield.
+	// Their origins send them again, so that other writes get in between.
+	LogEntryWork = 32 << 10
+	// SmallWork is the most that a command may need and not be large.
+	SmallWork = LogEntryWork / 32
+	// MaxLogEntryWork makes small commands yield too.
+	MaxLogEntryWork = 8 * LogEntryWork
 	// RangeDeleteWork is what a range delete counts for.
 	RangeDeleteWork = 2 * SmallWork
 

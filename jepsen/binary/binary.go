@@ -38,7 +38,8 @@ func crashPoint(name, file, anchor string) patch {
 
 var hooks = []patch{
 	before("cluster/node.go", "config.SnapshotBytes = cmp.Or(", "config.Now, config.SnapshotBytes = hookClock(), 1<<20"),
-	{"fsm/command/limits.go", "LogEntryWork, SmallWork = 32 << 10, 1 << 10", "LogEntryWork, SmallWork = 4, 2"},
+	{"fsm/command/limits.go", "LogEntryWork = 32 << 10", "LogEntryWork = 4"},
+	{"fsm/command/limits.go", "SmallWork = LogEntryWork / 32", "SmallWork = 2"},
 	crashPoint(BeforeSnapshotIsPublished, "cluster/snapshot/sink.go", "known := map[string]file{}"),
 	crashPoint(BeforeLogIsCompacted, "cluster/snapshot/sink.go", "h, s.newest = s.newest, h"),
 	crashPoint(WhileSendingSnapshot, "cluster/snapshot/read.go", "s.current, s.rest = nil, s.rest[1:]"),

@@ -115,7 +115,8 @@ func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand
 		late := n.History.Now()+calm >= end
 		if late && (!n.Thorough || len(untried) == 0 || rounds > 3) {
 			break
-		} else if late && !untried[f.Name] {
+		}
+		if late && !untried[f.Name] {
 			continue
 		} else if !rig.Sleep(ctx, calm) {
 			break
