@@ -131,14 +131,14 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 		streams   int
 		roomBytes uint64
 	}{
-		{"DEL s%d", 1, 150 << 20},
-		{"DEL s%d", 1000, 150 << 20},
-		{"XTRIM s%d MAXLEN 2", 1, 150 << 20},
-		{"DEL s%d", 1, 20 << 20}, // the log alone takes it all
+		{"DEL s%d", 1, 80 << 20},
+		{"DEL s%d", 500, 80 << 20},
+		{"XTRIM s%d MAXLEN 2", 1, 80 << 20},
+		{"DEL s%d", 1, 8 << 20}, // the log alone takes it all
 	} {
 		var dir string
 		n := clustertest.Start(t, 1, func(config *cluster.Config) {
-			dir = config.Dir
+			dir, config.SnapshotBytes = config.Dir, 16<<20
 			config.Space = func() (free, total uint64, err error) {
 				return reserve + c.roomBytes - usedBytes(config.Dir), 1 << 40, nil
 			}

@@ -21,7 +21,7 @@ const (
 	stateBytesPerWork    = 256
 
 	// Deleted data stays on disk until it is compacted, and then while a snapshot
-	// links to it. So much of it is worth that work; less on a nearly full disk.
+	// links to it. So much of it is worth a new snapshot; less on a nearly full disk.
 	garbageBytes, urgentGarbageBytes = 16 << 20, 1 << 20
 	garbageInterval                  = 2 * time.Second
 
@@ -74,7 +74,7 @@ func (n *Node) garbageLimit() int64 {
 func (n *Node) reclaim() {
 	files, err := n.machine.Files()
 	if err == nil {
-		err = files.Reclaim(n.ctx, uint64(n.garbageLimit()), n.diskShort.Load())
+		err = files.Reclaim(n.ctx, n.diskShort.Load())
 		files.Close()
 	}
 	if err != nil && n.ctx.Err() == nil {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestOnlyTheNextBatchIsApplied(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	first, second := r.batch(request(1, "XADD s 1-* f v")), r.batch(request(2, "XADD s 1-* f v"))
 	expect(t, describe(t, r.apply(second)), `[]`)
@@ -27,6 +28,7 @@ func TestOnlyTheNextBatchIsApplied(t *testing.T) {
 }
 
 func TestAWriteFeedsOnlyTheOldestWaiters(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	r.write("XGROUP CREATE s g 0 MKSTREAM", "XGROUP CREATE s h 0")
 	wait := func(id uint64, group string) fsm.Request {
@@ -43,6 +45,7 @@ func TestAWriteFeedsOnlyTheOldestWaiters(t *testing.T) {
 }
 
 func TestAShortDiskRefusesOnlyNewData(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	r.write("XADD s 1 f v", "XADD s 2 f v", "XGROUP CREATE s g 0")
 	r.entry.DiskShort = true
@@ -57,6 +60,7 @@ func TestAShortDiskRefusesOnlyNewData(t *testing.T) {
 }
 
 func TestAClockThatStepsBackDoesNoHarm(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	expect(t, r.write("XGROUP CREATE s g 0 MKSTREAM", "XADD s * f v"), `"1700000000000-0"`)
 	r.write("XREADGROUP GROUP g w STREAMS s >")
@@ -68,6 +72,7 @@ func TestAClockThatStepsBackDoesNoHarm(t *testing.T) {
 }
 
 func TestALargeReplyOutlivesItsEntries(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{900, 5000} {
 		r, value := newReplica(t), strings.Repeat("v", size)
 		appendMany(r, 0, 2000, value)
@@ -87,6 +92,7 @@ func TestALargeReplyOutlivesItsEntries(t *testing.T) {
 }
 
 func TestAnOverlongNameIsRefused(t *testing.T) {
+	t.Parallel()
 	r, name := newReplica(t), strings.Repeat("n", command.MaxNameBytes+1)
 	r.write("XADD s 1 f v", "XGROUP CREATE s g 0")
 	before := r.digest()
@@ -100,6 +106,7 @@ func TestAnOverlongNameIsRefused(t *testing.T) {
 }
 
 func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	for want, data := range map[string][]byte{
 		"behaviour version 99": fsm.Entry{Behaviour: 99}.Encode(),
@@ -114,6 +121,7 @@ func TestAnUnknownVersionIsRefusedByName(t *testing.T) {
 // Pebble notices damage only when it reads the block, and an iterator then merely
 // ends early.
 func TestDamageIsAFaultThatNamesTheFile(t *testing.T) {
+	t.Parallel()
 	small, large := newReplica(t), newReplica(t)
 	appendMany(small, 0, 20_000, "some-value")
 	noise := make([]byte, 6<<20)

@@ -33,6 +33,7 @@ func idsOf(items []client.Value) (ids []int) {
 
 // Ranks come from a tree over pages, whose upper levels only a long stream reaches.
 func TestLongStreamMatchesASlice(t *testing.T) {
+	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
 		r, top := newReplica(t), 0
 		var live []int
@@ -68,6 +69,7 @@ func TestLongStreamMatchesASlice(t *testing.T) {
 }
 
 func TestLongPendingListMatchesAMap(t *testing.T) {
+	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
 		const entries = 2000
 		r, owners := newReplica(t), map[int]string{}
@@ -107,6 +109,7 @@ func TestLongPendingListMatchesAMap(t *testing.T) {
 }
 
 func TestRemovalLeavesNoRecordBehind(t *testing.T) {
+	t.Parallel()
 	records := func(entries int, removal ...string) (n int) {
 		r := newReplica(t)
 		appendMany(r, 0, entries, "v")
@@ -129,6 +132,7 @@ func TestRemovalLeavesNoRecordBehind(t *testing.T) {
 }
 
 func TestAReadWithoutCountIsCapped(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	appendMany(r, 0, command.DefaultReadCount+5, "v")
 	r.write("XGROUP CREATE s g 0")
@@ -141,6 +145,7 @@ func TestAReadWithoutCountIsCapped(t *testing.T) {
 }
 
 func TestWorkPastTheBudgetChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	appendMany(r, 0, 2000, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w STREAMS s >")
@@ -152,6 +157,7 @@ func TestWorkPastTheBudgetChangesNothing(t *testing.T) {
 }
 
 func TestScanVisitsEveryKeyOnce(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	var want, got, lines []string
 	for i := range 500 {
@@ -170,6 +176,7 @@ func TestScanVisitsEveryKeyOnce(t *testing.T) {
 }
 
 func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
+	t.Parallel()
 	r := newReplica(t)
 	appendMany(r, 0, command.LogEntryWork, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >")

@@ -49,6 +49,7 @@ func script(g *fsmtest.Generator) (moments []moment) {
 }
 
 func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
+	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
 		plain, shaken, deaf := newReplica(t), newReplica(t), newReplica(t)
 		deaf.unheard = true

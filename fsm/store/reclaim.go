@@ -13,14 +13,23 @@ const (
 	// Ranges whose keys share this many bytes are cleared in order, so they are
 	// noted as one: they are one kind of record of one value.
 	runPrefixBytes = 12
-	// Further ranges are left to Pebble.
-	maxRuns = 128 << 10
+	// Further ranges are left to Pebble. Those not yet worth a compaction are kept in
+	// case their neighbours follow, up to maxSpared.
+	maxRuns, maxSpared = 128 << 10, 8 << 10
 	// Small ranges are compacted together, with the live data between them. The copy
 	// of that needs room, so it is at most this much.
 	maxStretchBytes = 64 << 20
+	// A compaction must free so much and, unless urgent, a quarter of its stretch.
+	minGainBytes, minUrgentGainBytes = 4 << 20, 1 << 20
+
+	unknownBytes = 1 << 50
 )
 
-type keyRange struct{ from, to []byte }
+type keyRange struct {
+	from, to []byte
+	// maxBytes bounds what it held. Pebble's estimate is never below a block.
+	maxBytes uint64
+}
 
 type run struct {
 	keyRange
@@ -45,7 +54,7 @@ func (c *cleared) note(ranges []keyRange, growing bool) {
 		if bytes.Compare(old.to, r.to) > 0 {
 			r.to = old.to
 		}
-		if known || len(c.runs) < maxRuns {
+		if r.maxBytes = min(unknownBytes, r.maxBytes+old.maxBytes); known || len(c.runs) < maxRuns {
 			c.runs[string(prefix)] = run{r, growing || old.growing}
 		}
 	}
@@ -67,32 +76,41 @@ func (c *cleared) take(all bool) (ranges []keyRange) {
 	return ranges
 }
 
-// Reclaim frees the disk under cleared ranges, wherever one compaction gains at least
-// minBytes. Unless urgent, it spares those still growing, as Pebble's own work keeps
-// up with them, and forgets what gains too little. The caller must hold db.
-func (db *DB) Reclaim(ctx context.Context, minBytes uint64, urgent bool) error {
-	spared, err := db.reclaim(ctx, db.cleared.take(urgent), minBytes)
-	if urgent {
-		db.cleared.note(spared, false)
-	}
+// Reclaim frees the disk under cleared ranges. Unless urgent, it spares those still
+// growing, as Pebble's own work keeps up with them. The caller must hold db.
+func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
+	spared, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
+	db.cleared.note(spared[:min(len(spared), maxSpared)], false)
 	return err
 }
 
-func (db *DB) reclaim(ctx context.Context, ranges []keyRange, minBytes uint64) (spared []keyRange, err error) {
-	if len(ranges) == 0 {
-		return nil, nil
+func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spared []keyRange, err error) {
+	var to []byte
+	wantBytes, atMostBytes := uint64(minGainBytes), uint64(0)
+	if urgent {
+		wantBytes = minUrgentGainBytes
 	}
-	from, to := ranges[0].from, slices.MaxFunc(ranges, func(a, b keyRange) int { return bytes.Compare(a.to, b.to) }).to
-	stretchBytes, err := db.pebble.EstimateDiskUsage(from, to)
-	if err != nil || stretchBytes < minBytes {
+	for _, r := range ranges {
+		if atMostBytes = min(unknownBytes, atMostBytes+r.maxBytes); bytes.Compare(r.to, to) > 0 {
+			to = r.to
+		}
+	}
+	if atMostBytes < wantBytes {
+		return ranges, nil
+	}
+	stretchBytes, err := db.pebble.EstimateDiskUsage(ranges[0].from, to)
+	if err != nil || stretchBytes < wantBytes {
 		return ranges, err
 	}
 	if half := len(ranges) / 2; half > 0 && stretchBytes > maxStretchBytes {
-		if spared, err = db.reclaim(ctx, ranges[:half:half], minBytes); err != nil {
+		if spared, err = db.reclaim(ctx, ranges[:half:half], urgent); err != nil {
 			return nil, err
 		}
-		others, err := db.reclaim(ctx, ranges[half:], minBytes)
+		others, err := db.reclaim(ctx, ranges[half:], urgent)
 		return append(spared, others...), err
+	}
+	if !urgent {
+		wantBytes = max(wantBytes, stretchBytes/4)
 	}
 	gainBytes := uint64(0)
 	for _, r := range ranges {
@@ -100,8 +118,8 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, minBytes uint64) (
 		if err != nil {
 			return nil, err
 		}
-		if gainBytes += size; gainBytes >= minBytes {
-			return nil, db.pebble.Compact(ctx, from, to, false)
+		if gainBytes += min(size, r.maxBytes); gainBytes >= wantBytes {
+			return nil, db.pebble.Compact(ctx, ranges[0].from, to, false)
 		}
 	}
 	return ranges, nil

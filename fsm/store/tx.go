@@ -122,7 +122,7 @@ func (tx *Tx) Clear(from, to []byte) {
 		tx.Delete(key)
 	}
 	if keys != nil {
-		tx.cleared = append(tx.cleared, keyRange{from, to})
+		tx.cleared = append(tx.cleared, keyRange{from, to, uint64(size)})
 	}
 }
 
@@ -130,7 +130,7 @@ func (tx *Tx) Clear(from, to []byte) {
 func (tx *Tx) DeleteRange(from, to []byte) {
 	Check(tx.batch.DeleteRange(from, to, nil))
 	tx.RangeDeletes++
-	tx.cleared = append(tx.cleared, keyRange{from, to})
+	tx.cleared = append(tx.cleared, keyRange{from, to, unknownBytes})
 	for key := range tx.slots {
 		if key >= string(from) && key < string(to) {
 			delete(tx.slots, key)
