@@ -21,22 +21,22 @@ func TestProducersFasterThanTheClusterAreSlowedNotRefused(t *testing.T) {
 	leader, follower, other := c.Roles()
 	// At this rate the appends take longer than a command's patience.
 	for _, to := range []int{follower, other} {
-		c.Network.Set(leader, to, proxy.Fault{BytesPerSecond: 8 << 20})
+		c.Network.Set(leader, to, proxy.Fault{BytesPerSecond: 2 << 20})
 	}
 	var producers []user
-	for range 200 {
+	for range 60 {
 		u := connect(t, c.addrs[leader])
 		must(t, u.Send([]string{"XADD", "s", "1-*", "f", strings.Repeat("v", 200<<10)}))
 		producers = append(producers, u)
 	}
 	small := connect(t, c.addrs[leader])
-	if id := small.do("XADD s 1-* f v"); id.Kind != client.Bulk || id.Text == "1-200" {
+	if id := small.do("XADD s 1-* f v"); id.Kind != client.Bulk || id.Text == "1-60" {
 		t.Fatalf("a small append got %s, behind every large one", id)
 	}
 	for _, u := range producers {
 		u.expect(`"1-…`)
 	}
-	small.check("XLEN s", "201")
+	small.check("XLEN s", "61")
 }
 
 func TestAPipelineOfHeavyCommandsRunsWhole(t *testing.T) {

@@ -10,8 +10,9 @@ import (
 const (
 	// maxBatchBytes stops the filling of a batch. A single request may be larger.
 	maxBatchBytes = 256 << 10
-	// With this much sent and not yet applied, requests wait here.
-	windowBytes = 4 << 20
+	// With this much sent and not yet applied, requests wait here. It fills the log
+	// entries in flight, and even a slow cluster applies it well within Patience.
+	windowBytes = 1536 << 10
 	// Larger requests have a queue of their own, so that they hold up no small one.
 	smallRequestBytes = 16 << 10
 	// requestOverheadBytes makes empty requests count too.
