@@ -29,11 +29,11 @@ func checkErrors(h *history.History) {
 		if op.Outcome == history.OK {
 			continue
 		}
-		reached := uint(0)
+		reached, floods, resets := uint(0), false, false
 		for _, f := range faultsNear(h, op) {
-			reached |= f.Nodes
+			reached, floods, resets = reached|f.Nodes, floods || f.Floods, resets || f.Resets
 		}
-		excused := reached&(1<<op.Node) != 0 || bits.OnesCount(reached) > h.Nodes/2
+		excused := reached&(1<<op.Node) != 0 || bits.OnesCount(reached) > h.Nodes/2 || floods && resets
 		if op.Cause == "OOM" {
 			excused = diskMayBeShort(h, op)
 		}

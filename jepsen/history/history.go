@@ -152,6 +152,9 @@ type Reach struct {
 	Lingers bool
 	// FillsDisk lets any node refuse new data.
 	FillsDisk bool
+	// Floods marks large writes, and Resets breaking connections. Together they can keep
+	// a follower from keeping up, and its clients are then not promised an outcome.
+	Floods, Resets bool
 }
 
 // An Anomaly is a broken promise.
