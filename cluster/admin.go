@@ -34,6 +34,7 @@ func (n *Node) servePeers() {
 		}
 		return n.Report(), nil
 	})
+	rosterRPC.Serve(n.network, n.rosterHere)
 	transferRPC.Serve(n.network, n.transferHere)
 	n.network.Handle(digestChannel, n.serveDigest)
 }
@@ -41,10 +42,11 @@ func (n *Node) servePeers() {
 // Report describes this node, with or without a leader.
 func (n *Node) Report() member.Report {
 	snapshot, _ := n.snapshots.Newest()
+	roster, _ := n.KnownRoster()
 	report := member.Report{
 		ID: n.id, Cluster: n.network.Cluster(), Role: "follower", AppliedIndex: n.applied.Get(), SnapshotIndex: snapshot.Index,
 		ClockMicros: n.config.Now().UnixMicro(), DiskShort: n.diskShort.Load(), Behaviour: fsm.BehaviourVersion,
-		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr,
+		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr, Entrance: roster.Entrance,
 	}
 	report.FirstIndex, _ = n.log.Bounds()
 	if r := n.raft.Get(); r != nil {

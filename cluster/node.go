@@ -19,11 +19,13 @@ import (
 	"quorill/cluster/leader"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
+	"quorill/cluster/pubsub"
 	"quorill/cluster/raftlog"
 	"quorill/cluster/snapshot"
 	"quorill/cluster/transport"
 	"quorill/cluster/watch"
 	"quorill/fsm"
+	"quorill/fsm/keyspace"
 )
 
 // Config describes a node.
@@ -36,7 +38,7 @@ type Config struct {
 	// PeerListen defaults to this node's own peer address, if it has one.
 	PeerListen string
 	Secret     string
-	// ClientAddr is only shown in the cluster's status.
+	// ClientAddr is where clients are told to find this node.
 	ClientAddr string
 	Log        *slog.Logger
 
@@ -54,6 +56,9 @@ type Config struct {
 type Node struct {
 	// Origin takes the commands of this node's clients.
 	*forward.Origin
+	// Hub has this node's subscribers, and Census the counts of all nodes'.
+	Hub    *pubsub.Hub
+	Census *pubsub.Census
 
 	config    Config
 	id        member.ID
@@ -64,6 +69,7 @@ type Node struct {
 	network   *peer.Network
 	transport *transport.Transport
 	marks     marks
+	rosters   rosters
 
 	// raft is nil until the node has a cluster.
 	raft       watch.Value[*raft.Raft]
@@ -97,7 +103,7 @@ func Start(config Config) (*Node, error) {
 	if config.Space == nil {
 		config.Space = dir.Space
 	}
-	n := &Node{config: config, id: dir.Identity.ID, dir: dir}
+	n := &Node{config: config, id: dir.Identity.ID, dir: dir, rosters: rosters{bell: watch.NewBell()}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	if err := n.start(); err != nil {
 		// A failure names the damaged file, which the error that followed may not.
@@ -114,9 +120,12 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.checkDisk()
+	n.Census = pubsub.NewCensus(n.id, n.network, n.members)
+	n.Hub = pubsub.NewHub(n.Census)
 	forwarding := forward.Config{
 		Self: n.id, Network: n.network, Machine: n.machine,
 		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Fatal: n.Fail,
+		CutOff: func() { n.Hub.DropAll(pubsub.CutOff) },
 	}
 	n.Origin = forward.NewOrigin(n.ctx, forwarding)
 	if err := n.replay(); err != nil {
@@ -143,6 +152,7 @@ func (n *Node) start() (err error) {
 		n.running.Go(n.findCluster)
 	}
 	n.running.Go(n.Run)
+	n.running.Go(func() { n.Hub.Run(n.ctx) })
 	return nil
 }
 
@@ -156,9 +166,9 @@ func (n *Node) members() member.List {
 	return nil
 }
 
-// KeyCounts returns the number of keys in each database, or nil if the leader has
-// not confirmed it by the end of ctx.
-func (n *Node) KeyCounts(ctx context.Context) []int64 {
+// KeyCounts returns the counts of each database, or nil if the leader has not
+// confirmed them by the end of ctx.
+func (n *Node) KeyCounts(ctx context.Context) []keyspace.Counts {
 	if !n.CatchUp(ctx) {
 		return nil
 	}
@@ -173,6 +183,17 @@ func (n *Node) KeyCounts(ctx context.Context) []int64 {
 		return nil
 	}
 	return counts[:]
+}
+
+// SettleMessages returns once every message that was acknowledged before the call has
+// been handed to this node's subscribers. An error is forward.ErrClusterDown.
+func (n *Node) SettleMessages() error {
+	ctx, cancel := context.WithTimeout(n.ctx, forward.Patience)
+	defer cancel()
+	if n.Sync(ctx) != nil || n.Hub.Settle(ctx) != nil {
+		return forward.ErrClusterDown
+	}
+	return nil
 }
 
 // Retire hands on the leadership, if this node has it, and declines to take it back.

@@ -61,6 +61,9 @@ func (n *Node) startRaft(cluster string) error {
 	n.running.Go(func() { n.tendStorage(r) })
 	n.running.Go(n.scrub)
 	n.running.Go(n.explainIsolation)
+	n.running.Go(n.keepTime)
+	n.running.Go(n.followRoster)
+	n.running.Go(func() { n.Census.Run(n.ctx) })
 	return nil
 }
 
@@ -136,7 +139,7 @@ func (n *Node) hurryElections(r *raft.Raft) {
 // lead holds a reign whenever Raft has made this node the leader.
 func (n *Node) lead(r *raft.Raft) {
 	config := leader.Config{
-		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers,
+		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers, Hurry: n.transport.Hurry,
 		Applied: &n.applied, Now: n.config.Now, DiskShort: n.diskShort.Load, Log: n.config.Log,
 	}
 	for refusals := 0; ; watch.Pause(n.ctx, reignRetryPause) {

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"quorill/cluster/datadir"
+	"quorill/cluster/pubsub"
 	"quorill/cluster/raftlog"
 	"quorill/cluster/snapshot"
 	"quorill/fsm"
@@ -107,10 +108,13 @@ func (a applier) Apply(entry *raft.Log) any {
 		return nil
 	}
 	a.unsavedBytes.Add(int64(applied.WrittenBytes) + applied.Work*stateBytesPerWork)
+	a.Hub.Publish(applied.Published) // first, so that the applied index covers it
 	a.reach(entry.Index)
 	// A reign that began meanwhile may already have a watcher that saw the old state.
 	if reign = a.reign.Get(); reign != nil {
-		reign.Announce(applied)
+		if reign.Announce(applied); len(applied.Published) > 0 {
+			reign.Hurry(entry.Index)
+		}
 	}
 	for origin, receipt := range applied.Receipts {
 		if origin == own {
@@ -166,6 +170,7 @@ func (a applier) restore() error {
 	if err := a.machine.Load(work); err != nil {
 		return err
 	}
+	a.Hub.DropAll(pubsub.Skipped)
 	a.reach(meta.Index)
 	a.config.Log.Info("caught up by a snapshot from the leader", "index", meta.Index)
 	return a.Restored()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
@@ -61,6 +62,8 @@ type Applied struct {
 	// Changed and Emptied may interest reads that wait outside the log.
 	Changed []command.Key
 	Emptied []int
+	// Published holds the messages for subscribers, in order.
+	Published []command.Message
 	// Marks holds the IDs of Mark requests.
 	Marks []uint64
 	// WrittenBytes and Work say what it would cost to apply the entry again.
@@ -81,23 +84,27 @@ type application struct {
 	unheard    *command.Reply
 	replyBytes int
 	args       [][]byte
+	transactions
 }
 
 // Apply applies a log entry, unless the state already holds it. It gives
 // outcomes only for the origins that wanted accepts. After an error the machine
 // must not be used.
 func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Applied, error) {
-	a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
-	if index <= a.next.Index {
-		return Applied{}, nil
+	for refusals := map[int]error(nil); index > m.Progress().Index; {
+		a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
+		a.refusals = refusals
+		if err := a.apply(index, data); err != nil {
+			return Applied{}, fmt.Errorf("cannot apply log entry %d: %w", index, err)
+		}
+		if refusals = a.refusals; !a.spoilt {
+			m.mu.Lock()
+			m.progress = a.next
+			m.mu.Unlock()
+			return a.Applied, nil
+		}
 	}
-	if err := a.apply(index, data); err != nil {
-		return Applied{}, fmt.Errorf("cannot apply log entry %d: %w", index, err)
-	}
-	m.mu.Lock()
-	m.progress = a.next
-	m.mu.Unlock()
-	return a.Applied, nil
+	return Applied{}, nil
 }
 
 func (a *application) apply(index uint64, data []byte) (err error) {
@@ -120,13 +127,17 @@ func (a *application) apply(index uint64, data []byte) (err error) {
 				a.release(w)
 			}
 		}
+		keyspace.DropStaleWatches(a.tx, a.next.TimeMicros/1000)
 	}
 	for _, encoded := range a.entry.Batches {
 		batch, err := decodeBatch(encoded)
 		if err != nil {
 			return err
 		}
-		a.applyBatch(batch)
+		if a.applyBatch(batch); a.spoilt {
+			a.abandon()
+			return nil
+		}
 	}
 	a.tx.Set(progressKey(), a.next.encode())
 	a.WrittenBytes = a.tx.Commit()
@@ -142,6 +153,9 @@ func (a *application) applyBatch(b Batch) {
 		a.receipt(b.Origin).Sequence = b.Sequence
 	}
 	for _, r := range b.Requests {
+		if a.spoilt {
+			return
+		}
 		switch r.Kind {
 		case Run, Insist:
 			a.run(b.Origin, r)
@@ -160,16 +174,19 @@ func (a *application) run(origin Origin, r Request) {
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
 		store.Check(commands.Err())
-		effects := a.call(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
-		if effects.Yielded {
+		c := a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
+		if a.call(c); a.spoilt {
 			break
 		}
-		if wait := effects.Wait; wait != nil {
-			outcome.Kind, outcome.TimeoutMillis = Parked, wait.TimeoutMillis
-			outcome.Seniority = a.park(origin, r, wait)
+		// Even a command that did nothing may have met expired keys.
+		if a.serveWaiters(c.Effects); c.Yielded {
 			break
 		}
-		a.serveWaiters(effects)
+		if c.Wait != nil {
+			outcome.Kind, outcome.TimeoutMillis = Parked, c.Wait.TimeoutMillis
+			outcome.Seniority = a.park(origin, r, c.Wait)
+			break
+		}
 	}
 	a.report(origin, outcome)
 }
@@ -185,30 +202,53 @@ func (a *application) workRoom(insist bool) int64 {
 	}
 }
 
-func (a *application) call(db int, args [][]byte, reply *command.Reply, insist bool) command.Effects {
+func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insist bool) *command.Call {
 	if reply.Unheard {
 		reply.Out().Reset()
 	}
-	c := &command.Call{Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply, WorkRoom: a.workRoom(insist)}
-	execute(a.table, c, a.entry.DiskShort)
-	a.Work += c.Work
-	return c.Effects
+	return &command.Call{
+		Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply,
+		WorkRoom: a.workRoom(insist), Behaviour: a.next.Behaviour,
+	}
 }
 
-func execute(table *command.Table, c *command.Call, diskShort bool) {
-	spec, err := table.Resolve(c.Args)
-	switch {
-	case err != nil:
-	case spec.Run == nil:
-		err = command.WrongArity(spec.Name)
-	case diskShort && spec.Is(command.Grows):
-		err = errDiskShort
-	default:
-		err = spec.Run(c)
-	}
-	if err != nil {
+func (a *application) call(c *command.Call) {
+	if err := a.execute(c); err != nil {
 		c.Out.Error(err.Error())
 	}
+	a.Work += c.Work
+	a.Published = append(a.Published, c.Published...)
+}
+
+func (a *application) execute(c *command.Call) error {
+	spec, err := resolve(a.table, c.Args)
+	switch {
+	case err != nil:
+		return err
+	case spec.Since > c.Behaviour:
+		return command.ErrNotUpgraded
+	case a.entry.DiskShort && spec.Is(command.Grows):
+		return errDiskShort
+	case spec.Name == execName:
+		return a.transact(c)
+	}
+	if keyspace.Of(c).Due(c.NowMillis()) {
+		if a.types.Expire(c, spec.KeysOf(c.Args)); spec.Is(command.AnyKey) {
+			a.types.Sweep(c)
+		}
+	}
+	if c.InTransaction && spec.Is(command.Read) && !spec.Is(command.Fast) {
+		return a.readWithin(spec, c)
+	}
+	return spec.Run(c)
+}
+
+func resolve(table *command.Table, args [][]byte) (*command.Spec, error) {
+	spec, err := table.Resolve(args)
+	if err == nil && spec.Run == nil && spec.Name != execName {
+		err = command.WrongArity(spec.Name)
+	}
+	return spec, err
 }
 
 // heard asks once per entry: the answer may change, and half a reply is no use.
@@ -230,6 +270,7 @@ func (a *application) newReply(origin Origin, protocol resp.Protocol) *command.R
 	if a.unheard == nil {
 		a.unheard = &command.Reply{Unheard: true}
 	}
+	a.unheard.Out().Protocol = protocol // a transaction's reads are measured in it
 	return a.unheard
 }
 

@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 
+	"quorill/fsm/command"
 	"quorill/fsm/resp"
 	"quorill/fsm/wire"
 )
@@ -13,7 +14,7 @@ const (
 
 	// BehaviourVersion is the newest set of rules that this build can apply. Any
 	// change to a write's reply or to what it stores needs a new one.
-	BehaviourVersion = 1
+	BehaviourVersion = command.AllQueues
 )
 
 // An Origin is one run of a node's process, as a source of requests.

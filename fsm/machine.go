@@ -5,11 +5,14 @@ package fsm
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/list"
 	"quorill/fsm/store"
+	"quorill/fsm/str"
 	"quorill/fsm/stream"
 	"quorill/fsm/wire"
 )
@@ -24,9 +27,14 @@ func originKey(o Origin) store.Key { return store.Key{'o'}.WithNumbers(uint64(o)
 
 func waitersPrefix() store.Key { return store.Key{'w'} }
 
+func allTypes() keyspace.Types {
+	return keyspace.Types{keyspace.Stream: stream.Behaviour(), keyspace.List: list.Behaviour(), keyspace.String: str.Behaviour()}
+}
+
 // Specs returns the commands that read or change the state.
 func Specs() []*command.Spec {
-	specs := append(stream.Commands(), keyspace.Commands(keyspace.Types{keyspace.Stream: stream.Behaviour()})...)
+	types := allTypes()
+	specs := slices.Concat(stream.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
 	return append(specs, &command.Spec{
 		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
 		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",
@@ -68,11 +76,13 @@ func readProgress(tx *store.Tx) (Progress, error) {
 }
 
 // A Machine is one replica. One goroutine may call Apply, Load, Sequence and
-// Waiting; View, Files, Progress and Close are safe from any.
+// Waiting; View, Due, Files, Progress and Close are safe from any.
 type Machine struct {
 	table   *command.Table
+	types   keyspace.Types
 	options store.Options
 	waiters *waiters
+	alarms  alarms
 
 	mu       sync.Mutex
 	db       *store.DB
@@ -81,7 +91,7 @@ type Machine struct {
 
 // Open returns a machine that has loaded dir.
 func Open(dir string, options store.Options) (*Machine, error) {
-	m := &Machine{table: command.NewTable(Specs()), options: options}
+	m := &Machine{table: command.NewTable(Specs(), internalSpecs(allTypes())), types: allTypes(), options: options}
 	if err := m.Load(dir); err != nil {
 		return nil, err
 	}
@@ -101,6 +111,7 @@ func (m *Machine) Load(dir string) error {
 		return fmt.Errorf("cannot load the state in %s: %w", dir, err)
 	}
 	m.waiters = waiters
+	m.alarms.clear()
 	m.swap(db, progress)
 	return nil
 }

@@ -34,14 +34,21 @@ func (m *Machine) View() (View, error) {
 }
 
 // Run runs read commands in order until one has to wait, and returns how many
-// ran. It stops early if out fails. An error is a store.Fault.
+// ran. It stops early if out fails. It sees expired keys, so ask Overdue first. An
+// error is a store.Fault.
 func (v View) Run(c Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
 	defer store.Catch(&err)
 	tx := v.Read()
 	for commands := wire.NewReader(c.Encoded); commands.More() && !out.Failed(); ran++ {
-		call := &command.Call{Args: commands.List(nil), DB: c.DB, Tx: tx, NowMicros: nowMicros, Out: out}
+		call := &command.Call{Args: commands.List(nil), DB: c.DB, Tx: tx, NowMicros: nowMicros, Out: out, Behaviour: BehaviourVersion}
 		store.Check(commands.Err())
-		if execute(v.table, call, false); call.Wait != nil {
+		spec, refusal := resolve(v.table, call.Args)
+		if refusal == nil {
+			refusal = spec.Run(call)
+		}
+		if refusal != nil {
+			out.Error(refusal.Error())
+		} else if call.Wait != nil {
 			return ran, call.Wait, nil
 		}
 	}
@@ -65,11 +72,11 @@ func (v View) Digest(ctx context.Context) (digest string, err error) {
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
-// KeyCounts returns the number of keys in each database. An error is a store.Fault.
-func (v View) KeyCounts() (counts [command.Databases]int64, err error) {
+// KeyCounts returns the counts of each database. An error is a store.Fault.
+func (v View) KeyCounts() (counts [command.Databases]keyspace.Counts, err error) {
 	defer store.Catch(&err)
 	for db := range counts {
-		counts[db] = keyspace.Open(v.Read(), db).Len()
+		counts[db] = keyspace.Open(v.Read(), db).Counts()
 	}
 	return counts, nil
 }

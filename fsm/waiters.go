@@ -16,7 +16,7 @@ type waiterID struct {
 	request uint64
 }
 
-// A waiter is a blocked write, such as XREADGROUP BLOCK. It is part of the
+// A waiter is a blocked write, such as BLPOP. It is part of the
 // state, so the command that feeds it serves it, in the same log entry and in
 // the same order on every replica.
 type waiter struct {
@@ -116,12 +116,18 @@ func (a *application) park(origin Origin, r Request, wait *command.Wait) (senior
 	w := &waiter{waiterID{origin, r.ID}, seniority, Commands{DB: r.DB, Protocol: r.Protocol}, wait.Lane, wait.Keys}
 	w.command.Add(wait.Args)
 	a.waiters.add(w)
+	a.alarms.set(wait)
 	a.tx.Set(w.key(), w.encode())
 	return seniority
 }
 
 func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) {
 	a.waiters.remove(w)
+	for _, key := range w.keys {
+		if a.waiters.lanes[key] == nil {
+			a.alarms.unset(key)
+		}
+	}
 	a.tx.Delete(w.key())
 	a.report(w.origin, Outcome{Kind: kind, Request: w.request, Reply: reply})
 }
@@ -129,7 +135,7 @@ func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) 
 func (a *application) release(w *waiter) { a.unpark(w, Released, nil) }
 
 // serveWaiters runs the waiters that a command may have fed, and those that they
-// feed in turn. In each lane it stops at the first that finds nothing.
+// feed in turn.
 func (a *application) serveWaiters(effects command.Effects) {
 	keys := effects.Signalled
 	if len(effects.Emptied) > 0 {
@@ -141,20 +147,41 @@ func (a *application) serveWaiters(effects command.Effects) {
 		if n := len(a.Changed); n == 0 || a.Changed[n-1] != key {
 			a.Changed = append(a.Changed, key)
 		}
-		if a.waiters.lanes[key] == nil {
-			continue
-		}
-		for _, lane := range slices.Sorted(maps.Keys(a.waiters.lanes[key])) {
-			for len(a.waiters.lanes[key][lane]) > 0 {
-				w := a.waiters.lanes[key][lane][0]
-				reply := a.newReply(w.origin, w.command.Protocol)
-				effects := a.call(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, true)
-				if effects.Wait != nil {
-					break
-				}
-				a.unpark(w, Served, reply)
-				keys = append(keys, effects.Signalled...)
-			}
+		if a.waiters.lanes[key] != nil {
+			keys = append(keys, a.serveKey(key)...)
 		}
 	}
+}
+
+// serveKey runs a key's waiters oldest first, and returns the keys that they feed.
+// In each lane it stops at the first that finds nothing.
+func (a *application) serveKey(key command.Key) (fed []command.Key) {
+	a.alarms.unset(key)
+	var heads []*waiter
+	for _, line := range a.waiters.lanes[key] {
+		heads = append(heads, line[0])
+	}
+	for slices.SortFunc(heads, olderFirst); len(heads) > 0; {
+		w := heads[0]
+		heads = heads[1:]
+		reply := a.newReply(w.origin, w.command.Protocol)
+		insist := a.Work < command.MaxLogEntryWork || a.next.Behaviour < command.AllQueues
+		c := a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, insist)
+		c.Woken = true
+		a.call(c)
+		switch fed = append(fed, c.Signalled...); {
+		case c.Wait != nil:
+			a.alarms.set(c.Wait)
+			continue
+		case c.Yielded:
+			a.release(w) // its origin sends it again
+		default:
+			a.unpark(w, Served, reply)
+		}
+		if line := a.waiters.lanes[key][w.lane]; len(line) > 0 {
+			at, _ := slices.BinarySearchFunc(heads, line[0], olderFirst)
+			heads = slices.Insert(heads, at, line[0])
+		}
+	}
+	return fed
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,18 +67,17 @@ func (c *conn) clientSetInfo(args [][]byte) error {
 
 func (c *conn) describe() string {
 	c.mu.Lock()
-	s, flags := c.session, "N"
-	if c.block != nil {
-		flags = "b"
-	}
+	s, blocked := c.session, c.block != nil
 	c.mu.Unlock()
+	channels, patterns := c.topicCounts()
+	flags := strings.Join(applicable(label{"P", channels+patterns > 0}, label{"x", s.inMulti}, label{"b", blocked}), "")
 	last := "NULL"
 	if spec := c.lastCommand.Load(); spec != nil {
 		last = spec.Name
 	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=0 psub=0 ssub=0 multi=-1 watch=0 cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=0 cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), s.name, time.Since(c.opened)/time.Second,
-		time.Since(time.Unix(0, c.lastInput.Load()))/time.Second, flags, s.db, last, defaultUser, s.protocol, s.libName, s.libVer)
+		time.Since(time.Unix(0, c.lastInput.Load()))/time.Second, cmp.Or(flags, "N"), s.db, channels, patterns, last, defaultUser, s.protocol, s.libName, s.libVer)
 }
 
 func (c *conn) clientInfo([][]byte) error {
@@ -85,14 +85,19 @@ func (c *conn) clientInfo([][]byte) error {
 	return nil
 }
 
-// isNormalType reports whether a client type is that of all connections here.
-func isNormalType(name []byte) (bool, error) {
+// parseClientType returns a test for the connections of a type.
+func parseClientType(name []byte) (func(*conn) bool, error) {
 	for _, known := range []string{"normal", "master", "replica", "slave", "pubsub"} {
 		if command.Is(name, known) {
-			return known == "normal", nil
+			return func(c *conn) bool {
+				if c.subscription.Load() != nil {
+					return known == "pubsub"
+				}
+				return known == "normal"
+			}, nil
 		}
 	}
-	return false, command.Errorf("ERR Unknown client type '%s'", command.Name(name))
+	return nil, command.Errorf("ERR Unknown client type '%s'", command.Name(name))
 }
 
 func (s *Server) client(id int64) *conn {
@@ -107,11 +112,11 @@ func (c *conn) clientList(args [][]byte) error {
 	case len(options) == 0:
 		listed = c.server.clients()
 	case len(options) == 2 && command.Is(options[0], "type"):
-		if normal, err := isNormalType(options[1]); err != nil {
+		hasType, err := parseClientType(options[1])
+		if err != nil {
 			return err
-		} else if normal {
-			listed = c.server.clients()
 		}
+		listed = slices.DeleteFunc(c.server.clients(), func(other *conn) bool { return !hasType(other) })
 	case len(options) > 1 && command.Is(options[0], "id"):
 		for _, arg := range options[1:] {
 			id, err := command.IntOr(arg, "ERR Invalid client ID")
@@ -136,7 +141,8 @@ func (c *conn) clientList(args [][]byte) error {
 type killFilter struct {
 	id, maxAgeSeconds int64
 	addr, localAddr   []byte
-	otherType, self   bool
+	hasType           func(*conn) bool
+	self              bool
 }
 
 func (f *killFilter) parse(option, value []byte) (err error) {
@@ -150,9 +156,7 @@ func (f *killFilter) parse(option, value []byte) (err error) {
 			err = command.Error("ERR maxage should be greater than 0")
 		}
 	case command.Is(option, "type"):
-		var normal bool
-		normal, err = isNormalType(value)
-		f.otherType = !normal
+		f.hasType, err = parseClientType(value)
 	case command.Is(option, "addr"):
 		f.addr = value
 	case command.Is(option, "laddr"):
@@ -170,7 +174,7 @@ func (f *killFilter) parse(option, value []byte) (err error) {
 }
 
 func (f *killFilter) matches(c *conn) bool {
-	return !f.otherType && (f.id == 0 || f.id == c.id) && int64(time.Since(c.opened)/time.Second) >= f.maxAgeSeconds &&
+	return (f.hasType == nil || f.hasType(c)) && (f.id == 0 || f.id == c.id) && int64(time.Since(c.opened)/time.Second) >= f.maxAgeSeconds &&
 		(f.addr == nil || string(f.addr) == c.socket.RemoteAddr().String()) &&
 		(f.localAddr == nil || string(f.localAddr) == c.socket.LocalAddr().String())
 }

@@ -50,10 +50,10 @@ func (c *conn) awaitReplicas(want int64, timeout []byte, reply func(have int64))
 		return err == nil && int64(have) >= want, err
 	}
 	enough, err := ask(0)
-	if !enough && err == nil {
+	if !enough && err == nil && c.transaction == nil {
 		err = c.blockOn(timeoutMillis, func(ctx context.Context) (enough bool, err error) {
 			for !enough && err == nil && ctx.Err() == nil {
-				enough, err = ask(replicaPoll)
+				c.idly(func() { enough, err = ask(replicaPoll) })
 			}
 			return enough, err
 		})

@@ -90,16 +90,17 @@ func applicable(labels ...label) (names []string) {
 func flagNames(s *command.Spec) []string {
 	return applicable(
 		label{"write", s.Is(command.Write)}, label{"readonly", s.Is(command.Read)}, label{"denyoom", s.Is(command.Grows)},
-		label{"admin", s.Is(command.Admin)}, label{"blocking", s.Is(command.Blocking)}, label{"fast", s.Is(command.Fast)},
-		label{"no_auth", s.Is(command.NoAuth)}, label{"movablekeys", s.Keys.Keyword != ""})
+		label{"admin", s.Is(command.Admin)}, label{"pubsub", s.Group == "pubsub"}, label{"blocking", s.Is(command.Blocking)}, label{"fast", s.Is(command.Fast)},
+		label{"no_auth", s.Is(command.NoAuth)}, label{"movablekeys", s.Keys.Movable()})
 }
 
 func categories(s *command.Spec) []string {
 	return applicable(
 		label{"@keyspace", s.Group == "generic"}, label{"@read", s.Is(command.Read)}, label{"@write", s.Is(command.Write)},
-		label{"@stream", s.Group == "stream" && s.Subcommands == nil}, label{"@admin", s.Is(command.Admin)},
+		label{"@" + s.Group, slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group) && s.Subcommands == nil}, label{"@admin", s.Is(command.Admin)},
 		label{"@fast", s.Is(command.Fast)}, label{"@slow", !s.Is(command.Fast)}, label{"@blocking", s.Is(command.Blocking)},
-		label{"@dangerous", s.Is(command.Admin | command.Dangerous)}, label{"@connection", s.Group == "connection"})
+		label{"@dangerous", s.Is(command.Admin | command.Dangerous)}, label{"@connection", s.Group == "connection"},
+		label{"@transaction", s.Group == "transactions"})
 }
 
 func writeStatuses(out *resp.Writer, names ...string) {
@@ -115,12 +116,12 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	out.Int(int64(s.Arity))
 	writeStatuses(out, flagNames(s)...)
 	fixedKeys := s.Keys
-	if fixedKeys.Keyword != "" {
+	if fixedKeys.Movable() {
 		fixedKeys = command.Keys{}
 	}
 	out.Int(int64(fixedKeys.First))
 	out.Int(int64(fixedKeys.Last))
-	out.Bool(fixedKeys.First > 0) // the step
+	out.Int(min(int64(fixedKeys.First), keyStep(fixedKeys)))
 	writeStatuses(out, categories(s)...)
 	out.Set(0) // tips
 	writeKeySpecs(out, s)
@@ -132,6 +133,13 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	for _, sub := range s.Subcommands {
 		writeInfo(out, sub)
 	}
+}
+
+func keyStep(keys command.Keys) int64 {
+	if keys.Pairs {
+		return 2
+	}
+	return 1
 }
 
 func writeKeySpecs(out *resp.Writer, s *command.Spec) {
@@ -147,7 +155,10 @@ func writeKeySpecs(out *resp.Writer, s *command.Spec) {
 	} else {
 		writeStatuses(out.Field("flags"), "RO", "access")
 	}
-	lastKey, limit := max(-1, keys.Last-keys.First), 0
+	lastKey, limit := keys.Last, 0
+	if lastKey > 0 {
+		lastKey -= keys.First
+	}
 	if out.Field("begin_search").Map(2); keys.Keyword == "" {
 		out.Field("type").String("index")
 		out.Field("spec").Map(1)
@@ -159,11 +170,18 @@ func writeKeySpecs(out *resp.Writer, s *command.Spec) {
 		out.Field("keyword").String(keys.Keyword)
 		out.Field("startfrom").Int(int64(keys.First))
 	}
-	out.Field("find_keys").Map(2)
+	if out.Field("find_keys").Map(2); keys.Counted {
+		out.Field("type").String("keynum")
+		out.Field("spec").Map(3)
+		out.Field("keynumidx").Int(0)
+		out.Field("firstkey").Int(1)
+		out.Field("keystep").Int(1)
+		return
+	}
 	out.Field("type").String("range")
 	out.Field("spec").Map(3)
 	out.Field("lastkey").Int(int64(lastKey))
-	out.Field("keystep").Int(1)
+	out.Field("keystep").Int(keyStep(keys))
 	out.Field("limit").Int(int64(limit))
 }
 

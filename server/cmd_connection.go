@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 
@@ -15,13 +16,16 @@ const (
 )
 
 func (c *conn) ping(args [][]byte) error {
-	switch len(args) {
-	case 1:
-		c.out.Status("PONG")
-	case 2:
+	switch {
+	case len(args) > 2:
+		return command.WrongArity("ping")
+	case c.onlyListens():
+		c.out.Array(2)
+		c.out.Field("pong").Bulk(bytes.Join(args[1:], nil))
+	case len(args) == 2:
 		c.out.Bulk(args[1])
 	default:
-		return command.WrongArity("ping")
+		c.out.Status("PONG")
 	}
 	return nil
 }
@@ -38,6 +42,9 @@ func (c *conn) quit([][]byte) error {
 }
 
 func (c *conn) reset([][]byte) error {
+	if c.discardAll(); c.endSubscription() {
+		c.server.node.Census.Share(c.ctx)
+	}
 	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })
 	c.authenticated = c.server.config.Password == ""
 	c.out.Status("RESET")

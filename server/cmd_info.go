@@ -50,13 +50,14 @@ func (c *conn) info(args [][]byte) error {
 		{"Memory", (*Server).memoryInfo},
 		{"Persistence", fixed(boolean("loading", false), boolean("async_loading", false), boolean("aof_enabled", true))},
 		{"Stats", (*Server).statsInfo},
-		// Every node takes writes, which is what clients mean by a master.
-		{"Replication", fixed(field{"role", "master"})},
+		{"Replication", (*Server).replicationInfo},
+		{"Sentinel", (*Server).sentinelInfo},
 		{"Cluster", fixed(boolean("cluster_enabled", false))},
 		{"Raft", (*Server).raftInfo},
 		{"Keyspace", (*Server).keyspaceInfo},
 	} {
-		if len(args) == 1 || asked(section.title, "all", "default", "everything") {
+		// Tools take a server that volunteers a Sentinel section for one that holds no data.
+		if asked(section.title) || section.title != "Sentinel" && (len(args) == 1 || asked("all", "default", "everything")) {
 			var text strings.Builder
 			fmt.Fprintf(&text, "# %s\r\n", section.title)
 			for _, f := range section.fields(c.server) {
@@ -102,9 +103,11 @@ func (s *Server) memoryInfo() []field {
 }
 
 func (s *Server) statsInfo() []field {
+	channels, patterns := s.node.Census.Topics()
 	return []field{
 		number("total_connections_received", s.accepted.Load()), number("total_commands_processed", s.commandsRun.Load()),
 		number("rejected_connections", s.rejected.Load()), number("evicted_keys", 0),
+		number("pubsub_channels", channels), number("pubsub_patterns", patterns), number("pubsub_dropped_clients", s.dropped.Load()),
 	}
 }
 
@@ -122,9 +125,9 @@ func (s *Server) raftInfo() []field {
 func (s *Server) keyspaceInfo() (fields []field) {
 	ctx, cancel := context.WithTimeout(s.ctx, keyspacePatience)
 	defer cancel()
-	for db, keys := range s.node.KeyCounts(ctx) {
-		if keys > 0 {
-			fields = append(fields, field{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=0,avg_ttl=0,subexpiry=0", keys)})
+	for db, counts := range s.node.KeyCounts(ctx) {
+		if counts.Keys > 0 {
+			fields = append(fields, field{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0,subexpiry=0", counts.Keys, counts.Expiring)})
 		}
 	}
 	return fields

@@ -17,7 +17,7 @@ type commandTable struct {
 
 func newCommandTable() *commandTable {
 	t := &commandTable{handlers: map[*command.Spec]handler{}}
-	t.Table = command.NewTable(fsm.Specs(), t.connectionCommands(), t.serverCommands())
+	t.Table = command.NewTable(fsm.Specs(), t.pubsubCommands(), t.transactionCommands(), t.connectionCommands(), t.serverCommands(), t.sentinelCommands())
 	for _, spec := range t.All() {
 		if help := spec.Subcommand([]byte("help")); help != nil {
 			t.handlers[help] = func(c *conn, _ [][]byte) error { spec.WriteHelp(c.out); return nil }
@@ -33,20 +33,21 @@ func (t *commandTable) local(run handler, spec command.Spec) *command.Spec {
 
 func (t *commandTable) connectionCommands() []*command.Spec {
 	const fast, open = command.Fast, command.Fast | command.NoAuth
+	const always, alone = open | command.Unqueued | command.WhileSubscribed, command.NoTransaction
 	return command.InGroup("connection",
-		t.local((*conn).hello, command.Spec{Name: "hello", Arity: -1, Flags: open,
+		t.local((*conn).hello, command.Spec{Name: "hello", Arity: -1, Flags: open | alone,
 			Syntax: "[2|3 [AUTH user password] [SETNAME name]]", Summary: "Chooses the protocol, and describes the server."}),
-		t.local((*conn).auth, command.Spec{Name: "auth", Arity: -2, Flags: open,
+		t.local((*conn).auth, command.Spec{Name: "auth", Arity: -2, Flags: open | alone,
 			Syntax: "[user] password", Summary: "Authenticates. The only user is `default`."}),
-		t.local((*conn).ping, command.Spec{Name: "ping", Arity: -1, Flags: fast,
+		t.local((*conn).ping, command.Spec{Name: "ping", Arity: -1, Flags: fast | command.WhileSubscribed,
 			Syntax: "[message]", Summary: "Answers, with or without a leader."}),
 		t.local((*conn).echo, command.Spec{Name: "echo", Arity: 2, Flags: fast,
 			Syntax: "message", Summary: "Returns the message."}),
 		t.local((*conn).selectDB, command.Spec{Name: "select", Arity: 2, Flags: fast,
 			Syntax: "index", Summary: "Selects one of the 16 databases."}),
-		t.local((*conn).reset, command.Spec{Name: "reset", Arity: 1, Flags: open,
+		t.local((*conn).reset, command.Spec{Name: "reset", Arity: 1, Flags: always,
 			Summary: "Puts the connection back as it was when opened."}),
-		t.local((*conn).quit, command.Spec{Name: "quit", Arity: -1, Flags: open,
+		t.local((*conn).quit, command.Spec{Name: "quit", Arity: -1, Flags: always,
 			Summary: "Closes the connection."}),
 		command.Container("client", "connection", "Manages the connections to this node.",
 			t.local((*conn).clientID, command.Spec{Name: "client|id", Arity: 2, Summary: "Gives the connection's ID."}),
@@ -58,10 +59,10 @@ func (t *commandTable) connectionCommands() []*command.Spec {
 			t.local((*conn).clientInfo, command.Spec{Name: "client|info", Arity: 2, Summary: "Describes the connection."}),
 			t.local((*conn).clientList, command.Spec{Name: "client|list", Arity: -2, Flags: command.Admin,
 				Syntax: "[TYPE type] [ID id [id ...]]", Summary: "Describes this node's connections."}),
-			t.local((*conn).clientKill, command.Spec{Name: "client|kill", Arity: -3, Flags: command.Admin,
+			t.local((*conn).clientKill, command.Spec{Name: "client|kill", Arity: -3, Flags: command.Admin | alone,
 				Syntax:  "addr|[ID id] [ADDR addr] [LADDR addr] [TYPE type] [USER user] [MAXAGE seconds] [SKIPME YES|NO]",
 				Summary: "Closes connections to this node."}),
-			t.local((*conn).clientUnblock, command.Spec{Name: "client|unblock", Arity: -3, Flags: command.Admin,
+			t.local((*conn).clientUnblock, command.Spec{Name: "client|unblock", Arity: -3, Flags: command.Admin | alone,
 				Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends the wait of a client of this node."}),
 			t.local((*conn).clientTracking, command.Spec{Name: "client|tracking", Arity: -3,
 				Syntax: "OFF|ON OPTIN", Summary: "Accepted because some clients need it; nothing is tracked."}),
@@ -96,11 +97,75 @@ func (t *commandTable) serverCommands() []*command.Spec {
 				Syntax: "pattern [pattern ...]", Summary: "Gives the Redis settings that have a meaning here."})),
 		t.local((*conn).cluster, command.Spec{Name: "cluster", Arity: -2,
 			Syntax: "subcommand [argument ...]", Summary: "Refused, as by a Redis without cluster support."}),
-		t.local((*conn).status, command.Spec{Name: "q.status", Arity: 1, Flags: command.Admin,
+		t.local((*conn).status, command.Spec{Name: "q.status", Arity: 1, Flags: command.Admin | command.NoTransaction,
 			Summary: "Gives `quorill status` as JSON."}),
-		t.local((*conn).verify, command.Spec{Name: "q.verify", Arity: 1, Flags: command.Admin,
+		t.local((*conn).verify, command.Spec{Name: "q.verify", Arity: 1, Flags: command.Admin | command.NoTransaction,
 			Summary: "Gives each member's digest at one log index, as JSON."}),
-		t.local((*conn).transfer, command.Spec{Name: "q.transfer", Arity: -1, Flags: command.Admin,
+		t.local((*conn).transfer, command.Spec{Name: "q.transfer", Arity: -1, Flags: command.Admin | command.NoTransaction,
 			Syntax: "[node]", Summary: "Moves the leadership, and names the new leader."}),
+	)
+}
+
+func (t *commandTable) pubsubCommands() []*command.Spec {
+	const subscribing = command.WhileSubscribed | command.NoTransaction
+	return command.InGroup("pubsub",
+		t.local((*conn).publish, command.Spec{Name: "publish", Arity: 3, Flags: command.Fast | command.Pipelined,
+			Syntax: "channel message", Summary: "Sends a message to the present subscribers on all nodes, and counts them."}),
+		t.local(subscriber("subscribe", false), command.Spec{Name: "subscribe", Arity: -2, Flags: subscribing,
+			Syntax: "channel [channel ...]", Summary: "Listens to channels."}),
+		t.local(subscriber("psubscribe", true), command.Spec{Name: "psubscribe", Arity: -2, Flags: subscribing,
+			Syntax: "pattern [pattern ...]", Summary: "Listens to the channels that match."}),
+		t.local(unsubscriber("unsubscribe", false), command.Spec{Name: "unsubscribe", Arity: -1, Flags: subscribing,
+			Syntax: "[channel ...]", Summary: "Stops listening to channels."}),
+		t.local(unsubscriber("punsubscribe", true), command.Spec{Name: "punsubscribe", Arity: -1, Flags: subscribing,
+			Syntax: "[pattern ...]", Summary: "Stops listening to patterns."}),
+		t.local(shardUnsubscribe, command.Spec{Name: "sunsubscribe", Arity: -1, Flags: subscribing,
+			Syntax: "[channel ...]", Summary: "Does nothing, as there are no shard channels. Some clients send it to tidy up."}),
+		command.Container("pubsub", "pubsub", "Describes the subscriptions on all nodes.",
+			t.local((*conn).pubsubChannels, command.Spec{Name: "pubsub|channels", Arity: -2,
+				Syntax: "[pattern]", Summary: "Lists the channels that have subscribers."}),
+			t.local((*conn).pubsubNumSub, command.Spec{Name: "pubsub|numsub", Arity: -2,
+				Syntax: "[channel ...]", Summary: "Counts channels' subscribers."}),
+			t.local((*conn).pubsubNumPat, command.Spec{Name: "pubsub|numpat", Arity: 2,
+				Summary: "Counts the different patterns."})),
+	)
+}
+
+func (t *commandTable) transactionCommands() []*command.Spec {
+	const direct = command.Fast | command.Unqueued
+	return command.InGroup("transactions",
+		t.local((*conn).multi, command.Spec{Name: "multi", Arity: 1, Flags: direct | command.Pipelined,
+			Summary: "Starts queueing commands."}),
+		t.local((*conn).exec, command.Spec{Name: "exec", Arity: 1, Flags: command.Unqueued | command.Pipelined,
+			Summary: "Runs the queued commands as one write, unless a watched key has changed."}),
+		t.local((*conn).discard, command.Spec{Name: "discard", Arity: 1, Flags: direct,
+			Summary: "Drops the queued commands, and the watch."}),
+		t.local((*conn).watch, command.Spec{Name: "watch", Arity: -2, Flags: direct | command.Pipelined, Keys: command.Keys{First: 1, Last: -1},
+			Syntax: "key [key ...]", Summary: "Makes the next EXEC depend on keys staying as they are."}),
+		t.local((*conn).unwatch, command.Spec{Name: "unwatch", Arity: 1, Flags: command.Fast,
+			Summary: "Forgets the watched keys."}),
+	)
+}
+
+func (t *commandTable) sentinelCommands() []*command.Spec {
+	sub := func(run handler, name string, arity int, summary string) *command.Spec {
+		spec := command.Spec{Name: "sentinel|" + name, Arity: arity, Flags: command.NoTransaction, Summary: summary}
+		if arity == 3 {
+			spec.Syntax = "name"
+		}
+		return t.local(run, spec)
+	}
+	return command.InGroup("sentinel",
+		command.Container("sentinel", "sentinel", "Tells clients where to connect.",
+			sub((*conn).sentinelMasterAddr, "get-master-addr-by-name", 3, "Gives the address of the node that clients are sent to."),
+			sub((*conn).sentinelMaster, "master", 3, "Describes that node."),
+			sub((*conn).sentinelMasters, "masters", 2, "The same, as a list. It is empty on a node without a leader."),
+			sub((*conn).sentinelSentinels, "sentinels", 3, "Lists the other nodes."),
+			sub((*conn).sentinelReplicas, "replicas", 3, "Gives an empty list: no node is read-only."),
+			sub((*conn).sentinelReplicas, "slaves", 3, "The same."),
+			sub((*conn).sentinelCheckQuorum, "ckquorum", 3, "Counts the nodes that are up, if there is a leader."),
+			sub((*conn).sentinelMyID, "myid", 2, "Gives this node's ID as a Sentinel.")),
+		t.local((*conn).role, command.Spec{Name: "role", Arity: 1, Flags: command.Fast,
+			Summary: "Says `master`, since every node takes writes."}),
 	)
 }

@@ -31,8 +31,17 @@ type conn struct {
 	args    [][]byte
 	output  *socket.Output
 	out     *resp.Writer
+	// turn guards the output. The connection's goroutine holds it except while it waits,
+	// which is when a subscriber's messages go out.
+	turn sync.Mutex
 
 	run run
+	// These are nil unless in use.
+	transaction *transaction
+	watchlist   *watchlist
+	// ranTransaction is whether the last write's reply was that of an EXEC that ran.
+	ranTransaction bool
+	asksSentinel   bool
 	// lastWrite is the log index of the client's last write, for WAIT.
 	lastWrite     uint64
 	authenticated bool
@@ -42,11 +51,12 @@ type conn struct {
 	failedAt time.Time
 
 	// Other clients read these, through CLIENT.
-	lastCommand atomic.Pointer[command.Spec]
-	lastInput   atomic.Int64
-	mu          sync.Mutex
-	session     session
-	block       *block
+	lastCommand  atomic.Pointer[command.Spec]
+	lastInput    atomic.Int64
+	subscription atomic.Pointer[subscription]
+	mu           sync.Mutex
+	session      session
+	block        *block
 }
 
 // A session is what a client has chosen. Only its own goroutine changes it.
@@ -54,6 +64,7 @@ type session struct {
 	db                    int
 	protocol              resp.Protocol
 	name, libName, libVer string
+	inMulti               bool
 }
 
 func newConn(s *Server, id int64, tcp net.Conn) *conn {
@@ -82,11 +93,17 @@ func (c *conn) kill() {
 func (c *conn) serve() {
 	defer c.server.forget(c)
 	defer c.kill()
+	c.turn.Lock()
 	for c.runBuffered(); !c.closing && c.out.Flush() == nil && c.fill(); {
 		c.runBuffered()
 	}
-	c.in.Release()
+	if c.in.Release(); !c.closing {
+		c.sendMessages()
+	}
+	c.endSubscription()
+	c.discardAll()
 	_ = c.out.Flush() // if it fails, nobody is left to tell
+	c.turn.Unlock()
 	c.output.Wait()
 	if c.ctx.Err() != nil {
 		c.in.Linger(drainLingerTime)
@@ -96,6 +113,13 @@ func (c *conn) serve() {
 	}
 }
 
+// idly calls wait, which may be long and must not touch the output.
+func (c *conn) idly(wait func()) {
+	c.turn.Unlock()
+	defer c.turn.Lock()
+	wait()
+}
+
 func (c *conn) fill() bool {
 	var patience time.Duration
 	if !c.failedAt.IsZero() {
@@ -103,7 +127,8 @@ func (c *conn) fill() bool {
 			return false
 		}
 	}
-	err := c.in.Fill(c.server.config.MaxRequestBytes, patience)
+	var err error
+	c.idly(func() { err = c.in.Fill(c.server.config.MaxRequestBytes, patience) })
 	c.lastInput.Store(time.Now().UnixNano())
 	return err == nil
 }
@@ -153,33 +178,51 @@ func (c *conn) refuseInput(err error) {
 	c.closing = true
 }
 
+// admit returns the command that args call, if the client may send it now.
+func (c *conn) admit(args [][]byte) (*command.Spec, error) {
+	spec, err := c.server.commands.Resolve(args)
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.authenticated && !spec.Is(command.NoAuth):
+		return nil, errNoAuth
+	case c.onlyListens() && !spec.Is(command.WhileSubscribed):
+		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
+	}
+	c.lastCommand.Store(spec)
+	return spec, nil
+}
+
 func (c *conn) dispatch(args [][]byte) {
 	c.server.commandsRun.Add(1)
 	c.output.Hoard = c.in.Pipelining()
-	spec, err := c.server.commands.Resolve(args)
-	if err == nil && !c.authenticated && !spec.Is(command.NoAuth) {
-		err = errNoAuth
-	}
+	spec, err := c.admit(args)
+	queues := err == nil && c.transaction != nil && !spec.Is(command.Unqueued)
 	replicated := err == nil && spec.Run != nil
-	if !replicated || !c.run.takes(spec) {
+	if err != nil || !queues && !spec.Is(command.Pipelined) && (!replicated || !c.run.takes(spec)) {
 		c.submit()
-	}
-	if err == nil {
-		c.lastCommand.Store(spec)
 	}
 	switch {
 	case c.closing:
 		return
 	case !c.failedAt.IsZero():
 		err = forward.ErrClusterDown
+	case err != nil:
+		err = c.refuse(args, err)
+	case queues:
+		if err = c.queue(spec, args); err != nil {
+			err = c.refuse(args, err)
+		}
 	case replicated && mayBlock(spec, args):
 		err = c.submitBlocking(spec, args)
 	case replicated:
 		c.run.add(spec, args, c.session)
-	case err == nil:
+	default:
 		err = c.server.commands.handlers[spec](c, args)
 	}
 	if err != nil {
-		c.out.Error(err.Error())
+		if c.submit(); !c.closing {
+			c.out.Error(err.Error())
+		}
 	}
 }

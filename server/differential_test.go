@@ -14,16 +14,19 @@ var seeds = fsmtest.SeedFlags(30)
 const commandsPerSeed = 4000
 
 func TestDifferential(t *testing.T) {
-	redisAddr, ourAddr := startRedis(t), startOne(t, server.Config{})
+	// How far Redis looks for ACKED entries to trim depends on its nodes, unless there is one.
+	redisAddr := startRedis(t, "--stream-node-max-entries", "0", "--stream-node-max-bytes", "0")
+	ourAddr := startOne(t, server.Config{})
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
 		redis, ours := connect(t, redisAddr), connect(t, ourAddr)
 		var history []string
+		var redisSide, ourSide queued
 		compare := func(pipeline ...[]string) {
 			must(t, redis.Send(pipeline...))
 			must(t, ours.Send(pipeline...))
 			for _, args := range pipeline {
 				// Redis's lag is an estimate, so compareLags checks ours another way.
-				want, got := blur(args, redis.receive(), "lag").String(), blur(args, ours.receive(), "lag").String()
+				want, got := redisSide.blur(args, redis.receive(), "lag").String(), ourSide.blur(args, ours.receive(), "lag").String()
 				if history = append(history, fmt.Sprintf("%.40q -> %.160s", args, want)); got != want {
 					same := 0
 					for same < min(len(got), len(want)) && got[same] == want[same] {
@@ -37,8 +40,8 @@ func TestDifferential(t *testing.T) {
 		compare([]string{"FLUSHALL"})
 		for len(history) < commandsPerSeed {
 			pipeline := [][]string{{"HELLO", fmt.Sprint(2 + g.IntN(2))}, {"SELECT", fmt.Sprint(g.IntN(10) / 9 * 15)}}
-			for range g.IntN(100) {
-				pipeline = append(pipeline, g.Next())
+			for n := g.IntN(100); len(pipeline) < n || !g.Between(); {
+				pipeline = append(pipeline, nextCommands(g)...)
 			}
 			compare(pipeline...)
 			compareLags(g.Keys[0], redis, ours)
@@ -46,7 +49,29 @@ func TestDifferential(t *testing.T) {
 		for _, key := range g.Keys {
 			compare([]string{"SELECT", "0"}, []string{"XINFO", "STREAM", key, "FULL", "COUNT", "0"})
 		}
+		for _, key := range g.Lists {
+			compare([]string{"LRANGE", key, "0", "-1"})
+		}
 	})
+}
+
+// nextCommands returns one command, or a transaction. One that watches has a command
+// before it, which may or may not count as a change.
+func nextCommands(g *fsmtest.Generator) (commands [][]string) {
+	if !g.Between() || g.IntN(8) > 0 {
+		return [][]string{g.Next()}
+	}
+	if g.IntN(3) > 0 {
+		commands = append(commands, []string{"WATCH", g.Name(), g.Name(), g.Name(), "future"}[:2+g.IntN(4)])
+		for commands = append(commands, g.Next()); !g.Between(); {
+			commands = append(commands, g.Next())
+		}
+	}
+	commands = append(append(commands, []string{"MULTI"}), g.Transaction()...)
+	if local := [][]string{{"PING"}, {"UNWATCH"}, {"SELECT", "15"}, {"SELECT", "0"}, {"PUBLISH", "c", "m"}, {"WATCH", "k"}}; g.IntN(4) == 0 {
+		commands = append(append(commands, local[g.IntN(len(local))]), []string{"DBSIZE"})
+	}
+	return append(commands, []string{[]string{"EXEC", "DISCARD"}[g.IntN(10)/9]})
 }
 
 // compareLags checks each lag against the entries that Redis has yet to deliver.

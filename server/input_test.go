@@ -134,9 +134,19 @@ func TestEveryCommandSurvivesAnyNumberOfArguments(t *testing.T) {
 			continue
 		}
 		for _, filler := range []string{" x", " 1", ` ""`} {
+			if name.Text[0] == 'b' && filler == " 1" {
+				filler = " 0.001" // a timeout
+			}
 			for n := range 9 {
-				u.do(strings.Replace(name.Text, "|", " ", 1) + strings.Repeat(filler, n))
-				u.check("ECHO next", `"next"`)
+				u.send(strings.Replace(name.Text, "|", " ", 1)+strings.Repeat(filler, n), "RESET")
+				replies := 1
+				if strings.HasSuffix(name.Text, "subscribe") {
+					replies = max(1, n)
+				}
+				for range replies {
+					u.receive()
+				}
+				u.expect("RESET")
 			}
 		}
 	}

@@ -26,8 +26,13 @@ const (
 	outputBudgetBytes = 128 << 20
 	// A blocked command is held several times over, and on every node.
 	blockedBudgetBytes = 16 << 20
+	// An open transaction is held until its EXEC.
+	transactionBudgetBytes = 256 << 20
 	// A connection may keep this much of its commands outside any budget.
 	freeRunBytes = 16 << 10
+
+	// A connection's watch is one stored record, which each WATCH writes again.
+	maxWatchedKeys, maxWatchedBytes = 10_000, 1 << 20
 
 	// A client that takes none of its replies for this long is disconnected, since
 	// its reply pins a view of the state.

@@ -42,7 +42,29 @@ func (r *run) drop(n int) {
 	}
 }
 
+// addWrite adds one of the state machine's internal commands to the run.
+func (c *conn) addWrite(args [][]byte) {
+	write := &command.Spec{Flags: command.Write}
+	if !c.run.takes(write) {
+		c.submit()
+	}
+	c.run.add(write, args, c.session)
+}
+
+// say answers with a status. Behind writes it goes through the log with them, so that
+// a pipeline of transactions needs one commit and not one for each.
+func (c *conn) say(status string) {
+	if c.run.count > 0 && c.run.writes {
+		c.addWrite(fsm.Say([]byte("+" + status + "\r\n")))
+	} else if c.submit(); !c.closing {
+		c.out.Status(status)
+	}
+}
+
 func mayBlock(spec *command.Spec, args [][]byte) bool {
+	if spec.Group != "stream" {
+		return spec.Is(command.Blocking)
+	}
 	return spec.Is(command.Blocking) && slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "block") })
 }
 
@@ -68,6 +90,9 @@ func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
 // submit runs the commands gathered so far, and writes their replies.
 func (c *conn) submit() {
 	r := c.run
+	if r.count == 0 {
+		return
+	}
 	c.output.Hoard = c.output.Hoard || r.count > 1
 	for r.count > 0 && !c.closing {
 		switch {
@@ -114,7 +139,7 @@ func (c *conn) submitWrites(r *run) {
 		return
 	}
 	c.await(r, waiter.TimeoutMillis, func(ctx context.Context) (bool, error) {
-		written, err = waiter.Wait(ctx)
+		c.idly(func() { written, err = waiter.Wait(ctx) })
 		return written.Reply != nil, err
 	})
 	if written.Reply != nil {
@@ -124,7 +149,7 @@ func (c *conn) submitWrites(r *run) {
 
 func (c *conn) deliver(written forward.Written) {
 	defer written.Reply.Close()
-	c.lastWrite = written.Index
+	c.lastWrite, c.ranTransaction = written.Index, isArray(written.Reply)
 	if err := written.Reply.Send(c.out); err != nil {
 		c.server.node.Fail(err)
 		c.closing = true
@@ -142,7 +167,8 @@ func (c *conn) submitReads(r *run) {
 	default:
 		r.drop(read.Ran)
 		c.await(r, read.TimeoutMillis, func(ctx context.Context) (bool, error) {
-			for node.AwaitChange(ctx, read.Again); ctx.Err() == nil; node.AwaitChange(ctx, read.Again) {
+			awaitChange := func() { node.AwaitChange(ctx, read.Again) }
+			for c.idly(awaitChange); ctx.Err() == nil; c.idly(awaitChange) {
 				if again, err := node.Read(read.Again, c.out); err != nil || !again.Blocked {
 					return err == nil, err
 				}

@@ -15,7 +15,7 @@ import (
 
 var redisServer = flag.String("redis", "", "the path of Redis 8.8's redis-server")
 
-// startRedis returns the address of a real Redis, or skips the test.
+// startRedis returns the address of a real Redis with Quorill's defaults, or skips the test.
 func startRedis(t *testing.T, flags ...string) string {
 	if *redisServer == "" {
 		t.Skip("needs Redis 8.8: run `make test-redis`")
@@ -23,7 +23,8 @@ func startRedis(t *testing.T, flags ...string) string {
 	var pool ports.Pool
 	port, err := pool.Reserve()
 	must(t, err)
-	redis := exec.CommandContext(t.Context(), *redisServer, append([]string{"--bind", "127.0.0.1", "--port", fmt.Sprint(port), "--save", "", "--dir", t.TempDir()}, flags...)...)
+	redis := exec.CommandContext(t.Context(), *redisServer, append([]string{"--bind", "127.0.0.1", "--port", fmt.Sprint(port), "--save", "", "--dir", t.TempDir(),
+		"--stream-idmp-maxsize", "10000"}, flags...)...)
 	must(t, redis.Start())
 	t.Cleanup(func() { _ = redis.Wait(); pool.Close() })
 	var info client.Value
@@ -35,6 +36,24 @@ func startRedis(t *testing.T, flags ...string) string {
 		t.Fatalf("%s is Redis %s, not 8.8", *redisServer, version)
 	}
 	return ports.Addr(port)
+}
+
+// queued follows a connection's transaction, so that each part of EXEC's reply can be
+// blurred as its command's.
+type queued [][]string
+
+func (q *queued) blur(args []string, v client.Value, moreFields ...string) client.Value {
+	switch name := strings.ToUpper(args[0]); {
+	case v.Kind == client.Status && v.Text == "QUEUED":
+		*q = append(*q, args)
+	case name == "MULTI" && v.Kind == client.Status:
+		*q = nil
+	case name == "EXEC":
+		for i := range min(len(v.Items), len(*q)) {
+			v.Items[i] = blur((*q)[i], v.Items[i], moreFields...)
+		}
+	}
+	return blur(args, v, moreFields...)
 }
 
 // blur hides what two right servers need not agree on: clocks, memory layout and
@@ -71,12 +90,26 @@ func blur(args []string, v client.Value, moreFields ...string) client.Value {
 		for _, delivery := range v.Items {
 			hide(&delivery.Items[2])
 		}
-	case name == "MEMORY", name == "CLIENT" && len(args) == 2:
+	case name == "XREADGROUP":
+		eachClaimed(v, func(entry client.Value) { hide(&entry.Items[2]) })
+	case name == "ROLE":
+		hide(&v.Items[1])
+	case name == "TTL", name == "PTTL", name == "MEMORY", name == "CLIENT" && len(args) == 2:
 		hide(&v)
-	case name == "KEYS":
+	case name == "KEYS", name == "PUBSUB" && strings.EqualFold(args[min(1, len(args)-1)], "channels"):
 		slices.SortFunc(v.Items, byText)
 	case name == "SCAN" && len(v.Items) == 2:
 		slices.SortFunc(v.Items[1].Items, byText)
 	}
 	return v
+}
+
+// eachClaimed visits the entries that come with an idle time.
+func eachClaimed(v client.Value, visit func(client.Value)) {
+	if len(v.Items) == 4 && v.Items[2].Kind == client.Integer {
+		visit(v)
+	}
+	for _, item := range v.Items {
+		eachClaimed(item, visit)
+	}
 }

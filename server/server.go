@@ -1,5 +1,6 @@
-// Package server owns client connections: the protocol, the handshake, pipelines
-// and blocking. It keeps no data; commands on keys go to the cluster.
+// Package server owns client connections: the protocol, the handshake, pipelines,
+// blocking, transactions, subscriptions and discovery.
+// It keeps no data; commands on keys go to the cluster.
 package server
 
 import (
@@ -30,6 +31,8 @@ type Config struct {
 	// Password is empty if clients need none.
 	Password        string
 	MaxRequestBytes int
+	// MasterName is what Sentinel clients ask for.
+	MasterName string
 	// Version is Quorill's own, for INFO.
 	Version string
 	Log     *slog.Logger
@@ -48,13 +51,14 @@ type Server struct {
 	runID    string
 	started  time.Time
 
-	inputBudget, outputBudget, blockedBudget *socket.Budget
+	inputBudget, outputBudget, blockedBudget, transactionBudget *socket.Budget
 
 	ctx     context.Context
 	drain   context.CancelFunc
 	serving sync.WaitGroup
 
-	accepted, rejected, commandsRun, blocked atomic.Int64
+	accepted, rejected, commandsRun, blocked, dropped atomic.Int64
+	lossLoggedAt                                      atomic.Int64
 
 	mu     sync.Mutex
 	conns  map[int64]*conn
@@ -70,12 +74,13 @@ func Listen(addr string, config Config) (*Server, error) {
 		return nil, fmt.Errorf("cannot listen for clients (--listen): %w", err)
 	}
 	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, DefaultMaxRequestBytes)
+	config.MasterName = cmp.Or(config.MasterName, DefaultMasterName)
 	config.MaxClients = cmp.Or(config.MaxClients, affordableClients())
 	config.StallTimeout = cmp.Or(config.StallTimeout, defaultStallTimeout)
 	s := &Server{
 		config: config, listener: listener, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
 		inputBudget: socket.NewBudget(inputBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
-		blockedBudget: socket.NewBudget(blockedBudgetBytes),
+		blockedBudget: socket.NewBudget(blockedBudgetBytes), transactionBudget: socket.NewBudget(transactionBudgetBytes),
 		// Each run starts its IDs elsewhere, so that a CLIENT KILL sent to the wrong
 		// node finds nobody. They stay exact as doubles.
 		conns: map[int64]*conn{}, lastID: rand.Int64N(1<<20) * 1e9,
@@ -90,6 +95,7 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 // Serve accepts clients in the background, until Shutdown.
 func (s *Server) Serve(node *cluster.Node) {
 	s.node = node
+	s.serving.Go(s.announceSwitches)
 	s.serving.Go(func() {
 		for {
 			if socket, err := s.listener.Accept(); err == nil {

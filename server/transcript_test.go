@@ -19,9 +19,13 @@ var rewrite = flag.Bool("rewrite", false, "record the transcripts again from -re
 //	Redis's reply in RESP2
 //	resp3: its reply in RESP3, if that differs
 //	ours: old => new, a deliberate difference, written by hand
+//	ours: resp3: old => new, a further one in RESP3
 //
 // Those whose name starts with "password" have transcriptPassword set.
 const transcriptPassword = "sesame"
+
+// nextReply, as a command, sends nothing and reads one more reply.
+const nextReply = "..."
 
 type exchange struct {
 	comments, differences []string
@@ -73,21 +77,38 @@ func play(t *testing.T, addr, password string, exchanges []exchange) []exchange 
 			u.check("FLUSHALL", "OK")
 			u.do("HELLO " + protocol)
 		}
+		var transaction queued
 		for i, e := range exchanges {
-			reply := blur(split(t, e.command), u.do(e.command)).String()
+			var reply string
+			if e.command == nextReply {
+				reply = u.receive().String()
+			} else {
+				reply = transaction.blur(split(t, e.command), u.do(e.command)).String()
+			}
 			if played[i].resp3 = reply; protocol == "2" {
 				played[i].resp2 = reply
 			}
 		}
+		_ = u.Close()
 	}
 	return played
 }
 
-// ours returns what Quorill should say where Redis says reply.
-func (e exchange) ours(reply string) string {
+func (e exchange) redis(resp3 bool) string {
+	if resp3 {
+		return e.resp3
+	}
+	return e.resp2
+}
+
+// ours returns what Quorill should say.
+func (e exchange) ours(resp3 bool) string {
+	reply := e.redis(resp3)
 	for _, difference := range e.differences {
-		redis, ours, _ := strings.Cut(difference, " => ")
-		reply = strings.ReplaceAll(reply, redis, ours)
+		if difference, onlyResp3 := strings.CutPrefix(difference, "resp3: "); resp3 || !onlyResp3 {
+			redis, ours, _ := strings.Cut(difference, " => ")
+			reply = strings.ReplaceAll(reply, redis, ours)
+		}
 	}
 	return reply
 }
@@ -105,10 +126,10 @@ func TestTranscripts(t *testing.T) {
 			if strings.HasPrefix(filepath.Base(path), "password") {
 				password = transcriptPassword
 			}
-			compare := func(who string, played []exchange, want func(exchange, string) string) {
+			compare := func(who string, played []exchange, want func(exchange, bool) string) {
 				for i, e := range recorded {
-					if got := played[i]; got.resp2 != want(e, e.resp2) || got.resp3 != want(e, e.resp3) {
-						t.Errorf("> %s\n%s: %s\nwant: %s\n%[2]s in RESP3: %[5]s\nwant in RESP3: %s", e.command, who, got.resp2, want(e, e.resp2), got.resp3, want(e, e.resp3))
+					if got := played[i]; got.resp2 != want(e, false) || got.resp3 != want(e, true) {
+						t.Errorf("> %s\n%s: %s\nwant: %s\n%[2]s in RESP3: %[5]s\nwant in RESP3: %s", e.command, who, got.resp2, want(e, false), got.resp3, want(e, true))
 					}
 				}
 			}
@@ -118,8 +139,9 @@ func TestTranscripts(t *testing.T) {
 					recorded = played
 					writeTranscript(t, path, played)
 				}
-				compare("Redis", played, func(_ exchange, reply string) string { return reply })
+				compare("Redis", played, exchange.redis)
 			}
+			connect(t, cluster.addrs[follower]).check("FLUSHALL", "OK")
 			addr := serve(t, cluster.Nodes[follower], server.Config{Password: password}).Addr().String()
 			compare("ours", play(t, addr, password, recorded), exchange.ours)
 		})

@@ -51,6 +51,8 @@ type Config struct {
 	Applied *watch.Value[uint64]
 	// Fatal receives storage errors.
 	Fatal func(error)
+	// CutOff is called once the node has had no leader for Patience.
+	CutOff func()
 }
 
 // A link reaches the leader until its context ends. Its errors mean only that
@@ -89,7 +91,10 @@ func (o *Origin) ID() fsm.Origin { return o.id }
 
 // Run keeps a link to the leader, and sends writes over it.
 func (o *Origin) Run() {
-	cutOff := time.AfterFunc(Patience, o.abandonWaiters)
+	cutOff := time.AfterFunc(Patience, func() {
+		o.abandonWaiters()
+		o.CutOff()
+	})
 	defer cutOff.Stop()
 	for {
 		leadership := o.Leader.Get()

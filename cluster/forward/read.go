@@ -52,44 +52,93 @@ type answer struct {
 func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 	ctx, cancel := context.WithTimeout(o.ctx, Patience)
 	defer cancel()
-	var a answer
-	if err := o.withLeader(ctx, func(l link) (err error) { a, err = l.read(ctx, commands); return err }); err != nil {
+	a, err := o.ask(ctx, commands)
+	if err != nil {
 		return Read{}, err
-	}
-	if a.hasReply {
+	} else if a.hasReply {
 		out.Raw(a.reply)
 		return a.Read, nil
-	}
-	if !o.reach(ctx, a.index) {
+	} else if !o.reach(ctx, a.index) {
 		return Read{}, ErrClusterDown
 	}
 	ran, wait, err := o.runLocally(commands, a.nowMicros, out)
+	if expired, is := errors.AsType[overdue](err); is {
+		if err = o.commitExpiry(ctx, expired.writes); err == nil {
+			// What has expired since counts as there, or a busy database would never be read.
+			err = o.withView(func(view fsm.View) (err error) {
+				ran, wait, err = view.Run(commands, o.Machine.Progress().TimeMicros, out)
+				return err
+			})
+		}
+	}
 	return readResult(commands, ran, wait), err
 }
 
+func (o *Origin) ask(ctx context.Context, commands fsm.Commands) (a answer, err error) {
+	err = o.withLeader(ctx, func(l link) (err error) { a, err = l.read(ctx, commands); return err })
+	return a, err
+}
+
+// overdue is the error of reads that did not run, because these writes must come first.
+type overdue struct{ writes fsm.Commands }
+
+func (overdue) Error() string { return "a key has expired" }
+
+func (o *Origin) commitExpiry(ctx context.Context, writes fsm.Commands) error {
+	done := make(chan error, 1)
+	go func() {
+		written, err := o.Write(writes)
+		written.Reply.Close()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil {
+			return o.Sync(ctx)
+		}
+	case <-ctx.Done():
+	}
+	return ErrClusterDown
+}
+
 func (c *Config) runLocally(commands fsm.Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
-	view, err := c.Machine.View()
-	if err != nil {
-		return 0, nil, err
-	}
-	defer view.Close()
-	ran, wait, err = view.Run(commands, nowMicros, out)
-	if _, fault := errors.AsType[*store.Fault](err); fault {
-		c.Fatal(err)
-	}
+	err = c.withView(func(view fsm.View) error {
+		writes, err := view.Overdue(commands, nowMicros)
+		if err == nil && writes.Encoded != nil {
+			err = overdue{writes}
+		} else if err == nil {
+			ran, wait, err = view.Run(commands, nowMicros, out)
+		}
+		return err
+	})
 	return ran, wait, err
 }
 
-// CatchUp reports whether the local state has been brought to hold every write
-// acknowledged before the call. It does not wait for an election.
-func (o *Origin) CatchUp(ctx context.Context) bool {
-	l := o.link.Get()
-	if l == nil {
-		return false
+func (c *Config) withView(use func(fsm.View) error) error {
+	view, err := c.Machine.View()
+	if err != nil {
+		return err
 	}
-	a, err := l.read(ctx, fsm.Commands{})
-	return err == nil && o.reach(ctx, a.index)
+	defer view.Close()
+	err = use(view)
+	if _, fault := errors.AsType[*store.Fault](err); fault {
+		c.Fatal(err)
+	}
+	return err
 }
+
+// Sync brings the local state to hold every write acknowledged before the call. An
+// error is ErrClusterDown.
+func (o *Origin) Sync(ctx context.Context) error {
+	a, err := o.ask(ctx, fsm.Commands{})
+	if err == nil && !o.reach(ctx, a.index) {
+		err = ErrClusterDown
+	}
+	return err
+}
+
+// CatchUp is Sync that does not wait for an election, and reports whether it worked.
+func (o *Origin) CatchUp(ctx context.Context) bool { return o.link.Get() != nil && o.Sync(ctx) == nil }
 
 func (o *Origin) reach(ctx context.Context, index uint64) bool {
 	_, err := o.Applied.Await(ctx, func(applied uint64) bool { return applied >= index })
@@ -133,10 +182,15 @@ func (l localLink) readForPeer(ctx context.Context, commands fsm.Commands) (answ
 	reply := &cappedBuffer{roomBytes: maxAnswerBytes}
 	out := resp.NewStream(commands.Protocol, reply)
 	ran, wait, err := l.node.runLocally(commands, a.nowMicros, out)
-	if a.hasReply = out.Flush() == nil; a.hasReply {
-		a.reply, a.Read = reply.bytes, readResult(commands, ran, wait)
+	if _, expired := errors.AsType[overdue](err); !expired && err != nil {
+		return a, err
 	}
-	return a, err
+	if a.hasReply = err == nil && len(commands.Encoded) > 0 && out.Flush() == nil; a.hasReply {
+		a.reply, a.Read = reply.bytes, readResult(commands, ran, wait)
+	} else {
+		l.Hurry(a.index)
+	}
+	return a, nil
 }
 
 func (l localLink) awaitChange(ctx context.Context, again fsm.Commands) {

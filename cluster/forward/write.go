@@ -63,6 +63,15 @@ func (o *Origin) Mark(id uint64) {
 	o.enqueue(fsm.Request{Kind: fsm.Mark, ID: id})
 }
 
+// Post puts commands that neither wait nor yield in the log, after those that have had
+// their outcome. It does not wait for them.
+func (o *Origin) Post(commands fsm.Commands) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.lastID++
+	o.enqueue(fsm.Request{ID: o.lastID, Commands: commands})
+}
+
 func (o *Origin) enqueue(r fsm.Request) {
 	o.add(r)
 	o.bell.Ring()

@@ -38,6 +38,8 @@ type prober struct {
 	bell   watch.Bell
 	stop   context.CancelFunc
 	last   sample
+	// refuses is set while it cannot be dialled.
+	refuses bool
 }
 
 // probes holds what the other members last said.
@@ -51,6 +53,7 @@ type probes struct {
 	// agreedMicros is the last time on which a majority's clocks agreed.
 	agreedMicros int64
 	agreedAt     time.Time
+	entrance     member.ID
 }
 
 // followMembers keeps one prober running for each other member.
@@ -83,6 +86,9 @@ func (r *Reign) probe(ctx context.Context, to member.Member, p *prober) {
 	var lastRefusal string
 	for {
 		c, err := r.Network.Dial(ctx, to, peer.Channel(Probe))
+		r.probes.mu.Lock()
+		p.refuses = err != nil
+		r.probes.mu.Unlock()
 		if err == nil {
 			r.probeOn(ctx, c, p)
 			_ = c.Close()

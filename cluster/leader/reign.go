@@ -29,6 +29,8 @@ type Config struct {
 	Machine   *fsm.Machine
 	Network   *peer.Network
 	Followers *transport.Followers
+	// Hurry has the followers learn at once that an index is committed.
+	Hurry func(index uint64)
 	// Applied is the index up to which the state is current.
 	Applied *watch.Value[uint64]
 	// Now is this node's clock, and DiskShort its own disk's verdict.
@@ -41,7 +43,8 @@ type Config struct {
 // it every Session: origins then send again what they have not seen applied.
 type Reign struct {
 	Config
-	term uint64
+	term  uint64
+	began time.Time
 
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -58,12 +61,13 @@ type Reign struct {
 // Begin starts a reign in term, which lasts at most as long as ctx. It returns
 // once the state holds all that earlier leaders committed.
 func Begin(ctx context.Context, config Config, term uint64) (*Reign, error) {
-	r := &Reign{Config: config, term: term, proposer: newProposer()}
+	r := &Reign{Config: config, term: term, began: time.Now(), proposer: newProposer()}
 	r.ctx, r.end = context.WithCancelCause(ctx)
 	r.followMembers()
 	// The first round of probes also brings the voters' clocks.
 	err := r.confirmTerm(r.ctx)
 	if err == nil {
+		r.awaitFounders()
 		err = r.Raft.Apply(r.stamp(fsm.Entry{ReleaseAll: true}).Encode(), 0).Error()
 	}
 	if err != nil {
@@ -93,7 +97,7 @@ func (r *Reign) Confirm(ctx context.Context) (index uint64, nowMicros int64, err
 		return 0, 0, err
 	}
 	_, err = r.Applied.Await(ctx, func(applied uint64) bool { return applied >= index })
-	return index, r.nowMicros(), err
+	return index, r.NowMicros(), err
 }
 
 // AwaitReplicas waits until want live followers have index on disk, or ctx ends,

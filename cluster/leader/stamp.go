@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"quorill/cluster/member"
+	"quorill/cluster/watch"
 	"quorill/fsm"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // stamp fills in all that the state machine may know of the world outside the log.
 func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
-	e.TimeMicros, e.DiskShort = r.nowMicros(), r.DiskShort()
+	e.TimeMicros, e.DiskShort = r.NowMicros(), r.DiskShort()
 	supported := uint64(fsm.BehaviourVersion)
 	r.probes.mu.Lock()
 	for _, p := range r.probes.probers {
@@ -33,7 +34,16 @@ func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 	return e
 }
 
-func (r *Reign) nowMicros() int64 {
+// awaitFounders gives the members of a new cluster a moment to say which behaviour
+// they support, so that it does not start at the oldest.
+func (r *Reign) awaitFounders() {
+	for r.Machine.Progress().Index == 0 && r.stamp(fsm.Entry{}).Behaviour < fsm.BehaviourVersion &&
+		time.Since(r.began) < probeTimeout && watch.Pause(r.ctx, redialPause/10) {
+	}
+}
+
+// NowMicros returns the cluster's time.
+func (r *Reign) NowMicros() int64 {
 	r.probes.mu.Lock()
 	defer r.probes.mu.Unlock()
 	return r.readClocks()

@@ -46,6 +46,11 @@ type Transport struct {
 	config   Config
 	incoming chan raft.RPC
 
+	couriersMu sync.Mutex
+	couriers   map[raft.ServerID]*courier
+	// urgent is the highest index that Hurry was given.
+	urgent uint64
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -53,7 +58,7 @@ type Transport struct {
 
 // New returns a running transport.
 func New(config Config) *Transport {
-	t := &Transport{config: config, incoming: make(chan raft.RPC)}
+	t := &Transport{config: config, incoming: make(chan raft.RPC), couriers: map[raft.ServerID]*courier{}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: newStreams(t.ctx, config.Self, config.Network), Logger: config.Logger,
@@ -67,7 +72,9 @@ func New(config Config) *Transport {
 
 // Close stops the transport. RPCs in flight end when the network is closed.
 func (t *Transport) Close() error {
+	t.couriersMu.Lock()
 	t.cancel()
+	t.couriersMu.Unlock()
 	t.running.Wait()
 	return t.NetworkTransport.Close()
 }
@@ -93,6 +100,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
 		if err == nil && response.Success {
 			t.heard(member.ID(id), request.Term, request.PrevLogEntry+uint64(len(request.Entries)))
+			t.accepted(id, to, request)
 		}
 		if err == nil || !t.mayRetry(id, request.Term) {
 			return err

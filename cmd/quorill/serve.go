@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +31,7 @@ const (
 
 type serveOptions struct {
 	id, dir, listen, peerListen string
+	advertise, masterName       string
 	peers                       []string
 	passwordFile, secretFile    string
 	maxRequestBytes             int
@@ -50,6 +54,8 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&o.id, "id", "n1", "this node's `name`")
 	f.StringVar(&o.dir, "dir", defaultDir, "the data `directory`")
 	f.StringVar(&o.listen, "listen", defaultAddr, "`host:port` for clients")
+	f.StringVar(&o.advertise, "advertise", "", "`host:port` that clients are told for this node, behind NAT or in a container (default: --listen)")
+	f.StringVar(&o.masterName, "master-name", server.DefaultMasterName, "the `name` that Sentinel clients ask for, the same on all nodes")
 	f.StringVar(&o.peerListen, "peer-listen", "", "`host:port` for other nodes (default: this node's in --peers)")
 	f.StringSliceVar(&o.peers, "peers", nil, "every node, this one too, as `name=host:port,...`")
 	f.StringVar(&o.passwordFile, "password-file", "", "`file` with the clients' password; needed off loopback")
@@ -98,15 +104,43 @@ func (o *serveOptions) parsePeers() (map[string]string, error) {
 	return peers, nil
 }
 
+// checkDiscovery keeps both to single words, as Sentinel's events need.
+func (o *serveOptions) checkDiscovery() error {
+	if member.CheckName(o.masterName) != nil {
+		return fmt.Errorf("--master-name: %q must be up to 63 letters, digits, dots, dashes and underscores", o.masterName)
+	} else if o.advertise == "" {
+		return nil
+	}
+	host, port, _ := net.SplitHostPort(o.advertise)
+	n, _ := strconv.ParseUint(port, 10, 64)
+	if n == 0 || n > math.MaxUint16 || !regexp.MustCompile(`^[\w.:%-]+$`).MatchString(host) || net.ParseIP(host).IsUnspecified() {
+		return fmt.Errorf("--advertise: %q is not a host:port that a client could dial", o.advertise)
+	}
+	return nil
+}
+
+// clientAddr returns where clients find this node. On a wildcard address, that is the
+// host by which its peers do.
+func (o *serveOptions) clientAddr(bound net.Addr, peers map[string]string) string {
+	host, port, _ := net.SplitHostPort(bound.String())
+	if peerHost, _, _ := net.SplitHostPort(peers[o.id]); peerHost != "" && net.ParseIP(host).IsUnspecified() {
+		host = peerHost
+	}
+	return cmp.Or(o.advertise, net.JoinHostPort(host, port))
+}
+
 func (o *serveOptions) configs(log *slog.Logger) (node cluster.Config, clients server.Config, err error) {
 	node = cluster.Config{Name: o.id, Dir: o.dir, PeerListen: o.peerListen, Log: log}
-	clients = server.Config{MaxRequestBytes: o.maxRequestBytes, Version: version(), Log: log}
+	clients = server.Config{MaxRequestBytes: o.maxRequestBytes, MasterName: o.masterName, Version: version(), Log: log}
 	if o.maxRequestBytes < server.LeastMaxRequestBytes || o.maxRequestBytes > server.MostMaxRequestBytes {
 		return node, clients, fmt.Errorf("--max-request-bytes must be from %d to %d", server.LeastMaxRequestBytes, server.MostMaxRequestBytes)
 	}
 	err = checkAddr("--listen", o.listen)
 	if err == nil && o.peerListen != "" {
 		err = checkAddr("--peer-listen", o.peerListen)
+	}
+	if err == nil {
+		err = o.checkDiscovery()
 	}
 	if err == nil {
 		node.Peers, err = o.parsePeers()
@@ -129,13 +163,13 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	nodeConfig.ClientAddr = clients.Addr().String()
+	nodeConfig.ClientAddr = o.clientAddr(clients.Addr(), nodeConfig.Peers)
 	node, err := cluster.Start(nodeConfig)
 	if err != nil {
 		return err
 	}
 	clients.Serve(node)
-	log.Info("serving", "addr", nodeConfig.ClientAddr, "dir", o.dir)
+	log.Info("serving", "addr", clients.Addr(), "dir", o.dir)
 
 	select {
 	case <-node.Stopped():

@@ -16,6 +16,15 @@ func (e Error) Error() string { return string(e) }
 // Errorf formats an Error.
 func Errorf(format string, args ...any) error { return Error(fmt.Sprintf(format, args...)) }
 
+// A LimitError is an error that Redis would not give. The program cannot expect it,
+// so it undoes the whole of a transaction.
+type LimitError string
+
+func (e LimitError) Error() string { return string(e) }
+
+// Limitf formats a LimitError.
+func Limitf(format string, args ...any) error { return LimitError(fmt.Sprintf(format, args...)) }
+
 // Errors that many commands give.
 const (
 	ErrSyntax     Error = "ERR syntax error"
@@ -26,6 +35,9 @@ const (
 
 // quoteBytes is how much of a bad name Redis repeats in an error.
 const quoteBytes = 128
+
+// maxFloatBytes is the longest number that Redis reads.
+const maxFloatBytes = 5<<10 - 1
 
 // WrongArity is the error for a bad number of arguments.
 func WrongArity(name string) error {
@@ -83,6 +95,15 @@ func IntOr(arg []byte, bad Error) (int64, error) {
 	return n, nil
 }
 
+// IntFrom is IntOr that also refuses a number below least.
+func IntFrom(arg []byte, least int64, bad Error) (int64, error) {
+	n, err := IntOr(arg, bad)
+	if err == nil && n < least {
+		return 0, bad
+	}
+	return n, err
+}
+
 // Uint parses an unsigned number as leniently as Redis does in IDs and cursors:
 // leading space, zeros and a plus sign are allowed.
 func Uint(arg []byte) (n uint64, ok bool) {
@@ -103,4 +124,19 @@ func TimeoutMillis(arg []byte, nowMillis int64) (int64, error) {
 		return 0, Error("ERR timeout is out of range")
 	}
 	return n, nil
+}
+
+// TimeoutSeconds is TimeoutMillis for a number of seconds, which may have a fraction.
+func TimeoutSeconds(arg []byte, nowMillis int64) (millis int64, err error) {
+	seconds, err := strconv.ParseFloat(string(arg[:min(len(arg), maxFloatBytes)]), 64)
+	switch rounded := math.Ceil(seconds * 1000); {
+	case err != nil || len(arg) > maxFloatBytes || math.IsNaN(seconds) || bytes.Contains(arg, []byte("_")):
+		return 0, Error("ERR timeout is not a float or out of range")
+	case rounded < 0:
+		return 0, Error("ERR timeout is negative")
+	case rounded >= float64(math.MaxInt64-nowMillis):
+		return 0, Error("ERR timeout is out of range")
+	default:
+		return int64(rounded), nil
+	}
 }

@@ -17,6 +17,12 @@ type Call struct {
 	Reply *Reply
 	// WorkRoom is the most work that the log entry has room for.
 	WorkRoom int64
+	// Behaviour is the behaviour version whose rules hold.
+	Behaviour uint64
+	// InTransaction is set for a command that can neither wait nor yield.
+	InTransaction bool
+	// Woken is set for a command that has waited.
+	Woken bool
 	Effects
 }
 
@@ -28,6 +34,8 @@ type Effects struct {
 	Signalled []Key
 	// Emptied lists databases that lost all their keys.
 	Emptied []int
+	// Published lists messages for subscribers.
+	Published []Message
 	// Work counts the entries handled by a command that can handle many.
 	Work int64
 	// Yielded is set by a command that did nothing, and is to be sent again.
@@ -40,6 +48,9 @@ type Key struct {
 	Name string
 }
 
+// A Message is what PUBLISH sends. It points into the log entry.
+type Message struct{ Channel, Payload []byte }
+
 // A Wait says what a blocked command waits for.
 type Wait struct {
 	Keys []Key
@@ -48,6 +59,8 @@ type Wait struct {
 	Lane string
 	// TimeoutMillis is zero for no limit.
 	TimeoutMillis int64
+	// DueMillis, unless zero, is when time alone may bring something to take.
+	DueMillis int64
 	// Args is the command to run again, with positions such as $ resolved.
 	Args [][]byte
 }
@@ -60,6 +73,46 @@ func (c *Call) NowMillis() int64 { return c.NowMicros / 1000 }
 func (c *Call) Yields(work int64) bool {
 	c.Yielded = work > c.WorkRoom
 	return c.Yielded
+}
+
+// Affords reports whether a command that needs so much work may go on. If not, the
+// handler returns the error, which is nil if it has yielded. advice ends the error.
+func (c *Call) Affords(work int64, advice string) (bool, error) {
+	if work > WorkBudget {
+		return false, Limitf("ERR this command would handle more than the limit of %d items; %s", WorkBudget, advice)
+	} else if c.Yields(work) {
+		return false, nil
+	}
+	c.Work += work
+	return true, nil
+}
+
+// Spend counts the work of a read, and reports whether it may go on. Outside a
+// transaction it always may; inside one, a read that stops undoes the transaction.
+func (c *Call) Spend(work int64) bool {
+	c.Work += work
+	return !c.InTransaction || !c.Yields(c.Work)
+}
+
+// Needs refuses what came with a behaviour version that does not hold yet.
+func (c *Call) Needs(behaviour uint64) error {
+	if c.Behaviour < behaviour {
+		return ErrNotUpgraded
+	}
+	return nil
+}
+
+// WriteStored writes the record under key, of sizeBytes, as a string. In the log
+// it is loaded only as the client reads, unless it fits the reply's allowance.
+func (c *Call) WriteStored(key []byte, sizeBytes int) {
+	switch {
+	case c.Reply != nil && c.Reply.Unheard:
+	case c.Reply == nil || c.Reply.Fits(sizeBytes):
+		c.Out.Bulk(c.Tx.Fetch(key))
+	default:
+		ref := c.Tx.Ref(key)
+		c.Reply.Defer(c.Tx, func(out *resp.Writer) { out.Bulk(ref.Load()) })
+	}
 }
 
 // Key returns the named key in the call's database.

@@ -24,6 +24,14 @@ func InGroup(group string, specs ...*Spec) []*Spec {
 	return specs
 }
 
+// Since sets the Since of the specs, and returns them.
+func Since(behaviour uint64, specs ...*Spec) []*Spec {
+	for _, s := range specs {
+		s.Since = behaviour
+	}
+	return specs
+}
+
 // WriteHelp writes the reply to the HELP of a Container.
 func (s *Spec) WriteHelp(out *resp.Writer) {
 	out.Array(1 + 2*len(s.Subcommands))

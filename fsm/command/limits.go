@@ -1,5 +1,12 @@
 package command
 
+// AllQueues is the behaviour version that has lists, strings, expiry, pub/sub,
+// transactions and Redis 8's stream options. Version 1 has only plain streams.
+const AllQueues = 2
+
+// ErrNotUpgraded answers a command that some member's build would not know.
+const ErrNotUpgraded Error = "ERR this command or option needs a newer release on every node: upgrade and start them all"
+
 // These limits decide replies, so changing one needs a new behaviour version.
 const (
 	// Databases is the number that SELECT accepts, as in Redis.
@@ -23,15 +30,25 @@ const (
 	// RangeDeleteWork is what a range delete counts for.
 	RangeDeleteWork = 2 * SmallWork
 
+	// BytesPerWork is how much stored data a command copies or compares for one unit.
+	BytesPerWork = 256
+
+	// TransactionReadBytes limits the replies of a transaction's range reads, which
+	// cannot be streamed: later commands may change what they read.
+	TransactionReadBytes = 32 << 20
+
 	// DefaultReadCount limits XREADGROUP > without COUNT, per stream, so that a
 	// plain read of a long backlog does not make all of it pending at once.
 	DefaultReadCount = 10_000
 )
 
+// WorkOfBytes is the work of handling one value. No value is too large for one command.
+func WorkOfBytes(n int) int64 { return min(WorkBudget, int64(n/BytesPerWork)) }
+
 // CheckName refuses a name that is too long to store. what says whose it is.
 func CheckName(what string, name []byte) error {
 	if len(name) > MaxNameBytes {
-		return Errorf("ERR %s name is longer than the limit of %d bytes", what, MaxNameBytes)
+		return Limitf("ERR %s name is longer than the limit of %d bytes", what, MaxNameBytes)
 	}
 	return nil
 }

@@ -32,16 +32,34 @@ const (
 	Admin
 	// Dangerous commands can remove or read a whole database.
 	Dangerous
+	// AnyKey reads depend on which keys exist, without naming them.
+	AnyKey
+	// Unqueued commands run at once after MULTI.
+	Unqueued
+	// NoTransaction commands are refused after MULTI.
+	NoTransaction
+	// WhileSubscribed commands are allowed to a subscriber that speaks RESP2.
+	WhileSubscribed
+	// Pipelined commands have a handler in the server, which adds to the
+	// connection's writes without waiting for the earlier ones.
+	Pipelined
 )
 
 // Keys says which arguments are keys.
 type Keys struct {
 	// First and Last are positions; a Last of -1 is the final argument.
 	First, Last int
+	// Pairs is set if each key is followed by its value.
+	Pairs bool
+	// Counted is set if position First holds the number of keys, which follow it.
+	Counted bool
 	// Keyword, if set, is sought from position First. The first half of the
 	// arguments after it are the keys.
 	Keyword string
 }
+
+// Movable reports whether the keys' positions depend on the arguments.
+func (k Keys) Movable() bool { return k.Counted || k.Keyword != "" }
 
 // A Handler runs a command. It returns an error, which becomes the reply, only
 // before it has changed or written anything.
@@ -55,6 +73,8 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  Keys
+	// Since is the behaviour version that brought the command, or zero for the first.
+	Since uint64
 	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.
 	Group, Syntax, Summary string
 	Run                    Handler
@@ -86,17 +106,35 @@ func (s *Spec) KeysOf(args [][]byte) [][]byte {
 	case k.First == 0:
 		return nil
 	case k.Keyword != "":
-		at := slices.IndexFunc(args[k.First:], func(arg []byte) bool { return Is(arg, k.Keyword) })
-		rest := args[k.First+at+1:]
-		if at < 0 || len(rest)%2 != 0 {
-			return nil
+		return keysAfter(k.Keyword, args[1:])
+	case k.Counted:
+		rest := args[k.First+1:]
+		if n, err := Int(args[k.First]); err == nil && n > 0 && n <= int64(len(rest)) {
+			return rest[:n]
 		}
-		return rest[:len(rest)/2]
+		return nil
+	case k.Pairs:
+		var keys [][]byte
+		for pair := range slices.Chunk(args[k.First:], 2) {
+			keys = append(keys, pair[0])
+		}
+		return keys
 	case k.Last < 0:
-		return args[k.First:]
+		return args[k.First : len(args)+k.Last+1]
 	default:
 		return args[k.First : k.Last+1]
 	}
+}
+
+func keysAfter(keyword string, args [][]byte) [][]byte {
+	for at := 0; at < len(args); at++ {
+		if rest := args[at+1:]; Is(args[at], keyword) && len(rest)%2 == 0 {
+			return rest[:len(rest)/2]
+		} else if Is(args[at], "group") {
+			at += 2 // a group or a consumer may be named like the keyword
+		}
+	}
+	return nil
 }
 
 // A Table finds commands by name.

@@ -11,11 +11,11 @@ func (g *Generator) write() []string {
 	switch n := g.IntN(10); {
 	case n < 4:
 		id := g.pick(g.id(), fmt.Sprint(g.topMs, "-*"), fmt.Sprint(g.topMs+1))
-		return slices.Concat(words("XADD", g.key()), g.maybe(20, "NOMKSTREAM"), g.maybe(40, g.trim()...), words(id), g.fields())
+		return slices.Concat(words("XADD", g.key()), g.maybe(20, "NOMKSTREAM"), g.maybe(10, g.pick("KEEPREF", "ACKED")), g.maybe(40, g.trim()...), words(id), g.fields())
 	case n < 8:
 		return append(words("XDEL", g.key()), g.ids()...)
 	case n < 9:
-		return append(words("XTRIM", g.key()), g.trim()...)
+		return slices.Concat(words("XTRIM", g.key()), g.trim(), g.maybe(50, g.pick("KEEPREF", "ACKED", "ACKED")))
 	default:
 		return slices.Concat(words("XSETID", g.key(), g.id()),
 			g.maybe(40, "ENTRIESADDED", g.number(2*g.topMs)), g.maybe(30, "MAXDELETEDID", g.id()))
@@ -61,7 +61,7 @@ func (g *Generator) manage() []string {
 func (g *Generator) consume() []string {
 	switch n := g.IntN(10); {
 	case n < 4:
-		return slices.Concat(words("XREADGROUP", "GROUP", g.group(), g.consumer()), g.count(80), g.maybe(15, "NOACK"),
+		return slices.Concat(words("XREADGROUP", "GROUP", g.group(), g.consumer()), g.count(80), g.maybe(15, "NOACK"), g.maybe(30, "CLAIM", g.minIdle()),
 			g.streams(func() string { return g.pick(">", ">", ">", "0", g.id()) }))
 	case n < 7:
 		return append(words("XACK", g.key(), g.group()), g.ids()...)
@@ -73,6 +73,48 @@ func (g *Generator) consume() []string {
 		return slices.Concat(words("XAUTOCLAIM", g.key(), g.group(), g.consumer(), g.minIdle(), g.bound("-")),
 			g.count(70), g.maybe(30, "JUSTID"))
 	}
+}
+
+func (g *Generator) countedIDs() []string {
+	ids := g.ids()
+	return append(words("IDS", fmt.Sprint(len(ids))), ids...)
+}
+
+func (g *Generator) settle() []string {
+	switch policy := g.maybe(75, g.pick("KEEPREF", "DELREF", "ACKED")); g.IntN(3) {
+	case 0:
+		return slices.Concat(words("XDELEX", g.key()), policy, g.countedIDs())
+	case 1:
+		return slices.Concat(words("XACKDEL", g.key(), g.group()), policy, g.countedIDs())
+	default:
+		return slices.Concat(words("XNACK", g.key(), g.group(), g.pick("SILENT", "FAIL", "FATAL")), g.countedIDs(),
+			g.maybe(20, "RETRYCOUNT", g.number(9)), g.maybe(30, "FORCE"))
+	}
+}
+
+// onFutureStream works on a stream whose IDs are ahead of any clock, so that * gives
+// the same everywhere. It has no dangling pending entries, which DELREF treats differently.
+func (g *Generator) onFutureStream() [][]string {
+	const key, ms = "future", "99999999999999"
+	trim := words(g.pick("DELREF", "ACKED"), "MAXLEN", g.number(30))
+	var next []string
+	switch once := [][]string{{"IDMP", g.consumer(), g.number(12)}, {"IDMPAUTO", g.consumer()}}[g.IntN(2)]; g.IntN(12) {
+	case 0:
+		next = append(words("XCFGSET", key), g.spoilSome(words("IDMP-DURATION", g.pick("5000", "6000"), "IDMP-MAXSIZE", g.pick("3", "3", "3", "8")))...)
+	case 1:
+		next = words("XINFO", "STREAM", key, "FULL", "COUNT", "0")
+	case 2:
+		next = words("XGROUP", "CREATE", key, g.group(), "0")
+	case 3, 4:
+		next = words("XREADGROUP", "GROUP", g.group(), g.consumer(), "COUNT", "9", "STREAMS", key, ">")
+	case 5:
+		next = words("XACK", key, g.group(), ms+"-"+g.number(40), ms+"-"+g.number(90))
+	case 6:
+		next = append(words("XTRIM", key), trim...)
+	default:
+		next = slices.Concat(words("XADD", key), once, g.maybe(30, trim...), words("*"), g.fields())
+	}
+	return [][]string{{"XADD", key, ms + "-0", "f", "v"}, next}
 }
 
 func (g *Generator) inspect() []string {

@@ -32,8 +32,10 @@ func (s Seeds) Run(t *testing.T, test func(*testing.T, *Generator)) {
 // A Generator is an endless series of commands.
 type Generator struct {
 	*rand.Rand
-	// Keys and Groups are the names in use.
-	Keys, Groups []string
+	// These are the names in use. Keys are mostly streams.
+	Keys, Groups, Lists, Strings []string
+	// due holds commands that must come next.
+	due [][]string
 	// topMs is about the highest ID so far.
 	topMs int
 	// fill is the share of commands, in percent, that just append or deliver. The
@@ -45,7 +47,7 @@ type Generator struct {
 func New(seed uint64) *Generator {
 	return &Generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Keys: []string{"a", "b", "c\x00\xff\r\n"}, Groups: []string{"g", "h"},
-		topMs: 3, fill: []int{10, 40, 70}[seed%3],
+		Lists: []string{"l", "m"}, Strings: []string{"k", "n"}, topMs: 3, fill: []int{10, 40, 70}[seed%3],
 	}
 }
 
@@ -119,20 +121,49 @@ func (g *Generator) trim() []string {
 
 // Next returns the next command. Some are wrong in a random way.
 func (g *Generator) Next() []string {
-	if g.chance(g.fill) {
+	if len(g.due) == 0 && g.chance(5) {
+		g.due = g.onFutureStream()
+	}
+	if len(g.due) > 0 {
+		next := g.due[0]
+		g.due = g.due[1:]
+		return next
+	}
+	if g.chance(g.fill * 2 / 3) {
 		if g.chance(15) {
 			return []string{"XREADGROUP", "GROUP", g.group(), g.consumer(), "COUNT", fmt.Sprint(1 + g.IntN(9)), "STREAMS", g.key(), ">"}
 		}
 		g.topMs += g.IntN(2)
 		return append([]string{"XADD", g.key(), fmt.Sprint(g.topMs, "-*")}, g.fields()...)
 	}
-	makers := []func() []string{g.write, g.write, g.read, g.manage, g.consume, g.consume, g.inspect, g.onKeys}
-	args := makers[g.IntN(len(makers))]()
-	if g.chance(20) && !slices.Contains(args, "~") {
-		args = g.spoil(args)
-	}
+	makers := []func() []string{g.write, g.write, g.read, g.manage, g.consume, g.consume, g.inspect, g.onKeys,
+		g.settle, g.settle, g.onLists, g.onLists, g.onLists, g.onStrings, g.onExpiry}
+	args := g.spoilSome(makers[g.IntN(len(makers))]())
 	if g.chance(10) {
 		args[0] = strings.ToLower(args[0])
+	}
+	return args
+}
+
+// Transaction returns the steps of one.
+func (g *Generator) Transaction() (steps [][]string) {
+	for n := g.IntN(6); len(steps) < n || len(g.due) > 0; {
+		if g.chance(10) && len(g.due) == 0 {
+			steps = append(steps, g.spoilSome(g.Blocking()))
+		} else {
+			steps = append(steps, g.Next())
+		}
+	}
+	return steps
+}
+
+// Between reports whether other commands may come before the next.
+func (g *Generator) Between() bool { return len(g.due) == 0 }
+
+func (g *Generator) spoilSome(args []string) []string {
+	// With ~ the number kept may differ. Redis sends two replies for a short digest.
+	if g.chance(20) && !slices.Contains(args, "~") && !slices.Contains(args, "IFDEQ") && !slices.Contains(args, "IFDNE") {
+		return g.spoil(args)
 	}
 	return args
 }
@@ -140,7 +171,7 @@ func (g *Generator) Next() []string {
 func (g *Generator) spoil(args []string) []string {
 	junk := g.pick("", "x", "-1", "0", "+1", "01", " 1", "1.5", "-", "+", "$", ">", "(", "(-", "0-0", "(0-0", "1-", "-1-1", "1-2-3", "1-x", "0-*",
 		"18446744073709551616", "-9223372036854775809", "COUNT", "LIMIT", "MAXLEN", "MINID", "STREAMS", "FORCE", "JUSTID", "NOACK", "MKSTREAM",
-		"ENTRIESREAD", "FULL", "NOMKSTREAM", "=")
+		"ENTRIESREAD", "FULL", "NOMKSTREAM", "=", "IDS", "ACKED", "KEEPREF", "RETRYCOUNT", "RANK", "LEFT", "NX", "XX", "GT")
 	at := 1 + g.IntN(len(args))
 	switch {
 	case at < len(args) && g.chance(50):

@@ -3,7 +3,7 @@ package glob
 
 // Match reports whether pattern matches all of text. It goes back only to the
 // latest star, so no pattern takes exponential time.
-func Match(pattern, text []byte) bool {
+func Match[P, T ~string | ~[]byte](pattern P, text T) bool {
 	if len(text) == 0 {
 		// Redis matches the empty name only with these two patterns.
 		return len(pattern) == 0 || string(pattern) == "*"
@@ -36,7 +36,7 @@ func Match(pattern, text []byte) bool {
 }
 
 // matchByte tests c against the first element of pattern, and gives its width.
-func matchByte(pattern []byte, c byte) (width int, ok bool) {
+func matchByte[P ~string | ~[]byte](pattern P, c byte) (width int, ok bool) {
 	switch {
 	case pattern[0] == '?':
 		return 1, true
@@ -50,7 +50,7 @@ func matchByte(pattern []byte, c byte) (width int, ok bool) {
 }
 
 // matchClass treats a class with no closing bracket as ending with the pattern.
-func matchClass(pattern []byte, c byte) (width int, ok bool) {
+func matchClass[P ~string | ~[]byte](pattern P, c byte) (width int, ok bool) {
 	i := 1
 	negated := i < len(pattern) && pattern[i] == '^'
 	if negated {

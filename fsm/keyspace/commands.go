@@ -1,10 +1,10 @@
 package keyspace
 
 import (
-	"strconv"
+	"bytes"
+	"slices"
 
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
 	"quorill/fsm/store"
 )
 
@@ -14,6 +14,9 @@ type Behaviour struct {
 	Drop func(*store.Tx, Value)
 	// LogicalBytes returns the size of what a value holds.
 	LogicalBytes func(*store.Tx, Value) int64
+	// Tend answers a timer from SetAlarm with at most so much work, and returns how
+	// much it did. The value may have been deleted since.
+	Tend func(c *command.Call, v Value, room int64) (work int64)
 }
 
 // Types gives the behaviour of every type.
@@ -22,8 +25,8 @@ type Types map[Type]Behaviour
 // Commands returns the commands that work on keys of any type.
 func Commands(types Types) []*command.Spec {
 	const write, fastRead = command.Write, command.Read | command.Fast
-	oneKey, allKeys := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: -1}
-	return append(command.InGroup("generic",
+	oneKey, twoKeys, allKeys := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -1}
+	return slices.Concat(command.InGroup("generic",
 		&command.Spec{Name: "del", Arity: -2, Flags: write, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "Deletes keys, in the same short time whatever their size."},
 		&command.Spec{Name: "unlink", Arity: -2, Flags: write | command.Fast, Keys: allKeys, Run: types.del,
@@ -32,12 +35,16 @@ func Commands(types Types) []*command.Spec {
 			Syntax: "key [key ...]", Summary: "Counts the keys that exist."},
 		&command.Spec{Name: "type", Arity: 2, Flags: fastRead, Keys: oneKey, Run: typeOf,
 			Syntax: "key", Summary: "Gives a key's type."},
-		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read, Run: scan,
+		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read | command.AnyKey, Run: scan,
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
-		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous, Run: keys,
+		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys,
 			Syntax: "pattern", Summary: "Lists the keys that match."},
-	), command.InGroup("server",
-		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead, Run: dbSize,
+		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
+			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},
+		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
+			Syntax: "key new-key", Summary: "Renames a key unless the new name is taken."},
+	), types.expiryCommands(), command.InGroup("server",
+		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead | command.AnyKey, Run: dbSize,
 			Summary: "Counts the keys in the selected database."},
 		&command.Spec{Name: "flushdb", Arity: -1, Flags: write | command.Dangerous, Run: flushDB,
 			Syntax: "[ASYNC|SYNC]", Summary: "Deletes every key in the selected database."},
@@ -46,21 +53,60 @@ func Commands(types Types) []*command.Spec {
 		command.Container("memory", "server", "Reports sizes.",
 			&command.Spec{Name: "memory|usage", Arity: -3, Flags: command.Read, Keys: command.Keys{First: 2, Last: 2},
 				Run: types.memoryUsage, Syntax: "key [SAMPLES count]", Summary: "Gives a key's size in logical bytes."}),
-	)...)
+	))
+}
+
+// Delete removes a key that exists, with its value v.
+func (types Types) Delete(c *command.Call, name []byte, v Value) {
+	types[v.Type].Drop(c.Tx, v)
+	Of(c).Remove(name, v)
+	Changed(c, name)
 }
 
 func (types Types) del(c *command.Call) error {
 	db, deleted := Of(c), int64(0)
 	for _, name := range c.Args[1:] {
 		if v := db.Lookup(name); v.Type != None {
-			types[v.Type].Drop(c.Tx, v)
-			db.Remove(name)
-			c.Signal(name)
+			types.Delete(c, name, v)
 			deleted++
 		}
 	}
 	c.Out.Int(deleted)
 	return nil
+}
+
+func (types Types) rename(c *command.Call) error {
+	_, err := types.move(c, true)
+	if err == nil {
+		c.Out.OK()
+	}
+	return err
+}
+
+func (types Types) renameIfFree(c *command.Call) error {
+	moved, err := types.move(c, false)
+	if err == nil {
+		c.Out.Bool(moved)
+	}
+	return err
+}
+
+func (types Types) move(c *command.Call, replace bool) (moved bool, err error) {
+	db, from, to := Of(c), c.Args[1], c.Args[2]
+	v, old := db.Lookup(from), db.Lookup(to)
+	switch err := command.CheckName("key", to); {
+	case v.Type == None:
+		return false, command.ErrNoSuchKey
+	case err != nil, bytes.Equal(from, to), old.Type != None && !replace:
+		return false, err
+	case old.Type != None:
+		types.Delete(c, to, old)
+	}
+	db.Remove(from, v)
+	db.link(to, v)
+	Changed(c, from)
+	Changed(c, to)
+	return true, nil
 }
 
 func exists(c *command.Call) error {
@@ -80,7 +126,7 @@ func typeOf(c *command.Call) error {
 }
 
 func dbSize(c *command.Call) error {
-	c.Out.Int(Of(c).Len())
+	c.Out.Int(Of(c).Counts().Keys)
 	return nil
 }
 
@@ -96,7 +142,7 @@ func flush(c *command.Call, from, to int) error {
 		return nil
 	}
 	for db := from; db < to; db++ {
-		if Open(c.Tx, db).Flush() {
+		if touchAll(c.Tx, db); Open(c.Tx, db).flush() {
 			c.Emptied = append(c.Emptied, db)
 		}
 	}
@@ -120,77 +166,5 @@ func (types Types) memoryUsage(c *command.Call) error {
 	} else {
 		c.Out.Int(int64(len(c.Args[2])) + types[v.Type].LogicalBytes(c.Tx, v))
 	}
-	return nil
-}
-
-// A selection is the keys that a SCAN or KEYS returns. They are walked twice,
-// to count and to send, so that none is held in memory.
-type selection struct {
-	cursor   uint64
-	visits   int64 // zero for no limit
-	pattern  []byte
-	typeName []byte // nil for any
-}
-
-func (s selection) each(db DB, visit func(name []byte) (more bool)) (nextCursor uint64) {
-	visited, last := int64(0), uint64(0)
-	for key := range db.Keys(s.cursor) {
-		if s.visits > 0 && visited >= s.visits && key.Cursor != last {
-			return key.Cursor
-		}
-		visited, last = visited+1, key.Cursor
-		if glob.Match(s.pattern, key.Name) && (s.typeName == nil || command.Is(s.typeName, key.Type.String())) && !visit(key.Name) {
-			break
-		}
-	}
-	return 0
-}
-
-func (s selection) count(db DB) (n int, nextCursor uint64) {
-	nextCursor = s.each(db, func([]byte) bool { n++; return true })
-	return n, nextCursor
-}
-
-func (s selection) write(c *command.Call, n int) {
-	c.Out.Array(n)
-	s.each(Of(c), func(name []byte) bool { c.Out.Bulk(name); return !c.Out.Failed() })
-}
-
-func keys(c *command.Call) error {
-	s := selection{pattern: c.Args[1]}
-	n, _ := s.count(Of(c))
-	s.write(c, n)
-	return nil
-}
-
-func scan(c *command.Call) error {
-	cursor, ok := command.Uint(c.Args[1])
-	if !ok {
-		return command.Error("ERR invalid cursor")
-	}
-	s := selection{cursor: cursor, visits: 10, pattern: []byte("*")}
-	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
-		var err error
-		switch {
-		case len(rest) < 2:
-			return command.ErrSyntax
-		case command.Is(rest[0], "count"):
-			if s.visits, err = command.Int(rest[1]); err != nil {
-				return err
-			} else if s.visits < 1 {
-				return command.ErrSyntax
-			}
-		case command.Is(rest[0], "match"):
-			s.pattern = rest[1]
-		case command.Is(rest[0], "type"):
-			s.typeName = rest[1]
-		default:
-			return command.ErrSyntax
-		}
-	}
-	n, next := s.count(Of(c))
-	c.Out.Array(2)
-	c.Out.String(strconv.FormatUint(next, 10))
-	s.write(c, n)
 	return nil
 }

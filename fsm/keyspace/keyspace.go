@@ -3,9 +3,10 @@
 //
 // Under a database's prefix:
 //
-//	c                   the number of keys, and the next key number
-//	k hash name         a key's type and number
+//	c                   the counters, and where the timers start
+//	k hash name         a key's type and number, and its expiry if it has one
 //	v number ...        the records of one value, laid out by its type
+//	x time number kind  a timer: the name of a key that expires, or a value's type
 //
 // Names sort by hash so that a SCAN cursor is a plain number, good on any node.
 package keyspace
@@ -34,15 +35,23 @@ type Type uint8
 const (
 	None Type = iota
 	Stream
+	List
+	String
 )
 
-func (t Type) String() string { return [...]string{"none", "stream"}[t] }
+func (t Type) String() string { return [...]string{"none", "stream", "list", "string"}[t] }
 
 // A Value locates what a key holds.
 type Value struct {
 	Type   Type
 	Prefix store.Key
+	// ExpiresMillis is the last Unix time at which the key exists, or zero for never.
+	ExpiresMillis int64
 }
+
+const numberBytes = 8
+
+func (v Value) number() uint64 { return binary.BigEndian.Uint64(v.Prefix[len(v.Prefix)-numberBytes:]) }
 
 // A DB is one database within a Tx.
 type DB struct {
@@ -56,66 +65,133 @@ func Open(tx *store.Tx, db int) DB { return DB{tx, Root().With(byte(db))} }
 // Of returns the database that c runs in.
 func Of(c *command.Call) DB { return Open(c.Tx, c.DB) }
 
+// Find returns the named key's value, which must have type t or be None.
+func Find(c *command.Call, name []byte, t Type) (Value, error) {
+	v := Of(c).Lookup(name)
+	if v.Type != t && v.Type != None {
+		return Value{}, command.ErrWrongType
+	}
+	return v, nil
+}
+
+// Changed fails the transactions that watch the named key, and wakes its waiters.
+func Changed(c *command.Call, name []byte) {
+	Touch(c, name)
+	c.Signal(name)
+}
+
 func (db DB) nameKey(name []byte) store.Key {
 	key := append(make(store.Key, 0, len(db.prefix)+1+8+len(name)), db.prefix...)
 	key = binary.BigEndian.AppendUint64(append(key, 'k'), xxhash.Sum64(name)>>(64-hashBits))
 	return append(key, name...)
 }
 
+func (db DB) valuePrefix(number uint64) store.Key { return db.prefix.With('v').WithNumbers(number) }
+
 func (db DB) value(record []byte) Value {
 	if record == nil {
 		return Value{}
 	}
-	return Value{Type(record[0]), append(db.prefix.With('v'), record[1:]...)}
+	v := Value{Type: Type(record[0]), Prefix: db.valuePrefix(binary.BigEndian.Uint64(record[1:]))}
+	if expiry := record[1+numberBytes:]; len(expiry) > 0 {
+		v.ExpiresMillis = int64(binary.BigEndian.Uint64(expiry))
+	}
+	return v
 }
 
-// Lookup returns the named key's value, whose Type is None if there is none.
+// Lookup returns the named key's value, whose Type is None if there is none. It
+// does not look at the time: the machine removes a command's expired keys first.
 func (db DB) Lookup(name []byte) Value { return db.value(db.tx.Get(db.nameKey(name))) }
 
 // Create adds a key that does not exist. The caller stores its value.
 func (db DB) Create(name []byte, t Type) Value {
-	keys, number := db.counters()
-	db.setCounters(keys+1, number+1)
-	record := store.Key{byte(t)}.WithNumbers(number)
-	db.tx.Set(db.nameKey(name), record)
-	return db.value(record)
+	n := db.counters()
+	v := Value{Type: t, Prefix: db.valuePrefix(n.nextNumber)}
+	n.nextNumber++
+	db.setCounters(n)
+	db.link(name, v)
+	return v
 }
 
-// Remove takes away a key that exists. The caller removes its value.
-func (db DB) Remove(name []byte) {
-	keys, number := db.counters()
-	db.setCounters(keys-1, number)
+// link gives a value a name that is free.
+func (db DB) link(name []byte, v Value) {
+	n, record := db.counters(), store.Key{byte(v.Type)}.WithNumbers(v.number())
+	if n.keys++; v.ExpiresMillis != 0 {
+		record = record.WithNumbers(uint64(v.ExpiresMillis))
+		n.expiring++
+		db.addTimer(&n, v.expiryTimer(), append([]byte{byte(v.Type)}, name...))
+	}
+	db.setCounters(n)
+	db.tx.Set(db.nameKey(name), record)
+}
+
+// Remove takes away the name of v. The caller removes its records.
+func (db DB) Remove(name []byte, v Value) {
+	n := db.counters()
+	if n.keys--; v.ExpiresMillis != 0 {
+		n.expiring--
+		db.removeTimer(&n, v.expiryTimer())
+	}
+	db.setCounters(n)
 	db.tx.Delete(db.nameKey(name))
 }
 
-// Len returns the number of keys.
-func (db DB) Len() int64 {
-	keys, _ := db.counters()
-	return keys
+// SetExpiry replaces the ExpiresMillis of v, which has this name.
+func (db DB) SetExpiry(name []byte, v Value, expiresMillis int64) {
+	if v.ExpiresMillis != expiresMillis {
+		db.Remove(name, v)
+		v.ExpiresMillis = expiresMillis
+		db.link(name, v)
+	}
 }
 
-// Flush removes every key, and reports whether there was any.
-func (db DB) Flush() bool {
-	if db.Len() == 0 {
+// Counts are the number of keys in a database, and of those that will expire.
+type Counts struct{ Keys, Expiring int64 }
+
+// Counts returns the database's counts.
+func (db DB) Counts() Counts {
+	n := db.counters()
+	return Counts{n.keys, n.expiring}
+}
+
+// flush removes every key, and reports whether there was any.
+func (db DB) flush() bool {
+	if db.counters().keys == 0 {
 		return false
 	}
 	db.tx.DeleteRange(db.prefix, db.prefix.End())
 	return true
 }
 
-func (db DB) counters() (keys int64, nextNumber uint64) {
-	record := db.tx.Get(db.prefix.With('c'))
-	if record == nil {
-		return 0, 0
-	}
-	r := wire.NewReader(record)
-	keys, nextNumber = r.Int(), r.Uint()
-	store.Check(r.Err())
-	return keys, nextNumber
+type counters struct {
+	keys       int64
+	nextNumber uint64
+
+	timers, expiring int64
+	// floor is at or below every timer, and lets a sweep skip the deleted ones.
+	floor timer
 }
 
-func (db DB) setCounters(keys int64, nextNumber uint64) {
-	db.tx.Set(db.prefix.With('c'), wire.AppendUint(wire.AppendInt(nil, keys), nextNumber))
+func (db DB) counters() (n counters) {
+	record := db.tx.Get(db.prefix.With('c'))
+	if record == nil {
+		return n
+	}
+	r := wire.NewReader(record)
+	if n.keys, n.nextNumber = r.Int(), r.Uint(); r.More() {
+		n.timers, n.expiring, n.floor = r.Int(), r.Int(), timer{dueMillis: r.Uint(), number: r.Uint()}
+	}
+	store.Check(r.Err())
+	return n
+}
+
+func (db DB) setCounters(n counters) {
+	b := wire.AppendUint(wire.AppendInt(nil, n.keys), n.nextNumber)
+	if n.timers > 0 {
+		b = wire.AppendInt(wire.AppendInt(b, n.timers), n.expiring)
+		b = wire.AppendUint(wire.AppendUint(b, n.floor.dueMillis), n.floor.number)
+	}
+	db.tx.Set(db.prefix.With('c'), b)
 }
 
 // A Listing is one key met by Keys. Name is valid until the next step.

@@ -159,6 +159,15 @@ func (w *Writer) Set(n int) {
 	}
 }
 
+// Push starts a message of n items that answers no command. RESP2 sends an array.
+func (w *Writer) Push(n int) {
+	if w.Protocol == RESP3 {
+		w.header('>', n)
+	} else {
+		w.Array(n)
+	}
+}
+
 // Map starts a map of n pairs, which RESP2 sends as a flat array.
 func (w *Writer) Map(n int) {
 	if w.Protocol == RESP3 {

@@ -106,6 +106,13 @@ func (tx *Tx) Delete(key []byte) {
 	tx.slots[string(key)] = &slot{}
 }
 
+// Discard is Delete for a record of sizeBytes whose space must come back even if
+// nothing more is written.
+func (tx *Tx) Discard(key Key, sizeBytes int) {
+	tx.Delete(key)
+	tx.cleared = append(tx.cleared, keyRange{key, key.With(0), uint64(sizeBytes)})
+}
+
 // Clear removes the keys in [from, to). It looks at the first few, so it suits
 // only a range that does not start with many deleted keys.
 func (tx *Tx) Clear(from, to []byte) {

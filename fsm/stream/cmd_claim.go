@@ -30,21 +30,21 @@ func (cl *claim) begin(c *command.Call, g *group) error {
 }
 
 func (cl *claim) idleEnough(d delivery) bool {
-	return idleMillis(d.timeMillis, cl.call.NowMillis()) >= cl.minIdleMillis
+	return d.idleFor(cl.minIdleMillis, cl.call.NowMillis())
 }
 
 func (cl *claim) take(e entry, deliveries int64) {
 	if cl.retryCount >= 0 {
 		deliveries = cl.retryCount
 	} else if !cl.justID {
-		deliveries++
+		deliveries = cl.group.oneMore(deliveries)
 	}
 	cl.group.deliver(e.id, cl.claimant, cl.timeMillis, deliveries)
 	cl.claimant.activeMillis = cl.call.NowMillis()
 	if cl.justID {
 		cl.ids = append(cl.ids, e.id)
 	} else {
-		cl.entries.add(cl.group.stream, e)
+		cl.entries.add(cl.group.stream, e, nil)
 	}
 }
 
@@ -127,6 +127,7 @@ func xclaim(c *command.Call) error {
 		}
 	}
 	g.save()
+	g.signalClaimers(c)
 	r.writeClaimed()
 	return nil
 }

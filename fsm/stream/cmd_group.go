@@ -164,7 +164,7 @@ func xgroupDelConsumer(c *command.Call) error {
 	}
 	gone := g.readConsumer(number)
 	if gone.pending.count > command.WorkBudget {
-		return command.Errorf("ERR this consumer has %d pending entries, more than the %d that one command may release; XACK or XAUTOCLAIM some first",
+		return command.Limitf("ERR this consumer has %d pending entries, more than the %d that one command may release; XACK or XAUTOCLAIM some first",
 			gone.pending.count, command.WorkBudget)
 	}
 	if c.Yields(gone.pending.count) {

@@ -53,12 +53,7 @@ func (s *stream) writeCounters(out *resp.Writer, moreFields int) {
 	s.maxDeleted.write(out.Field("max-deleted-entry-id"))
 	out.Field("entries-added").Int(s.entriesAdded)
 	s.first.write(out.Field("recorded-first-entry-id"))
-	// What Redis shows for a stream that has never had an idempotent XADD.
-	out.Field("idmp-duration").Int(100)
-	out.Field("idmp-maxsize").Int(100)
-	for _, counter := range []string{"pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"} {
-		out.Field(counter).Int(0)
-	}
+	s.producers().writeCounters(out)
 }
 
 func (s *stream) writeEdge(out *resp.Writer, entries iter.Seq[entry]) {
@@ -84,7 +79,7 @@ func (g *group) writeFull(out *resp.Writer, count int64) {
 	out.Field("name").Bulk(g.name)
 	g.writeCursor(out)
 	out.Field("pel-count").Int(g.pending.count)
-	out.Field("nacked-count").Int(0)
+	out.Field("nacked-count").Int(g.nacked)
 	nameOf := g.consumerNames()
 	writeFirst(out.Field("pending"), atMost(count, g.pending.count), g.deliveries(everything(), nil), func(d delivery) {
 		out.Array(4)

@@ -30,9 +30,7 @@ func xack(c *command.Call) error {
 	}
 	before := g.pending.count
 	for _, id := range ids {
-		if d, pending := g.delivery(id); pending {
-			g.release(d)
-		}
+		g.ack(id)
 	}
 	g.save()
 	c.Out.Int(before - g.pending.count)
@@ -68,7 +66,7 @@ func parsePendingQuery(args [][]byte) (q pendingQuery, err error) {
 	return q, err
 }
 
-func (q pendingQuery) matches(g *group, nowMillis int64) iter.Seq[delivery] {
+func (q pendingQuery) matches(g *group, nowMillis int64, spend func(int64) bool) iter.Seq[delivery] {
 	return func(yield func(delivery) bool) {
 		var only *consumer
 		if q.hasConsumer {
@@ -79,7 +77,7 @@ func (q pendingQuery) matches(g *group, nowMillis int64) iter.Seq[delivery] {
 			only = g.readConsumer(number)
 		}
 		for d := range g.deliveries(q.ids, only) {
-			if idleMillis(d.timeMillis, nowMillis) >= q.minIdleMillis && !yield(d) {
+			if !spend(1) || d.idleFor(q.minIdleMillis, nowMillis) && !yield(d) {
 				return
 			}
 		}
@@ -97,23 +95,32 @@ func xpending(c *command.Call) error {
 		return err
 	}
 	if summary {
-		g.writePendingSummary(c.Out)
+		if c.Spend(g.consumers) {
+			g.writePendingSummary(c.Out)
+		}
 		return nil
 	}
-	matches, n := q.matches(g, c.NowMillis()), int64(0)
+	n := int64(0)
 	if q.count > 0 {
-		for range matches {
+		for range q.matches(g, c.NowMillis(), c.Spend) {
 			if n++; n == q.count {
 				break
 			}
 		}
 	}
+	if c.Yielded {
+		return nil
+	}
 	nameOf := g.consumerNames()
-	writeFirst(c.Out, n, matches, func(d delivery) {
+	writeFirst(c.Out, n, q.matches(g, c.NowMillis(), func(int64) bool { return true }), func(d delivery) {
 		c.Out.Array(4)
 		d.id.write(c.Out)
 		c.Out.Bulk(nameOf(d.consumer))
-		c.Out.Int(idleMillis(d.timeMillis, c.NowMillis()))
+		if d.nacked() {
+			c.Out.Int(-1)
+		} else {
+			c.Out.Int(idleMillis(d.timeMillis, c.NowMillis()))
+		}
 		c.Out.Int(d.count)
 	})
 	return nil
@@ -123,6 +130,9 @@ func xpending(c *command.Call) error {
 func (g *group) consumerNames() func(number uint64) []byte {
 	var recent [256]*consumer
 	return func(number uint64) []byte {
+		if number == nobody {
+			return nil
+		}
 		slot := &recent[number%uint64(len(recent))]
 		if *slot == nil || (*slot).number != number {
 			*slot = g.readConsumer(number)

@@ -1,7 +1,9 @@
 package stream
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
@@ -13,7 +15,8 @@ type readRequest struct {
 	blocks          bool
 	timeoutMillis   int64
 	group, consumer []byte
-	noAck           bool
+	noAck, claims   bool
+	minIdleMillis   int64
 	keys, ids       [][]byte
 }
 
@@ -36,6 +39,8 @@ func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 		case len(args) > 2 && command.Is(args[0], "group"):
 			taken, hasGroup, r.group, r.consumer = 3, true, args[1], args[2]
 			err = groupOnly("GROUP", grouped)
+		case len(args) > 1 && command.Is(args[0], "claim"):
+			err = r.parseClaim(c, args[1], grouped)
 		case len(args) > 0 && command.Is(args[0], "noack"):
 			taken, r.noAck = 1, true
 			err = groupOnly("NOACK", grouped)
@@ -51,6 +56,26 @@ func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 		return r, command.Error("ERR Missing GROUP option for XREADGROUP")
 	}
 	return r, nil
+}
+
+func (r *readRequest) parseClaim(c *command.Call, arg []byte, grouped bool) (err error) {
+	r.claims = true
+	if r.minIdleMillis, err = command.IntOr(arg, "ERR min-idle-time is not an integer or out of range"); r.minIdleMillis < 0 {
+		err = command.Error("ERR min-idle-time must be a positive integer")
+	}
+	return cmp.Or(groupOnly("CLAIM", grouped), err, c.Needs(command.AllQueues))
+}
+
+// lane is the same for the reads that can take the same entries, and never a list's.
+func (r *readRequest) lane(c *command.Call) string {
+	switch {
+	case c.Behaviour < command.AllQueues:
+		return string(r.group)
+	case r.claims:
+		return strconv.FormatInt(r.minIdleMillis, 10) + ">" + string(r.group)
+	default:
+		return ">" + string(r.group)
+	}
 }
 
 func unbalanced(grouped bool) error {
@@ -69,11 +94,11 @@ func groupOnly(option string, grouped bool) error {
 
 // nothing ends a read that found no entries. To wait, it will be run as again.
 func (r *readRequest) nothing(c *command.Call, again [][]byte) {
-	if !r.blocks {
+	if !r.blocks || c.InTransaction {
 		c.Out.NullArray()
 		return
 	}
-	c.Wait = &command.Wait{Lane: string(r.group), TimeoutMillis: r.timeoutMillis, Args: again}
+	c.Wait = &command.Wait{Lane: r.lane(c), TimeoutMillis: r.timeoutMillis, Args: again}
 	for _, key := range r.keys {
 		c.Wait.Keys = append(c.Wait.Keys, c.Key(key))
 	}

@@ -49,15 +49,17 @@ func planGroupReads(c *command.Call, r *readRequest) ([]groupRead, error) {
 
 // readWork bounds the entries that reads would deliver. It counts them only where
 // the bound that COUNT gives could pass enough.
-func readWork(reads []groupRead, consumer []byte, enough int64) (work int64) {
+func readWork(reads []groupRead, r *readRequest, enough int64) (work int64) {
 	for _, read := range reads {
 		switch {
 		case read.count > 0 && read.count <= enough/int64(len(reads)):
 			work += read.count
+		case !read.history() && r.claims:
+			work += atMost(read.count, read.group.lag()+read.group.pending.count)
 		case !read.history():
 			work += atMost(read.count, read.group.lag())
 		default:
-			if number, found := read.group.consumerNumber(consumer); found {
+			if number, found := read.group.consumerNumber(r.consumer); found {
 				work += atMost(read.count, read.group.readConsumer(number).pending.count)
 			}
 		}
@@ -74,20 +76,25 @@ func xreadgroup(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if work := readWork(reads, r.consumer, min(command.WorkBudget, c.WorkRoom)); work > command.WorkBudget {
-		return command.Errorf("ERR this read would deliver more than the limit of %d entries; read in steps with a smaller COUNT", command.WorkBudget)
-	} else if c.Yields(work) {
+	if work := readWork(reads, &r, min(command.WorkBudget, c.WorkRoom)); work > command.WorkBudget {
+		return command.Limitf("ERR this read would deliver more than the limit of %d entries; read in steps with a smaller COUNT", command.WorkBudget)
+	} else if c.Yields(min(command.WorkBudget, work+indexWork(reads, &r))) {
 		return nil
 	}
 	var answering []groupRead
-	heldBytes := 0
+	heldBytes, dueMillis := 0, int64(never)
 	for _, read := range reads {
 		reader := read.group.seeConsumer(r.consumer, c.NowMillis())
 		read.found = newEntryList(c, heldBytes)
-		if read.history() {
+		switch {
+		case read.history():
 			read.redeliver(reader, c.NowMillis())
-		} else {
-			read.deliverNew(reader, c.NowMillis(), r.noAck)
+			r.claims = false // for the later streams too, as in Redis
+		case r.claims:
+			dueMillis = min(dueMillis, read.claimIdle(c, reader, r.minIdleMillis))
+			read.deliverNew(reader, c.NowMillis(), r.noAck, new(history))
+		default:
+			read.deliverNew(reader, c.NowMillis(), r.noAck, nil)
 		}
 		read.group.save()
 		c.Work += read.found.n
@@ -96,7 +103,9 @@ func xreadgroup(c *command.Call) error {
 		}
 	}
 	if len(answering) == 0 {
-		r.nothing(c, c.Args)
+		if r.nothing(c, c.Args); c.Wait != nil && dueMillis != never {
+			c.Wait.DueMillis = dueMillis
+		}
 		return nil
 	}
 	startStreams(c.Out, len(answering))
@@ -107,15 +116,42 @@ func xreadgroup(c *command.Call) error {
 	return nil
 }
 
-func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool) {
+// indexWork is what it takes to bring the groups' pending entries into idle order.
+func indexWork(reads []groupRead, r *readRequest) (work int64) {
+	for _, read := range reads {
+		if r.claims && !read.history() && read.group.indexedTo != maxID() {
+			work += read.group.pending.count
+		}
+	}
+	return work
+}
+
+// claimIdle delivers pending entries, idlest first. If there is none to deliver, it
+// returns when there may be.
+func (r *groupRead) claimIdle(c *command.Call, reader *consumer, minIdleMillis int64) (dueMillis int64) {
+	g, now := r.group, c.NowMillis()
+	idle, dueMillis := g.idlest(c, minIdleMillis, r.count)
+	for _, d := range idle {
+		e, _ := g.stream.entry(d.id)
+		r.found.add(g.stream, e, &history{idleMillis(d.timeMillis, now), d.count})
+		g.deliver(d.id, reader, now, g.oneMore(d.count))
+		reader.activeMillis = now
+	}
+	return dueMillis
+}
+
+func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, h *history) {
 	g := r.group
+	if r.found.n == r.count {
+		return
+	}
 	for e := range g.stream.ascending(after(g.lastDelivered)) {
 		g.advance(e.id)
 		if !noAck {
 			g.deliver(e.id, reader, nowMillis, 1)
 			reader.activeMillis = nowMillis
 		}
-		if r.found.add(g.stream, e); r.found.n == r.count {
+		if r.found.add(g.stream, e, h); r.found.n == r.count {
 			return
 		}
 	}
@@ -125,8 +161,8 @@ func (r *groupRead) redeliver(reader *consumer, nowMillis int64) {
 	g := r.group
 	for d := range g.deliveries(after(r.after), reader) {
 		if e, live := g.stream.entry(d.id); live {
-			g.deliver(d.id, reader, nowMillis, d.count+1)
-			r.found.add(g.stream, e)
+			g.deliver(d.id, reader, nowMillis, g.oneMore(d.count))
+			r.found.add(g.stream, e, nil)
 		} else {
 			r.found.addDeleted(d.id)
 		}

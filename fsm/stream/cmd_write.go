@@ -5,89 +5,10 @@ import (
 	"math"
 
 	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
 )
 
 const errIDTooSmall command.Error = "ERR The ID specified in XADD is equal or smaller than the target stream top item"
-
-type trimStrategy uint8
-
-const (
-	noTrim trimStrategy = iota
-	trimToLength
-	trimToID
-)
-
-// trimOptions are shared by XADD and XTRIM. An exact trim is as cheap here as
-// any, so ~ does no more than allow LIMIT.
-type trimOptions struct {
-	strategy    trimStrategy
-	maxLength   int64
-	minID       entryID
-	approximate bool
-	limit       int64
-	hasLimit    bool
-}
-
-// parse reads the option that args start with, and returns how many it took:
-// none if it is not about trimming.
-func (o *trimOptions) parse(args [][]byte) (taken int, err error) {
-	if len(args) < 2 {
-		return 0, nil
-	}
-	if command.Is(args[0], "limit") {
-		o.hasLimit = true
-		if o.limit, err = command.Int(args[1]); err == nil && o.limit < 0 {
-			err = command.Error("ERR The LIMIT argument must be >= 0.")
-		}
-		return 2, err
-	}
-	byLength := command.Is(args[0], "maxlen")
-	if !byLength && !command.Is(args[0], "minid") {
-		return 0, nil
-	}
-	if o.strategy != noTrim {
-		return 0, command.Error("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
-	}
-	taken = 2
-	if mark := string(args[1]); len(args) > 2 && (mark == "~" || mark == "=") {
-		taken, o.approximate = 3, mark == "~"
-	}
-	if !byLength {
-		o.strategy = trimToID
-		o.minID, err = parseID(args[taken-1], 0)
-		return taken, err
-	}
-	o.strategy = trimToLength
-	if o.maxLength, err = command.Int(args[taken-1]); err == nil && o.maxLength < 0 {
-		err = command.Error("ERR The MAXLEN argument must be >= 0.")
-	}
-	return taken, err
-}
-
-func (o *trimOptions) check(needStrategy bool) error {
-	switch {
-	case o.limit != 0 && o.strategy == noTrim:
-		return command.Error("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
-	case needStrategy && o.strategy == noTrim:
-		return command.Error("ERR syntax error, XTRIM must be called with a trimming strategy")
-	case o.hasLimit && !o.approximate:
-		return command.Error("ERR syntax error, LIMIT cannot be used without the special ~ option")
-	}
-	return nil
-}
-
-func (o *trimOptions) apply(s *stream) (removed int64) {
-	switch o.strategy {
-	case noTrim:
-	case trimToLength:
-		removed = max(0, s.live.entries-o.maxLength)
-	case trimToID:
-		removed = s.live.entries - s.from(o.minID).entries
-	}
-	removed = atMost(o.limit, removed)
-	s.trimOldest(removed)
-	return removed
-}
 
 // A requestedID is XADD's *, ms-* or explicit ID.
 type requestedID struct {
@@ -128,6 +49,7 @@ func (r requestedID) resolve(last entryID, nowMillis int64) (entryID, error) {
 type addRequest struct {
 	trim         trimOptions
 	onlyIfExists bool
+	once         idempotence
 	id           requestedID
 	fields       [][]byte
 }
@@ -135,6 +57,9 @@ type addRequest struct {
 func parseAdd(args [][]byte) (r addRequest, err error) {
 	for len(args) > 0 {
 		taken, err := r.trim.parse(args)
+		if taken == 0 && err == nil {
+			taken, err = r.once.parse(args)
+		}
 		if err != nil {
 			return r, err
 		}
@@ -145,7 +70,9 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 			if r.id, err = parseRequestedID(args[0]); err != nil {
 				return r, err
 			}
-			r.fields = args[1:]
+			if r.fields = args[1:]; r.once.given() && !r.id.autoMs {
+				return r, command.Error("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs")
+			}
 			break
 		}
 		args = args[taken:]
@@ -163,6 +90,9 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 
 func xadd(c *command.Call) error {
 	r, err := parseAdd(c.Args[2:])
+	if err == nil && (r.once.given() || r.trim.policy != unstated) {
+		err = c.Needs(command.AllQueues)
+	}
 	if err != nil {
 		return err
 	}
@@ -174,43 +104,33 @@ func xadd(c *command.Call) error {
 		c.Out.Null()
 		return nil
 	case s == nil:
-		// Every ID that parseAdd passes is good for a new stream.
+		// Nothing that parseAdd passes can fail on a new stream.
 		if s, err = create(c, c.Args[1]); err != nil {
 			return err
+		}
+	}
+	var once *attempt
+	if r.once.given() {
+		once = s.producers().attempt(r.once, r.fields)
+		if id, repeated := once.repeats(); repeated {
+			id.write(c.Out)
+			return nil
 		}
 	}
 	id, err := r.id.resolve(s.lastGenerated, c.NowMillis())
 	if err != nil {
 		return err
 	}
-	s.add(id, r.fields)
-	r.trim.apply(s)
-	s.save()
-	c.Signal(c.Args[1])
-	id.write(c.Out)
-	return nil
-}
-
-func xtrim(c *command.Call) error {
-	var o trimOptions
-	for args := c.Args[2:]; len(args) > 0; {
-		taken, err := o.parse(args)
-		if err != nil {
-			return err
-		} else if taken == 0 {
-			return command.ErrSyntax
-		}
-		args = args[taken:]
-	}
-	if err := o.check(true); err != nil {
+	if ok, err := r.trim.affordable(c, s, 1); !ok {
 		return err
 	}
-	s, err := find(c, c.Args[1])
-	if s == nil {
-		return zeroUnless(c, err)
+	if s.add(id, r.fields); once != nil {
+		once.remember(c, id)
 	}
-	c.Out.Int(o.apply(s))
+	r.trim.apply(c, s)
 	s.save()
+	keyspace.Changed(c, c.Args[1])
+	id.write(c.Out)
 	return nil
 }
 
@@ -220,24 +140,6 @@ func zeroUnless(c *command.Call, err error) error {
 		c.Out.Int(0)
 	}
 	return err
-}
-
-func xdel(c *command.Call) error {
-	s, err := find(c, c.Args[1])
-	if s == nil {
-		return zeroUnless(c, err)
-	}
-	ids, err := parseIDs(c.Args[2:])
-	if err != nil {
-		return err
-	}
-	before := s.live.entries
-	for _, id := range ids {
-		s.remove(id)
-	}
-	s.save()
-	c.Out.Int(before - s.live.entries)
-	return nil
 }
 
 type setIDRequest struct {

@@ -13,4 +13,10 @@
 //	G group n consumer   a consumer
 //	G group p page       the group's pending entries
 //	G group q consumer page   the IDs pending for one consumer
+//	G group t page       the pending IDs by idle time, once a read has used CLAIM
+//	i                    the settings and counters of IDMP
+//	I k hash             the entry that a producer's idempotent ID made
+//	I p producer         a producer
+//	I q producer page    its idempotent IDs, oldest first
+//	I t page             the producers, by when each has something to forget
 package stream

@@ -14,9 +14,6 @@ const (
 	unknownRead = -1
 	// neverActive is the activeMillis of a consumer that has been given nothing.
 	neverActive = -1
-
-	pendingValueBytes = 24
-	pendingBytes      = idBytes + pendingValueBytes
 )
 
 // A group is a consumer group, for the length of one command. Changes to it and
@@ -33,6 +30,14 @@ type group struct {
 	nextConsumer  uint64
 	pending       idSet
 
+	// places counts the deliveries and the releases by XNACK, to keep their order.
+	places uint64
+	nacked int64
+	// byIdle holds the pending entries up to indexedTo, idlest first. Only a group
+	// that is read with CLAIM pays for it.
+	byIdle    idSet
+	indexedTo entryID
+
 	changed map[uint64]*consumer
 }
 
@@ -43,28 +48,13 @@ type consumer struct {
 	pending                  idSet
 }
 
-// A delivery is the record of a pending entry.
-type delivery struct {
-	id                entryID
-	consumer          uint64
-	timeMillis, count int64
-}
-
-func decodeDelivery(id entryID, value []byte) delivery {
-	be := binary.BigEndian
-	return delivery{id, be.Uint64(value), int64(be.Uint64(value[8:])), int64(be.Uint64(value[16:]))}
-}
-
-// idleMillis is never negative, though the cluster's time can step back.
-func idleMillis(sinceMillis, nowMillis int64) int64 { return max(0, nowMillis-sinceMillis) }
-
 func (s *stream) groupKey(name []byte) store.Key { return s.prefix.With('g').With(name...) }
 
 func (s *stream) newGroup(name []byte, number uint64) *group {
 	prefix := s.prefix.With('G').WithNumbers(number)
 	return &group{
 		stream: s, name: name, number: number, prefix: prefix,
-		pending: newIDSet(s.tx, prefix.With('p'), pendingValueBytes),
+		pending: newIDSet(s.tx, prefix.With('p'), pendingValueBytes), byIdle: newIDSet(s.tx, prefix.With('t'), idBytes),
 	}
 }
 
@@ -72,7 +62,10 @@ func (s *stream) decodeGroup(name, record []byte) *group {
 	r := wire.NewReader(record)
 	g := s.newGroup(name, r.Uint())
 	g.lastDelivered, g.entriesRead, g.consumers, g.nextConsumer = readID(r), r.Int(), r.Int(), r.Uint()
-	g.pending.read(r)
+	if g.pending.read(r); r.More() {
+		g.places, g.nacked, g.indexedTo = r.Uint(), r.Int(), readID(r)
+		g.byIdle.read(r)
+	}
 	store.Check(r.Err())
 	return g
 }
@@ -115,7 +108,10 @@ func (s *stream) removeGroup(g *group) {
 func (g *group) save() {
 	b := g.lastDelivered.appendVarints(wire.AppendUint(make([]byte, 0, 64), g.number))
 	b = wire.AppendUint(wire.AppendInt(wire.AppendInt(b, g.entriesRead), g.consumers), g.nextConsumer)
-	g.stream.tx.Set(g.stream.groupKey(g.name), g.pending.appendTo(b))
+	if b = g.pending.appendTo(b); g.places > 0 || !g.indexedTo.isZero() {
+		b = g.byIdle.appendTo(g.indexedTo.appendVarints(wire.AppendInt(wire.AppendUint(b, g.places), g.nacked)))
+	}
+	g.stream.tx.Set(g.stream.groupKey(g.name), b)
 	for _, c := range g.changed {
 		b := wire.AppendBytes(make([]byte, 0, 64), c.name)
 		b = wire.AppendInt(wire.AppendInt(b, c.seenMillis), c.activeMillis)
@@ -219,6 +215,8 @@ func (g *group) allConsumers() iter.Seq[*consumer] {
 // removeConsumer takes away a consumer from readConsumer, with its pending entries.
 func (g *group) removeConsumer(c *consumer) {
 	for id := range c.pending.ascending(everything()) {
+		d, _ := g.delivery(id)
+		g.unindex(d)
 		g.pending.remove(id)
 	}
 	g.consumers--
@@ -227,51 +225,4 @@ func (g *group) removeConsumer(c *consumer) {
 	if c.pending.count > 0 {
 		g.stream.tx.Clear(c.pending.pages.key(c.pending.lowest), c.pending.pages.prefix.End())
 	}
-}
-
-func (g *group) delivery(id entryID) (d delivery, found bool) {
-	if value, found := g.pending.get(id); found {
-		return decodeDelivery(id, value), true
-	}
-	return delivery{}, false
-}
-
-// deliveries yields the pending entries in ids, of one consumer unless c is nil.
-func (g *group) deliveries(ids span, c *consumer) iter.Seq[delivery] {
-	return func(yield func(delivery) bool) {
-		set := &g.pending
-		if c != nil {
-			set = &c.pending
-		}
-		for id, value := range set.ascending(ids) {
-			if c != nil {
-				value, _ = g.pending.get(id)
-			}
-			if !yield(decodeDelivery(id, value)) {
-				return
-			}
-		}
-	}
-}
-
-// deliver makes an entry pending for c, whoever had it before.
-func (g *group) deliver(id entryID, c *consumer, timeMillis, count int64) {
-	old, wasPending := g.delivery(id)
-	if !wasPending || old.consumer != c.number {
-		if wasPending {
-			g.changeConsumer(old.consumer).pending.remove(id)
-		}
-		c.pending.put(id, nil)
-	}
-	var value [pendingValueBytes]byte
-	binary.BigEndian.PutUint64(value[:], c.number)
-	binary.BigEndian.PutUint64(value[8:], uint64(timeMillis))
-	binary.BigEndian.PutUint64(value[16:], uint64(count))
-	g.pending.put(id, value[:])
-}
-
-// release ends a delivery.
-func (g *group) release(d delivery) {
-	g.pending.remove(d.id)
-	g.changeConsumer(d.consumer).pending.remove(d.id)
 }

@@ -73,6 +73,18 @@ func fixedID(b []byte) entryID {
 	return entryID{binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:])}
 }
 
+func (id entryID) putFixed(b []byte) {
+	binary.BigEndian.PutUint64(b, id.ms)
+	binary.BigEndian.PutUint64(b[8:], id.seq)
+}
+
+func lower(a, b entryID) entryID {
+	if b.less(a) {
+		return b
+	}
+	return a
+}
+
 // parseID reads "ms-seq", or "ms" with the given sequence number.
 func parseID(arg []byte, missingSeq uint64) (entryID, error) {
 	msText, seqText, hasSeq := bytes.Cut(arg, []byte("-"))

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"encoding/binary"
 	"iter"
 	"slices"
 	"sort"
@@ -69,8 +68,7 @@ func (s *idSet) put(id entryID, value []byte) {
 	p := &s.recent
 	if !exact {
 		var record [idBytes + pendingValueBytes]byte
-		binary.BigEndian.PutUint64(record[:], id.ms)
-		binary.BigEndian.PutUint64(record[8:], id.seq)
+		id.putFixed(record[:])
 		p.data = slices.Insert(p.data, at, record[:s.recordBytes]...)
 		if s.count++; s.count == 1 || id.less(s.lowest) {
 			s.lowest = id
@@ -83,9 +81,9 @@ func (s *idSet) put(id entryID, value []byte) {
 		if at == len(p.data)-s.recordBytes {
 			split = at // records that come in order fill their pages
 		}
-		lower := slices.Clone(p.data[:split])
-		s.pages.seal(lower, s.lastID(lower))
-		p.data, s.recentFrom = slices.Delete(p.data, 0, split), s.lastID(lower).next()
+		below := slices.Clone(p.data[:split])
+		s.pages.seal(below, s.lastID(below))
+		p.data, s.recentFrom = slices.Delete(p.data, 0, split), s.lastID(below).next()
 	}
 	s.pages.put(p, s.lastID(p.data))
 }

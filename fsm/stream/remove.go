@@ -1,7 +1,5 @@
 package stream
 
-import "slices"
-
 // trimOldest removes the n lowest entries, in time that does not grow with n.
 func (s *stream) trimOldest(n int64) {
 	switch {
@@ -50,22 +48,50 @@ func (s *stream) remove(id entryID) bool {
 		return true
 	}
 
-	p := e.page
-	if len(p.entries) == 1 {
+	s.cut([]entry{e})
+	return true
+}
+
+// cut removes entries, in order, that share a page. None may be the stream's first.
+func (s *stream) cut(entries []entry) {
+	p := entries[0].page
+	// A copy: replies that are yet to be sent may refer to the old data.
+	data, removed, last := append(make([]byte, 0, len(p.data)), p.data[:p.entries[0].start]...), tally{}, entryID{}
+	for _, e := range p.entries {
+		if len(entries) == 0 || entries[0].id != e.id {
+			data, last = append(data, p.data[e.start:e.end]...), e.id
+			continue
+		}
+		if entries, removed = entries[1:], removed.plus(e.tally()); e.large() {
+			s.tx.Delete(s.bodyKey(e.id))
+		}
+	}
+	if p.data = data; last.isZero() {
 		s.tx.Delete(p.key)
 	} else {
-		last := p.entries[len(p.entries)-1].id
-		if last == id {
-			last = p.entries[len(p.entries)-2].id
-		}
-		// A copy: replies that are yet to be sent may refer to the old data.
-		p.data = slices.Concat(p.data[:e.start], p.data[e.end:])
 		s.entries.put(&p.page, last)
 	}
-	if e.large() {
-		s.tx.Delete(s.bodyKey(id))
+	s.holes.add(p.number, removed)
+	s.live, s.recent = s.live.minus(removed), nil
+}
+
+// trimEach removes live entries, given in order, with one change to each page.
+func (s *stream) trimEach(ids []entryID) {
+	oldest := 0
+	for e := range s.ascending(everything()) {
+		if oldest == len(ids) || ids[oldest] != e.id {
+			break
+		}
+		oldest++
 	}
-	s.holes.add(p.number, e.tally())
-	s.live, s.recent = s.live.minus(e.tally()), nil
-	return true
+	s.trimOldest(int64(oldest))
+	for ids = ids[oldest:]; len(ids) > 0; {
+		var entries []entry
+		for _, e := range s.pageHolding(ids[0]).entries {
+			if len(ids) > 0 && ids[0] == e.id {
+				entries, ids = append(entries, e), ids[1:]
+			}
+		}
+		s.cut(entries)
+	}
 }

@@ -12,6 +12,25 @@ import (
 // writeEntry writes an entry. A nil body stands for one that was deleted.
 func writeEntry(out *resp.Writer, id entryID, body []byte) {
 	out.Array(2)
+	writeIDAndFields(out, id, body)
+}
+
+// A history is what XREADGROUP CLAIM says of an entry's earlier deliveries.
+type history struct{ idleMillis, deliveries int64 }
+
+// writeWith is writeEntry, with a history unless that is nil.
+func (h *history) writeWith(out *resp.Writer, id entryID, body []byte) {
+	if h == nil {
+		writeEntry(out, id, body)
+		return
+	}
+	out.Array(4)
+	writeIDAndFields(out, id, body)
+	out.Int(h.idleMillis)
+	out.Int(h.deliveries)
+}
+
+func writeIDAndFields(out *resp.Writer, id entryID, body []byte) {
 	id.write(out)
 	if body == nil {
 		out.NullArray()
@@ -29,7 +48,7 @@ func writeEntry(out *resp.Writer, id entryID, body []byte) {
 // writeFirst writes an array of the first n items, which must have that many.
 func writeFirst[T any](out *resp.Writer, n int64, items iter.Seq[T], write func(T)) {
 	out.Array(int(n))
-	if n == 0 {
+	if n == 0 || out.Failed() {
 		return
 	}
 	for item := range items {
@@ -73,6 +92,7 @@ type storedEntry struct {
 	id         entryID
 	ref        *store.Ref // nil if the entry was deleted
 	start, end int32
+	history    *history
 }
 
 func newEntryList(c *command.Call, earlierBytes int) *entryList {
@@ -81,19 +101,19 @@ func newEntryList(c *command.Call, earlierBytes int) *entryList {
 
 func (l *entryList) heldBytes() int { return l.earlierBytes + l.encoded.Len() }
 
-func (l *entryList) add(s *stream, e entry) {
+func (l *entryList) add(s *stream, e entry, h *history) {
 	l.n++
 	switch {
 	case l.call.Reply.Unheard:
 	case l.deferred == nil && l.call.Reply.Fits(l.heldBytes()+int(e.bodyBytes)):
-		writeEntry(&l.encoded, e.id, s.body(e))
+		h.writeWith(&l.encoded, e.id, s.body(e))
 	case e.large():
-		l.deferred = append(l.deferred, storedEntry{e.id, s.tx.Ref(s.bodyKey(e.id)), 0, e.bodyBytes})
+		l.deferred = append(l.deferred, storedEntry{e.id, s.tx.Ref(s.bodyKey(e.id)), 0, e.bodyBytes, h})
 	default:
 		if l.page != e.page {
 			l.page, l.pageRef = e.page, s.tx.Ref(e.page.key)
 		}
-		l.deferred = append(l.deferred, storedEntry{e.id, l.pageRef, e.end - e.bodyBytes, e.end})
+		l.deferred = append(l.deferred, storedEntry{e.id, l.pageRef, e.end - e.bodyBytes, e.end, h})
 	}
 }
 
@@ -127,7 +147,7 @@ func writeStored(out *resp.Writer, entries []storedEntry) {
 			}
 			body = data[e.start:e.end]
 		}
-		if writeEntry(out, e.id, body); out.Failed() {
+		if e.history.writeWith(out, e.id, body); out.Failed() {
 			return
 		}
 	}

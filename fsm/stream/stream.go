@@ -29,6 +29,8 @@ func readTally(r *wire.Reader) tally { return tally{r.Int(), r.Int()} }
 type stream struct {
 	tx     *store.Tx
 	prefix store.Key
+	// behaviour is the version whose rules hold, for a stream that may be changed.
+	behaviour uint64
 
 	// first is the lowest live entry, or zero. Lower ones may remain in its page,
 	// so that trimming one entry rewrites nothing.
@@ -81,14 +83,13 @@ func (s *stream) save() {
 
 // find returns the stream under the named key, or nil if there is no such key.
 func find(c *command.Call, name []byte) (*stream, error) {
-	switch v := keyspace.Of(c).Lookup(name); v.Type {
-	case keyspace.None:
-		return nil, nil
-	case keyspace.Stream:
-		return loadStream(c.Tx, v), nil
-	default:
-		return nil, command.ErrWrongType
+	v, err := keyspace.Find(c, name, keyspace.Stream)
+	if v.Type == keyspace.None {
+		return nil, err
 	}
+	s := loadStream(c.Tx, v)
+	s.behaviour = c.Behaviour
+	return s, nil
 }
 
 // mustFind is find for commands that need the key.
@@ -105,7 +106,10 @@ func create(c *command.Call, name []byte) (*stream, error) {
 	if err := command.CheckName("key", name); err != nil {
 		return nil, err
 	}
-	return newStream(c.Tx, keyspace.Of(c).Create(name, keyspace.Stream).Prefix), nil
+	s := newStream(c.Tx, keyspace.Of(c).Create(name, keyspace.Stream).Prefix)
+	s.behaviour = c.Behaviour
+	keyspace.Touch(c, name)
+	return s, nil
 }
 
 // clear removes the stream's records under prefix.
@@ -121,6 +125,7 @@ func (s *stream) clear(prefix store.Key) {
 func Behaviour() keyspace.Behaviour {
 	return keyspace.Behaviour{
 		Drop: func(tx *store.Tx, v keyspace.Value) { loadStream(tx, v).clear(v.Prefix) },
+		Tend: forgetOldIDs,
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
 			s := loadStream(tx, v)
 			size := s.live.bytes

@@ -23,6 +23,7 @@ const (
 	Map      Kind = '%'
 	Set      Kind = '~'
 	Verbatim Kind = '='
+	Push     Kind = '>'
 )
 
 // A Value is one reply, with its type kept exactly.
@@ -60,7 +61,7 @@ func Read(r *bufio.Reader) (Value, error) {
 	case n < 0:
 	case v.Kind == Bulk, v.Kind == Verbatim:
 		return v, v.readText(r, n)
-	case v.Kind == Array, v.Kind == Set:
+	case v.Kind == Array, v.Kind == Set, v.Kind == Push:
 		return v, v.readItems(r, n)
 	case v.Kind == Map:
 		return v, v.readItems(r, 2*n)
@@ -119,7 +120,7 @@ func (v Value) String() string {
 			items = append(items, item.String())
 		}
 	}
-	return fmt.Sprintf(map[Kind]string{Array: "[%s]", Set: "~[%s]", Map: "{%s}"}[v.Kind], strings.Join(items, ", "))
+	return fmt.Sprintf(map[Kind]string{Array: "[%s]", Set: "~[%s]", Push: ">[%s]", Map: "{%s}"}[v.Kind], strings.Join(items, ", "))
 }
 
 // Field returns a value of a map, in either protocol. It is the zero Value if missing.

@@ -1,0 +1,71 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"quorill/cluster/member"
+)
+
+const (
+	// entranceCheck is how long a question waits for the entrance to show that it is up.
+	entranceCheck = 250 * time.Millisecond
+	entrancePoll  = 2 * time.Millisecond
+)
+
+// Roster lists the members for clients, given this node's report and the roster that
+// it knew before. The entrance stays for as long as it is up, whoever leads.
+func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Roster) member.Roster {
+	ps, asked := &r.probes, time.Now()
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if ps.entrance == "" {
+		ps.entrance = before.Entrance
+	}
+	for _, p := range ps.probers {
+		if ps.entrance == "" {
+			ps.entrance = p.last.Entrance // this node has just started
+		}
+	}
+	// Asking afresh means that no client is sent to a node that has just died.
+	if p := ps.probers[ps.entrance]; p != nil {
+		for p.bell.Ring(); !p.last.askedAt.After(asked) && !p.refuses && time.Since(asked) < entranceCheck && ctx.Err() == nil; {
+			ps.mu.Unlock()
+			time.Sleep(entrancePoll)
+			ps.mu.Lock()
+		}
+	}
+
+	var roster member.Roster
+	for _, m := range member.Of(r.Raft) {
+		known, _ := before.Find(m.ID)
+		listing := member.Listing{ID: m.ID, Addr: known.Addr}
+		if p := ps.probers[m.ID]; m.ID == r.Self {
+			listing.Addr, listing.Up = own.ClientAddr, !own.Draining
+		} else if p != nil && p.last.ID != "" {
+			listing.Addr, listing.Up = p.last.ClientAddr, p.last.fresh() && !p.refuses && !p.last.Draining
+		} else if p != nil {
+			listing.Up = known.Up && !p.refuses && time.Since(r.began) < probeTimeout
+		}
+		if listing.Addr != "" {
+			roster.Members = append(roster.Members, listing)
+		}
+	}
+	ps.entrance = chooseEntrance(roster, ps.entrance, r.Self)
+	roster.Entrance = ps.entrance
+	return roster
+}
+
+// chooseEntrance prefers the present one, and then the leader, which saves a hop.
+func chooseEntrance(roster member.Roster, present, leader member.ID) member.ID {
+	for _, id := range []member.ID{present, leader} {
+		if listing, _ := roster.Find(id); listing.Up {
+			return id
+		}
+	}
+	if at := slices.IndexFunc(roster.Members, func(l member.Listing) bool { return l.Up }); at >= 0 {
+		return roster.Members[at].ID
+	}
+	return leader
+}

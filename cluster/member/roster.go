@@ -1,0 +1,27 @@
+package member
+
+import "slices"
+
+// A Roster says where clients can connect.
+type Roster struct {
+	// Entrance is the member that clients are sent to. Any would serve them, so it
+	// changes only when that one goes away.
+	Entrance ID        `json:"entrance"`
+	Members  []Listing `json:"members"`
+}
+
+// A Listing is one member of a Roster.
+type Listing struct {
+	ID ID `json:"id"`
+	// Addr is its address for clients.
+	Addr string `json:"addr"`
+	Up   bool   `json:"up"`
+}
+
+// Find returns the listing of a member.
+func (r Roster) Find(id ID) (l Listing, found bool) {
+	if at := slices.IndexFunc(r.Members, func(l Listing) bool { return l.ID == id }); at >= 0 {
+		return r.Members[at], true
+	}
+	return Listing{}, false
+}

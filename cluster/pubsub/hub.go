@@ -1,0 +1,172 @@
+// Package pubsub hands the log's messages to this node's subscribers, and keeps count
+// of the whole cluster's subscriptions. None of it is replicated state, and it knows
+// nothing of sockets.
+package pubsub
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"quorill/cluster/watch"
+	"quorill/fsm/command"
+	"quorill/fsm/glob"
+)
+
+const (
+	// A subscriber with this much unsent is dropped.
+	maxBacklogBytes = 64 << 20
+	// With this much unsent for all, the one that is furthest behind is dropped.
+	maxHeldBytes = 256 << 20
+	// With this much yet to be matched, all are.
+	maxInboxBytes = 256 << 20
+	// What a message, and its place in one backlog, take besides its bytes.
+	messageOverheadBytes, deliveryBytes = 96, 32
+)
+
+// A Loss is why a subscriber was dropped. It never gets a message after a gap.
+type Loss string
+
+func (l Loss) Error() string { return string(l) }
+
+// The losses.
+const (
+	TooSlow    Loss = "it fell too far behind"
+	Overloaded Loss = "this node fell too far behind with its subscribers"
+	Skipped    Loss = "this node caught up by a snapshot, which holds no messages"
+	CutOff     Loss = "this node has no leader"
+)
+
+// A Topic is a channel, or a pattern of channels.
+type Topic struct {
+	Name    string
+	Pattern bool
+}
+
+type message struct {
+	command.Message
+	// holders counts the backlogs that have it.
+	holders int
+}
+
+func (m *message) sizeBytes() int { return messageOverheadBytes + len(m.Channel) + len(m.Payload) }
+
+// A Hub is one node's subscribers. The apply loop only queues for it, so that no
+// pattern and no subscriber can hold up the log.
+type Hub struct {
+	census *Census
+	// active counts the subscribers, so that a node without any keeps no messages.
+	active atomic.Int64
+
+	bell       watch.Bell
+	inboxMu    sync.Mutex
+	inbox      []*message
+	inboxBytes int
+	queued     uint64
+	dispatched watch.Value[uint64]
+
+	mu                  sync.Mutex
+	subscribers         map[*Subscriber]struct{}
+	channels, patterns  map[string]map[*Subscriber]struct{}
+	heldBytes, topicSum int
+}
+
+// NewHub returns a hub that works while Run runs.
+func NewHub(census *Census) *Hub {
+	return &Hub{
+		census: census, bell: watch.NewBell(), subscribers: map[*Subscriber]struct{}{},
+		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},
+	}
+}
+
+// Publish takes a log entry's messages, and does not keep their memory.
+func (h *Hub) Publish(messages []command.Message) {
+	if len(messages) == 0 || h.active.Load() == 0 {
+		return
+	}
+	h.inboxMu.Lock()
+	defer h.inboxMu.Unlock()
+	if h.inboxBytes > maxInboxBytes {
+		h.DropAll(Overloaded)
+		return
+	}
+	for _, m := range messages {
+		own := &message{Message: command.Message{Channel: bytes.Clone(m.Channel), Payload: bytes.Clone(m.Payload)}}
+		h.inbox, h.inboxBytes = append(h.inbox, own), h.inboxBytes+own.sizeBytes()
+	}
+	h.queued++
+	h.bell.Ring()
+}
+
+// Run dispatches messages until ctx ends.
+func (h *Hub) Run(ctx context.Context) {
+	for {
+		select {
+		case <-h.bell:
+		case <-ctx.Done():
+			return
+		}
+		h.inboxMu.Lock()
+		messages, sizeBytes, queued := h.inbox, h.inboxBytes, h.queued
+		h.inbox = nil
+		h.inboxMu.Unlock()
+		for _, m := range messages {
+			h.dispatch(m, func(*Subscriber, string) bool { return true })
+		}
+		h.inboxMu.Lock()
+		h.inboxBytes -= sizeBytes
+		h.inboxMu.Unlock()
+		h.dispatched.Set(queued)
+	}
+}
+
+// Settle returns once all that Publish has been given is in the subscribers' backlogs.
+func (h *Hub) Settle(ctx context.Context) error {
+	h.inboxMu.Lock()
+	queued := h.queued
+	h.inboxMu.Unlock()
+	_, err := h.dispatched.Await(ctx, func(dispatched uint64) bool { return dispatched >= queued })
+	return err
+}
+
+// Notify sends a message of this node's own. Of the patterns that match, it goes to
+// those that wants accepts.
+func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern string) bool) {
+	h.dispatch(&message{Message: command.Message{Channel: []byte(channel), Payload: []byte(payload)}}, wants)
+}
+
+func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for s := range h.channels[string(m.Channel)] {
+		s.add(Delivery{message: m})
+	}
+	for pattern, subscribers := range h.patterns {
+		if glob.Match(pattern, m.Channel) {
+			for s := range subscribers {
+				if wants(s, pattern) {
+					s.add(Delivery{m, Topic{pattern, true}})
+				}
+			}
+		}
+	}
+	for h.heldBytes > maxHeldBytes {
+		var slowest *Subscriber
+		for s := range h.subscribers {
+			if slowest == nil || s.backlogBytes > slowest.backlogBytes {
+				slowest = s
+			}
+		}
+		slowest.drop(TooSlow)
+	}
+}
+
+// DropAll drops every subscriber.
+func (h *Hub) DropAll(why Loss) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for s := range h.subscribers {
+		s.drop(why)
+	}
+}

@@ -1,0 +1,216 @@
+package pubsub
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"quorill/cluster/watch"
+	"quorill/fsm/command"
+)
+
+const (
+	// MaxPatternBytes bounds the time that one match can take.
+	MaxPatternBytes = 1 << 10
+	// Every node holds every node's topics, so those of one are limited.
+	maxTopicBytes      = 128 << 20
+	topicOverheadBytes = 256
+)
+
+// A Delivery is a message on its way to one subscriber.
+type Delivery struct {
+	*message
+	// By is the pattern that matched, or the zero Topic.
+	By Topic
+}
+
+// A Subscriber is one connection's subscriptions and unsent messages. One goroutine
+// at a time may use it.
+type Subscriber struct {
+	// Arrivals rings when there is something to Drain.
+	Arrivals watch.Bell
+	// Operator is for the owner to set, and for the callers of Notify to read.
+	Operator atomic.Bool
+
+	hub     *Hub
+	dropped func(Loss)
+
+	// The hub's lock guards the rest.
+	topics       map[Topic]struct{}
+	patterns     int
+	backlog      []Delivery
+	backlogBytes int
+	closed       bool
+}
+
+// NewSubscriber returns a subscriber to nothing, which the caller must close. If it
+// is dropped, dropped is called, and must neither block nor use the hub.
+func (h *Hub) NewSubscriber(dropped func(Loss)) *Subscriber {
+	s := &Subscriber{Arrivals: watch.NewBell(), hub: h, dropped: dropped, topics: map[Topic]struct{}{}}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.subscribers[s] = struct{}{}
+	h.active.Add(1)
+	return s
+}
+
+func (h *Hub) index(t Topic) map[string]map[*Subscriber]struct{} {
+	if t.Pattern {
+		return h.patterns
+	}
+	return h.channels
+}
+
+func (t Topic) sizeBytes() int { return topicOverheadBytes + len(t.Name) }
+
+// Subscribe adds all of the topics or none, and returns the count after each.
+func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
+	h, wantedBytes := s.hub, 0
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, t := range topics {
+		if t.Pattern && len(t.Name) > MaxPatternBytes {
+			return nil, command.Errorf("ERR pattern is longer than the limit of %d bytes", MaxPatternBytes)
+		} else if err := command.CheckName("channel", []byte(t.Name)); err != nil {
+			return nil, err
+		}
+		wantedBytes += t.sizeBytes()
+	}
+	if h.topicSum+wantedBytes > maxTopicBytes {
+		return nil, command.Errorf("ERR this node's subscriptions would pass the limit of %d MiB, at %d bytes and the name for each; use patterns",
+			maxTopicBytes>>20, topicOverheadBytes)
+	}
+	for _, t := range topics {
+		s.set(t, !s.closed)
+		counts = append(counts, len(s.topics))
+	}
+	return counts, nil
+}
+
+// Unsubscribe removes the topics, and returns the count after each.
+func (s *Subscriber) Unsubscribe(topics []Topic) (counts []int) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	for _, t := range topics {
+		s.set(t, false)
+		counts = append(counts, len(s.topics))
+	}
+	return counts
+}
+
+func (s *Subscriber) set(t Topic, subscribed bool) {
+	if _, was := s.topics[t]; was == subscribed {
+		return
+	}
+	index, change := s.hub.index(t), 1
+	if subscribed {
+		if index[t.Name] == nil {
+			index[t.Name] = map[*Subscriber]struct{}{}
+		}
+		s.topics[t], index[t.Name][s] = struct{}{}, struct{}{}
+	} else {
+		change = -1
+		delete(s.topics, t)
+		if delete(index[t.Name], s); len(index[t.Name]) == 0 {
+			delete(index, t.Name)
+		}
+	}
+	if s.hub.topicSum += change * t.sizeBytes(); t.Pattern {
+		s.patterns += change
+	}
+	s.hub.census.setOwn(t, int64(len(index[t.Name])))
+}
+
+// Topics returns the subscriber's patterns, or else its channels, in order.
+func (s *Subscriber) Topics(patterns bool) []Topic {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	topics := slices.DeleteFunc(slices.Collect(maps.Keys(s.topics)), func(t Topic) bool { return t.Pattern != patterns })
+	slices.SortFunc(topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return topics
+}
+
+// Counts returns the number of its channels and of its patterns.
+func (s *Subscriber) Counts() (channels, patterns int) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	return len(s.topics) - s.patterns, s.patterns
+}
+
+func (s *Subscriber) add(d Delivery) {
+	if s.backlogBytes > maxBacklogBytes {
+		s.drop(TooSlow)
+		return
+	}
+	if d.holders++; d.holders == 1 {
+		s.hub.heldBytes += d.sizeBytes()
+	}
+	s.hub.heldBytes += deliveryBytes
+	s.backlog, s.backlogBytes = append(s.backlog, d), s.backlogBytes+d.sizeBytes()
+	s.Arrivals.Ring()
+}
+
+func (s *Subscriber) release(n int) {
+	for _, d := range s.backlog[:n] {
+		if d.holders--; d.holders == 0 {
+			s.hub.heldBytes -= d.sizeBytes()
+		}
+		s.hub.heldBytes -= deliveryBytes
+		s.backlogBytes -= d.sizeBytes()
+	}
+	clear(s.backlog[:n])
+	if s.backlog = s.backlog[n:]; len(s.backlog) == 0 {
+		s.backlog = nil
+	}
+}
+
+// drainStepBytes is how much Drain sends before it gives the memory back.
+const drainStepBytes = 256 << 10
+
+// Drain calls send for each message that had arrived when it was called, in order.
+func (s *Subscriber) Drain(send func(Delivery)) {
+	h := s.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for left := len(s.backlog); left > 0 && !s.closed; {
+		n := 0
+		for size := 0; n < left && size < drainStepBytes; n++ {
+			size += s.backlog[n].sizeBytes()
+		}
+		step := slices.Clone(s.backlog[:n])
+		h.mu.Unlock()
+		for _, d := range step {
+			send(d)
+		}
+		if h.mu.Lock(); !s.closed {
+			s.release(n)
+		}
+		left -= n
+	}
+}
+
+func (s *Subscriber) drop(why Loss) {
+	s.close()
+	s.dropped(why)
+}
+
+// Close ends the subscriptions, and discards what is unsent.
+func (s *Subscriber) Close() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	s.close()
+}
+
+func (s *Subscriber) close() {
+	if s.closed {
+		return
+	}
+	for t := range s.topics {
+		s.set(t, false)
+	}
+	s.release(len(s.backlog))
+	s.closed = true
+	delete(s.hub.subscribers, s)
+	s.hub.active.Add(-1)
+}

@@ -1,0 +1,125 @@
+package fsm
+
+import (
+	"slices"
+	"sync"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// alarms say when time alone may feed a key's waiters. They are no part of the
+// state: they only prompt the leader to put a wake-up in the log, and a new leader
+// has every waiter parked again.
+type alarms struct {
+	mu        sync.Mutex
+	dueMillis map[command.Key]int64
+}
+
+func (as *alarms) clear() {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.dueMillis = map[command.Key]int64{}
+}
+
+func (as *alarms) set(wait *command.Wait) {
+	if wait.DueMillis == 0 {
+		return
+	}
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	for _, key := range wait.Keys {
+		if old, isSet := as.dueMillis[key]; !isSet || wait.DueMillis < old {
+			as.dueMillis[key] = wait.DueMillis
+		}
+	}
+}
+
+func (as *alarms) unset(key command.Key) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	delete(as.dueMillis, key)
+}
+
+// ringAll has every waiter work out its alarm again.
+func (as *alarms) ringAll(ws *waiters) {
+	as.clear()
+	for _, w := range ws.byID {
+		as.set(&command.Wait{Keys: w.keys, DueMillis: 1})
+	}
+}
+
+// maxWakes keeps a wake-up small. The other keys have theirs next.
+const maxWakes = 64
+
+func (as *alarms) due(nowMillis int64) (keys []command.Key) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	for key, dueMillis := range as.dueMillis {
+		if dueMillis <= nowMillis && len(keys) < maxWakes {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// Due returns the writes that the time calls for: expiries, and the wake-ups of
+// blocked reads that claim. An error is ErrClosed or a store.Fault.
+func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
+	view, err := m.View()
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+	defer store.Catch(&err)
+	keys := m.alarms.due(nowMicros / 1000)
+	for db := range command.Databases {
+		c := Commands{DB: db, Protocol: resp.RESP2}
+		if keyspace.Open(view.Read(), db).Due(nowMicros / 1000) {
+			c.Add(internal(sweepName))
+		}
+		for _, key := range keys {
+			if key.DB == db {
+				c.Add(internal(wakeName, []byte(key.Name)))
+			}
+		}
+		if c.Encoded != nil {
+			writes = append(writes, c)
+		}
+	}
+	return writes, nil
+}
+
+// Overdue returns the writes that must come before reads, if those would meet an
+// expired key. A key is gone only once the log says so, or a clock that stepped back
+// could bring it back. An error is a store.Fault.
+func (v View) Overdue(reads Commands, nowMicros int64) (writes Commands, err error) {
+	defer store.Catch(&err)
+	db, nowMillis := keyspace.Open(v.Read(), reads.DB), nowMicros/1000
+	if len(reads.Encoded) == 0 || !db.Due(nowMillis) {
+		return writes, nil
+	}
+	writes.DB, writes.Protocol = reads.DB, reads.Protocol
+	var expired [][]byte
+	sweeps := false
+	for r := wire.NewReader(reads.Encoded); r.More(); {
+		args := r.List(nil)
+		store.Check(r.Err())
+		if spec, refusal := v.table.Resolve(args); refusal == nil {
+			sweeps = sweeps || spec.Is(command.AnyKey)
+			expired = append(expired, slices.DeleteFunc(slices.Clone(spec.KeysOf(args)), func(name []byte) bool {
+				return !db.Lookup(name).Expired(nowMillis)
+			})...)
+		}
+	}
+	if len(expired) > 0 {
+		writes.Add(internal(wakeName, expired...)) // any command that names them would do
+	}
+	if sweeps {
+		writes.Add(internal(sweepName))
+	}
+	return writes, nil
+}

@@ -1,0 +1,82 @@
+package keyspace
+
+import (
+	"strconv"
+
+	"quorill/fsm/command"
+	"quorill/fsm/glob"
+)
+
+// A selection is the keys that a SCAN or KEYS returns. They are walked twice,
+// to count and to send, so that none is held in memory.
+type selection struct {
+	cursor   uint64
+	visits   int64 // zero for no limit
+	pattern  []byte
+	typeName []byte // nil for any
+}
+
+func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (nextCursor uint64) {
+	visited, last := int64(0), uint64(0)
+	for key := range Of(c).Keys(s.cursor) {
+		if s.visits > 0 && visited >= s.visits && key.Cursor != last {
+			return key.Cursor
+		}
+		if visited, last = visited+1, key.Cursor; !c.Spend(1) {
+			break
+		}
+		if glob.Match(s.pattern, key.Name) && (s.typeName == nil || command.Is(s.typeName, key.Type.String())) && !visit(key.Name) {
+			break
+		}
+	}
+	return 0
+}
+
+func (s selection) count(c *command.Call) (n int, nextCursor uint64) {
+	nextCursor = s.each(c, func([]byte) bool { n++; return true })
+	return n, nextCursor
+}
+
+func (s selection) write(c *command.Call, n int) {
+	c.Out.Array(n)
+	s.each(c, func(name []byte) bool { c.Out.Bulk(name); return !c.Out.Failed() })
+}
+
+func keys(c *command.Call) error {
+	s := selection{pattern: c.Args[1]}
+	n, _ := s.count(c)
+	s.write(c, n)
+	return nil
+}
+
+func scan(c *command.Call) error {
+	cursor, ok := command.Uint(c.Args[1])
+	if !ok {
+		return command.Error("ERR invalid cursor")
+	}
+	s := selection{cursor: cursor, visits: 10, pattern: []byte("*")}
+	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
+		var err error
+		switch {
+		case len(rest) < 2:
+			return command.ErrSyntax
+		case command.Is(rest[0], "count"):
+			if s.visits, err = command.Int(rest[1]); err != nil {
+				return err
+			} else if s.visits < 1 {
+				return command.ErrSyntax
+			}
+		case command.Is(rest[0], "match"):
+			s.pattern = rest[1]
+		case command.Is(rest[0], "type"):
+			s.typeName = rest[1]
+		default:
+			return command.ErrSyntax
+		}
+	}
+	n, next := s.count(c)
+	c.Out.Array(2)
+	c.Out.String(strconv.FormatUint(next, 10))
+	s.write(c, n)
+	return nil
+}

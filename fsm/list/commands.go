@@ -1,0 +1,58 @@
+package list
+
+import "quorill/fsm/command"
+
+// Commands returns the list commands. Those that move an element are not refused
+// while disk is short, since they are how a safe consumer drains a list.
+func Commands() []*command.Spec {
+	const read, write, fast = command.Read, command.Write, command.Fast
+	const grows, blocking = write | command.Grows, write | command.Blocking
+	key, twoKeys, beforeTimeout := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -2}
+	const elements, multiPop, move = "key element [element ...]", "count key [key ...] LEFT|RIGHT [COUNT count]", "source destination LEFT|RIGHT LEFT|RIGHT"
+	return command.Since(command.AllQueues, command.InGroup("list",
+		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast, Keys: key, Run: left.pusher(true),
+			Syntax: elements, Summary: "Adds elements on the left."},
+		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast, Keys: key, Run: right.pusher(true),
+			Syntax: elements, Summary: "Adds elements on the right."},
+		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast, Keys: key, Run: left.pusher(false),
+			Syntax: elements, Summary: "LPUSH, if the list exists."},
+		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast, Keys: key, Run: right.pusher(false),
+			Syntax: elements, Summary: "RPUSH, if the list exists."},
+		&command.Spec{Name: "lpop", Arity: -2, Flags: write | fast, Keys: key, Run: left.pop,
+			Syntax: "key [count]", Summary: "Takes elements from the left."},
+		&command.Spec{Name: "rpop", Arity: -2, Flags: write | fast, Keys: key, Run: right.pop,
+			Syntax: "key [count]", Summary: "Takes elements from the right."},
+		&command.Spec{Name: "lmpop", Arity: -4, Flags: write, Keys: command.Keys{First: 1, Counted: true}, Run: lmpop,
+			Syntax: multiPop, Summary: "Takes elements from the first list that has any."},
+		&command.Spec{Name: "lmove", Arity: 5, Flags: write, Keys: twoKeys, Run: lmove,
+			Syntax: move, Summary: "Moves an element from one list to another."},
+		&command.Spec{Name: "rpoplpush", Arity: 3, Flags: write, Keys: twoKeys, Run: rpoplpush,
+			Syntax: "source destination", Summary: "LMOVE from the right to the left."},
+		&command.Spec{Name: "blpop", Arity: -3, Flags: blocking, Keys: beforeTimeout, Run: left.blockingPop,
+			Syntax: "key [key ...] timeout-seconds", Summary: "Waits to take an element from the left."},
+		&command.Spec{Name: "brpop", Arity: -3, Flags: blocking, Keys: beforeTimeout, Run: right.blockingPop,
+			Syntax: "key [key ...] timeout-seconds", Summary: "Waits to take an element from the right."},
+		&command.Spec{Name: "blmpop", Arity: -5, Flags: blocking, Keys: command.Keys{First: 2, Counted: true}, Run: blmpop,
+			Syntax: "timeout-seconds " + multiPop, Summary: "LMPOP that waits."},
+		&command.Spec{Name: "blmove", Arity: 6, Flags: blocking, Keys: twoKeys, Run: lmove,
+			Syntax: move + " timeout-seconds", Summary: "LMOVE that waits."},
+		&command.Spec{Name: "brpoplpush", Arity: 4, Flags: blocking, Keys: twoKeys, Run: rpoplpush,
+			Syntax: "source destination timeout-seconds", Summary: "RPOPLPUSH that waits."},
+		&command.Spec{Name: "llen", Arity: 2, Flags: read | fast, Keys: key, Run: llen,
+			Syntax: "key", Summary: "Counts the elements."},
+		&command.Spec{Name: "lrange", Arity: 4, Flags: read, Keys: key, Run: lrange,
+			Syntax: "key start stop", Summary: "Reads elements."},
+		&command.Spec{Name: "lindex", Arity: 3, Flags: read, Keys: key, Run: lindex,
+			Syntax: "key index", Summary: "Reads one element, as fast in the middle as at an end."},
+		&command.Spec{Name: "lpos", Arity: -3, Flags: read, Keys: key, Run: lpos,
+			Syntax: "key element [RANK rank] [COUNT count] [MAXLEN length]", Summary: "Finds elements."},
+		&command.Spec{Name: "lset", Arity: 4, Flags: grows, Keys: key, Run: lset,
+			Syntax: "key index element", Summary: "Replaces an element."},
+		&command.Spec{Name: "linsert", Arity: 5, Flags: grows, Keys: key, Run: linsert,
+			Syntax: "key BEFORE|AFTER pivot element", Summary: "Adds an element beside another."},
+		&command.Spec{Name: "lrem", Arity: 4, Flags: write, Keys: key, Run: lrem,
+			Syntax: "key count element", Summary: "Removes elements that equal this one."},
+		&command.Spec{Name: "ltrim", Arity: 4, Flags: write, Keys: key, Run: ltrim,
+			Syntax: "key start stop", Summary: "Keeps only a range, in the same short time whatever it drops."},
+	)...)
+}

@@ -1,0 +1,77 @@
+package stream
+
+import (
+	"math"
+
+	"quorill/fsm/command"
+)
+
+type nackRequest struct {
+	// recount gives the new number of deliveries.
+	recount func(old int64) int64
+	force   bool
+	ids     []entryID
+}
+
+func parseNack(args [][]byte) (r nackRequest, err error) {
+	switch {
+	case command.Is(args[0], "silent"):
+		r.recount = func(old int64) int64 { return max(1, old) - 1 }
+	case command.Is(args[0], "fail"):
+		r.recount = func(old int64) int64 { return old }
+	case command.Is(args[0], "fatal"):
+		r.recount = func(int64) int64 { return math.MaxInt64 }
+	default:
+		return r, command.Error("ERR mode must be SILENT, FAIL, or FATAL")
+	}
+	var ids [][]byte
+	for args = args[1:]; len(args) > 0 && err == nil; {
+		switch {
+		case len(args) > 1 && command.Is(args[0], "ids"):
+			ids, args, err = cutIDs(args[1:], "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids")
+		case len(args) > 1 && command.Is(args[0], "retrycount"):
+			var count int64
+			if count, err = command.Int(args[1]); count < 0 {
+				err = command.Error("ERR Invalid RETRYCOUNT value, must be >= 0")
+			}
+			r.recount, args = func(int64) int64 { return count }, args[2:]
+		case command.Is(args[0], "force"):
+			r.force, args = true, args[1:]
+		default:
+			err = command.Errorf("ERR Unrecognized XNACK option '%s'", command.Name(args[0]))
+		}
+	}
+	if err != nil {
+		return r, err
+	} else if ids == nil {
+		return r, command.Error("ERR syntax error, expected IDS keyword")
+	}
+	r.ids, err = parseIDs(ids)
+	return r, err
+}
+
+func xnack(c *command.Call) error {
+	g, err := namedGroup(c)
+	if err != nil {
+		return err
+	}
+	r, err := parseNack(c.Args[3:])
+	if err != nil {
+		return err
+	}
+	released := int64(0)
+	for _, id := range r.ids {
+		d, releases := g.delivery(id)
+		if !releases && r.force {
+			_, releases = g.stream.entry(id)
+		}
+		if releases {
+			g.nack(id, r.recount(d.count))
+			released++
+		}
+	}
+	g.save()
+	g.signalClaimers(c)
+	c.Out.Int(released)
+	return nil
+}

@@ -1,0 +1,149 @@
+package fsm
+
+import (
+	"errors"
+	"io"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/resp"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// Aborted returns the reply to an EXEC that changed nothing because of cause.
+func Aborted(cause error) error {
+	return command.Errorf("EXECABORT Transaction discarded because of: %s", cause)
+}
+
+// transactions is an application's record of the EXECs in its log entry.
+//
+// A transaction that meets a limit half way must leave no trace, or LRANGE and then
+// DEL could lose a list. That is rare, so nothing is kept to undo it: the log entry
+// is spoilt, and is applied again with that transaction refused.
+type transactions struct {
+	begun    int
+	refusals map[int]error
+	spoilt   bool
+	// readRoomBytes is what the present transaction's range reads may still reply.
+	readRoomBytes int
+}
+
+// abandon undoes what a spoilt application did outside its Tx.
+func (a *application) abandon() {
+	for _, receipt := range a.Receipts {
+		for _, outcome := range receipt.Outcomes {
+			outcome.Reply.Close()
+		}
+	}
+	a.waiters = loadWaiters(a.tx.Base().Read())
+	a.alarms.ringAll(a.waiters)
+}
+
+func (a *application) transact(c *command.Call) error {
+	token, replies, steps := c.Args[1], int(wire.NewReader(c.Args[2]).Uint()), c.Args[3]
+	if c.Yields(min(int64(replies), command.WorkBudget)) {
+		return nil
+	}
+	a.begun++
+	c.Work += int64(replies)
+	unbroken := len(token) == 0 || a.endWatch(c, token)
+	switch refusal := a.refusals[a.begun]; {
+	case refusal != nil:
+		c.Work += command.MaxLogEntryWork // what it did before it was refused
+		return Aborted(refusal)
+	case a.entry.DiskShort && a.grows(steps):
+		return Aborted(errDiskShort)
+	case !unbroken:
+		c.Out.NullArray()
+		return nil
+	}
+	c.Out.Array(replies)
+	if err := a.runSteps(c, steps); err != nil {
+		if a.refusals == nil {
+			a.refusals = map[int]error{}
+		}
+		a.refusals[a.begun], a.spoilt = err, true
+	}
+	return nil
+}
+
+// endWatch reports whether the watch was unbroken, by expiry too.
+func (a *application) endWatch(c *command.Call, token []byte) bool {
+	own := c.DB
+	for _, key := range keyspace.Watched(c.Tx, token) {
+		c.DB = key.DB
+		a.types.Expire(c, [][]byte{[]byte(key.Name)})
+	}
+	c.DB = own
+	return keyspace.Unwatch(c.Tx, token)
+}
+
+func (a *application) grows(steps []byte) bool {
+	var args [][]byte
+	for r := wire.NewReader(steps); r.More(); {
+		args = r.List(args)
+		store.Check(r.Err())
+		if spec, err := a.table.Resolve(args); err == nil && spec.Is(command.Grows) {
+			return true
+		}
+	}
+	return false
+}
+
+// runSteps returns an error if a step met a limit. Waiters are served only afterwards.
+func (a *application) runSteps(exec *command.Call, steps []byte) error {
+	var args [][]byte
+	db, room := exec.DB, int64(command.WorkBudget)
+	a.readRoomBytes = command.TransactionReadBytes
+	for r := wire.NewReader(steps); r.More(); {
+		args = r.List(args)
+		if store.Check(r.Err()); string(args[0]) == selectName {
+			db = int(wire.NewReader(args[1]).Uint())
+			continue
+		}
+		c := a.newCall(db, args, exec.Reply, false)
+		c.InTransaction, c.WorkRoom = true, max(0, room)
+		err := a.execute(c)
+		if _, limit := errors.AsType[command.LimitError](err); limit {
+			return err
+		} else if c.Yielded {
+			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
+		} else if err != nil {
+			c.Out.Error(err.Error())
+		}
+		room -= c.Work
+		exec.Work += c.Work
+		exec.Signalled, exec.Emptied = append(exec.Signalled, c.Signalled...), append(exec.Emptied, c.Emptied...)
+		exec.Published = append(exec.Published, c.Published...)
+	}
+	exec.Work += command.WorkOfBytes(command.TransactionReadBytes - a.readRoomBytes)
+	return nil
+}
+
+// readWithin runs a range read of a transaction. Every replica measures its reply,
+// heard or not, so that all agree on whether it is too large.
+func (a *application) readWithin(spec *command.Spec, c *command.Call) error {
+	reply := c.Reply
+	c.Reply, c.Out = nil, resp.NewStream(c.Out.Protocol, measured{reply, &a.readRoomBytes})
+	err := spec.Run(c)
+	if c.Out.Flush() != nil {
+		err = command.Limitf("ERR its reads would reply with more than the limit of %d bytes; read outside MULTI, or less at a time", command.TransactionReadBytes)
+	}
+	c.Reply, c.Out = reply, reply.Out()
+	return err
+}
+
+type measured struct {
+	reply     *command.Reply
+	roomBytes *int
+}
+
+func (m measured) Write(b []byte) (int, error) {
+	if *m.roomBytes -= len(b); *m.roomBytes < 0 {
+		return 0, io.ErrShortBuffer
+	} else if !m.reply.Unheard {
+		m.reply.Out().Raw(b)
+	}
+	return len(b), nil
+}
