@@ -1,7 +1,7 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build test test-redis transcripts docs jepsen fuzz lint need-redis
+.PHONY: build test test-redis test-clients transcripts docs jepsen fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -13,6 +13,15 @@ test:
 # Compares random commands and the recorded transcripts with a real Redis 8.8.
 test-redis: need-redis
 	go test ./server -count 1 -timeout 8m -run 'Differential|Transcripts' -redis '$(REDIS)' $(TESTFLAGS)
+
+# Five client libraries against a cluster. micromamba installs Python, redis-py and Node.
+CLIENTS = cmd/quorill/testdata/clients
+CLIENT_TOOLS = $(CURDIR)/.tools/clients
+test-clients:
+	test -x '$(CLIENT_TOOLS)/bin/node' || micromamba create -y -q -p '$(CLIENT_TOOLS)' -c conda-forge python=3.13 redis-py=7.4.0 nodejs=22
+	cd $(CLIENTS) && PATH='$(CLIENT_TOOLS)/bin':"$$PATH" npm ci --no-audit --no-fund
+	cd $(CLIENTS) && CGO_ENABLED=0 go build -o '$(CLIENT_TOOLS)/bin/go-clients' .
+	go test ./cmd/quorill -count 1 -timeout 8m -run TestClients -client-tools '$(CLIENT_TOOLS)/bin' $(TESTFLAGS)
 
 transcripts: need-redis
 	go test ./server -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
@@ -36,6 +45,7 @@ fuzz:
 lint:
 	go vet ./...
 	golangci-lint run ./...
+	cd $(CLIENTS) && golangci-lint run .
 
 need-redis:
 	@test -n '$(REDIS)' || { echo 'Put Redis 8.8 on PATH, or pass REDIS=/path/to/redis-server.'; exit 1; }

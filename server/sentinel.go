@@ -46,7 +46,7 @@ func (s *Server) announceSwitches() {
 		roster, changed := s.node.KnownRoster()
 		if now, found := roster.Find(roster.Entrance); found {
 			if name := s.config.MasterName; before.ID != "" && (now.ID != before.ID || now.Addr != before.Addr) {
-				s.config.Log.Info("sending Sentinel clients to another node", "node", now.ID.Name(), "addr", now.Addr)
+				s.config.Log.Info("sending Sentinel clients to another node", "to", now.ID.Name(), "addr", now.Addr)
 				s.node.Hub.Notify("+sdown", fmt.Sprint("master ", name, " ", spaced(before.Addr)), wants)
 				s.node.Hub.Notify("+switch-master", fmt.Sprint(name, " ", spaced(before.Addr), " ", spaced(now.Addr)), wants)
 			}

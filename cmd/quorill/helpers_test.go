@@ -105,12 +105,19 @@ func run(t *testing.T, succeeds bool, want string, args ...string) {
 // A dev is a running `quorill dev`.
 type dev struct {
 	*process
-	port int
+	port     int
+	password string
 }
 
-func startDev(t *testing.T) dev {
+func startDev(t *testing.T) dev { return startDevWith(t, "") }
+
+func startDevWith(t *testing.T, password string) dev {
 	port := reservePort(t, 1, 2, devPeerOffset, devPeerOffset+1, devPeerOffset+2)
-	d := dev{start(t, "dev", "--port", strconv.Itoa(port)), port}
+	args := []string{"dev", "--port", strconv.Itoa(port)}
+	if password != "" {
+		args = append(args, "--password-file", writeFile(t, password))
+	}
+	d := dev{start(t, args...), port, password}
 	d.await("The cluster is ready", 1)
 	return d
 }
@@ -119,7 +126,7 @@ func (d dev) addr(node int) string { return ports.Addr(d.port + node) }
 
 // client hides no error: it neither retries nor reconnects unseen.
 func (d dev) client(node int) *redis.Client {
-	c := redis.NewClient(&redis.Options{Addr: d.addr(node), MaxRetries: -1, ContextTimeoutEnabled: true})
+	c := redis.NewClient(&redis.Options{Addr: d.addr(node), Password: d.password, MaxRetries: -1, ContextTimeoutEnabled: true})
 	d.t.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -132,6 +139,15 @@ func (d dev) leader() (node int) {
 	_, err := fmt.Sscanf(d.info(0, "Raft", "raft_leader_id"), "n%d", &node)
 	must(d.t, err)
 	return node - 1
+}
+
+// entrance returns the node to which another sends Sentinel clients.
+func (d dev) entrance(asked int) int {
+	addr, err := d.client(asked).Do(d.t.Context(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "quorill").StringSlice()
+	must(d.t, err)
+	port, err := strconv.Atoi(addr[1])
+	must(d.t, err)
+	return port - d.port
 }
 
 func (d dev) signal(node int, s syscall.Signal) {
