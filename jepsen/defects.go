@@ -15,15 +15,18 @@ import (
 
 // A trial is a defect, faults that bring it out, and the anomaly that it must cause.
 type trial struct {
-	defect, anomaly string
-	faults          []string
-	duration        time.Duration
+	defect, anomaly   string
+	workloads, faults []string
+	duration          time.Duration
 }
 
+var streams = []string{"append", "group", "trim"}
+
 var trials = []trial{
-	{binary.NoFsync, "lost", []string{"power-all"}, 5 * time.Second},
-	{binary.UncheckedReads, "stale read", []string{"freeze-leader"}, 20 * time.Second},
-	{binary.Reapply, "duplicate", []string{"reset"}, 5 * time.Second},
+	{binary.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
+	{binary.UncheckedReads, "stale read", streams, []string{"freeze-leader"}, 20 * time.Second},
+	{binary.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
+	{binary.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
 }
 
 func defectsCommand() *cobra.Command {
@@ -56,7 +59,7 @@ func defectsCommand() *cobra.Command {
 }
 
 func (t trial) run(ctx context.Context, runs int) (caught int, err error) {
-	p := plan{nodes: 3, duration: t.duration, workloads: []string{"all"}, faults: t.faults, alone: true, variant: binary.Variant{Defect: t.defect}}
+	p := plan{nodes: 3, duration: t.duration, workloads: t.workloads, faults: t.faults, alone: true, variant: binary.Variant{Defect: t.defect}}
 	say("\nThese runs have the defect %s, and should fail.", t.defect)
 	c, err := p.cast()
 	if err != nil {

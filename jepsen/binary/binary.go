@@ -53,6 +53,7 @@ const (
 	NoFsync        = "no-fsync"
 	UncheckedReads = "unchecked-reads"
 	Reapply        = "reapply"
+	BlindWatch     = "blind-watch"
 )
 
 var defects = map[string][]patch{
@@ -62,6 +63,7 @@ var defects = map[string][]patch{
 		before("cluster/raftlog/stable.go", "return l.wrote(l.bolt.Set(", "defer l.bolt.Sync()"),
 	},
 	UncheckedReads: {{"cluster/leader/reign.go", "if err := r.confirmTerm(ctx); err != nil {", "if false {"}},
+	BlindWatch:     {{"fsm/transaction.go", "case !unbroken:", "case !unbroken && false:"}},
 	Reapply:        {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
 }
 

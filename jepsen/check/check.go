@@ -29,6 +29,10 @@ type Result struct {
 // History checks every key. A search that outlasts patience is an anomaly.
 func History(h *history.History, patience time.Duration) (r Result) {
 	checkErrors(h)
+	for _, j := range journals(h) {
+		r.Keys++
+		j.check()
+	}
 	for _, l := range ledgers(h) {
 		r.Keys++
 		if l.checkWhole(); l.key.Long || len(r.Views) == maxViews {
@@ -69,7 +73,8 @@ func (l *ledger) calls() (calls []porcupine.Operation) {
 	for _, op := range l.ops {
 		_, seen := l.byJob[op.Job]
 		noEffect := !op.Kind.Changes() || op.Kind == history.Append && !seen && !l.key.Dense
-		if op.Outcome == history.Failed || op.Outcome == history.Unknown && noEffect || op.Kind == history.Echo || op.Kind == history.Create {
+		if op.Outcome == history.Failed || op.Outcome == history.Unknown && noEffect ||
+			op.Kind == history.Echo || op.Kind == history.Create || op.Kind == history.Attempt {
 			continue
 		}
 		c, end, depth := call{op, len(calls), -1}, int64(op.End), 0

@@ -25,6 +25,9 @@ type ledger struct {
 func ledgers(h *history.History) (all []*ledger) {
 	byKey := map[history.Key]*ledger{}
 	for _, op := range h.Ops {
+		if op.Key.Use != history.Stream {
+			continue
+		}
 		l := byKey[op.Key]
 		if l == nil {
 			l = &ledger{History: h, key: op.Key, appends: map[string]*history.Op{}, byJob: map[string]int{}}

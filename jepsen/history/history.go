@@ -48,6 +48,43 @@ const (
 	Pending   Kind = "pending"    // lists the pending entries
 	Create    Kind = "create"     // makes the group, at the stream's start, if need be
 	Echo      Kind = "echo"       // returns Job
+	Attempt   Kind = "attempt"    // sends an Append with IDMP, perhaps again
+)
+
+// The kinds for a List. Those that take or read give Jobs.
+const (
+	Push     Kind = "push"     // adds Job
+	Pop      Kind = "pop"      // takes the first job
+	Move     Kind = "move"     // moves the first job to a second list
+	Settle   Kind = "settle"   // removes Job from the second list
+	Peek     Kind = "peek"     // reads the first job
+	Contents Kind = "contents" // reads the list, as for a Counter too
+	Moved    Kind = "moved"    // reads the second list
+)
+
+// The kinds for a Counter. They give its Number and, but for Watch, its list's Length.
+const (
+	Increment Kind = "increment" // adds one, and adds Job to the list
+	Watch     Kind = "watch"     // watches and reads the counter
+	Swap      Kind = "swap"      // sets it to Count and adds Job, unless Aborted
+	Audit     Kind = "audit"     // reads both
+)
+
+// The kinds for a Channel.
+const (
+	Publish Kind = "publish" // sends Job
+	Listen  Kind = "listen"  // subscribes for Block, and gives the Jobs that it heard
+)
+
+// A Use is what a Key is.
+type Use uint8
+
+// The uses. A Counter counts the jobs in a list, and changes with it in transactions.
+const (
+	Stream Use = iota
+	List
+	Counter
+	Channel
 )
 
 // Changes reports whether a call of this kind can change what a later one returns.
@@ -70,9 +107,10 @@ const (
 	Unknown Outcome = "unknown"
 )
 
-// A Key is a stream under test.
+// A Key is a stream, or something else, under test.
 type Key struct {
 	Name string
+	Use  Use
 	// Long keys last the whole run, and are beyond the search for a linearization.
 	Long bool
 	// Dense keys have the IDs 1-0, 1-1 and so on, and are trimmed.
@@ -105,6 +143,15 @@ type Op struct {
 	// Entries holds the new entry for an Append.
 	Entries []Entry
 	Number  int
+
+	Jobs    []string
+	Length  int
+	Aborted bool
+	// Watched is the Watch before a Swap.
+	Watched *Op
+	// Subscribed is when a Listen was confirmed, and Left when it asked to stop, if it
+	// was not dropped.
+	Subscribed, Left time.Duration
 }
 
 // Describe gives the call and its result.
@@ -122,6 +169,10 @@ func (op *Op) Describe() string {
 	switch n := len(op.Entries); {
 	case op.Outcome != OK:
 		return fmt.Sprintf("%s → %s (%s)", call, op.Outcome, op.Cause)
+	case op.Aborted:
+		return call + " → aborted"
+	case len(op.Jobs) > 0:
+		return fmt.Sprintf("%s → %d jobs, from %s", call, len(op.Jobs), op.Jobs[0])
 	case n > 1:
 		return fmt.Sprintf("%s → %d entries, %s to %s", call, n, op.Entries[0].ID, op.Entries[n-1].ID)
 	case n == 1:

@@ -49,12 +49,12 @@ type faultRow struct {
 	Beside []string
 }
 
-// faultRows gives each fault the longest time without an acknowledged append, on
+// faultRows gives each fault the longest time without an acknowledged write, on
 // any node, that began during it.
 func (r Run) faultRows() (rows []faultRow) {
 	var acknowledged []time.Duration
 	for _, op := range r.Ops {
-		if op.Kind == history.Append && op.Outcome == history.OK {
+		if slices.Contains([]history.Kind{history.Append, history.Push, history.Increment, history.Publish}, op.Kind) && op.Outcome == history.OK {
 			acknowledged = append(acknowledged, op.End)
 		}
 	}

@@ -45,7 +45,7 @@ func (l *Load) newSession(node int) *session {
 	l.sessions++
 	return &session{
 		Rand: rand.New(rand.NewPCG(l.Seed, uint64(l.sessions))), history: l.History, number: l.sessions,
-		node: node, addr: l.Addrs[node], seen: map[string]history.ID{}, grouped: map[string]bool{},
+		node: node, addrs: l.Addrs, others: map[int]*session{}, seen: map[string]history.ID{}, grouped: map[string]bool{},
 	}
 }
 
@@ -74,6 +74,9 @@ func (l *Load) Run(ctx context.Context, workloads []Workload) {
 	var clients sync.WaitGroup
 	for _, w := range workloads {
 		slots := make([]slot, 1+shortKeys)
+		if w.key.Use == history.Channel {
+			slots = slots[:1]
+		}
 		slots[0].key.Long = true
 		for i := range len(l.Addrs) * (busyClients + occasionalClients) {
 			s, busy := l.newSession(i%len(l.Addrs)), i < len(l.Addrs)*busyClients
@@ -84,7 +87,12 @@ func (l *Load) Run(ctx context.Context, workloads []Workload) {
 }
 
 func (l *Load) work(ctx context.Context, s *session, w Workload, slots []slot, busy bool) {
-	defer s.close()
+	defer func() {
+		for _, other := range s.others {
+			other.close()
+		}
+		s.close()
+	}()
 	pause := occasionalPause
 	if busy {
 		pause = busyPause
@@ -97,7 +105,7 @@ func (l *Load) work(ctx context.Context, s *session, w Workload, slots []slot, b
 		rig.Sleep(ctx, time.Duration(s.Int64N(int64(pause))))
 		slot := &slots[s.IntN(len(slots))]
 		if key := l.use(w, slot); !busy {
-			s.call(key, s.look(key))
+			glance(s, key)
 		} else if !w.step(s, key) && s.conn == nil {
 			l.retire(slot, key)
 		}

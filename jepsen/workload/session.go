@@ -17,14 +17,17 @@ import (
 const replyPatience = 20 * time.Second
 
 // A session is one client of one node. It connects again after a failure, and
-// never repeats a call.
+// repeats only idempotent calls.
 type session struct {
 	*rand.Rand
 	history      *history.History
 	number, node int
-	addr         string
+	addrs        []string
 	conn         *client.Conn
 	jobs         int
+	// others are its sessions with other nodes, for sending again.
+	others  map[int]*session
+	detours int
 
 	// seen is the highest ID that it has met on each key.
 	seen map[string]history.ID
@@ -34,7 +37,7 @@ type session struct {
 
 func (s *session) connect(ctx context.Context) bool {
 	if s.conn == nil {
-		s.conn, _ = client.Dial(ctx, s.addr, replyPatience)
+		s.conn, _ = client.Dial(ctx, s.addrs[s.node], replyPatience)
 	}
 	return s.conn != nil
 }
@@ -63,7 +66,7 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 	start := s.history.Now()
 	for _, op := range pipeline {
 		op.Key, op.Client, op.Node, op.Start, op.Previous = key, s.number, s.node, start, previous
-		commands, previous = append(commands, encode(op)), op
+		commands, previous = append(commands, encode(op)...), op
 	}
 	err, allOK, closing := s.conn.Send(commands...), true, false
 	for _, op := range pipeline {
@@ -71,7 +74,7 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 			err = s.receive(op)
 		}
 		if op.End = s.history.Now(); err != nil {
-			op.Outcome, op.Cause, op.Entries = history.Unknown, "no reply", nil
+			op.Outcome, op.Cause, op.Entries, op.Jobs = history.Unknown, "no reply", nil, nil
 		}
 		allOK = allOK && op.Outcome == history.OK
 		closing = closing || op.Outcome == history.Unknown || op.Cause == "CLUSTERDOWN"
@@ -89,6 +92,10 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 
 func (s *session) receive(op *history.Op) error {
 	reply, err := s.conn.Receive()
+	// Of several commands, the last gives the outcome. If one fails, so do those after it.
+	for more := len(encode(op)) - 1; more > 0 && err == nil && (reply.Kind == client.Status || reply.Kind == client.Error); more-- {
+		reply, err = s.conn.Receive()
+	}
 	op.End = s.history.Now()
 	_, garbled := errors.AsType[*client.Garbled](err)
 	switch {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,8 +11,23 @@ import (
 	"quorill/jepsen/history"
 )
 
-// encode returns the command for a call.
-func encode(op *history.Op) []string {
+// encode returns the commands for a call.
+func encode(op *history.Op) [][]string {
+	switch use := op.Key.Use; {
+	case op.Kind == history.Echo:
+		return [][]string{{"ECHO", op.Job}}
+	case use == history.List, op.Kind == history.Contents:
+		return [][]string{encodeList(op)}
+	case use == history.Counter:
+		return encodeTransaction(op)
+	case use == history.Channel:
+		return [][]string{{"PUBLISH", op.Key.Name, op.Job}}
+	default:
+		return [][]string{encodeStream(op)}
+	}
+}
+
+func encodeStream(op *history.Op) []string {
 	key, block, ids := op.Key.Name, "", strings.Trim(fmt.Sprint(op.IDs), "[]")
 	if op.Block > 0 {
 		block = fmt.Sprint("BLOCK ", op.Block.Milliseconds())
@@ -54,10 +70,10 @@ func encode(op *history.Op) []string {
 		return command("XAUTOCLAIM %s g %s %d 0 COUNT %d", key, op.Consumer, (24 * time.Hour).Milliseconds(), op.Count)
 	case history.Pending:
 		return command("XPENDING %s g - + %d", key, op.Count)
-	case history.Create:
-		return command("XGROUP CREATE %s g 0 MKSTREAM", key)
+	case history.Attempt:
+		return command("XADD %s IDMP %s %s * job %[3]s", key, op.Consumer, op.Job)
 	default:
-		return command("ECHO %s", op.Job)
+		return command("XGROUP CREATE %s g 0 MKSTREAM", key)
 	}
 }
 
@@ -66,7 +82,7 @@ func decode(op *history.Op, reply client.Value) bool {
 	op.Outcome = history.OK
 	if reply.Kind == client.Error {
 		op.Outcome = history.Failed
-		switch op.Cause, _, _ = strings.Cut(reply.Text, " "); op.Cause {
+		switch op.Cause, _, _ = strings.Cut(strings.TrimPrefix(reply.Text, "EXECABORT Transaction discarded because of: "), " "); op.Cause {
 		case "UNKNOWN":
 			op.Outcome = history.Unknown
 			return true
@@ -74,19 +90,31 @@ func decode(op *history.Op, reply client.Value) bool {
 			op.Outcome = history.OK
 			return op.Kind == history.Create
 		default:
-			return op.Cause == "CLUSTERDOWN" || op.Cause == "OOM" && (op.Kind == history.Append || op.Kind == history.Create)
+			grows := []history.Kind{history.Append, history.Attempt, history.Create, history.Push, history.Increment, history.Swap}
+			return op.Cause == "CLUSTERDOWN" || op.Cause == "OOM" && slices.Contains(grows, op.Kind)
 		}
 	}
+	switch use := op.Key.Use; {
+	case op.Kind == history.Echo:
+		return reply.Text == op.Job
+	case use == history.List, op.Kind == history.Contents:
+		return decodeList(op, reply)
+	case use == history.Counter:
+		return decodeTransaction(op, reply)
+	default:
+		return decodeStream(op, reply)
+	}
+}
+
+func decodeStream(op *history.Op, reply client.Value) bool {
 	switch op.Kind {
 	case history.Create:
 		return reply.String() == "OK"
-	case history.Echo:
-		return reply.Text == op.Job
-	case history.Append:
+	case history.Append, history.Attempt:
 		id, ok := parseID(reply.Text)
 		op.Entries = []history.Entry{{ID: id, Job: op.Job}}
 		return ok
-	case history.Length, history.KeepCount, history.KeepFrom, history.Ack:
+	case history.Length, history.KeepCount, history.KeepFrom, history.Ack, history.Publish:
 		op.Number = int(reply.Int)
 		return reply.Kind == client.Integer
 	case history.ClaimAny, history.ClaimOld:

@@ -6,7 +6,7 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A Workload is a way of using streams.
+// A Workload is a way of using the cluster.
 type Workload struct {
 	Name, Summary string
 	key           history.Key
@@ -20,6 +20,10 @@ func All() []Workload {
 		{"append", "appends beside range reads and blocked reads", history.Key{}, appendStep},
 		{"group", "a consumer group, with blocked reads, claims and acks", history.Key{Grouped: true}, groupStep},
 		{"trim", "trimming beside appends and reads", history.Key{Dense: true}, trimStep},
+		{"idmp", "idempotent appends, sent again through other nodes", history.Key{}, idmpStep},
+		{"list", "a queue on lists, with blocked moves and pops", history.Key{Use: history.List}, listStep},
+		{"transaction", "a counter and a list that change together, with and without WATCH", history.Key{Use: history.Counter}, transactionStep},
+		{"pubsub", "publishers, and subscribers that come and go", history.Key{Use: history.Channel}, publishStep},
 	}
 }
 
@@ -42,6 +46,20 @@ func (s *session) block() time.Duration {
 		return 1500 * time.Millisecond // long enough to span an election
 	}
 	return time.Duration(1+s.IntN(40)) * time.Millisecond
+}
+
+// glance is what an occasional client does.
+func glance(s *session, key history.Key) {
+	switch key.Use {
+	case history.Stream:
+		s.call(key, s.look(key))
+	case history.List:
+		s.call(key, &history.Op{Kind: history.Peek})
+	case history.Counter:
+		s.call(key, &history.Op{Kind: history.Audit})
+	case history.Channel:
+		listen(s, key)
+	}
 }
 
 // look returns a read that never waits.
@@ -133,6 +151,14 @@ func groupStep(s *session, key history.Key) bool {
 
 // finish reads all that a key holds, after delivering all that its group has left.
 func finish(s *session, key history.Key) bool {
+	switch contents := (&history.Op{Kind: history.Contents, Final: true}); key.Use {
+	case history.List:
+		return s.call(key, contents, &history.Op{Kind: history.Moved, Final: true})
+	case history.Counter:
+		return s.call(key, &history.Op{Kind: history.Audit}, contents)
+	case history.Channel:
+		return true
+	}
 	const all = 1 << 30
 	if key.Grouped && !s.call(key, &history.Op{Kind: history.Create}) {
 		return false

@@ -1,0 +1,74 @@
+package workload
+
+import (
+	"fmt"
+
+	"quorill/jepsen/client"
+	"quorill/jepsen/history"
+)
+
+func listStep(s *session, key history.Key) bool {
+	take := &history.Op{Kind: history.Move}
+	switch n := s.IntN(20); {
+	case n < 6:
+		return s.call(key, s.pipeline(func() *history.Op { return &history.Op{Kind: history.Push, Job: s.job()} })...)
+	case n < 9 && !key.Long: // the long list has only the pattern that loses nothing
+		take.Kind = history.Pop
+	}
+	if s.IntN(4) > 0 {
+		take.Block = s.block()
+	}
+	// Some work is dropped, and must stay in the second list.
+	if ok := s.call(key, take); !ok || take.Jobs == nil || take.Kind == history.Pop || s.IntN(10) == 0 {
+		return ok
+	}
+	return s.call(key, &history.Op{Kind: history.Settle, Job: take.Jobs[0]})
+}
+
+func encodeList(op *history.Op) []string {
+	todo, doing, seconds := op.Key.Name, op.Key.Name+":doing", fmt.Sprint(op.Block.Seconds())
+	switch {
+	case op.Kind == history.Push:
+		return []string{"RPUSH", todo, op.Job}
+	case op.Kind == history.Move && op.Block > 0:
+		return []string{"BLMOVE", todo, doing, "LEFT", "RIGHT", seconds}
+	case op.Kind == history.Move:
+		return []string{"LMOVE", todo, doing, "LEFT", "RIGHT"}
+	case op.Kind == history.Pop && op.Block > 0:
+		return []string{"BLPOP", todo, seconds}
+	case op.Kind == history.Pop:
+		return []string{"LPOP", todo}
+	case op.Kind == history.Settle:
+		return []string{"LREM", doing, "-1", op.Job}
+	case op.Kind == history.Peek:
+		return []string{"LINDEX", todo, "0"}
+	case op.Kind == history.Moved:
+		return []string{"LRANGE", doing, "0", "-1"}
+	default:
+		return []string{"LRANGE", todo, "0", "-1"}
+	}
+}
+
+func decodeList(op *history.Op, reply client.Value) bool {
+	switch {
+	case op.Kind == history.Push, op.Kind == history.Settle:
+		op.Number = int(reply.Int)
+		return reply.Kind == client.Integer
+	case op.Kind == history.Contents, op.Kind == history.Moved:
+		op.Jobs = texts(reply)
+		return reply.Kind == client.Array && !reply.Absent
+	case reply.Absent:
+		return true
+	case op.Kind == history.Pop && op.Block > 0:
+		reply = reply.Field(op.Key.Name)
+	}
+	op.Jobs = []string{reply.Text}
+	return reply.Kind == client.Bulk
+}
+
+func texts(list client.Value) (all []string) {
+	for _, item := range list.Items {
+		all = append(all, item.Text)
+	}
+	return all
+}
