@@ -110,21 +110,18 @@ func TestLongPendingListMatchesAMap(t *testing.T) {
 
 func TestRemovalLeavesNoRecordBehind(t *testing.T) {
 	t.Parallel()
-	records := func(entries int, removal ...string) (n int) {
+	records := func(entries int, removal ...string) int {
 		r := newReplica(t)
 		appendMany(r, 0, entries, "v")
 		appendMany(r, entries, 1+entries/100, strings.Repeat("v", 2000))
 		r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >", "XDEL s 2 300 9000")
+		r.write("XREADGROUP GROUP g w COUNT 1 CLAIM 0 STREAMS s >")
 		r.write(removal...)
-		view := r.view()
-		defer view.Close()
-		for range view.Read().Scan([]byte{0}, []byte{0xff}) {
-			n++
-		}
-		return n
+		return r.records()
 	}
 	for _, removal := range [][]string{
 		{"DEL s"}, {"FLUSHALL"}, {"XTRIM s MAXLEN 0", "XGROUP DESTROY s g"}, {"XTRIM s MINID 99999", "XGROUP DELCONSUMER s g w"},
+		{"XTRIM s MAXLEN 0 DELREF"},
 	} {
 		least := records(1, removal...)
 		expect(t, []int{records(500, removal...), records(40_000, removal...)}, fmt.Sprint([]int{least, least}))

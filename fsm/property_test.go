@@ -24,7 +24,7 @@ type moment struct {
 func script(g *fsmtest.Generator) (moments []moment) {
 	now, id, lastWaiter := int64(startMicros), uint64(0), uint64(0)
 	for range 25 {
-		now += g.Int64N(50_000) - 10_000 // it can step back
+		now += g.Int64N(150_000) - 10_000 // it can step back
 		m := moment{timeMicros: now}
 		for range g.IntN(200) {
 			id++
@@ -38,7 +38,18 @@ func script(g *fsmtest.Generator) (moments []moment) {
 			case 3:
 				r = request(id, fmt.Sprintf("XAUTOCLAIM %s %s w1 %d - COUNT 30", key, group, g.IntN(100)))
 			case 4:
-				r = request(id, "XADD timed MAXLEN ~ 20 LIMIT 3 * f v")
+				r = request(id, fmt.Sprintf("XADD timed IDMP p %d MAXLEN ~ 20 LIMIT 3 * f v", g.IntN(30)), "XCFGSET timed IDMP-DURATION 1")
+			case 5, 6:
+				r, lastWaiter = fsm.Request{ID: id, Commands: commands(g.Blocking())}, id
+			case 7:
+				r, lastWaiter = request(id, fmt.Sprintf("XREADGROUP GROUP %s c BLOCK 0 COUNT 2 CLAIM %d STREAMS %s >", group, 1+g.IntN(99), key)), id
+			case 8:
+				r = fsm.Request{ID: id, Commands: commands([]string{"PEXPIRE", g.Name(), fmt.Sprint(g.IntN(200))})}
+			case 9, 10:
+				r = internal(id, (&fsm.Token{byte(g.IntN(3))}).Watch(g.IntN(3) > 0, [][]byte{[]byte(g.Name())}))
+			case 11, 12, 13:
+				steps := g.Transaction()
+				r = internal(id, fsm.Exec([]*fsm.Token{nil, {0}, {1}, {2}}[g.IntN(4)], commands(steps...), len(steps)))
 			}
 			r.Protocol, r.DB = resp.Protocol(2+g.IntN(2)), g.IntN(20)/19
 			m.requests = append(m.requests, r)
@@ -56,6 +67,11 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 		checkpoint := ""
 		for i, m := range script(g) {
 			plain.entry.TimeMicros, shaken.entry.TimeMicros, deaf.entry.TimeMicros = m.timeMicros, m.timeMicros, m.timeMicros
+			due, err := plain.Due(m.timeMicros)
+			must(t, err)
+			for _, c := range due {
+				m.requests = slices.Insert(m.requests, 0, fsm.Request{Commands: c})
+			}
 			var want []string
 			for _, r := range m.requests {
 				want = append(want, describe(t, plain.apply(plain.batch(r)))...)
@@ -100,6 +116,9 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 // checkCounts compares each stored count with the things that it counts. A full
 // read would share the stored count, so entries are fetched one at a time.
 func checkCounts(r *replica, key string) {
+	if r.read("TYPE", key).Text != "stream" {
+		return
+	}
 	var ids []string
 	for from := "+"; ; {
 		found := r.read("XREVRANGE", key, from, "-", "COUNT", "1").Items
@@ -120,7 +139,7 @@ func checkCounts(r *replica, key string) {
 		consumers := r.read("XINFO", "CONSUMERS", key, name).Items
 		expect(r.t, group.Field("consumers"), fmt.Sprint(len(consumers)))
 		for _, c := range consumers {
-			own := slices.DeleteFunc(slices.Clone(pending), func(d client.Value) bool { return d.Items[1].Text != c.Field("name").Text })
+			own := slices.DeleteFunc(slices.Clone(pending), func(d client.Value) bool { return d.Items[1].Text != c.Field("name").Text || d.Items[2].Int < 0 })
 			expect(r.t, c.Field("pending"), fmt.Sprint(len(own)))
 			expect(r.t, r.read("XPENDING", key, name, "-", "+", "999999", c.Field("name").Text).Items, fmt.Sprint(own))
 		}

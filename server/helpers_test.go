@@ -44,13 +44,15 @@ func startOne(t testing.TB, config server.Config) string {
 // A trio is a cluster of three, with a server on each node.
 type trio struct {
 	*clustertest.Cluster
-	addrs []string
+	servers []*server.Server
+	addrs   []string
 }
 
-func startThree(t testing.TB) trio {
-	c := trio{Cluster: clustertest.Start(t, 3)}
+func startThree(t testing.TB, adjust ...func(*cluster.Config)) trio {
+	c := trio{Cluster: clustertest.Start(t, 3, adjust...)}
 	for _, node := range c.Nodes {
-		c.addrs = append(c.addrs, serve(t, node, server.Config{}).Addr().String())
+		s := serve(t, node, server.Config{})
+		c.servers, c.addrs = append(c.servers, s), append(c.addrs, s.Addr().String())
 	}
 	return c
 }

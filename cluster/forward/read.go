@@ -53,12 +53,13 @@ func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 	ctx, cancel := context.WithTimeout(o.ctx, Patience)
 	defer cancel()
 	a, err := o.ask(ctx, commands)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Read{}, err
-	} else if a.hasReply {
+	case a.hasReply:
 		out.Raw(a.reply)
 		return a.Read, nil
-	} else if !o.reach(ctx, a.index) {
+	case !o.reach(ctx, a.index):
 		return Read{}, ErrClusterDown
 	}
 	ran, wait, err := o.runLocally(commands, a.nowMicros, out)

@@ -31,6 +31,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"serve --dir " + writeFile(t, "notes"), "not a directory"},
 		{"serve --password-file=", "--password-file is empty"},
 		{"serve --peers n1=127.0.0.1:0", "port 0"},
+		{"serve --advertise 0.0.0.0:6379", "not a host:port that a client could dial"},
+		{"serve --advertise example", "not a host:port that a client could dial"},
+		{"serve --master-name a,b", "--master-name"},
 		{"dev --port 70000", "--port must be from"},
 	} {
 		run(t, false, c.want, strings.Fields(c.args)...)
@@ -56,7 +59,10 @@ func TestOneNodeWithAPassword(t *testing.T) {
 	must(t, p.Wait())
 
 	run(t, false, "belongs to node n1, not n2", "serve", "--dir", dir, "--listen", addr, "--id", "n2")
-	start(t, args...).await("msg=serving", 1)
+	start(t, append(args, "--advertise", "queue.example:7000", "--master-name", "jobs")...).await("msg=serving", 1)
+	if got, err := c.Do(t.Context(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "jobs").StringSlice(); fmt.Sprint(got) != "[queue.example 7000]" {
+		t.Errorf("got %v and %v", got, err)
+	}
 	if length, err := c.XLen(t.Context(), "s").Result(); length != 1 {
 		t.Fatalf("got %d and %v after a restart", length, err)
 	}
