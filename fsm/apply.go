@@ -81,7 +81,7 @@ type application struct {
 	// wanted says whose replies are worth producing here. It changes no state.
 	wanted     func(Origin) bool
 	decided    map[Origin]bool
-	unheard    *command.Reply
+	unheard    map[resp.Protocol]*command.Reply
 	replyBytes int
 	args       [][]byte
 	transactions
@@ -93,7 +93,7 @@ type application struct {
 func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Applied, error) {
 	for refusals := map[int]error(nil); index > m.Progress().Index; {
 		a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
-		a.refusals = refusals
+		a.refusals, a.unheard = refusals, map[resp.Protocol]*command.Reply{}
 		if err := a.apply(index, data); err != nil {
 			return Applied{}, fmt.Errorf("cannot apply log entry %d: %w", index, err)
 		}
@@ -191,8 +191,15 @@ func (a *application) run(origin Origin, r Request) {
 	a.report(origin, outcome)
 }
 
+func (a *application) spent() int64 {
+	if a.next.Behaviour < command.AllQueues {
+		return a.Work + int64(a.tx.RangeDeletes)*command.RangeDeleteWork
+	}
+	return a.Work + command.FreeingWork(a.tx)
+}
+
 func (a *application) workRoom(insist bool) int64 {
-	switch spent := a.Work + int64(a.tx.RangeDeletes)*command.RangeDeleteWork; {
+	switch spent := a.spent(); {
 	case insist, spent < command.LogEntryWork:
 		return command.WorkBudget
 	case spent < command.MaxLogEntryWork:
@@ -208,7 +215,7 @@ func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insis
 	}
 	return &command.Call{
 		Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply,
-		WorkRoom: a.workRoom(insist), Behaviour: a.next.Behaviour,
+		WorkRoom: a.workRoom(insist), Behaviour: a.next.Behaviour, FreedBefore: command.FreeingWork(a.tx),
 	}
 }
 
@@ -231,6 +238,9 @@ func (a *application) execute(c *command.Call) error {
 		return errDiskShort
 	case spec.Name == execName:
 		return a.transact(c)
+	case c.Behaviour >= command.AllQueues && !c.InTransaction && !c.Woken && !spec.Is(command.Internal) &&
+		c.FreedBefore >= command.MaxLogEntryWork && c.Yields(1):
+		return nil // almost any command may have something more to free
 	}
 	if keyspace.Of(c).Due(c.NowMillis()) {
 		if a.types.Expire(c, spec.KeysOf(c.Args)); spec.Is(command.AnyKey) {
@@ -267,11 +277,12 @@ func (a *application) newReply(origin Origin, protocol resp.Protocol) *command.R
 		reply.AllowanceBytes = min(requestReplyBytes, entryReplyBytes-a.replyBytes)
 		return reply
 	}
-	if a.unheard == nil {
-		a.unheard = &command.Reply{Unheard: true}
+	// It has the protocol too, since a transaction's reads are measured in it.
+	if a.unheard[protocol] == nil {
+		a.unheard[protocol] = command.NewReply(protocol)
+		a.unheard[protocol].Unheard = true
 	}
-	a.unheard.Out().Protocol = protocol // a transaction's reads are measured in it
-	return a.unheard
+	return a.unheard[protocol]
 }
 
 func (a *application) report(origin Origin, outcome Outcome) {

@@ -25,15 +25,15 @@ func (as *alarms) clear() {
 	as.dueMillis = map[command.Key]int64{}
 }
 
-func (as *alarms) set(wait *command.Wait) {
-	if wait.DueMillis == 0 {
+func (as *alarms) set(dueMillis int64, keys ...command.Key) {
+	if dueMillis == 0 {
 		return
 	}
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	for _, key := range wait.Keys {
-		if old, isSet := as.dueMillis[key]; !isSet || wait.DueMillis < old {
-			as.dueMillis[key] = wait.DueMillis
+	for _, key := range keys {
+		if old, isSet := as.dueMillis[key]; !isSet || dueMillis < old {
+			as.dueMillis[key] = dueMillis
 		}
 	}
 }
@@ -42,14 +42,6 @@ func (as *alarms) unset(key command.Key) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	delete(as.dueMillis, key)
-}
-
-// ringAll has every waiter work out its alarm again.
-func (as *alarms) ringAll(ws *waiters) {
-	as.clear()
-	for _, w := range ws.byID {
-		as.set(&command.Wait{Keys: w.keys, DueMillis: 1})
-	}
 }
 
 // maxWakes keeps a wake-up small. The other keys have theirs next.

@@ -21,11 +21,11 @@ const (
 
 func internalSpecs(types keyspace.Types) []*command.Spec {
 	spec := func(name string, keys command.Keys, run func(*command.Call)) *command.Spec {
-		return &command.Spec{Name: name, Arity: -1, Flags: command.Write, Keys: keys, Run: func(c *command.Call) error { run(c); return nil }}
+		return &command.Spec{Name: name, Arity: -1, Flags: command.Write | command.Internal, Keys: keys, Run: func(c *command.Call) error { run(c); return nil }}
 	}
 	var none command.Keys
 	return command.Since(command.AllQueues,
-		&command.Spec{Name: execName, Arity: -1, Flags: command.Write},
+		&command.Spec{Name: execName, Arity: -1, Flags: command.Write | command.Internal},
 		spec(sayName, none, func(c *command.Call) { c.Out.Raw(c.Args[1]) }),
 		spec(publishName, none, func(c *command.Call) {
 			c.Published = append(c.Published, command.Message{Channel: c.Args[1], Payload: c.Args[2]})

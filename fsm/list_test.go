@@ -20,6 +20,16 @@ func (r *replica) records() (n int) {
 	return n
 }
 
+// cost runs a command, and returns the bytes that it wrote plus its work.
+func (r *replica) cost(line string) int {
+	entry := r.entry
+	entry.Batches = [][]byte{r.batch(request(0, line))}
+	r.log = append(r.log, entry.Encode())
+	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
+	must(r.t, err)
+	return applied.WrittenBytes + int(applied.Work)
+}
+
 func (r *replica) elements(key string) (all []string) {
 	for _, item := range r.read("LRANGE", key, "0", "-1").Items {
 		all = append(all, item.Text)
@@ -91,17 +101,9 @@ func TestLongListMatchesASlice(t *testing.T) {
 func TestOnlySearchesMindAListsLength(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	written := func(line string) int {
-		entry := r.entry
-		entry.Batches = [][]byte{r.batch(request(0, line))}
-		r.log = append(r.log, entry.Encode())
-		applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
-		must(t, err)
-		return applied.WrittenBytes + int(applied.Work)
-	}
 	r.write("RPUSH l first" + strings.Repeat(" x", command.WorkBudget) + " last")
 	for _, line := range []string{"LPUSH l y", "LPOP l", "RPUSH l y", "RPOP l", "LSET l 100000 y", "LINSERT l AFTER first y", "LREM l 1 y"} {
-		if cost := written(line); cost > 2000 {
+		if cost := r.cost(line); cost > 2000 {
 			t.Errorf("%s cost %d", line, cost)
 		}
 	}
@@ -113,7 +115,7 @@ func TestOnlySearchesMindAListsLength(t *testing.T) {
 	}
 	expect(t, r.read("LPOS", "l", "last"), fmt.Sprint(command.WorkBudget+1))
 	expect(t, r.write("LREM l -1 last"), "1")
-	if cost := written("LTRIM l 100000 100001"); cost > 2000 {
+	if cost := r.cost("LTRIM l 100000 100001"); cost > 2000 {
 		t.Errorf("a trim cost %d", cost)
 	}
 	expect(t, r.elements("l"), "[y x]")
@@ -143,6 +145,37 @@ func TestWaitersCannotCopyWithoutBoundInOneLogEntry(t *testing.T) {
 		outcome.Reply.Close()
 	}
 	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[64 36]")
+}
+
+func TestAWaiterOnManyKeysRunsOnceForAFlush(t *testing.T) {
+	t.Parallel()
+	r, keys := newReplica(t), ""
+	for i := range 2000 {
+		keys += fmt.Sprint(" q", i)
+	}
+	r.write("SET k v")
+	r.apply(r.batch(request(1, "BLPOP"+keys+" 0")))
+	if cost := r.cost("FLUSHDB"); cost > 3000 {
+		t.Fatalf("it cost %d", cost)
+	}
+}
+
+func TestManyListsAreFreedInSteps(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("RPUSH l x", "DEL l")
+	empty, keys := r.records(), ""
+	for i := range 60 {
+		keys += fmt.Sprint(" l", i)
+		r.write(fmt.Sprint("RPUSH l", i, strings.Repeat(" x", 1100)))
+	}
+	expect(t, r.write("DEL"+keys, "RPUSH l0 new", "LPOP l0 9"), `["new"]`)
+	if r.records() == empty {
+		t.Fatal("one command freed them all")
+	}
+	r.restart(r.checkpoint())
+	r.pass(0)
+	expect(t, r.records(), fmt.Sprint(empty))
 }
 
 func TestALargePopOutlivesItsElements(t *testing.T) {

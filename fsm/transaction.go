@@ -29,7 +29,8 @@ type transactions struct {
 	readRoomBytes int
 }
 
-// abandon undoes what a spoilt application did outside its Tx.
+// abandon undoes what a spoilt application did outside its Tx. The alarms can
+// stay: the next one does the same to them, up to where this one stopped.
 func (a *application) abandon() {
 	for _, receipt := range a.Receipts {
 		for _, outcome := range receipt.Outcomes {
@@ -37,7 +38,6 @@ func (a *application) abandon() {
 		}
 	}
 	a.waiters = loadWaiters(a.tx.Base().Read())
-	a.alarms.ringAll(a.waiters)
 }
 
 func (a *application) transact(c *command.Call) error {
@@ -103,11 +103,11 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 			continue
 		}
 		c := a.newCall(db, args, exec.Reply, false)
-		c.InTransaction, c.WorkRoom = true, max(0, room)
+		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
 		err := a.execute(c)
 		if _, limit := errors.AsType[command.LimitError](err); limit {
 			return err
-		} else if c.Yielded {
+		} else if c.Yielded || c.Freed() > command.DiscardWork*command.WorkBudget+command.LogEntryWork {
 			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
 		} else if err != nil {
 			c.Out.Error(err.Error())

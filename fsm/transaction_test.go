@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,5 +106,31 @@ func TestNewCommandsWaitForTheirBehaviourVersion(t *testing.T) {
 		if got := describe(t, r.apply(r.batch(req)))[0]; !strings.Contains(got, "newer release on every node") || r.digest() != before {
 			t.Errorf("%q: got %s, or the state changed", req.Encoded, got)
 		}
+	}
+}
+
+func TestAReplicaMeasuresReadsInTheClientsProtocol(t *testing.T) {
+	t.Parallel()
+	heard, deaf := newReplica(t), newReplica(t)
+	deaf.unheard = true
+	waiter := request(1, "BLPOP w 0")
+	waiter.Protocol = resp.RESP3
+	// The nils take this over the limit in RESP2 only.
+	const nils, framingBytes = 100, len("$16777216\r\n\r\n")
+	steps := append(slices.Repeat([]string{"LINDEX none 0"}, nils), "LINDEX wide 0", "SET flag 1")
+	pipeline := request(2, "RPUSH w x")
+	pipeline.Encoded = append(pipeline.Encoded, exec(0, nil, steps...).Encoded...)
+	for _, r := range []*replica{heard, deaf} {
+		r.apply(r.batch(waiter, request(0, "RPUSH wide "+strings.Repeat("v", command.TransactionReadBytes-framingBytes-4*nils))))
+		describe(t, r.apply(r.batch(pipeline)))
+		expect(t, r.read("EXISTS", "flag"), "0")
+	}
+}
+
+func TestATransactionMayFreeOnlySoMuch(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	if got := describe(t, r.apply(r.batch(exec(0, nil, slices.Repeat([]string{"SET k v", "FLUSHDB"}, 4000)...))))[0]; !strings.Contains(got, "EXECABORT") {
+		t.Fatalf("got %.100s", got)
 	}
 }

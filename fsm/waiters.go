@@ -116,7 +116,7 @@ func (a *application) park(origin Origin, r Request, wait *command.Wait) (senior
 	w := &waiter{waiterID{origin, r.ID}, seniority, Commands{DB: r.DB, Protocol: r.Protocol}, wait.Lane, wait.Keys}
 	w.command.Add(wait.Args)
 	a.waiters.add(w)
-	a.alarms.set(wait)
+	a.alarms.set(wait.DueMillis, wait.Keys...)
 	a.tx.Set(w.key(), w.encode())
 	return seniority
 }
@@ -134,28 +134,40 @@ func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) 
 
 func (a *application) release(w *waiter) { a.unpark(w, Released, nil) }
 
-// serveWaiters runs the waiters that a command may have fed, and those that they
-// feed in turn.
+// A round serves the waiters that one command may have fed, and those that they feed.
+type round struct {
+	keys []command.Key
+	// unfed spares a waiter on many keys a run for each of them.
+	unfed map[*waiter]fruitlessRun
+}
+
+// A fruitlessRun saw what the first so many keys of a round had brought.
+type fruitlessRun struct {
+	keys      int
+	dueMillis int64
+}
+
 func (a *application) serveWaiters(effects command.Effects) {
-	keys := effects.Signalled
+	r := round{keys: effects.Signalled}
 	if len(effects.Emptied) > 0 {
 		a.Emptied = append(a.Emptied, effects.Emptied...)
-		keys = append(keys, a.waiters.keysIn(effects.Emptied)...)
+		r.keys = append(r.keys, a.waiters.keysIn(effects.Emptied)...)
 	}
-	for ; len(keys) > 0; keys = keys[1:] {
-		key := keys[0]
+	for at := 0; at < len(r.keys); at++ {
+		key := r.keys[at]
 		if n := len(a.Changed); n == 0 || a.Changed[n-1] != key {
 			a.Changed = append(a.Changed, key)
 		}
 		if a.waiters.lanes[key] != nil {
-			keys = append(keys, a.serveKey(key)...)
+			a.serveKey(&r, at)
 		}
 	}
 }
 
-// serveKey runs a key's waiters oldest first, and returns the keys that they feed.
-// In each lane it stops at the first that finds nothing.
-func (a *application) serveKey(key command.Key) (fed []command.Key) {
+// serveKey runs a key's waiters oldest first. In each lane it stops at the first that
+// finds nothing.
+func (a *application) serveKey(r *round, at int) {
+	key := r.keys[at]
 	a.alarms.unset(key)
 	var heads []*waiter
 	for _, line := range a.waiters.lanes[key] {
@@ -164,24 +176,36 @@ func (a *application) serveKey(key command.Key) (fed []command.Key) {
 	for slices.SortFunc(heads, olderFirst); len(heads) > 0; {
 		w := heads[0]
 		heads = heads[1:]
-		reply := a.newReply(w.origin, w.command.Protocol)
-		insist := a.Work < command.MaxLogEntryWork || a.next.Behaviour < command.AllQueues
-		c := a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, insist)
-		c.Woken = true
-		a.call(c)
-		switch fed = append(fed, c.Signalled...); {
-		case c.Wait != nil:
-			a.alarms.set(c.Wait)
-			continue
-		case c.Yielded:
-			a.release(w) // its origin sends it again
-		default:
-			a.unpark(w, Served, reply)
-		}
-		if line := a.waiters.lanes[key][w.lane]; len(line) > 0 {
-			at, _ := slices.BinarySearchFunc(heads, line[0], olderFirst)
-			heads = slices.Insert(heads, at, line[0])
+		if run := r.unfed[w]; at < run.keys {
+			a.alarms.set(run.dueMillis, key)
+		} else if a.serve(r, w) && len(a.waiters.lanes[key][w.lane]) > 0 {
+			next := a.waiters.lanes[key][w.lane][0]
+			place, _ := slices.BinarySearchFunc(heads, next, olderFirst)
+			heads = slices.Insert(heads, place, next)
 		}
 	}
-	return fed
+}
+
+// serve runs a waiter, and reports whether it has stopped waiting.
+func (a *application) serve(r *round, w *waiter) bool {
+	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.AllQueues
+	c := a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.spent() < command.MaxLogEntryWork)
+	c.Woken = true
+	if a.call(c); counts {
+		a.Work += int64(len(w.keys) - 1)
+	}
+	switch r.keys = append(r.keys, c.Signalled...); {
+	case c.Wait != nil:
+		if r.unfed == nil {
+			r.unfed = map[*waiter]fruitlessRun{}
+		}
+		r.unfed[w] = fruitlessRun{len(r.keys), c.Wait.DueMillis}
+		a.alarms.set(c.Wait.DueMillis, c.Wait.Keys...)
+		return false
+	case c.Yielded:
+		a.release(w) // its origin sends it again
+	default:
+		a.unpark(w, Served, reply)
+	}
+	return true
 }

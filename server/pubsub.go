@@ -22,7 +22,7 @@ func (c *conn) publication(args [][]byte) ([][]byte, error) {
 	channel := args[1]
 	if isSentinelEvent(channel) {
 		return nil, command.Errorf("ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", channel)
-	} else if err := command.CheckName("channel", channel); err != nil {
+	} else if err := (pubsub.Topic{Name: string(channel)}).Check(); err != nil {
 		return nil, err
 	}
 	return fsm.Publish(channel, args[2], c.census().Receivers(channel)), nil
@@ -30,6 +30,9 @@ func (c *conn) publication(args [][]byte) ([][]byte, error) {
 
 func (c *conn) publish(args [][]byte) error {
 	publication, err := c.publication(args)
+	if err == nil {
+		err = c.needUpgrade()
+	}
 	if err == nil {
 		c.addWrite(publication)
 	}
@@ -147,7 +150,7 @@ func (c *conn) beginSubscription() {
 		for ended := false; !ended; {
 			select {
 			case <-s.Arrivals:
-				c.pushMessages()
+				c.pushMessages(s)
 			case <-s.ended:
 				ended = true
 			}
@@ -169,32 +172,41 @@ func (s *Server) mayLogLoss() bool {
 	return s.lossLoggedAt.Swap(now) != now
 }
 
-// pushMessages runs beside the connection's own goroutine, while that waits.
-func (c *conn) pushMessages() {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	c.output.Hoard = false
-	if c.sendMessages(); c.out.Flush() != nil {
-		c.kill()
+// pushMessages runs beside the connection's own goroutine. It waits for the client
+// outside its turn: one that sends a whole pipeline before it reads must be heard.
+func (c *conn) pushMessages(s *subscription) {
+	for sent := 1; sent > 0; {
+		c.output.AwaitRoom()
+		c.turn.Lock()
+		c.output.Hoard = c.out.Protocol == resp.RESP3
+		sent = s.Send(c.writeMessage)
+		err := c.out.Flush()
+		if c.turn.Unlock(); err != nil {
+			c.kill()
+			return
+		}
 	}
 }
 
+// sendMessages sends those that have arrived.
 func (c *conn) sendMessages() {
-	s := c.subscription.Load()
-	if s == nil {
-		return
-	}
-	s.Drain(func(d pubsub.Delivery) {
-		if d.By.Pattern {
-			c.out.Push(4)
-			c.out.Field("pmessage").String(d.By.Name)
-		} else {
-			c.out.Push(3)
-			c.out.String("message")
+	if s := c.subscription.Load(); s != nil {
+		for left, sent := s.Backlog(), 1; left > 0 && sent > 0 && !c.out.Failed(); left -= sent {
+			sent = s.Send(c.writeMessage)
 		}
-		c.out.Bulk(d.Channel)
-		c.out.Bulk(d.Payload)
-	})
+	}
+}
+
+func (c *conn) writeMessage(d pubsub.Delivery) {
+	if d.By.Pattern {
+		c.out.Push(4)
+		c.out.Field("pmessage").String(d.By.Name)
+	} else {
+		c.out.Push(3)
+		c.out.String("message")
+	}
+	c.out.Bulk(d.Channel)
+	c.out.Bulk(d.Payload)
 }
 
 func (c *conn) endSubscriptionIfEmpty() {
@@ -207,6 +219,9 @@ func (c *conn) endSubscriptionIfEmpty() {
 func (c *conn) endSubscription() bool {
 	s := c.subscription.Swap(nil)
 	if s != nil {
+		if c.output.Stalled() {
+			s.Drop(pubsub.TooSlow)
+		}
 		s.Close()
 		close(s.ended)
 	}

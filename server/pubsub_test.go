@@ -2,11 +2,14 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
+	"quorill/jepsen/client"
 	"quorill/jepsen/proxy"
 	"quorill/server"
 )
@@ -195,4 +198,34 @@ func TestResp3HearsMessagesWhileItWaits(t *testing.T) {
 	}
 	other.check("CLIENT KILL TYPE pubsub", "1")
 	u.expectClosed()
+}
+
+func TestASubscriberMaySendAWholePipelineBeforeItReads(t *testing.T) {
+	addr := startOne(t, server.Config{StallTimeout: 10 * clustertest.Patience})
+	u, publisher := connect(t, addr), connect(t, addr)
+	u.do("HELLO 3")
+	u.do("SUBSCRIBE c")
+	const each = 12
+	filler := strings.Repeat("m", 1<<20)
+	for range each {
+		_, err := publisher.Do("PUBLISH", "c", filler)
+		must(t, err)
+	}
+	must(t, u.Send(slices.Repeat([][]string{{"SET", "k", filler}}, each)...))
+	kinds := map[client.Kind]int{}
+	for range 2 * each {
+		kinds[u.receive().Kind]++
+	}
+	if kinds[client.Push] != each || kinds[client.Status] != each {
+		t.Fatalf("got %v", kinds)
+	}
+}
+
+func TestASubscriberThatStallsIsCounted(t *testing.T) {
+	addr := startOne(t, server.Config{StallTimeout: 50 * time.Millisecond})
+	publisher := connect(t, addr)
+	subscribe(t, addr)
+	_, err := publisher.Do("PUBLISH", "c", strings.Repeat("m", 12<<20))
+	must(t, err)
+	eventually(t, "it is counted", func() bool { return publisher.do("INFO stats").InfoField("pubsub_dropped_clients") == "1" })
 }

@@ -47,8 +47,8 @@ func (c *conn) queue(spec *command.Spec, args [][]byte) error {
 	case t.doomed:
 	case size > c.server.config.MaxRequestBytes:
 		return c.errTransactionSize()
-	case t.count == command.WorkBudget:
-		return command.Errorf("ERR a transaction may hold at most %d commands", command.WorkBudget)
+	case t.count == command.MaxSteps:
+		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxSteps)
 	case extra > 0 && !c.server.transactionBudget.TryTake(extra):
 		return command.Errorf("ERR this node's open transactions would pass the limit of %d MiB; try again", transactionBudgetBytes>>20)
 	default:
@@ -104,7 +104,7 @@ func (c *conn) exec([][]byte) (err error) {
 	steps, after := t.queued, c.session
 	if t.doomed {
 		err = command.Error("EXECABORT Transaction discarded because of previous errors.")
-	} else if t.hasLocal {
+	} else if err = c.needUpgrade(); err == nil && t.hasLocal {
 		steps, after, err = c.answerLocalSteps(t.queued)
 	}
 	changesSession := after != c.session
@@ -161,7 +161,7 @@ func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after 
 			c.out, c.watchlist = out, watchlist
 		}
 		// The slack is for the small additions above.
-		if len(steps.Encoded) > c.server.config.MaxRequestBytes+32*command.WorkBudget {
+		if len(steps.Encoded) > c.server.config.MaxRequestBytes+32*command.MaxSteps {
 			err = c.errTransactionSize()
 		}
 	}
@@ -172,7 +172,7 @@ func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after 
 	return steps, after, nil
 }
 
-func (c *conn) watch(args [][]byte) (err error) {
+func (c *conn) watch(args [][]byte) error {
 	if c.transaction != nil {
 		return command.Error("ERR WATCH inside MULTI is not allowed")
 	}
@@ -180,7 +180,7 @@ func (c *conn) watch(args [][]byte) (err error) {
 	if begins {
 		c.watchlist = newWatchlist()
 	}
-	w := c.watchlist
+	w, err := c.watchlist, c.needUpgrade()
 	for _, name := range args[1:] {
 		if w.keys, w.sizeBytes = w.keys+1, w.sizeBytes+len(name); err == nil {
 			err = command.CheckName("key", name)

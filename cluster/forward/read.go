@@ -64,7 +64,7 @@ func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 	}
 	ran, wait, err := o.runLocally(commands, a.nowMicros, out)
 	if expired, is := errors.AsType[overdue](err); is {
-		if err = o.commitExpiry(ctx, expired.writes); err == nil {
+		if err = o.WriteAndSync(ctx, expired.writes); err == nil {
 			// What has expired since counts as there, or a busy database would never be read.
 			err = o.withView(func(view fsm.View) (err error) {
 				ran, wait, err = view.Run(commands, o.Machine.Progress().TimeMicros, out)
@@ -85,7 +85,8 @@ type overdue struct{ writes fsm.Commands }
 
 func (overdue) Error() string { return "a key has expired" }
 
-func (o *Origin) commitExpiry(ctx context.Context, writes fsm.Commands) error {
+// WriteAndSync is Sync after writes that no client asked for. An error is ErrClusterDown.
+func (o *Origin) WriteAndSync(ctx context.Context, writes fsm.Commands) error {
 	done := make(chan error, 1)
 	go func() {
 		written, err := o.Write(writes)

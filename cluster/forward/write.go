@@ -82,11 +82,14 @@ func (o *Origin) enqueue(r fsm.Request) {
 // The end of ctx withdraws the request if it has not been sent.
 func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
 	c, outcome, err := o.submitOnce(ctx, r)
-	if err == nil && outcome.Kind == fsm.Done && outcome.Ran == 0 {
-		// It yielded. Such requests go in the order of yielding, and none yields twice.
+	// A small request yields only behind heavy ones, so it is likely to run if it is
+	// just sent again. Those that insist go one at a time, in order, and do not yield.
+	for _, r.Kind = range []fsm.RequestKind{fsm.Run, fsm.Insist} {
+		if err != nil || outcome.Kind != fsm.Done || outcome.Ran > 0 {
+			break
+		}
 		outcome.Reply.Close()
-		r.Kind = fsm.Insist
-		return o.submitOnce(ctx, r)
+		c, outcome, err = o.submitOnce(ctx, r)
 	}
 	return c, outcome, err
 }

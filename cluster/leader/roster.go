@@ -6,17 +6,40 @@ import (
 	"time"
 
 	"quorill/cluster/member"
+	"quorill/cluster/watch"
 )
 
 const (
 	// entranceCheck is how long a question waits for the entrance to show that it is up.
 	entranceCheck = 250 * time.Millisecond
+	stuckAfter    = 4 * time.Second
 	entrancePoll  = 2 * time.Millisecond
 )
 
 // Roster lists the members for clients, given this node's report and the roster that
 // it knew before. The entrance stays for as long as it is up, whoever leads.
-func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Roster) member.Roster {
+func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Roster) (member.Roster, error) {
+	ctx, cancel := watch.Both(ctx, r.ctx)
+	defer cancel()
+	roster, present := r.list(ctx, own, before)
+	if roster.Entrance = chooseEntrance(roster, present, r.Self); roster.Entrance != present {
+		// To a leader that was frozen, all others seem to have been silent.
+		if err := r.confirmTerm(ctx); err != nil {
+			return roster, err
+		}
+		roster, present = r.list(ctx, own, before)
+		r.probes.mu.Lock()
+		defer r.probes.mu.Unlock()
+		if r.probes.entrance == present && ctx.Err() == nil {
+			r.probes.entrance = chooseEntrance(roster, present, r.Self)
+		}
+		roster.Entrance = r.probes.entrance
+	}
+	return roster, ctx.Err()
+}
+
+// list returns the members, and the entrance so far.
+func (r *Reign) list(ctx context.Context, own member.Report, before member.Roster) (roster member.Roster, entrance member.ID) {
 	ps, asked := &r.probes, time.Now()
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -37,14 +60,13 @@ func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Ros
 		}
 	}
 
-	var roster member.Roster
 	for _, m := range member.Of(r.Raft) {
 		known, _ := before.Find(m.ID)
 		listing := member.Listing{ID: m.ID, Addr: known.Addr}
 		if p := ps.probers[m.ID]; m.ID == r.Self {
 			listing.Addr, listing.Up = own.ClientAddr, !own.Draining
 		} else if p != nil && p.last.ID != "" {
-			listing.Addr, listing.Up = p.last.ClientAddr, p.last.fresh() && !p.refuses && !p.last.Draining
+			listing.Addr, listing.Up = p.last.ClientAddr, p.last.fresh() && !p.refuses && !p.last.Draining && !r.stuck(m.ID)
 		} else if p != nil {
 			listing.Up = known.Up && !p.refuses && time.Since(r.began) < probeTimeout
 		}
@@ -52,9 +74,13 @@ func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Ros
 			roster.Members = append(roster.Members, listing)
 		}
 	}
-	ps.entrance = chooseEntrance(roster, ps.entrance, r.Self)
-	roster.Entrance = ps.entrance
-	return roster
+	return roster, ps.entrance
+}
+
+// stuck reports whether a member has stopped taking the log, as with a hung disk. It
+// would still answer probes.
+func (r *Reign) stuck(id member.ID) bool {
+	return time.Since(r.began) > stuckAfter && time.Since(r.Followers.Position(id, r.term).HeardAt) > stuckAfter
 }
 
 // chooseEntrance prefers the present one, and then the leader, which saves a hop.

@@ -2,12 +2,12 @@ package pubsub
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/watch"
-	"quorill/fsm/glob"
 )
 
 // A table is one node's number of subscribers to each topic.
@@ -25,6 +25,7 @@ type Census struct {
 	mu                 sync.RWMutex
 	own                table
 	channels, patterns map[string]int64
+	patternList        patternList
 	// changes counts those to own.
 	changes   uint64
 	listeners map[member.ID]*listener
@@ -47,6 +48,7 @@ func (c *Census) set(in table, t Topic, count int64) {
 	totals := c.channels
 	if t.Pattern {
 		totals = c.patterns
+		c.patternList.Store(nil)
 	}
 	if totals[t.Name] += count - in[t]; totals[t.Name] == 0 {
 		delete(totals, t.Name)
@@ -72,18 +74,24 @@ func (c *Census) setOwn(t Topic, count int64) {
 // Await returns once the counts cover the members that are up. That takes a moment
 // after the node has started.
 func (c *Census) Await(ctx context.Context) {
-	_, _ = c.ready.Await(ctx, func(ready bool) bool { return ready }) // a late count beats none
+	if c.ready.Get() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*sharePatience)
+	defer cancel()
+	if _, err := c.ready.Await(ctx, func(ready bool) bool { return ready }); errors.Is(err, context.DeadlineExceeded) {
+		c.ready.Set(true) // it has no cluster yet, and so nobody to hear
+	}
 }
 
 // Receivers returns how many subscriptions, on all nodes, a channel's message reaches.
 func (c *Census) Receivers(channel []byte) int64 {
+	patterns := matching(channel, &c.patternList, c.patterns, c.mu.RLocker())
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	n := c.channels[string(channel)]
-	for pattern, count := range c.patterns {
-		if glob.Match(pattern, channel) {
-			n += count
-		}
+	for _, pattern := range patterns {
+		n += c.patterns[pattern]
 	}
 	return n
 }

@@ -11,7 +11,6 @@ import (
 
 	"quorill/cluster/watch"
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
 )
 
 const (
@@ -69,6 +68,7 @@ type Hub struct {
 	mu                  sync.Mutex
 	subscribers         map[*Subscriber]struct{}
 	channels, patterns  map[string]map[*Subscriber]struct{}
+	patternList         patternList
 	heldBytes, topicSum int
 }
 
@@ -137,17 +137,16 @@ func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern 
 }
 
 func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
+	patterns := matching(m.Channel, &h.patternList, h.patterns, &h.mu)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for s := range h.channels[string(m.Channel)] {
 		s.add(Delivery{message: m})
 	}
-	for pattern, subscribers := range h.patterns {
-		if glob.Match(pattern, m.Channel) {
-			for s := range subscribers {
-				if wants(s, pattern) {
-					s.add(Delivery{m, Topic{pattern, true}})
-				}
+	for _, pattern := range patterns {
+		for s := range h.patterns[pattern] {
+			if wants(s, pattern) {
+				s.add(Delivery{m, Topic{pattern, true}})
 			}
 		}
 	}

@@ -49,6 +49,9 @@ type speaker struct {
 func (c *Census) Run(ctx context.Context) {
 	var telling sync.WaitGroup
 	defer telling.Wait()
+	for len(c.members()) == 0 && watch.Pause(ctx, redialPause/10) {
+		// A newcomer has yet to learn who the others are.
+	}
 	defer time.AfterFunc(sharePatience, func() { c.ready.Set(true) }).Stop()
 	for ok := true; ok; ok = watch.Pause(ctx, redialPause) {
 		members := c.members()

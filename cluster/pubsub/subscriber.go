@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// MaxPatternBytes bounds the time that one match can take.
-	MaxPatternBytes = 1 << 10
 	// Every node holds every node's topics, so those of one are limited.
 	maxTopicBytes      = 128 << 20
 	topicOverheadBytes = 256
@@ -28,7 +26,7 @@ type Delivery struct {
 // A Subscriber is one connection's subscriptions and unsent messages. One goroutine
 // at a time may use it.
 type Subscriber struct {
-	// Arrivals rings when there is something to Drain.
+	// Arrivals rings when there is something to Send.
 	Arrivals watch.Bell
 	// Operator is for the owner to set, and for the callers of Notify to read.
 	Operator atomic.Bool
@@ -70,9 +68,7 @@ func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, t := range topics {
-		if t.Pattern && len(t.Name) > MaxPatternBytes {
-			return nil, command.Errorf("ERR pattern is longer than the limit of %d bytes", MaxPatternBytes)
-		} else if err := command.CheckName("channel", []byte(t.Name)); err != nil {
+		if err := t.Check(); err != nil {
 			return nil, err
 		}
 		wantedBytes += t.sizeBytes()
@@ -118,6 +114,7 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 	}
 	if s.hub.topicSum += change * t.sizeBytes(); t.Pattern {
 		s.patterns += change
+		s.hub.patternList.Store(nil)
 	}
 	s.hub.census.setOwn(t, int64(len(index[t.Name])))
 }
@@ -165,28 +162,41 @@ func (s *Subscriber) release(n int) {
 	}
 }
 
-// drainStepBytes is how much Drain sends before it gives the memory back.
-const drainStepBytes = 256 << 10
+// stepBytes is how much Send sends, unless one message is larger.
+const stepBytes = 64 << 10
 
-// Drain calls send for each message that had arrived when it was called, in order.
-func (s *Subscriber) Drain(send func(Delivery)) {
-	h := s.hub
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for left := len(s.backlog); left > 0 && !s.closed; {
-		n := 0
-		for size := 0; n < left && size < drainStepBytes; n++ {
-			size += s.backlog[n].sizeBytes()
-		}
-		step := slices.Clone(s.backlog[:n])
-		h.mu.Unlock()
-		for _, d := range step {
-			send(d)
-		}
-		if h.mu.Lock(); !s.closed {
-			s.release(n)
-		}
-		left -= n
+// Backlog returns the number of messages that are unsent.
+func (s *Subscriber) Backlog() int {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	return len(s.backlog)
+}
+
+// Send calls send for the oldest few messages, in order, and returns how many.
+func (s *Subscriber) Send(send func(Delivery)) (n int) {
+	s.hub.mu.Lock()
+	for size := 0; n < len(s.backlog) && size < stepBytes; n++ {
+		size += s.backlog[n].sizeBytes()
+	}
+	step := slices.Clone(s.backlog[:n])
+	s.hub.mu.Unlock()
+	for _, d := range step {
+		send(d)
+	}
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	if !s.closed {
+		s.release(n)
+	}
+	return n
+}
+
+// Drop is Close for a subscriber that has not asked to stop.
+func (s *Subscriber) Drop(why Loss) {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	if !s.closed {
+		s.drop(why)
 	}
 }
 

@@ -17,6 +17,8 @@ type Call struct {
 	Reply *Reply
 	// WorkRoom is the most work that the log entry has room for.
 	WorkRoom int64
+	// FreedBefore is the FreeingWork of Tx when the command, or its transaction, began.
+	FreedBefore int64
 	// Behaviour is the behaviour version whose rules hold.
 	Behaviour uint64
 	// InTransaction is set for a command that can neither wait nor yield.
@@ -93,6 +95,14 @@ func (c *Call) Spend(work int64) bool {
 	c.Work += work
 	return !c.InTransaction || !c.Yields(c.Work)
 }
+
+// FreeingWork is what the deletes in a Tx count for.
+func FreeingWork(tx *store.Tx) int64 {
+	return int64(tx.RangeDeletes)*RangeDeleteWork + int64(tx.Discards)*DiscardWork
+}
+
+// Freed returns the FreeingWork of the command so far, or of its transaction.
+func (c *Call) Freed() int64 { return FreeingWork(c.Tx) - c.FreedBefore }
 
 // Needs refuses what came with a behaviour version that does not hold yet.
 func (c *Call) Needs(behaviour uint64) error {

@@ -29,6 +29,12 @@ const (
 	MaxLogEntryWork = 8 * LogEntryWork
 	// RangeDeleteWork is what a range delete counts for.
 	RangeDeleteWork = 2 * SmallWork
+	// DiscardWork is what each record counts for, of a value that is freed one by one.
+	DiscardWork = 2
+
+	// MaxSteps limits the commands of a transaction, and the keys of an MSET. Making a
+	// key takes several times as long as handling an entry.
+	MaxSteps = 100_000
 
 	// BytesPerWork is how much stored data a command copies or compares for one unit.
 	BytesPerWork = 256

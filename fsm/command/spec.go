@@ -43,6 +43,8 @@ const (
 	// Pipelined commands have a handler in the server, which adds to the
 	// connection's writes without waiting for the earlier ones.
 	Pipelined
+	// Internal commands come from nodes, not clients.
+	Internal
 )
 
 // Keys says which arguments are keys.

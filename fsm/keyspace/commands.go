@@ -56,9 +56,14 @@ func Commands(types Types) []*command.Spec {
 	))
 }
 
-// Delete removes a key that exists, with its value v.
+// Delete removes a key that exists, with its value v. A command that has freed much
+// already leaves the value's records to a sweep.
 func (types Types) Delete(c *command.Call, name []byte, v Value) {
-	types[v.Type].Drop(c.Tx, v)
+	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.AllQueues {
+		types[v.Type].Drop(c.Tx, v)
+	} else {
+		Of(c).setTimer(v, c.NowMillis(), dropTimer)
+	}
 	Of(c).Remove(name, v)
 	Changed(c, name)
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	// sweepWork bounds one sweep, which holds up all other writes.
-	sweepWork = 4 * command.SmallWork
+	sweepWork = 4096
 	// A sweep looks this far ahead for the next timer. Further on there could be
 	// any number of deleted ones to step over.
 	sweepAheadMillis = 10_000
@@ -27,6 +27,7 @@ type timer struct {
 const (
 	expiryTimer byte = iota
 	alarmTimer
+	dropTimer
 )
 
 func (t timer) before(other timer) bool {
@@ -59,8 +60,10 @@ func (db DB) removeTimer(n *counters, t timer) {
 }
 
 // SetAlarm has a sweep call the Tend of v's type, once the time has come.
-func (db DB) SetAlarm(v Value, dueMillis int64) {
-	if t := (timer{uint64(max(0, dueMillis)), v.number(), alarmTimer}); db.tx.Get(db.timerKey(t)) == nil {
+func (db DB) SetAlarm(v Value, dueMillis int64) { db.setTimer(v, dueMillis, alarmTimer) }
+
+func (db DB) setTimer(v Value, dueMillis int64, kind byte) {
+	if t := (timer{uint64(max(0, dueMillis)), v.number(), kind}); db.tx.Get(db.timerKey(t)) == nil {
 		n := db.counters()
 		db.addTimer(&n, t, []byte{byte(v.Type)})
 		db.setCounters(n)
@@ -103,27 +106,29 @@ func (db DB) dueTimers(nowMillis uint64) (due []storedTimer, floor timer) {
 
 // Sweep runs the earliest of the timers that are due in the call's database.
 func (types Types) Sweep(c *command.Call) {
-	db, spent, rangeDeletes := Of(c), int64(0), c.Tx.RangeDeletes
+	db, tended := Of(c), int64(0)
 	if !db.Due(c.NowMillis()) {
 		return
 	}
 	due, floor := db.dueTimers(uint64(max(0, c.NowMillis())))
 	db.moveFloor(floor, true)
 	for _, t := range due {
-		if spent+int64(c.Tx.RangeDeletes-rangeDeletes)*command.SmallWork >= sweepWork {
-			db.moveFloor(t.timer, false)
-			break
-		}
-		if spent++; t.kind == expiryTimer {
+		if t.kind == expiryTimer {
 			types.Expire(c, [][]byte{t.record[1:]})
+			continue
+		} else if tended >= sweepWork || c.Freed() >= command.LogEntryWork {
+			db.moveFloor(t.timer, false)
 			continue
 		}
 		n, v := db.counters(), Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
 		db.removeTimer(&n, t.timer)
-		db.setCounters(n)
-		spent += types[v.Type].Tend(c, v, sweepWork-spent)
+		if db.setCounters(n); t.kind == dropTimer {
+			types[v.Type].Drop(c.Tx, v)
+		} else {
+			tended += types[v.Type].Tend(c, v, sweepWork-tended)
+		}
 	}
-	c.Work += spent
+	c.Work += int64(len(due)) + tended
 }
 
 func (db DB) moveFloor(to timer, mayRise bool) {

@@ -31,6 +31,20 @@ type keyRange struct {
 	maxBytes uint64
 }
 
+func (r keyRange) run() string { return string(r.from[:min(len(r.from), runPrefixBytes)]) }
+
+// with returns the range that covers both.
+func (r keyRange) with(other keyRange) keyRange {
+	if bytes.Compare(other.from, r.from) < 0 {
+		r.from = other.from
+	}
+	if bytes.Compare(other.to, r.to) > 0 {
+		r.to = other.to
+	}
+	r.maxBytes = min(unknownBytes, r.maxBytes+other.maxBytes)
+	return r
+}
+
 type run struct {
 	keyRange
 	// growing is set if it was extended since the last Reclaim.
@@ -46,16 +60,10 @@ func (c *cleared) note(ranges []keyRange, growing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range ranges {
-		prefix := r.from[:min(len(r.from), runPrefixBytes)]
-		old, known := c.runs[string(prefix)]
-		if known && bytes.Compare(old.from, r.from) < 0 {
-			r.from = old.from
-		}
-		if bytes.Compare(old.to, r.to) > 0 {
-			r.to = old.to
-		}
-		if r.maxBytes = min(unknownBytes, r.maxBytes+old.maxBytes); known || len(c.runs) < maxRuns {
-			c.runs[string(prefix)] = run{r, growing || old.growing}
+		if old, known := c.runs[r.run()]; known {
+			c.runs[r.run()] = run{r.with(old.keyRange), growing || old.growing}
+		} else if len(c.runs) < maxRuns {
+			c.runs[r.run()] = run{r, growing}
 		}
 	}
 }

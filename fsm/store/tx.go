@@ -26,8 +26,9 @@ type Tx struct {
 	base    *View
 	slots   map[string]*slot
 	cleared []keyRange
-	// RangeDeletes counts those made so far, which are costly.
-	RangeDeletes int
+	// RangeDeletes counts those made so far, which are costly, and Discards the records
+	// that were freed one by one.
+	RangeDeletes, Discards int
 }
 
 // A slot holds a key's value. Whether the key exists is always true in the batch
@@ -110,7 +111,13 @@ func (tx *Tx) Delete(key []byte) {
 // nothing more is written.
 func (tx *Tx) Discard(key Key, sizeBytes int) {
 	tx.Delete(key)
-	tx.cleared = append(tx.cleared, keyRange{key, key.With(0), uint64(sizeBytes)})
+	tx.Discards++
+	r := keyRange{key, key.With(0), uint64(sizeBytes)}
+	if last := len(tx.cleared) - 1; last >= 0 && tx.cleared[last].run() == r.run() {
+		tx.cleared[last] = tx.cleared[last].with(r)
+	} else {
+		tx.cleared = append(tx.cleared, r)
+	}
 }
 
 // Clear removes the keys in [from, to). It looks at the first few, so it suits
@@ -128,7 +135,7 @@ func (tx *Tx) Clear(from, to []byte) {
 	for _, key := range keys {
 		tx.Delete(key)
 	}
-	if keys != nil {
+	if tx.Discards += len(keys); keys != nil {
 		tx.cleared = append(tx.cleared, keyRange{from, to, uint64(size)})
 	}
 }

@@ -210,7 +210,7 @@ func (cmd commands) getex(c *command.Call) error {
 
 func (cmd commands) mset(c *command.Call) error {
 	_, err := cmd.setAll(c, true)
-	if err == nil {
+	if err == nil && !c.Yielded {
 		c.Out.OK()
 	}
 	return err
@@ -218,15 +218,22 @@ func (cmd commands) mset(c *command.Call) error {
 
 func (cmd commands) msetnx(c *command.Call) error {
 	stored, err := cmd.setAll(c, false)
-	if err == nil {
+	if err == nil && !c.Yielded {
 		c.Out.Bool(stored)
 	}
 	return err
 }
 
+// setAll may yield.
 func (cmd commands) setAll(c *command.Call, replace bool) (stored bool, err error) {
 	if len(c.Args)%2 == 0 {
 		return false, command.WrongArity(string(bytes.ToLower(c.Args[0])))
+	}
+	pairs := int64(len(c.Args) / 2)
+	if pairs > command.MaxSteps {
+		return false, command.Limitf("ERR one command may set at most %d keys; split it", command.MaxSteps)
+	} else if ok, err := c.Affords(2*pairs, "split it"); !ok {
+		return false, err
 	}
 	for pair := range slices.Chunk(c.Args[1:], 2) {
 		if err := command.CheckName("key", pair[0]); err != nil || !replace && lookup(c, pair[0]).exists() {
@@ -236,6 +243,5 @@ func (cmd commands) setAll(c *command.Call, replace bool) (stored bool, err erro
 	for pair := range slices.Chunk(c.Args[1:], 2) {
 		keyspace.Persist(c, pair[0], cmd.store(c, pair[0], lookup(c, pair[0]), pair[1]))
 	}
-	c.Work += int64(len(c.Args) / 2)
 	return true, nil
 }

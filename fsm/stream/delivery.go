@@ -210,7 +210,7 @@ func (g *group) idlest(c *command.Call, minIdleMillis, count int64) (idle []deli
 			g.byIdle.remove(key)
 			c.Work++
 		}
-		if int64(len(idle)) == count || c.Work >= command.WorkBudget && len(idle) == 0 {
+		if int64(len(idle)) == count || c.Work >= command.WorkBudget {
 			return idle, c.NowMillis()
 		}
 	}

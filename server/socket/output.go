@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -27,6 +29,7 @@ type Output struct {
 	raw          syscall.RawConn
 	budget       *Budget
 	stallTimeout time.Duration
+	stalled      atomic.Bool
 
 	mu          sync.Mutex
 	progress    sync.Cond
@@ -109,6 +112,7 @@ func (o *Output) drain() {
 func (o *Output) send(b []byte) error {
 	_ = o.conn.SetWriteDeadline(time.Now().Add(o.stallTimeout)) // a closed connection fails the Write too
 	if _, err := o.conn.Write(b); err != nil {
+		o.stalled.Store(errors.Is(err, os.ErrDeadlineExceeded))
 		return errors.Join(err, o.conn.Close())
 	}
 	return o.conn.SetWriteDeadline(time.Time{})
@@ -122,3 +126,15 @@ func (o *Output) Wait() {
 		o.progress.Wait()
 	}
 }
+
+// AwaitRoom returns once a Write could begin without waiting for the client.
+func (o *Output) AwaitRoom() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.unsentBytes >= streamingBytes {
+		o.progress.Wait()
+	}
+}
+
+// Stalled reports whether the connection was closed because the client took nothing.
+func (o *Output) Stalled() bool { return o.stalled.Load() }

@@ -16,6 +16,7 @@ func goRedisStandalone(addr, password string) *redis.Client {
 func goRedisSentinel(nodes []string, password string) *redis.Client { // nodes: "127.0.0.1:7001", ...
 	return redis.NewFailoverClient(&redis.FailoverOptions{
 		MasterName: "quorill", SentinelAddrs: nodes, Password: password, SentinelPassword: password,
+		DialTimeout: 30 * time.Second, // long enough to give up on a frozen Sentinel
 	})
 }
 

@@ -8,8 +8,10 @@ function standalone({ host, port }, password) {
 }
 
 function sentinel(nodes, password) { // nodes: [{ host: "127.0.0.1", port: 7001 }, ...]
-  return new Redis({ name: "quorill", sentinels: nodes, password, sentinelPassword: password, failoverDetector: true })
-    .on("error", console.error);
+  return new Redis({
+    name: "quorill", sentinels: nodes, password, sentinelPassword: password,
+    failoverDetector: true, sentinelCommandTimeout: 3000,
+  }).on("error", console.error);
 }
 
 async function tour(r, name, connect) {

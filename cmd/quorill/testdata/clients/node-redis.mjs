@@ -9,7 +9,8 @@ function standalone({ host, port }, password) {
 function sentinel(nodes, password) { // nodes: [{ host: "127.0.0.1", port: 7001 }, ...]
   return createSentinel({
     name: "quorill", sentinelRootNodes: nodes,
-    nodeClientOptions: { password }, sentinelClientOptions: { password },
+    nodeClientOptions: { password, pingInterval: 1000, socket: { socketTimeout: 10000 } },
+    sentinelClientOptions: { password, pingInterval: 1000, socket: { socketTimeout: 3000 } },
   }).on("error", console.error).connect();
 }
 

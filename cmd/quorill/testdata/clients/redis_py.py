@@ -10,8 +10,8 @@ def standalone(host, port, password):
 
 
 def sentinel(nodes, password):  # nodes: [("127.0.0.1", 7001), ...]
-    options = {"password": password, "socket_timeout": 10}
-    return redis.Sentinel(nodes, sentinel_kwargs=options, **options).master_for("quorill")
+    asking = {"password": password, "socket_timeout": 3, "retry": None}
+    return redis.Sentinel(nodes, sentinel_kwargs=asking, password=password, socket_timeout=10).master_for("quorill")
 
 
 def expect(got, want):

@@ -1,0 +1,44 @@
+package pubsub
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"quorill/fsm/command"
+	"quorill/fsm/glob"
+)
+
+// The time of one match can grow with the product of these.
+const maxChannelBytes, maxPatternBytes = 4 << 10, 1 << 10
+
+// Check refuses a name that is too long.
+func (t Topic) Check() error {
+	if t.Pattern && len(t.Name) > maxPatternBytes {
+		return command.Errorf("ERR pattern is longer than the limit of %d bytes", maxPatternBytes)
+	} else if len(t.Name) > maxChannelBytes {
+		return command.Errorf("ERR channel name is longer than the limit of %d bytes", maxChannelBytes)
+	}
+	return nil
+}
+
+// A patternList is a copy of the keys of a map, so that matching holds no lock. Whoever
+// adds or removes a key stores nil in it, under the map's lock.
+type patternList = atomic.Pointer[[]string]
+
+func matching[V any](channel []byte, list *patternList, patterns map[string]V, lock sync.Locker) (found []string) {
+	names := list.Load()
+	if names == nil {
+		lock.Lock()
+		names = new(slices.Collect(maps.Keys(patterns)))
+		list.Store(names)
+		lock.Unlock()
+	}
+	for _, pattern := range *names {
+		if glob.Match(pattern, channel) {
+			found = append(found, pattern)
+		}
+	}
+	return found
+}
