@@ -22,11 +22,11 @@ func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Ros
 	ctx, cancel := watch.Both(ctx, r.ctx)
 	defer cancel()
 	roster, present := r.list(ctx, own, before)
+	// To a leader that was frozen, all others seem to have been silent.
+	if err := r.confirmTerm(ctx); err != nil {
+		return roster, err
+	}
 	if roster.Entrance = chooseEntrance(roster, present, r.Self); roster.Entrance != present {
-		// To a leader that was frozen, all others seem to have been silent.
-		if err := r.confirmTerm(ctx); err != nil {
-			return roster, err
-		}
 		roster, present = r.list(ctx, own, before)
 		r.probes.mu.Lock()
 		defer r.probes.mu.Unlock()

@@ -27,16 +27,17 @@ type element struct {
 
 func (e element) large() bool { return e.sizeBytes > maxInlineBytes }
 
-func (e element) appendTo(b []byte, previousLabel int64) []byte {
-	b = wire.AppendUint(wire.AppendInt(b, e.label-previousLabel), uint64(e.sizeBytes))
+// appendTo stores the label as its distance from the position, which is usually none.
+func (e element) appendTo(b []byte, position int64) []byte {
+	b = wire.AppendUint(wire.AppendInt(b, e.label-position), uint64(e.sizeBytes))
 	if e.large() {
 		return binary.BigEndian.AppendUint64(wire.AppendUint(b, e.serial), e.hash)
 	}
 	return append(b, e.inline...)
 }
 
-func readElement(r *wire.Reader, previousLabel int64) element {
-	e := element{label: previousLabel + r.Int(), sizeBytes: int(r.Uint())}
+func readElement(r *wire.Reader, position int64) element {
+	e := element{label: position + r.Int(), sizeBytes: int(r.Uint())}
 	if !e.large() {
 		e.inline = r.Take(e.sizeBytes)
 		return e

@@ -9,8 +9,6 @@
 package list
 
 import (
-	"slices"
-
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/store"
@@ -18,8 +16,6 @@ import (
 )
 
 const (
-	pageBits     = 6
-	pageElements = 1 << pageBits
 	// More elements than this are dropped by range deletes, without being read.
 	pointDropElements = 1024
 	// sampleElements are read to estimate a list's size.
@@ -46,15 +42,6 @@ type list struct {
 	bodies uint64
 	// Two pages are enough to shift elements from one to another.
 	pages [2]*page
-}
-
-// A page can hold elements that have been popped, so that a pop rewrites nothing.
-type page struct {
-	number int64
-	// first is the position of elements[0].
-	first    int64
-	elements []element
-	changed  bool
 }
 
 func load(tx *store.Tx, v keyspace.Value) *list {
@@ -102,74 +89,6 @@ func (l *list) end(s side) int64 {
 		return l.head
 	}
 	return l.tail - 1
-}
-
-func (l *list) pageKey(number int64) store.Key {
-	return l.Prefix.With('p').WithNumbers(sortable(number))
-}
-
-func decodePage(number int64, record []byte) *page {
-	p := &page{number: number, elements: make([]element, 0, min(pageElements, 1+len(record)/2))}
-	if record == nil {
-		return p
-	}
-	r, label := wire.NewReader(record), int64(0)
-	for p.first = r.Int(); r.More(); label = p.elements[len(p.elements)-1].label {
-		p.elements = append(p.elements, readElement(r, label))
-	}
-	store.Check(r.Err())
-	return p
-}
-
-func (l *list) storePage(p *page) {
-	if p == nil || !p.changed {
-		return
-	}
-	size := 0
-	for _, e := range p.elements {
-		size += 4 + len(e.inline)
-	}
-	record, label := wire.AppendInt(make([]byte, 0, 16+size), p.first), int64(0)
-	for _, e := range p.elements {
-		record, label = e.appendTo(record, label), e.label
-	}
-	l.tx.Set(l.pageKey(p.number), record)
-	p.changed = false
-}
-
-func (l *list) pageAt(position int64) *page {
-	number := position >> pageBits
-	if p := l.pages[0]; p != nil && p.number == number {
-		return p
-	}
-	if p := l.pages[1]; p == nil || p.number != number {
-		l.storePage(p)
-		read := l.tx.Fetch
-		if number == l.head>>pageBits || number == l.end(right)>>pageBits {
-			read = l.tx.Get // the next command is likely to need it too
-		}
-		l.pages[1] = decodePage(number, read(l.pageKey(number)))
-	}
-	l.pages[0], l.pages[1] = l.pages[1], l.pages[0]
-	return l.pages[0]
-}
-
-func (p *page) at(position int64) element { return p.elements[position-p.first] }
-
-func (l *list) at(position int64) element { return l.pageAt(position).at(position) }
-
-// put stores e at a position that is in use, or next to one.
-func (l *list) put(position int64, e element) {
-	p := l.pageAt(position)
-	switch index := position - p.first; {
-	case len(p.elements) == 0 || index < 0:
-		p.first, p.elements = position, slices.Insert(p.elements, 0, e)
-	case index == int64(len(p.elements)):
-		p.elements = append(p.elements, e)
-	default:
-		p.elements[index] = e
-	}
-	p.changed = true
 }
 
 // grow takes the next position on a side into use, and returns it.

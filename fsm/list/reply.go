@@ -42,7 +42,7 @@ func (l *list) deferRun(c *command.Call, s side, from, n int64) {
 				continue
 			}
 			if number := at >> pageBits; p == nil || p.number != number {
-				p = decodePage(number, pages[number].Load())
+				p = &page{number: number, record: pages[number].Load()}
 			}
 			out.Bulk(p.at(at).inline)
 		}
