@@ -92,9 +92,7 @@ func statusCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				err = encoder.Encode(status)
+				err = printJSON(cmd.OutOrStdout(), status)
 			} else if len(status.Members) > 0 {
 				err = printTable(cmd.OutOrStdout(), statusRows(status))
 			}

@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(devCommand(), serveCommand(), statusCommand(), verifyCommand(), leaderCommand(), &cobra.Command{
+	root.AddCommand(devCommand(), serveCommand(), statusCommand(), verifyCommand(), leaderCommand(), benchCommand(), &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "quorill %s (behaviour version %d, %s %s/%s)\n",

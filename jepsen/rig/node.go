@@ -30,6 +30,7 @@ type Node struct {
 	deaths                    []string
 	// runs counts the starts and the exits, so it is odd while the node runs.
 	runs atomic.Int64
+	pid  atomic.Int64
 }
 
 type process struct {
@@ -57,6 +58,7 @@ func (n *Node) Start() error {
 		return err
 	}
 	n.process = p
+	n.pid.Store(int64(p.Process.Pid))
 	n.runs.Add(1)
 	go func() {
 		_ = p.Wait() // ProcessState says how it ended
@@ -65,6 +67,9 @@ func (n *Node) Start() error {
 	}()
 	return nil
 }
+
+// PID returns the ID of the latest process. Any goroutine may ask.
+func (n *Node) PID() int64 { return n.pid.Load() }
 
 // Running reports whether the process lives, and notes a death that nobody ordered.
 func (n *Node) Running() bool {

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"quorill/jepsen/client"
+	"quorill/jepsen/rig"
+)
+
+const megabyte = 1e6
+
+// anonymousMB reads a node's memory from /proc, and gives zero for one that is down.
+func anonymousMB(n *rig.Node) float64 {
+	status, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/status"))
+	_, rest, _ := strings.Cut(string(status), "RssAnon:")
+	var kiB float64
+	_, _ = fmt.Sscan(rest, &kiB)
+	return kiB * 1024 / megabyte
+}
+
+func cpuTime(n *rig.Node) time.Duration {
+	const userTimeField, tick = 13, 10 * time.Millisecond
+	stat, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/stat"))
+	var user, system time.Duration
+	if fields := strings.Fields(string(stat)); len(fields) > userTimeField+1 {
+		_, _ = fmt.Sscan(fields[userTimeField]+" "+fields[userTimeField+1], &user, &system)
+	}
+	return (user + system) * tick
+}
+
+// diskMB counts each file once, however many links it has.
+func diskMB(n *rig.Node) (state, log float64) {
+	seen := map[uint64]bool{}
+	_ = filepath.WalkDir(n.Dir, func(path string, _ fs.DirEntry, _ error) error { // files come and go meanwhile
+		var file syscall.Stat_t
+		if syscall.Stat(path, &file) == nil && !seen[file.Ino] {
+			if seen[file.Ino] = true; filepath.Base(path) == "raft.db" {
+				log += float64(file.Blocks) * 512 / megabyte
+			} else {
+				state += float64(file.Blocks) * 512 / megabyte
+			}
+		}
+		return nil
+	})
+	return state, log
+}
+
+// beside calls sample again and again while do runs.
+func beside(ctx context.Context, pause time.Duration, sample func(), do func() error) error {
+	ctx, stop := context.WithCancel(ctx)
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	defer stop()
+	sampling.Go(func() {
+		for sample(); rig.Sleep(ctx, pause); {
+			sample()
+		}
+	})
+	return do()
+}
+
+// peakMB returns the most memory that any node had while do ran.
+func (t *trio) peakMB(ctx context.Context, do func() error) (peak float64, err error) {
+	err = beside(ctx, 20*time.Millisecond, func() {
+		for _, n := range t.Nodes {
+			peak = max(peak, anonymousMB(n))
+		}
+	}, do)
+	return peak, err
+}
+
+// ask is Do for which an error reply is an error.
+func ask(c *client.Conn, line string) (client.Value, error) {
+	reply, err := c.Do(strings.Fields(line)...)
+	if err == nil && reply.Kind == client.Error {
+		err = fmt.Errorf("%.60s: %s", line, reply.Text)
+	}
+	return reply, err
+}
+
+func millisSince(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }
