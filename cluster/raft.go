@@ -48,6 +48,11 @@ func (n *Node) startRaft(cluster string) error {
 	n.transport = transport.New(transport.Config{
 		Self: n.id, Network: n.network, Log: n.log, Logger: config.Logger, Replicating: n.replicating,
 	})
+	n.log.MayDefer = func() bool {
+		// The transport does the rest. A lone voter would need no other copy.
+		r := n.raft.Get()
+		return r != nil && r.State() == raft.Leader && len(member.Of(r).Voters()) > 1
+	}
 	n.network.SetCluster(cluster)
 	r, err := raft.NewRaft(config, applier{n}, n.log, n.log, n.snapshots, n.transport)
 	if err != nil {

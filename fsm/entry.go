@@ -123,6 +123,12 @@ func decodeBatch(data []byte) (Batch, error) {
 	return b, r.Err()
 }
 
+// CountRequests returns the number of requests in an encoded Batch.
+func CountRequests(batch []byte) int {
+	b, _ := decodeBatch(batch) // Apply reports a bad one
+	return len(b.Requests)
+}
+
 // Encode returns e as the data of a log entry.
 func (e Entry) Encode() []byte {
 	b := wire.AppendUint(make([]byte, 0, 32+wire.ListBytes(e.Batches)), logFormat)

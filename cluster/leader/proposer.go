@@ -2,6 +2,7 @@ package leader
 
 import (
 	"sync"
+	"time"
 
 	"quorill/cluster/watch"
 	"quorill/fsm"
@@ -10,9 +11,16 @@ import (
 const (
 	// maxEntryBytes stops the packing. A single batch may be larger.
 	maxEntryBytes = 512 << 10
-	// One entry is written here while another is on its way to the followers.
-	// More would split the same work over more fsyncs.
+	// Every log entry costs each node two fsyncs, so the next waits for the last unless
+	// it has wellFilledBytes. Then it is written while the last is applied.
 	maxEntriesInFlight = 2
+	wellFilledBytes    = 128 << 10
+
+	// Once an entry has answered a crowd, most will soon send again. The next waits for
+	// them, or they would split into groups that each pay for an entry. It waits no longer
+	// than the last took, or than maxGathering.
+	crowdRequests = 8
+	maxGathering  = 3 * time.Millisecond
 )
 
 // A proposer holds what waits for the next log entry. Origins bound what they
@@ -22,8 +30,18 @@ type proposer struct {
 	inFlight chan struct{}
 
 	mu      sync.Mutex
-	batches [][]byte
+	batches []waitingBatch
 	gone    []goneOrigin
+	// These sum up batches.
+	requests, sizeBytes int
+	// The next entry waits for so many requests, until then.
+	expected int
+	until    time.Time
+}
+
+type waitingBatch struct {
+	encoded  []byte
+	requests int
 }
 
 // A goneOrigin is announced after its own last batch, which may park a waiter.
@@ -37,10 +55,14 @@ func newProposer() proposer {
 }
 
 func (p *proposer) add(batch []byte) {
+	requests := fsm.CountRequests(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.batches = append(p.batches, batch)
-	p.bell.Ring()
+	p.batches = append(p.batches, waitingBatch{batch, requests})
+	p.requests, p.sizeBytes = p.requests+requests, p.sizeBytes+len(batch)
+	if ready, _ := p.ready(); ready || len(p.batches) == 1 {
+		p.bell.Ring()
+	}
 }
 
 func (p *proposer) addGone(origin fsm.Origin) {
@@ -50,53 +72,92 @@ func (p *proposer) addGone(origin fsm.Origin) {
 	p.bell.Ring()
 }
 
+// ready reports whether an entry should go now and, if only time is lacking, how much.
+// The caller holds p.mu.
+func (p *proposer) ready() (ready bool, after time.Duration) {
+	switch {
+	case p.sizeBytes >= wellFilledBytes:
+		return true, 0
+	case len(p.batches)+len(p.gone) == 0, len(p.inFlight) > 0:
+		return false, 0
+	case p.requests >= p.expected:
+		return true, 0
+	}
+	after = time.Until(p.until)
+	return after <= 0, after
+}
+
 // pack takes the next entry's worth.
-func (p *proposer) pack() (e fsm.Entry, ok bool) {
+func (p *proposer) pack() (e fsm.Entry, requests int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.gone) > 0 && p.gone[0].afterBatches == 0 {
 		e.Gone, p.gone = append(e.Gone, p.gone[0].origin), p.gone[1:]
 	}
-	n := 0
-	for size := 0; n < len(p.batches) && (len(p.gone) == 0 || n < p.gone[0].afterBatches); n++ {
-		if size += len(p.batches[n]); n > 0 && size > maxEntryBytes {
+	n, size := 0, 0
+	for ; n < len(p.batches) && (len(p.gone) == 0 || n < p.gone[0].afterBatches); n++ {
+		b := p.batches[n]
+		if n > 0 && size+len(b.encoded) > maxEntryBytes {
 			break
 		}
+		e.Batches, requests, size = append(e.Batches, b.encoded), requests+b.requests, size+len(b.encoded)
 	}
-	e.Batches, p.batches = p.batches[:n], append([][]byte(nil), p.batches[n:]...)
+	p.batches, p.requests, p.sizeBytes = append([]waitingBatch(nil), p.batches[n:]...), p.requests-requests, p.sizeBytes-size
 	for i := range p.gone {
 		p.gone[i].afterBatches -= n
 	}
-	if len(p.batches)+len(p.gone) > 0 {
-		p.bell.Ring()
+	return e, requests
+}
+
+// landed notes that an entry with so many requests is no longer in flight.
+func (p *proposer) landed(requests int, took time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.expected = 0; requests >= crowdRequests {
+		p.expected, p.until = p.requests+requests*7/8, time.Now().Add(min(took, maxGathering))
 	}
-	return e, len(e.Batches)+len(e.Gone) > 0
+	p.release()
+}
+
+// release gives up a place in flight.
+func (p *proposer) release() {
+	<-p.inFlight
+	p.bell.Ring()
+}
+
+// awaitEntry reports whether the reign goes on.
+func (r *Reign) awaitEntry() bool {
+	for p := &r.proposer; ; {
+		p.mu.Lock()
+		ready, after := p.ready()
+		p.mu.Unlock()
+		var place chan<- struct{}
+		var enough <-chan time.Time
+		if ready {
+			place = p.inFlight
+		} else if after > 0 {
+			enough = time.After(after)
+		}
+		select {
+		case place <- struct{}{}:
+			return true
+		case <-enough:
+		case <-p.bell:
+		case <-r.ctx.Done():
+			return false
+		}
+	}
 }
 
 func (r *Reign) propose() {
-	p := &r.proposer
-	for {
-		select {
-		case <-p.bell:
-		case <-r.ctx.Done():
-			return
-		}
-		select {
-		case p.inFlight <- struct{}{}:
-		case <-r.ctx.Done():
-			return
-		}
-		entry, ok := p.pack()
-		if !ok {
-			<-p.inFlight
-			continue
-		}
-		future := r.Raft.Apply(r.stamp(entry).Encode(), 0)
+	for r.awaitEntry() {
+		entry, requests := r.proposer.pack()
+		began, future := time.Now(), r.Raft.Apply(r.stamp(entry).Encode(), 0)
 		r.running.Go(func() {
 			if err := future.Error(); err != nil {
 				r.end(err)
 			}
-			<-p.inFlight
+			r.proposer.landed(requests, time.Since(began))
 		})
 	}
 }

@@ -31,7 +31,7 @@ func (r *Reign) Transfer(ctx context.Context, name string) (member.ID, error) {
 	for range maxEntriesInFlight {
 		select {
 		case r.proposer.inFlight <- struct{}{}:
-			defer func() { <-r.proposer.inFlight }()
+			defer r.proposer.release()
 		case <-ctx.Done():
 			return "", ctx.Err()
 		case <-r.ctx.Done():

@@ -43,6 +43,11 @@ const (
 type Log struct {
 	// Committed is an index known to be committed. It is stored with the next change.
 	Committed atomic.Uint64
+	// MayDefer, unless nil, reports whether StoreLogs may return before its fsync, so
+	// that a leader's runs beside its followers'. Raft counts the entries as stored
+	// even so: the caller must Sync them before Raft hears of any other copy, and
+	// before it answers any peer.
+	MayDefer func() bool
 
 	path  string
 	bolt  *raftboltdb.BoltStore
@@ -51,6 +56,8 @@ type Log struct {
 	// writing orders changes, and is held through their fsync. mu is not.
 	writing sync.Mutex
 	stable  map[string][]byte
+	// broken is the failure of an append, after which none is tried.
+	broken error
 
 	mu sync.Mutex
 	// The log is empty if first is last+1. All entries below first are committed.
@@ -58,6 +65,8 @@ type Log struct {
 	// offsets[i] is the running size of the log before entry first+i.
 	offsets []int64
 	recent  []*raft.Log
+	// unsynced counts the entries, at the end of recent, that are not yet on disk.
+	unsynced int
 	// staleLast is where the log ended before Reset, until the next append.
 	staleLast uint64
 }
@@ -86,7 +95,10 @@ func Create(path string, fatal func(error)) (*Log, error) {
 }
 
 // Close releases the file.
-func (l *Log) Close() error { return l.bolt.Close() }
+func (l *Log) Close() error {
+	_ = l.Sync(boundsIndex) // a failure has been reported as fatal
+	return l.bolt.Close()
+}
 
 func checksum(entry *raft.Log) []byte {
 	header := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 17), entry.Index), entry.Term)
@@ -178,34 +190,6 @@ func (l *Log) Holds(index, term uint64) bool {
 	err := l.GetLog(index, &entry)
 	first, _ := l.Bounds()
 	return index < first || err == nil && entry.Term == term
-}
-
-// StoreLog appends one entry.
-func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs appends entries, and returns once they are on disk.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	first, last := l.Bounds()
-	if entries[0].Index != last+1 {
-		return fmt.Errorf("log entry %d does not follow the last, %d", entries[0].Index, last)
-	}
-	if err := l.write(first, last+uint64(len(entries)), entries); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range entries {
-		l.extend(e)
-		// A copy: the leader's entry is part of a future that holds its replies.
-		l.recent = append(l.recent, new(*e))
-	}
-	for len(l.recent) > 1 && l.bytesFrom(l.recent[0].Index) > recentBytes {
-		l.recent[0], l.recent = nil, l.recent[1:]
-	}
-	l.staleLast = 0
-	return nil
 }
 
 func (l *Log) extend(e *raft.Log) {

@@ -10,8 +10,10 @@ import "fmt"
 func (l *Log) DeleteRange(from, to uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	first, last := l.Bounds()
-	if from < first || to < last {
+	first, last, err := l.flush()
+	if err != nil {
+		return err
+	} else if from < first || to < last {
 		return fmt.Errorf("entries %d to %d are not the end of the log, %d to %d", from, to, first, last)
 	}
 	if from > last {
@@ -38,9 +40,9 @@ func (l *Log) Compact(keep uint64) error {
 func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	first, last := l.Bounds()
-	if keep <= first || keep > last {
-		return keep, nil
+	first, last, err := l.flush()
+	if err != nil || keep <= first || keep > last {
+		return keep, err
 	}
 	if err := l.write(keep, last, nil); err != nil {
 		return 0, err
@@ -55,7 +57,10 @@ func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
 func (l *Log) Reset(snapshotIndex uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	first, last := l.Bounds()
+	first, last, err := l.flush()
+	if err != nil {
+		return err
+	}
 	if err := l.write(snapshotIndex+1, snapshotIndex, nil); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"io"
+	"math"
 
 	"github.com/hashicorp/raft"
 )
@@ -16,6 +17,11 @@ func (t *Transport) receive() {
 		case rpc = <-t.NetworkTransport.Consumer():
 		case <-t.ctx.Done():
 			return
+		}
+		// A node that has just led may hold entries that are not yet on its disk.
+		if err := t.config.Log.Sync(math.MaxUint64); err != nil {
+			rpc.Respond(nil, err)
+			continue
 		}
 		switch request := rpc.Command.(type) {
 		case *raft.AppendEntriesRequest:

@@ -98,8 +98,12 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	limit(request)
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, request, response)
-		if err == nil && response.Success {
-			t.heard(member.ID(id), request.Term, request.PrevLogEntry+uint64(len(request.Entries)))
+		if last := request.PrevLogEntry + uint64(len(request.Entries)); err == nil && response.Success {
+			// With this copy Raft may find a majority, in which it counts the leader's own.
+			if err := t.config.Log.Sync(last); err != nil {
+				return err
+			}
+			t.heard(member.ID(id), request.Term, last)
 			t.accepted(id, to, request)
 		}
 		if err == nil || !t.mayRetry(id, request.Term) {

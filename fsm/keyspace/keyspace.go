@@ -60,7 +60,7 @@ type DB struct {
 }
 
 // Open returns database number db.
-func Open(tx *store.Tx, db int) DB { return DB{tx, Root().With(byte(db))} }
+func Open(tx *store.Tx, db int) DB { return DB{tx, store.Key{'d', byte(db)}} }
 
 // Of returns the database that c runs in.
 func Of(c *command.Call) DB { return Open(c.Tx, c.DB) }
@@ -86,7 +86,11 @@ func (db DB) nameKey(name []byte) store.Key {
 	return append(key, name...)
 }
 
-func (db DB) valuePrefix(number uint64) store.Key { return db.prefix.With('v').WithNumbers(number) }
+func (db DB) valuePrefix(number uint64) store.Key {
+	return store.Key{db.prefix[0], db.prefix[1], 'v'}.WithNumbers(number)
+}
+
+func (db DB) countersKey() store.Key { return store.Key{db.prefix[0], db.prefix[1], 'c'} }
 
 func (db DB) value(record []byte) Value {
 	if record == nil {
@@ -125,9 +129,10 @@ func (db DB) link(name []byte, v Value) {
 	db.tx.Set(db.nameKey(name), record)
 }
 
-// Remove takes away the name of v. The caller removes its records.
+// Remove takes away the name of v, and any memo of it. The caller removes its records.
 func (db DB) Remove(name []byte, v Value) {
 	n := db.counters()
+	db.tx.Memo = nil
 	if n.keys--; v.ExpiresMillis != 0 {
 		n.expiring--
 		db.removeTimer(&n, v.expiryTimer())
@@ -159,6 +164,7 @@ func (db DB) flush() bool {
 	if db.counters().keys == 0 {
 		return false
 	}
+	db.tx.Memo = nil
 	db.tx.DeleteRange(db.prefix, db.prefix.End())
 	return true
 }
@@ -173,7 +179,7 @@ type counters struct {
 }
 
 func (db DB) counters() (n counters) {
-	record := db.tx.Get(db.prefix.With('c'))
+	record := db.tx.Get(db.countersKey())
 	if record == nil {
 		return n
 	}
@@ -191,7 +197,7 @@ func (db DB) setCounters(n counters) {
 		b = wire.AppendInt(wire.AppendInt(b, n.timers), n.expiring)
 		b = wire.AppendUint(wire.AppendUint(b, n.floor.dueMillis), n.floor.number)
 	}
-	db.tx.Set(db.prefix.With('c'), b)
+	db.tx.Set(db.countersKey(), b)
 }
 
 // A Listing is one key met by Keys. Name is valid until the next step.

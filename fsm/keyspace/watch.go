@@ -25,7 +25,7 @@ const TokenBytes = 16
 // staleWatchMillis is the age at which a watch may be that of a node that died.
 const staleWatchMillis = 10 * 60 * 1000
 
-func watchesKey(kind byte) store.Key { return Root().With(0xff, kind) }
+func watchesKey(kind byte) store.Key { return store.Key{'d', 0xff, kind} }
 
 func watchKey(token []byte) store.Key { return watchesKey('w').With(token...) }
 

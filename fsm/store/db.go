@@ -46,6 +46,9 @@ type DB struct {
 	cleared cleared
 	// rangeDeletes counts those since it last asked for a flush. Only Commit uses it.
 	rangeDeletes int
+	// These pass from one Tx that changes the state to the next.
+	inherited    map[string]*slot
+	transactions uint64
 }
 
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"iter"
+	"maps"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -14,17 +15,26 @@ const (
 	pointDeleteBytes = 512 << 10
 )
 
+// A Tx inherits up to so many records, of up to that size, that one of the last few used.
+const maxInherited, maxInheritedBytes, inheritedFor = 1024, 20 << 10, 16
+
 // A Tx reads the state and, if it came from Begin, changes it atomically. Values
 // are never empty; nil means absent. Its methods raise a Fault on any error.
 //
 // A packed log entry changes the same few records thousands of times, so a Tx
-// keeps their newest values in memory and writes each at most twice.
+// keeps their newest values in memory and writes each at most twice. The next entry
+// is likely to need the same ones, so it inherits those that are small and in use.
 type Tx struct {
-	db      *DB
-	reader  pebble.Reader
-	batch   *pebble.Batch
-	base    *View
-	slots   map[string]*slot
+	db     *DB
+	reader pebble.Reader
+	batch  *pebble.Batch
+	base   *View
+	slots  map[string]*slot
+	// unwritten has the slots whose values have yet to reach the batch.
+	unwritten  []*slot
+	holdsLarge bool
+	// Memo is for the user of the Tx to keep one decoded value in.
+	Memo    Memo
 	cleared []keyRange
 	// RangeDeletes counts those made so far, which are costly, and Discards the records
 	// that were freed one by one.
@@ -34,23 +44,56 @@ type Tx struct {
 // A slot holds a key's value. Whether the key exists is always true in the batch
 // as well, so that iterators find it; the value there may be older.
 type slot struct {
+	key       string
 	value     []byte
 	unwritten bool
+	// usedIn is the number of the last Tx that used it.
+	usedIn uint64
+}
+
+// A Memo is a decoded value, with the name by which it was found.
+type Memo interface {
+	Is(db int, name []byte) bool
 }
 
 // Begin starts a change. Only one may be open at a time.
 func (db *DB) Begin() *Tx {
 	batch := db.pebble.NewIndexedBatch()
-	return &Tx{db: db, reader: batch, batch: batch, slots: map[string]*slot{}}
+	tx := &Tx{db: db, reader: batch, batch: batch, slots: db.inherited}
+	// One that is not committed may have changed them, and so leaves none.
+	if db.inherited = nil; tx.slots == nil {
+		tx.slots = map[string]*slot{}
+	}
+	db.transactions++
+	return tx
+}
+
+func (tx *Tx) bequeath() {
+	if len(tx.slots) > maxInherited {
+		return
+	}
+	if now := tx.db.transactions; tx.holdsLarge || now%inheritedFor == 0 || len(tx.slots) > maxInherited/2 {
+		maps.DeleteFunc(tx.slots, func(_ string, s *slot) bool {
+			return s.usedIn+inheritedFor < now || len(s.value) > maxInheritedBytes || s.value == nil && s.usedIn < now
+		})
+	}
+	tx.db.inherited = tx.slots
+}
+
+func (tx *Tx) remember(key, value []byte) {
+	s := &slot{key: string(key), value: value, usedIn: tx.db.transactions}
+	tx.slots[s.key], tx.holdsLarge = s, tx.holdsLarge || len(value) > maxInheritedBytes
 }
 
 // Commit makes the changes visible, and returns their size.
 func (tx *Tx) Commit() (sizeBytes int) {
-	for key, s := range tx.slots {
+	for _, s := range tx.unwritten {
 		if s.unwritten {
-			Check(tx.batch.Set([]byte(key), s.value, nil))
+			s.unwritten = false
+			Check(tx.batch.Set([]byte(s.key), s.value, nil))
 		}
 	}
+	tx.bequeath()
 	sizeBytes = tx.batch.Len()
 	Check(tx.batch.Commit(pebble.NoSync))
 	tx.db.cleared.note(tx.cleared, true)
@@ -74,11 +117,12 @@ func (tx *Tx) End() {
 // change the value in place if it then calls Set.
 func (tx *Tx) Get(key []byte) []byte {
 	if s := tx.slots[string(key)]; s != nil {
+		s.usedIn = tx.db.transactions
 		return s.value
 	}
 	value := get(tx.reader, key)
 	if tx.slots != nil {
-		tx.slots[string(key)] = &slot{value: value}
+		tx.remember(key, value)
 	}
 	return value
 }
@@ -94,17 +138,30 @@ func (tx *Tx) Fetch(key []byte) []byte {
 // Set stores value, and keeps its memory.
 func (tx *Tx) Set(key, value []byte) {
 	if s := tx.slots[string(key)]; s != nil && s.value != nil {
-		*s = slot{value: value, unwritten: true}
+		if !s.unwritten {
+			tx.unwritten = append(tx.unwritten, s)
+		}
+		s.value, s.unwritten, s.usedIn = value, true, tx.db.transactions
+		tx.holdsLarge = tx.holdsLarge || len(value) > maxInheritedBytes
 		return
 	}
-	Check(tx.batch.Set(key, value, nil))
-	tx.slots[string(key)] = &slot{value: value}
+	tx.remember(key, value)
+	op := tx.batch.SetDeferred(len(key), len(value))
+	copy(op.Key, key)
+	copy(op.Value, value)
+	Check(op.Finish())
 }
 
 // Delete removes key.
 func (tx *Tx) Delete(key []byte) {
-	Check(tx.batch.Delete(key, nil))
-	tx.slots[string(key)] = &slot{}
+	op := tx.batch.DeleteDeferred(len(key))
+	copy(op.Key, key)
+	Check(op.Finish())
+	if s := tx.slots[string(key)]; s != nil {
+		s.value, s.unwritten = nil, false
+	} else {
+		tx.remember(key, nil)
+	}
 }
 
 // Discard is Delete for a record of sizeBytes whose space must come back even if
@@ -145,8 +202,9 @@ func (tx *Tx) DeleteRange(from, to []byte) {
 	Check(tx.batch.DeleteRange(from, to, nil))
 	tx.RangeDeletes++
 	tx.cleared = append(tx.cleared, keyRange{from, to, unknownBytes})
-	for key := range tx.slots {
+	for key, s := range tx.slots {
 		if key >= string(from) && key < string(to) {
+			s.unwritten = false
 			delete(tx.slots, key)
 		}
 	}

@@ -72,7 +72,7 @@ func (r *Ref) Load() []byte {
 }
 
 func get(from pebble.Reader, key []byte) []byte {
-	value, closer, err := from.Get(key)
+	value, closer, err := from.Get(bytes.Clone(key)) // the copy lets callers build keys on the stack
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil
 	}

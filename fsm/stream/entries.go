@@ -20,6 +20,8 @@ const (
 	// A larger body has a record of its own, so that counting, trimming and
 	// claiming never load it.
 	maxInlineBodyBytes = 1 << 10
+	// entryHeaderBytes is about the most that comes before a body.
+	entryHeaderBytes = 16
 )
 
 type pageHeader struct {
@@ -100,21 +102,25 @@ func (s *stream) add(id entryID, fields [][]byte) {
 	}
 	header := readPageHeader(wire.NewReader(p.data))
 
-	body := wire.AppendList(make([]byte, 0, wire.ListBytes(fields)), fields)
-	e := entry{bodyBytes: int32(len(body))}
-	p.data = wire.AppendUint(entryID{id.ms - header.baseMs, id.seq}.appendVarints(p.data), uint64(len(body)))
+	e := entry{bodyBytes: int32(wire.ListBytes(fields))}
+	if cap(p.data)-len(p.data) < entryHeaderBytes+min(int(e.bodyBytes), maxInlineBodyBytes) && len(p.data) > maxInlineBodyBytes {
+		p.data = slices.Grow(p.data, pageBytes+maxInlineBodyBytes-len(p.data)) // it is likely to fill
+	}
+	p.data = wire.AppendUint(entryID{id.ms - header.baseMs, id.seq}.appendVarints(p.data), uint64(e.bodyBytes))
 	if e.large() {
 		s.hasLarge = true
-		s.tx.Set(s.bodyKey(id), body)
+		s.tx.Set(s.bodyKey(id), wire.AppendList(make([]byte, 0, e.bodyBytes), fields))
 	} else {
-		p.data = append(p.data, body...)
+		p.data = wire.AppendList(p.data, fields)
 	}
 
 	if s.live.entries == 0 {
 		s.first = id
 	}
 	s.live, s.appended = s.live.plus(e.tally()), s.appended.plus(e.tally())
-	s.lastGenerated, s.recent = id, nil
+	if s.lastGenerated = id; s.recent != nil && !s.recent.sealed {
+		s.recent = nil
+	}
 	s.entriesAdded++
 
 	if len(p.data) < pageBytes && s.appended.entries-header.before.entries < pageEntries {

@@ -13,6 +13,7 @@ type pages struct {
 	prefix store.Key
 	// ceiling is at or above the last ID of every sealed page.
 	ceiling entryID
+	openKey store.Key
 }
 
 // A page has nil data only if it is the open page and that is empty.
@@ -26,8 +27,10 @@ type page struct {
 func (ps *pages) key(last entryID) store.Key { return ps.prefix.WithNumbers(last.ms, last.seq) }
 
 func (ps *pages) open() page {
-	key := ps.key(maxID()).With(0xff)
-	return page{key: key, data: ps.tx.Get(key)}
+	if ps.openKey == nil {
+		ps.openKey = ps.key(maxID()).With(0xff)
+	}
+	return page{key: ps.openKey, data: ps.tx.Get(ps.openKey)}
 }
 
 func (ps *pages) sealedPage(key, data []byte) page {

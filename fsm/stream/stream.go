@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"bytes"
+
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/store"
@@ -31,6 +33,9 @@ type stream struct {
 	prefix store.Key
 	// behaviour is the version whose rules hold, for a stream that may be changed.
 	behaviour uint64
+	db        int
+	name      []byte
+	ownKey    store.Key
 
 	// first is the lowest live entry, or zero. Lower ones may remain in its page,
 	// so that trimming one entry rewrites nothing.
@@ -55,7 +60,7 @@ type stream struct {
 
 func newStream(tx *store.Tx, prefix store.Key) *stream {
 	return &stream{
-		tx: tx, prefix: prefix,
+		tx: tx, prefix: prefix, ownKey: prefix.With('m'),
 		entries: pages{tx: tx, prefix: prefix.With('e')},
 		holes:   holes{tx: tx, streamPrefix: prefix},
 	}
@@ -63,7 +68,7 @@ func newStream(tx *store.Tx, prefix store.Key) *stream {
 
 func loadStream(tx *store.Tx, v keyspace.Value) *stream {
 	s := newStream(tx, v.Prefix)
-	r := wire.NewReader(tx.Get(s.prefix.With('m')))
+	r := wire.NewReader(tx.Get(s.ownKey))
 	s.first, s.lastGenerated, s.maxDeleted, s.entriesAdded = readID(r), readID(r), readID(r), r.Int()
 	s.live, s.appended, s.nextPage, s.hasLarge = readTally(r), readTally(r), r.Uint(), r.Bool()
 	s.entries.ceiling, s.holes.from, s.holes.to = readID(r), r.Uint(), r.Uint()
@@ -78,19 +83,26 @@ func (s *stream) save() {
 	b = wire.AppendBool(wire.AppendUint(s.appended.appendTo(s.live.appendTo(b)), s.nextPage), s.hasLarge)
 	b = wire.AppendUint(wire.AppendUint(s.entries.ceiling.appendVarints(b), s.holes.from), s.holes.to)
 	b = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup)
-	s.tx.Set(s.prefix.With('m'), b)
+	s.tx.Set(s.ownKey, b)
 }
 
 // find returns the stream under the named key, or nil if there is no such key.
 func find(c *command.Call, name []byte) (*stream, error) {
+	if memo := c.Tx.Memo; memo != nil && memo.Is(c.DB, name) {
+		return memo.(*stream), nil
+	}
 	v, err := keyspace.Find(c, name, keyspace.Stream)
 	if v.Type == keyspace.None {
 		return nil, err
 	}
 	s := loadStream(c.Tx, v)
-	s.behaviour = c.Behaviour
+	s.behaviour, s.db, s.name, c.Tx.Memo = c.Behaviour, c.DB, name, s
 	return s, nil
 }
+
+// Is lets a pipeline on one stream decode it once. The memo stays true because a command
+// changes only the last stream that it found, and then saves it.
+func (s *stream) Is(db int, name []byte) bool { return s.db == db && bytes.Equal(s.name, name) }
 
 // mustFind is find for commands that need the key.
 func mustFind(c *command.Call, name []byte) (*stream, error) {

@@ -1,0 +1,78 @@
+package raftlog
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+// StoreLog appends one entry.
+func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs appends entries, and returns once they are on disk unless MayDefer allows otherwise.
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	deferred := l.MayDefer != nil && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) && l.MayDefer()
+	if err := l.hold(entries); err != nil {
+		return err
+	} else if deferred {
+		go func() { _ = l.Sync(boundsIndex) }() // a failure is fatal, and every later Sync has it
+		return nil
+	}
+	return l.Sync(boundsIndex)
+}
+
+// hold appends entries in memory.
+func (l *Log) hold(entries []*raft.Log) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if entries[0].Index != l.last+1 {
+		return fmt.Errorf("log entry %d does not follow the last, %d", entries[0].Index, l.last)
+	}
+	for _, e := range entries {
+		l.extend(e)
+		// A copy: the leader's entry is part of a future that holds its replies.
+		l.recent = append(l.recent, new(*e))
+	}
+	l.unsynced, l.staleLast = l.unsynced+len(entries), 0
+	return nil
+}
+
+// Sync returns once the entries up to index are on disk.
+func (l *Log) Sync(index uint64) error {
+	synced := func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.unsynced == 0 || index <= l.last-uint64(l.unsynced)
+	}
+	if synced() {
+		return nil
+	}
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if synced() {
+		return nil
+	}
+	_, _, err := l.flush()
+	return err
+}
+
+// flush writes the entries that are only in memory, and returns the bounds of those on
+// disk. The caller holds l.writing.
+func (l *Log) flush() (first, last uint64, err error) {
+	l.mu.Lock()
+	first, last, entries := l.first, l.last, slices.Clone(l.recent[len(l.recent)-l.unsynced:])
+	l.mu.Unlock()
+	if l.broken == nil && len(entries) > 0 {
+		l.broken = l.write(first, last, entries)
+	}
+	if l.broken != nil {
+		return 0, 0, l.broken
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.unsynced -= len(entries); len(l.recent) > l.unsynced+1 && l.bytesFrom(l.recent[0].Index) > recentBytes; {
+		l.recent[0], l.recent = nil, l.recent[1:]
+	}
+	return first, last, nil
+}
