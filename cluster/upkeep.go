@@ -60,7 +60,9 @@ func (n *Node) tendStorage(r *raft.Raft) {
 		if due {
 			n.takeSnapshot(r)
 		}
-		n.compactLog()
+		if n.compactLog(); n.Upgraded() {
+			_ = n.log.Space() // the log reports a failure as fatal
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func EncodeRecord[T any](format int, content T) ([]byte, error) {
 	return append(append(line, '\n'), checksumLine(line)...), err
 }
 
-// DecodeRecord reverses EncodeRecord. source names b in errors.
+// DecodeRecord reverses EncodeRecord, for any format up to this one. source names b in errors.
 func DecodeRecord[T any](source string, format int, b []byte) (content T, err error) {
 	line, rest, _ := bytes.Cut(b, []byte("\n"))
 	if !bytes.Equal(rest, checksumLine(line)) {
@@ -55,7 +55,7 @@ func DecodeRecord[T any](source string, format int, b []byte) (content T, err er
 	if err := json.Unmarshal(line, &e); err != nil {
 		return content, &Damage{source, err}
 	}
-	if e.Format != format {
+	if e.Format > format {
 		return content, fmt.Errorf("%s has format %d, and this build reads format %d: upgrade this node", source, e.Format, format)
 	}
 	return content, json.Unmarshal(e.Content, &content)

@@ -49,9 +49,10 @@ type Log struct {
 	// before it answers any peer.
 	MayDefer func() bool
 
-	path  string
-	bolt  *raftboltdb.BoltStore
-	fatal func(error)
+	path       string
+	bolt       *raftboltdb.BoltStore
+	fatal      func(error)
+	spacedFrom atomic.Uint64
 
 	// writing orders changes, and is held through their fsync. mu is not.
 	writing sync.Mutex
@@ -88,6 +89,7 @@ func Create(path string, fatal func(error)) (*Log, error) {
 		return nil, fmt.Errorf("cannot create %s: %w", path, err)
 	}
 	l := &Log{path: path, bolt: bolt, fatal: fatal, stable: map[string][]byte{}, first: 1, offsets: []int64{0}}
+	l.spacedFrom.Store(unspaced)
 	if err := errors.Join(l.write(1, 0, nil), l.writeStable()); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -111,7 +113,7 @@ func (l *Log) write(first, last uint64, entries []*raft.Log) error {
 	bounds := &raft.Log{Index: boundsIndex, Data: wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, first), last), l.Committed.Load())}
 	sealed := make([]*raft.Log, 0, len(entries)+1)
 	for _, e := range append(slices.Clip(entries), bounds) {
-		sealed = append(sealed, &raft.Log{Index: e.Index, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: checksum(e)})
+		sealed = l.appendRecords(sealed, e)
 	}
 	return l.wrote(l.bolt.StoreLogs(sealed))
 }

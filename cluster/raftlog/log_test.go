@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,9 @@ func create(t *testing.T) (l *raftlog.Log, path string) {
 	l, err := raftlog.Create(path, func(err error) { t.Error(err) })
 	must(t, err)
 	for i := uint64(1); i <= 100; i += 10 {
-		must(t, l.StoreLogs(entries(i, i+9, 1)))
+		if must(t, l.StoreLogs(entries(i, i+9, 1))); i == 41 {
+			must(t, l.Space())
+		}
 	}
 	must(t, l.SetUint64([]byte("term"), 7))
 	return l, path
@@ -109,5 +112,45 @@ func TestAStaleEndConflictsAfterASnapshot(t *testing.T) {
 	must(t, errors.Join(l.DeleteRange(61, 100), l.StoreLogs(entries(61, 62, 2))))
 	if err := l.GetLog(63, &e); !errors.Is(err, raft.ErrLogNotFound) {
 		t.Fatalf("got %v past the end", err)
+	}
+}
+
+func TestLargeEntriesAreWrittenOnceAndRemovedWhole(t *testing.T) {
+	l, path := create(t)
+	written := func() (n int) {
+		counters, _ := os.ReadFile("/proc/thread-self/io")
+		_, rest, _ := strings.Cut(string(counters), "wchar:")
+		_, _ = fmt.Sscan(rest, &n)
+		return n
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	const count, sizeBytes = 40, 100_000
+	before := written()
+	for i := range uint64(count) {
+		must(t, l.StoreLog(&raft.Log{Index: 101 + i, Term: 1, Data: bytes.Repeat([]byte{'a' + byte(i%2)}, sizeBytes)}))
+	}
+	if n := written() - before; n > count*sizeBytes*3/2 {
+		t.Errorf("%d bytes were written", n)
+	}
+	must(t, errors.Join(l.Compact(130), l.DeleteRange(132, 140), l.StoreLogs(entries(132, 132, 2)), l.Close()))
+	want := fmt.Sprint("130 132 7 1 LogCommand", strings.Repeat("b", sizeBytes), " 1 LogCommand", strings.Repeat("a", sizeBytes), " 2 LogCommand", strings.Repeat("132", 40))
+	if text, err := contents(path); text != want {
+		t.Fatalf("got %.60s and %v", text, err)
+	}
+}
+
+func TestDeferredEntriesKeepTheirOrderWithOtherChanges(t *testing.T) {
+	l, path := create(t)
+	l.MayDefer = func() bool { return true }
+	for i := uint64(101); i < 200; i += 2 {
+		must(t, errors.Join(l.StoreLogs(entries(i, i+2, 1)), l.Compact(i-50), l.DeleteRange(i+2, i+2)))
+	}
+	must(t, errors.Join(l.StoreLogs(entries(201, 202, 1)), l.Sync(202)))
+	// A copy is what a crash would leave.
+	file, err := os.ReadFile(path)
+	must(t, errors.Join(err, l.Close(), os.WriteFile(path, file, 0o600)))
+	if text, err := contents(path); !strings.HasPrefix(text, "149 202 7 1 LogCommand149") || !strings.HasSuffix(text, "202202") {
+		t.Fatalf("got %.60s and %v", text, err)
 	}
 }

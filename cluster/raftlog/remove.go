@@ -73,7 +73,7 @@ func (l *Log) Reset(snapshotIndex uint64) error {
 
 func (l *Log) sweep(from, to uint64) error {
 	for ; from <= to; from += deleteStepEntries {
-		if err := l.wrote(l.bolt.DeleteRange(from, min(to, from+deleteStepEntries-1))); err != nil {
+		if err := l.wrote(l.bolt.DeleteRange(l.key(from), l.key(min(to+1, from+deleteStepEntries))-1)); err != nil {
 			return err
 		}
 	}

@@ -11,8 +11,9 @@ import (
 // The term and the vote share one checksummed record that always exists, so a
 // vote cannot go missing unnoticed.
 const (
-	stableKey    = "stable"
-	stableFormat = 1
+	stableKey = "stable"
+	// Its format is that of the whole file.
+	plainFormat, spacedFormat = 1, 2
 )
 
 func (l *Log) readStable() error {
@@ -20,12 +21,19 @@ func (l *Log) readStable() error {
 	if err != nil {
 		return l.damaged("the term and vote: %w", err)
 	}
-	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, stableFormat, record)
+	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, spacedFormat, record)
+	if l.spacedFrom.Store(unspaced); l.stable[spacedFromKey] != nil {
+		l.spacedFrom.Store(binary.BigEndian.Uint64(l.stable[spacedFromKey]))
+	}
 	return err
 }
 
 func (l *Log) writeStable() error {
-	record, err := datadir.EncodeRecord(stableFormat, l.stable)
+	format := plainFormat
+	if l.stable[spacedFromKey] != nil {
+		format = spacedFormat
+	}
+	record, err := datadir.EncodeRecord(format, l.stable)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func Open(path string, fatal func(error)) (*Log, error) {
 	if l.bolt, err = openBolt(path, false); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	if err := l.wrote(errors.Join(l.bolt.DeleteRange(0, l.first-1), l.bolt.DeleteRange(l.last+1, boundsIndex-1))); err != nil {
+	if err := l.wrote(errors.Join(l.bolt.DeleteRange(0, l.key(l.first)-1), l.bolt.DeleteRange(l.key(l.last+1), boundsIndex-1))); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
@@ -49,8 +49,9 @@ func (l *Log) guarded(read func() error) (err error) {
 func (l *Log) read(index uint64, entry *raft.Log) error {
 	return l.guarded(func() error {
 		*entry = raft.Log{}
-		err := l.bolt.GetLog(index, entry)
-		if err == nil && (entry.Index != index || !bytes.Equal(entry.Extensions, checksum(entry))) {
+		err := l.bolt.GetLog(l.key(index), entry)
+		misplaced := entry.Index != l.key(index)
+		if entry.Index = index; err == nil && (misplaced || !bytes.Equal(entry.Extensions, checksum(entry))) {
 			err = datadir.ErrChecksum
 		}
 		switch entry.Extensions = nil; {
@@ -69,6 +70,9 @@ func (l *Log) load() (err error) {
 		return l.damaged("%w", err)
 	}
 	defer func() { err = errors.Join(err, l.bolt.Close()) }()
+	if err := l.readStable(); err != nil {
+		return err
+	}
 	var entry raft.Log
 	if err := l.read(boundsIndex, &entry); err != nil {
 		return err
@@ -83,5 +87,5 @@ func (l *Log) load() (err error) {
 		}
 		l.extend(&entry)
 	}
-	return l.readStable()
+	return nil
 }

@@ -28,6 +28,8 @@ type pair struct {
 	leader, follower *Transport
 	to               member.Member
 	retries          chan struct{}
+	// failures gets those of the logs.
+	failures chan error
 }
 
 func newPair(t *testing.T) *pair {
@@ -35,12 +37,12 @@ func newPair(t *testing.T) *pair {
 	t.Cleanup(pool.Close)
 	port, err := pool.Reserve()
 	must(t, err)
-	p := &pair{to: member.Member{ID: "n2/b", Addr: ports.Addr(port)}, retries: make(chan struct{}, 1000)}
+	p := &pair{to: member.Member{ID: "n2/b", Addr: ports.Addr(port)}, retries: make(chan struct{}, 1000), failures: make(chan error, 1000)}
 	start := func(id member.ID) *Transport {
 		network, err := peer.New(id, "", nil, slog.New(slog.DiscardHandler))
 		must(t, err)
 		network.SetCluster("c")
-		log, err := raftlog.Create(filepath.Join(t.TempDir(), "raft.db"), func(err error) { t.Error(err) })
+		log, err := raftlog.Create(filepath.Join(t.TempDir(), "raft.db"), func(err error) { p.failures <- err })
 		must(t, err)
 		must(t, errors.Join(log.Reset(4), log.StoreLogs(entries(5, 9, 0))))
 		transport := New(Config{Self: id, Network: network, Log: log, Logger: hclog.NewNullLogger(), Replicating: func(member.ID, uint64) bool {
@@ -49,6 +51,9 @@ func newPair(t *testing.T) *pair {
 		}})
 		t.Cleanup(func() {
 			must(t, errors.Join(transport.Close(), log.Close()))
+			if len(p.failures) > 0 {
+				t.Error(<-p.failures)
+			}
 			network.Close()
 		})
 		return transport
@@ -140,5 +145,20 @@ func TestASnapshotThatTheLogCoversIsNotInstalled(t *testing.T) {
 	request, response := &raft.InstallSnapshotRequest{Term: 1, LastLogIndex: 7, LastLogTerm: 1, Size: 4}, new(raft.InstallSnapshotResponse)
 	if err := p.leader.InstallSnapshot(raft.ServerID(p.to.ID), p.to.RaftAddress(), request, response, strings.NewReader("data")); err != nil || !response.Success {
 		t.Fatalf("got %+v and %v", response, err)
+	}
+}
+
+func TestAFollowersCopyCountsOnlyBesideTheLeaders(t *testing.T) {
+	p := newPair(t)
+	log := p.leader.config.Log
+	log.MayDefer = func() bool { return true }
+	must(t, errors.Join(log.Close(), log.StoreLogs(entries(10, 10, 1)), p.follower.config.Network.Listen(p.to.Addr)))
+	go func() {
+		rpc := <-p.follower.Consumer()
+		rpc.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
+	}()
+	request := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{Addr: []byte("n1/a")}, Term: 1, PrevLogEntry: 9, Entries: entries(10, 10, 1)}
+	if err := p.leader.AppendEntries(raft.ServerID(p.to.ID), p.to.RaftAddress(), request, new(raft.AppendEntriesResponse)); !errors.Is(err, <-p.failures) {
+		t.Fatalf("got %v, though the leader could not write the entry", err)
 	}
 }
