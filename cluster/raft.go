@@ -27,6 +27,10 @@ const (
 	// fills the RPC by bytes.
 	maxEntriesPerAppend = 4
 
+	// commitTimeout is how often Raft repeats the commit index to an idle follower. Each
+	// costs CPU, and the transport tells followers of commits sooner.
+	commitTimeout = 300 * time.Millisecond
+
 	reignRetryPause = 10 * time.Millisecond
 	// stuckTransferLimit is several times as long as a transfer may take.
 	stuckTransferLimit = 10 * leaderTimeout
@@ -36,7 +40,7 @@ func (n *Node) raftConfig() *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger = raft.ServerID(n.id), raftLogger(n.config.Log)
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = leaderTimeout, leaderTimeout, leaderTimeout
-	c.MaxAppendEntries = maxEntriesPerAppend
+	c.MaxAppendEntries, c.CommitTimeout = maxEntriesPerAppend, commitTimeout
 	c.NoSnapshotRestoreOnStart, c.ShutdownOnRemove, c.NoLegacyTelemetry = true, false, true
 	// Raft's triggers count entries and ignore followers; see tendStorage.
 	c.SnapshotThreshold, c.TrailingLogs = math.MaxUint64, math.MaxUint64

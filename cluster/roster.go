@@ -14,9 +14,10 @@ import (
 const (
 	rosterRPC peer.RPC[struct{}, member.Roster] = "roster"
 
-	rosterInterval   = 250 * time.Millisecond
-	rosterRetryPause = 20 * time.Millisecond
-	rosterTimeout    = time.Second
+	rosterInterval       = 250 * time.Millisecond
+	quietRosterIntervals = 8
+	rosterRetryPause     = 20 * time.Millisecond
+	rosterTimeout        = time.Second
 )
 
 // rosters holds what the leader last said about where clients can connect.
@@ -95,11 +96,25 @@ func (n *Node) pollRoster(ctx context.Context, ask func(context.Context, struct{
 			return
 		}
 		n.rosters.latest.Set(&answeredRoster{roster, question})
-		select {
-		case <-n.rosters.bell:
-		case <-time.After(rosterInterval):
-		case <-ctx.Done():
+		if !n.rosterIsDue(ctx) {
 			return
 		}
 	}
+}
+
+// rosterIsDue waits less if there are subscribers, who may be listening for a switch.
+func (n *Node) rosterIsDue(ctx context.Context) bool {
+	for range quietRosterIntervals {
+		select {
+		case <-n.rosters.bell:
+			return true
+		case <-time.After(rosterInterval):
+			if n.Hub.Active() {
+				return true
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
 }

@@ -114,6 +114,8 @@ func (a applier) Apply(entry *raft.Log) any {
 	if reign = a.reign.Get(); reign != nil {
 		if reign.Announce(applied); len(applied.Published) > 0 {
 			reign.Hurry(entry.Index)
+		} else {
+			a.transport.Tell(entry.Index)
 		}
 	}
 	for origin, receipt := range applied.Receipts {

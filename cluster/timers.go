@@ -20,6 +20,16 @@ func (n *Node) keepTime() {
 		if err != nil {
 			return
 		}
+		_, changed := n.applied.Watch()
+		// An error is met again in writeDue. A second is the longest sleep, as the time can jump.
+		if dueMillis, _ := n.machine.DueMillis(); dueMillis > reign.NowMicros()/1000 {
+			select {
+			case <-changed:
+			case <-time.After(time.Duration(min(1000, dueMillis-reign.NowMicros()/1000)) * time.Millisecond):
+			case <-n.ctx.Done():
+			}
+			continue
+		}
 		// What falls due meanwhile waits, so that a trickle of timers shares log entries.
 		for now, until := reign.NowMicros(), time.Now().Add(time.Second); n.writeDue(now) && time.Now().Before(until); {
 		}

@@ -10,12 +10,12 @@ import (
 )
 
 const (
-	upkeepInterval = 200 * time.Millisecond
+	upkeepInterval = 250 * time.Millisecond
 
 	// A restart replays about this much log. Small entries are counted at much
 	// more than their size, as each has a fixed cost.
-	defaultSnapshotBytes = 64 << 20
-	replayBytesPerEntry  = 8 << 10
+	defaultSnapshotBytes = 32 << 20
+	replayBytesPerEntry  = 4 << 10
 	// A short log can still mean much work, so writes to the state count too.
 	stateBytesPerLogByte = 8
 	stateBytesPerWork    = 256
@@ -25,9 +25,9 @@ const (
 	garbageBytes, urgentGarbageBytes = 16 << 20, 1 << 20
 	garbageInterval                  = 2 * time.Second
 
-	// A quarter of SnapshotBytes of log is kept for a follower that was briefly
+	// Half of SnapshotBytes of log is kept for a follower that was briefly
 	// away; up to catchUpLogBytes for one that is in touch and catching up.
-	trailingShare   = 4
+	trailingShare   = 2
 	catchUpLogBytes = 1 << 30
 
 	// The reserve leaves room for the log, a flush and compactions, so that deletes
@@ -117,7 +117,7 @@ func (n *Node) compactLog() {
 		keep = min(keep, max(reign.LowestNeeded(), n.log.TailStart(catchUpLogBytes)))
 	}
 	// Each compaction costs fsyncs, so it waits until it is worth some.
-	if first, _ := n.log.Bounds(); n.log.BytesFrom(first)-n.log.BytesFrom(keep) > trailingBytes/trailingShare {
+	if first, _ := n.log.Bounds(); n.log.BytesFrom(first)-n.log.BytesFrom(keep) > trailingBytes/4 {
 		_ = n.log.Compact(keep) // the log reports a failure as fatal
 	}
 }

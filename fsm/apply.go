@@ -84,6 +84,7 @@ type application struct {
 	unheard    map[resp.Protocol]*command.Reply
 	replyBytes int
 	args       [][]byte
+	current    command.Call
 	transactions
 }
 
@@ -171,10 +172,11 @@ func (a *application) applyBatch(b Batch) {
 
 func (a *application) run(origin Origin, r Request) {
 	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
+	c := &a.current
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
 		store.Check(commands.Err())
-		c := a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
+		*c = a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
 		if a.call(c); a.spoilt {
 			break
 		}
@@ -209,11 +211,11 @@ func (a *application) workRoom(insist bool) int64 {
 	}
 }
 
-func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insist bool) *command.Call {
+func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insist bool) command.Call {
 	if reply.Unheard {
 		reply.Out().Reset()
 	}
-	return &command.Call{
+	return command.Call{
 		Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply,
 		WorkRoom: a.workRoom(insist), Behaviour: a.next.Behaviour, FreedBefore: command.FreeingWork(a.tx),
 	}

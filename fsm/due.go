@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -83,6 +84,27 @@ func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 		}
 	}
 	return writes, nil
+}
+
+// DueMillis returns the time before which nothing is Due, unless the state changes. An
+// error is ErrClosed or a store.Fault.
+func (m *Machine) DueMillis() (millis int64, err error) {
+	view, err := m.View()
+	if err != nil {
+		return 0, err
+	}
+	defer view.Close()
+	defer store.Catch(&err)
+	millis = math.MaxInt64
+	for db := range command.Databases {
+		millis = min(millis, keyspace.Open(view.Read(), db).DueMillis())
+	}
+	m.alarms.mu.Lock()
+	defer m.alarms.mu.Unlock()
+	for _, dueMillis := range m.alarms.dueMillis {
+		millis = min(millis, dueMillis)
+	}
+	return millis, nil
 }
 
 // Overdue returns the writes that must come before reads, if those would meet an

@@ -198,23 +198,3 @@ func TestALargePopOutlivesItsElements(t *testing.T) {
 	}
 	expect(t, got[2].Text, want[1])
 }
-
-// Each step pushes 100 bytes on one end and pops from the other, 100 to a log entry.
-func BenchmarkListEnds(b *testing.B) {
-	element := strings.Repeat("v", 100)
-	for _, length := range []int{10, 10_000_000} {
-		b.Run(fmt.Sprint(length), func(b *testing.B) {
-			r := newReplica(b)
-			for fill := min(length, 5000); r.write("LLEN l").Int < int64(length); clear(r.log) {
-				r.write("LPUSH l" + strings.Repeat(" "+element, fill))
-			}
-			const stepsPerEntry = 100
-			steps := request(0, slices.Repeat([]string{"LPUSH l " + element, "RPOP l"}, stepsPerEntry)...)
-			for b.Loop() {
-				r.apply(r.batch(steps))[0].Reply.Close()
-				r.log[len(r.log)-1] = nil
-			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*stepsPerEntry), "ns/step")
-		})
-	}
-}

@@ -94,7 +94,7 @@ func (a *application) grows(steps []byte) bool {
 // runSteps returns an error if a step met a limit. Waiters are served only afterwards.
 func (a *application) runSteps(exec *command.Call, steps []byte) error {
 	var args [][]byte
-	db, room := exec.DB, int64(command.WorkBudget)
+	c, db, room := new(command.Call), exec.DB, int64(command.WorkBudget)
 	a.readRoomBytes = command.TransactionReadBytes
 	for r := wire.NewReader(steps); r.More(); {
 		args = r.List(args)
@@ -102,7 +102,7 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 			db = int(wire.NewReader(args[1]).Uint())
 			continue
 		}
-		c := a.newCall(db, args, exec.Reply, false)
+		*c = a.newCall(db, args, exec.Reply, false)
 		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
 		err := a.execute(c)
 		if _, limit := errors.AsType[command.LimitError](err); limit {

@@ -189,7 +189,7 @@ func (a *application) serveKey(r *round, at int) {
 // serve runs a waiter, and reports whether it has stopped waiting.
 func (a *application) serve(r *round, w *waiter) bool {
 	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.AllQueues
-	c := a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.spent() < command.MaxLogEntryWork)
+	c := new(a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.spent() < command.MaxLogEntryWork))
 	c.Woken = true
 	if a.call(c); counts {
 		a.Work += int64(len(w.keys) - 1)

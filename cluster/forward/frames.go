@@ -17,7 +17,7 @@ const (
 
 	// Each end sends something this often, and hangs up on silence. That is how a
 	// leader learns that a frozen or cut-off node's waiters must take nothing.
-	pingInterval = 250 * time.Millisecond
+	pingInterval = 500 * time.Millisecond
 	idleTimeout  = 1500 * time.Millisecond
 )
 

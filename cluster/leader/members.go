@@ -11,7 +11,7 @@ import (
 	"quorill/cluster/watch"
 )
 
-const tendInterval = 100 * time.Millisecond
+const tendInterval = 400 * time.Millisecond
 
 // Replace admits a wiped node in place of the member with its name. It joins
 // without a vote; tendMembers does the rest, under this leader or a later one.

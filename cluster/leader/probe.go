@@ -18,7 +18,7 @@ import (
 const Probe peer.RPC[struct{}, member.Report] = "probe"
 
 const (
-	probeInterval = 250 * time.Millisecond
+	probeInterval = 400 * time.Millisecond
 	probeTimeout  = time.Second
 	redialPause   = 50 * time.Millisecond
 )

@@ -14,7 +14,7 @@ const (
 	// Every log entry costs each node two fsyncs, so the next waits for the last unless
 	// it has wellFilledBytes. Then it is written while the last is applied.
 	maxEntriesInFlight = 2
-	wellFilledBytes    = 128 << 10
+	wellFilledBytes    = 256 << 10
 
 	// Once an entry has answered a crowd, most will soon send again. The next waits for
 	// them, or they would split into groups that each pay for an entry. It waits no longer

@@ -80,9 +80,12 @@ func NewHub(census *Census) *Hub {
 	}
 }
 
+// Active reports whether there are subscribers.
+func (h *Hub) Active() bool { return h.active.Load() > 0 }
+
 // Publish takes a log entry's messages, and does not keep their memory.
 func (h *Hub) Publish(messages []command.Message) {
-	if len(messages) == 0 || h.active.Load() == 0 {
+	if len(messages) == 0 || !h.Active() {
 		return
 	}
 	h.inboxMu.Lock()

@@ -21,7 +21,7 @@ const (
 
 	frameBytes = 256 << 10
 	// The subscriptions of a node that is silent for idleTimeout no longer count.
-	pingInterval = 400 * time.Millisecond
+	pingInterval = 700 * time.Millisecond
 	idleTimeout  = 2 * time.Second
 	redialPause  = 200 * time.Millisecond
 	// sharePatience is how long anything waits for a node that does not answer, once.
@@ -53,7 +53,7 @@ func (c *Census) Run(ctx context.Context) {
 		// A newcomer has yet to learn who the others are.
 	}
 	defer time.AfterFunc(sharePatience, func() { c.ready.Set(true) }).Stop()
-	for ok := true; ok; ok = watch.Pause(ctx, redialPause) {
+	for ok := true; ok; ok = watch.Pause(ctx, pingInterval) {
 		members := c.members()
 		c.mu.Lock()
 		for _, m := range members {

@@ -1,13 +1,17 @@
 package transport
 
 import (
+	"time"
+
 	"github.com/hashicorp/raft"
 
 	"quorill/cluster/member"
 )
 
-// Raft tells a follower of a commit with the next entry or, on a quiet cluster, up to
-// 100 ms later. A courier tells it sooner, when somebody there is waiting.
+const lullTime = 15 * time.Millisecond
+
+// Raft tells a follower of a commit with the next entry or, on a quiet cluster, much
+// later. A courier tells it sooner.
 type courier struct {
 	// couriersMu guards it. last is the latest request that the follower
 	// accepted, without its entries; its PrevLogEntry is the end of those.
@@ -25,6 +29,12 @@ func (t *Transport) Hurry(index uint64) {
 	for id, c := range t.couriers {
 		t.dispatch(id, c)
 	}
+}
+
+// Tell is Hurry after a lull. While entries keep coming, each brings the news of the last.
+func (t *Transport) Tell(index uint64) {
+	t.untold.Store(index)
+	t.lull.Reset(lullTime)
 }
 
 // accepted notes a request that a follower has stored.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -50,6 +51,8 @@ type Transport struct {
 	couriers   map[raft.ServerID]*courier
 	// urgent is the highest index that Hurry was given.
 	urgent uint64
+	untold atomic.Uint64
+	lull   *time.Timer
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -66,6 +69,7 @@ func New(config Config) *Transport {
 		// With pipelining, one failed write stalls a follower for good (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})
+	t.lull = time.AfterFunc(lullTime, func() { t.Hurry(t.untold.Load()) })
 	t.running.Go(t.receive)
 	return t
 }

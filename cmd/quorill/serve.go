@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"os"
 	"regexp"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +25,10 @@ import (
 const (
 	defaultAddr = "127.0.0.1:6379"
 	defaultDir  = "quorill-data"
+
+	// Most of the heap is buffers, which cost the collector little. So it can run often,
+	// and keep the peak at one and a half times what is in use.
+	gcPercent = 50
 
 	handoverTime = 4 * time.Second
 	// drainTime lets a command in flight get its outcome or its error.
@@ -158,6 +164,9 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 	nodeConfig, serverConfig, err := o.configs(log)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	clients, err := server.Listen(o.listen, serverConfig)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"math"
 
 	"quorill/fsm/command"
 	"quorill/fsm/store"
@@ -74,6 +75,14 @@ func (db DB) setTimer(v Value, dueMillis int64, kind byte) {
 func (db DB) Due(nowMillis int64) bool {
 	n := db.counters()
 	return n.timers > 0 && n.floor.dueMillis <= uint64(max(0, nowMillis))
+}
+
+// DueMillis returns when the next sweep may find something to do, which may be never.
+func (db DB) DueMillis() int64 {
+	if n := db.counters(); n.timers > 0 {
+		return int64(min(n.floor.dueMillis, math.MaxInt64))
+	}
+	return math.MaxInt64
 }
 
 // Expire deletes those of the named keys whose time is up.

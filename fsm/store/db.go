@@ -13,12 +13,14 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 const (
-	memTableBytes = 32 << 20
-	cacheBytes    = 64 << 20
+	memTableBytes = 16 << 20
+	// Pebble takes the memtables out of this: two, or three behind a slow flush.
+	cacheBytes = 64 << 20
 	// A checkpoint copies Pebble's manifest, so it is kept short.
 	manifestBytes = 4 << 20
 	// Each range delete slows every read until the next flush, so this many bring one.
@@ -83,6 +85,7 @@ func pebbleOptions() *pebble.Options {
 	}
 	for i := range o.Levels {
 		o.Levels[i].BlockSize = 16 << 10
+		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression } // quick to give up on noise
 		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 	}
 	o.EnsureDefaults()

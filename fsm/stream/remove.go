@@ -1,14 +1,31 @@
 package stream
 
+import "slices"
+
 // trimOldest removes the n lowest entries, in time that does not grow with n.
 func (s *stream) trimOldest(n int64) {
 	switch {
 	case n <= 0:
 	case n >= s.live.entries:
 		s.trimAll()
-	default:
+	case n >= pageEntries || !s.trimWithinPage(int(n)):
 		s.trimBelow(s.nth(n))
 	}
+}
+
+// trimWithinPage is the quick way for a stream that is trimmed with every append. It
+// reports whether it removed the n lowest entries.
+func (s *stream) trimWithinPage(n int) bool {
+	head := s.pageHolding(s.first)
+	at, _ := head.search(s.first)
+	if at+n >= len(head.entries) || slices.ContainsFunc(head.entries[at:at+n], entry.large) {
+		return false
+	}
+	for _, e := range head.entries[at : at+n] {
+		s.live = s.live.minus(e.tally())
+	}
+	s.first = head.entries[at+n].id
+	return true
 }
 
 // trimBelow removes the entries below keep, which is live.

@@ -36,6 +36,7 @@ type stream struct {
 	db        int
 	name      []byte
 	ownKey    store.Key
+	record    []byte
 
 	// first is the lowest live entry, or zero. Lower ones may remain in its page,
 	// so that trimming one entry rewrites nothing.
@@ -68,7 +69,8 @@ func newStream(tx *store.Tx, prefix store.Key) *stream {
 
 func loadStream(tx *store.Tx, v keyspace.Value) *stream {
 	s := newStream(tx, v.Prefix)
-	r := wire.NewReader(tx.Get(s.ownKey))
+	s.record = tx.Get(s.ownKey)
+	r := wire.NewReader(s.record)
 	s.first, s.lastGenerated, s.maxDeleted, s.entriesAdded = readID(r), readID(r), readID(r), r.Int()
 	s.live, s.appended, s.nextPage, s.hasLarge = readTally(r), readTally(r), r.Uint(), r.Bool()
 	s.entries.ceiling, s.holes.from, s.holes.to = readID(r), r.Uint(), r.Uint()
@@ -78,12 +80,12 @@ func loadStream(tx *store.Tx, v keyspace.Value) *stream {
 }
 
 func (s *stream) save() {
-	b := s.first.appendVarints(make([]byte, 0, 80))
+	b := s.first.appendVarints(s.record[:0])
 	b = wire.AppendInt(s.maxDeleted.appendVarints(s.lastGenerated.appendVarints(b)), s.entriesAdded)
 	b = wire.AppendBool(wire.AppendUint(s.appended.appendTo(s.live.appendTo(b)), s.nextPage), s.hasLarge)
 	b = wire.AppendUint(wire.AppendUint(s.entries.ceiling.appendVarints(b), s.holes.from), s.holes.to)
-	b = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup)
-	s.tx.Set(s.ownKey, b)
+	s.record = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup)
+	s.tx.Set(s.ownKey, s.record)
 }
 
 // find returns the stream under the named key, or nil if there is no such key.

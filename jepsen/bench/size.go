@@ -202,19 +202,25 @@ func (s *sizing) slowReader() error {
 	return err
 }
 
+// restart kills all nodes in the middle of full load, when there is most to replay.
 func (s *sizing) restart() error {
-	rig.Stop(syscall.SIGKILL, s.Nodes...)
-	start := time.Now()
-	if err := s.start(s.ctx); err != nil {
-		return err
+	var seconds []float64
+	for round := range 3 {
+		var running sync.WaitGroup
+		running.Go(func() { _, _ = s.append(s.ctx, "other", load.Plan{Connections: 50, Batch: 32}) }) // it ends with an error
+		rig.Sleep(s.ctx, 2*time.Second+time.Duration(round)*700*time.Millisecond)
+		rig.Stop(syscall.SIGKILL, s.Nodes...)
+		running.Wait()
+		start := time.Now()
+		if err := s.start(s.ctx); err != nil {
+			return err
+		}
+		if length, err := s.follower.Ask(s.ctx, patience, "XLEN", "big"); length.Int != s.entries {
+			return fmt.Errorf("after a restart XLEN gave %s: %w", length, err)
+		}
+		seconds = append(seconds, time.Since(start).Seconds())
 	}
-	if !rig.Await(s.ctx, patience, func() bool {
-		length, _ := s.follower.Ask(s.ctx, patience, "XLEN", "big")
-		return length.Int == s.entries
-	}) {
-		return errors.New("the stream is not whole after a restart")
-	}
-	s.note("Serving again after SIGKILL of all three", "%.1f s", time.Since(start).Seconds())
+	s.note("Serving after SIGKILL of all under load, worst of 3", "%.1f s", slices.Max(seconds))
 	return nil
 }
 
