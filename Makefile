@@ -1,7 +1,7 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build test test-redis test-clients transcripts docs jepsen fuzz lint need-redis
+.PHONY: build test test-redis test-clients transcripts docs jepsen bench bench-size bench-endurance fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -38,6 +38,18 @@ jepsen:
 	CGO_ENABLED=0 go build -o .tools/jepsen ./jepsen
 	exec .tools/jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
 		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
+
+# Run these on an otherwise idle machine. `go run ./jepsen/bench --help` has more.
+NATS = $(CURDIR)/.tools/bin/nats-server
+bench: need-redis
+	test -x '$(NATS)' || GOBIN='$(dir $(NATS))' CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@v2.15.3
+	CGO_ENABLED=0 go run ./jepsen/bench speed --redis '$(REDIS)' --nats '$(NATS)' $(FLAGS)
+
+bench-size:
+	CGO_ENABLED=0 go run ./jepsen/bench size $(FLAGS)
+
+bench-endurance:
+	CGO_ENABLED=0 go run ./jepsen/bench endurance $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s

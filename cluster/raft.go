@@ -29,7 +29,7 @@ const (
 
 	// commitTimeout is how often Raft repeats the commit index to an idle follower. Each
 	// costs CPU, and the transport tells followers of commits sooner.
-	commitTimeout = 300 * time.Millisecond
+	commitTimeout = time.Second
 
 	reignRetryPause = 10 * time.Millisecond
 	// stuckTransferLimit is several times as long as a transfer may take.

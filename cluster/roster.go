@@ -14,10 +14,10 @@ import (
 const (
 	rosterRPC peer.RPC[struct{}, member.Roster] = "roster"
 
-	rosterInterval       = 250 * time.Millisecond
-	quietRosterIntervals = 8
-	rosterRetryPause     = 20 * time.Millisecond
-	rosterTimeout        = time.Second
+	rosterInterval      = 250 * time.Millisecond
+	quietRosterInterval = 3 * time.Second
+	rosterRetryPause    = 20 * time.Millisecond
+	rosterTimeout       = time.Second
 )
 
 // rosters holds what the leader last said about where clients can connect.
@@ -104,17 +104,15 @@ func (n *Node) pollRoster(ctx context.Context, ask func(context.Context, struct{
 
 // rosterIsDue waits less if there are subscribers, who may be listening for a switch.
 func (n *Node) rosterIsDue(ctx context.Context) bool {
-	for range quietRosterIntervals {
-		select {
-		case <-n.rosters.bell:
-			return true
-		case <-time.After(rosterInterval):
-			if n.Hub.Active() {
-				return true
-			}
-		case <-ctx.Done():
-			return false
-		}
+	interval := quietRosterInterval
+	if n.Hub.Active() {
+		interval = rosterInterval
 	}
-	return true
+	select {
+	case <-n.rosters.bell:
+	case <-n.Hub.Activated:
+	case <-time.After(interval):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

@@ -18,7 +18,7 @@ const (
 	replayBytesPerEntry  = 4 << 10
 	// A short log can still mean much work, so writes to the state count too.
 	stateBytesPerLogByte = 8
-	stateBytesPerWork    = 256
+	stateBytesPerWork    = 1024
 
 	// Deleted data stays on disk until it is compacted, and then while a snapshot
 	// links to it. So much of it is worth a new snapshot; less on a nearly full disk.

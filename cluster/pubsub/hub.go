@@ -54,6 +54,9 @@ func (m *message) sizeBytes() int { return messageOverheadBytes + len(m.Channel)
 // A Hub is one node's subscribers. The apply loop only queues for it, so that no
 // pattern and no subscriber can hold up the log.
 type Hub struct {
+	// Activated rings when the first subscriber comes.
+	Activated watch.Bell
+
 	census *Census
 	// active counts the subscribers, so that a node without any keeps no messages.
 	active atomic.Int64
@@ -75,7 +78,7 @@ type Hub struct {
 // NewHub returns a hub that works while Run runs.
 func NewHub(census *Census) *Hub {
 	return &Hub{
-		census: census, bell: watch.NewBell(), subscribers: map[*Subscriber]struct{}{},
+		Activated: watch.NewBell(), census: census, bell: watch.NewBell(), subscribers: map[*Subscriber]struct{}{},
 		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},
 	}
 }

@@ -49,7 +49,9 @@ func (h *Hub) NewSubscriber(dropped func(Loss)) *Subscriber {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.subscribers[s] = struct{}{}
-	h.active.Add(1)
+	if h.active.Add(1) == 1 {
+		h.Activated.Ring()
+	}
 	return s
 }
 

@@ -29,11 +29,11 @@ func anonymousMB(n *rig.Node) float64 {
 func cpuTime(n *rig.Node) time.Duration {
 	const userTimeField, tick = 13, 10 * time.Millisecond
 	stat, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/stat"))
-	var user, system time.Duration
+	var user, system int64
 	if fields := strings.Fields(string(stat)); len(fields) > userTimeField+1 {
 		_, _ = fmt.Sscan(fields[userTimeField]+" "+fields[userTimeField+1], &user, &system)
 	}
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
 
 // diskMB counts each file once, however many links it has.

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -25,10 +24,9 @@ cluster { name: bench, listen: 127.0.0.1:%d, routes: [nats://127.0.0.1:%d, nats:
 
 // withNATS measures a stream with three file replicas, through the node that leads it.
 func withNATS(server string) func(context.Context, func(measure) error) error {
-	command := func(i int, dir string, reserved []int) ([]string, error) {
-		path := filepath.Join(dir, "nats.conf")
-		config := fmt.Appendf(nil, natsConfig, i, reserved[i], dir, reserved[i]+1, reserved[0]+1, reserved[1]+1, reserved[2]+1)
-		return []string{server, "-c", path}, os.WriteFile(path, config, 0o600)
+	command := func(i int, dir string, reserved []int) (args []string, config string) {
+		config = fmt.Sprintf(natsConfig, i, reserved[i], dir, reserved[i]+1, reserved[0]+1, reserved[1]+1, reserved[2]+1)
+		return []string{server, "-c", filepath.Join(dir, configFile)}, config
 	}
 	return func(ctx context.Context, use func(measure) error) error {
 		return withPeers(ctx, command, func(reserved []int) error {

@@ -16,9 +16,11 @@ import (
 	"quorill/jepsen/rig"
 )
 
+const configFile = "server.conf"
+
 // withPeers runs three processes of another server until use returns. Each has a
-// directory, and a port with the next one.
-func withPeers(ctx context.Context, command func(i int, dir string, ports []int) ([]string, error), use func(ports []int) error) error {
+// directory with its configFile, and a port with the next one.
+func withPeers(ctx context.Context, command func(i int, dir string, ports []int) (args []string, config string), use func(ports []int) error) error {
 	scratch, err := os.MkdirTemp("", "quorill-bench")
 	if err != nil {
 		return err
@@ -37,8 +39,8 @@ func withPeers(ctx context.Context, command func(i int, dir string, ports []int)
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
-		args, err := command(i, dir, reserved)
-		if err != nil {
+		args, config := command(i, dir, reserved)
+		if err := os.WriteFile(filepath.Join(dir, configFile), []byte(config), 0o600); err != nil {
 			return err
 		}
 		process := exec.CommandContext(ctx, args[0], args[1:]...)
@@ -52,15 +54,15 @@ func withPeers(ctx context.Context, command func(i int, dir string, ports []int)
 
 // redis is a master with two replicas. Unless durable, it writes nothing to disk.
 func redis(name, server string, durable bool) contender {
-	command := func(i int, dir string, reserved []int) ([]string, error) {
-		args := []string{server, "--bind", "127.0.0.1", "--port", fmt.Sprint(reserved[i]), "--dir", dir, "--save", "", "--repl-diskless-sync-delay", "0"}
+	command := func(i int, dir string, reserved []int) (args []string, config string) {
+		config = fmt.Sprintf("bind 127.0.0.1\nport %d\ndir %q\nsave \"\"\nrepl-diskless-sync-delay 0\n", reserved[i], dir)
 		if durable {
-			args = append(args, "--appendonly", "yes", "--appendfsync", "always")
+			config += "appendonly yes\nappendfsync always\n"
 		}
 		if i > 0 {
-			args = append(args, "--replicaof", "127.0.0.1", fmt.Sprint(reserved[0]))
+			config += fmt.Sprintln("replicaof 127.0.0.1", reserved[0])
 		}
-		return args, nil
+		return []string{server, filepath.Join(dir, configFile)}, config
 	}
 	return contender{name, func(ctx context.Context, use func(measure) error) error {
 		return withPeers(ctx, command, func(reserved []int) error {

@@ -152,7 +152,7 @@ func (s *sizing) shortCommands() error {
 		return err
 	}
 	logBefore := s.leader.Raft(s.ctx).LastIndex
-	err = s.noteMedian("XRANGE COUNT 10, anywhere", func(int) string { return fmt.Sprint("XRANGE big ", first+rand.Int64N(last-first), " + COUNT 10") })
+	err = s.noteMedian("XRANGE COUNT 10, anywhere", 10*samples, func(int) string { return fmt.Sprint("XRANGE big ", first+rand.Int64N(last-first), " + COUNT 10") })
 	s.note("Log entries written by those reads", "%d", s.leader.Raft(s.ctx).LastIndex-logBefore)
 	var ids []string
 	for from := "-"; len(ids) < 2*samples && err == nil; from = "(" + ids[len(ids)-1] {
@@ -163,13 +163,13 @@ func (s *sizing) shortCommands() error {
 		ids = append(ids, pending.Items[len(pending.Items)-1].Items[0].Text)
 	}
 	rand.Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
-	return errors.Join(err, s.noteMedian("XACK", func(i int) string { return "XACK big g " + ids[i] }),
-		s.noteMedian("XAUTOCLAIM COUNT 10", func(i int) string { return "XAUTOCLAIM big g other 0 " + ids[samples+i] + " COUNT 10" }))
+	return errors.Join(err, s.noteMedian("XACK", samples, func(i int) string { return "XACK big g " + ids[i] }),
+		s.noteMedian("XAUTOCLAIM COUNT 10", samples, func(i int) string { return "XAUTOCLAIM big g other 0 " + ids[samples+i] + " COUNT 10" }))
 }
 
-func (s *sizing) noteMedian(name string, command func(i int) string) error {
+func (s *sizing) noteMedian(name string, times int, command func(i int) string) error {
 	var took []float64
-	for i := range samples {
+	for i := range times {
 		start := time.Now()
 		if _, err := ask(s.conn, command(i)); err != nil {
 			return err

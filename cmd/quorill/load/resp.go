@@ -185,9 +185,10 @@ func (c *Conn) Read(n int, wait bool, visit func([]byte)) (int, error) {
 	isValue := true
 	c.ids, c.idCount = c.ids[:0], 0
 	err := c.exchange(1, func(depth int, text []byte) {
-		if depth == idDepth {
+		switch depth {
+		case idDepth:
 			c.ids, c.idCount = redcon.AppendBulk(c.ids, text), c.idCount+1
-		} else if depth == fieldDepth {
+		case fieldDepth:
 			if isValue = !isValue; isValue && visit != nil {
 				visit(text)
 			}
