@@ -22,7 +22,7 @@ const errDiskShort command.Error = "OOM command not allowed while a node's disk 
 // OutcomeKind says what became of a request.
 type OutcomeKind uint8
 
-// A request is Done, or Parked and later either Served or Released.
+// A request is Done or Crowded, or Parked and later either Served or Released.
 const (
 	// Done means that Ran commands ran. Any others found the log entry's work spent,
 	// and are to be sent again.
@@ -33,6 +33,8 @@ const (
 	Served
 	// Released means that the command stopped waiting, and took nothing.
 	Released
+	// Crowded means that nothing ran, as the log entry had no room even for small commands.
+	Crowded
 )
 
 // An Outcome is news of one request. Its receiver must close Reply.
@@ -182,6 +184,9 @@ func (a *application) run(origin Origin, r Request) {
 		}
 		// Even a command that did nothing may have met expired keys.
 		if a.serveWaiters(c.Effects); c.Yielded {
+			if outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
+				outcome.Kind = Crowded
+			}
 			break
 		}
 		if c.Wait != nil {

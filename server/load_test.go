@@ -116,17 +116,15 @@ func TestSendersThatTrickleCannotKeepTheMemory(t *testing.T) {
 func TestHeavyWaitersAreAnsweredAcrossLeaderChanges(t *testing.T) {
 	c := startThree(t)
 	admin := connect(t, c.addrs[0])
-	admin.fill("big", command.LogEntryWork, "v")
-	admin.send("XGROUP CREATE s g $ MKSTREAM", "XGROUP CREATE big g 0")
-	admin.expect("OK", "OK")
-	admin.do("XCLAIM big g w 0 " + strings.Trim(fmt.Sprint(upTo(command.LogEntryWork)), "[]") + " FORCE JUSTID")
+	admin.check("XGROUP CREATE s g $ MKSTREAM", "OK")
+	admin.check("RPUSH big"+strings.Repeat(" x", command.LogEntryWork), fmt.Sprint(command.LogEntryWork))
 	var waiters, hogs []user
 	for i := range 6 {
 		waiters, hogs = append(waiters, connect(t, c.addrs[i%3])), append(hogs, connect(t, c.addrs[i%3]))
 		block(waiters[i], connect(t, c.addrs[i%3]), "XREADGROUP GROUP g w BLOCK 0 COUNT 5000 STREAMS s >")
 		waiters[i].send("ECHO next")
 	}
-	const rounds, scan = 3, "XAUTOCLAIM big g w 99999999 0 COUNT 99999"
+	const rounds, scan = 3, "LREM big 0 other"
 	for round := range rounds {
 		for _, hog := range hogs {
 			hog.send(scan, scan)
@@ -134,7 +132,7 @@ func TestHeavyWaitersAreAnsweredAcrossLeaderChanges(t *testing.T) {
 		admin.do(fmt.Sprint("Q.TRANSFER n", round+1))
 	}
 	for _, hog := range hogs {
-		hog.expect(slices.Repeat([]string{`["0-0", [], []]`}, 2*rounds)...)
+		hog.expect(slices.Repeat([]string{"0"}, 2*rounds)...)
 	}
 	// An entry goes to whoever is parked, so it is fed until nobody is.
 	eventually(t, "all waiters are served", func() bool {
@@ -144,11 +142,4 @@ func TestHeavyWaitersAreAnsweredAcrossLeaderChanges(t *testing.T) {
 	for _, w := range waiters {
 		w.expect(`[["s", …`, `"next"`)
 	}
-}
-
-func upTo(n int) (numbers []int) {
-	for i := range n {
-		numbers = append(numbers, i+1)
-	}
-	return numbers
 }

@@ -13,7 +13,7 @@ import (
 // leader and from the local state, and so in either order.
 type call struct {
 	id uint64
-	// first gets Done or Parked; last gets Served or Released.
+	// first gets Done, Crowded or Parked; last gets Served or Released.
 	first, last       chan fsm.Outcome
 	gotFirst, gotLast bool
 	// since is when its Patience began. Waiting in line while the cluster works
@@ -82,14 +82,16 @@ func (o *Origin) enqueue(r fsm.Request) {
 // The end of ctx withdraws the request if it has not been sent.
 func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
 	c, outcome, err := o.submitOnce(ctx, r)
-	// A small request yields only behind heavy ones, so it is likely to run if it is
-	// just sent again. Those that insist go one at a time, in order, and do not yield.
-	for _, r.Kind = range []fsm.RequestKind{fsm.Run, fsm.Insist} {
-		if err != nil || outcome.Kind != fsm.Done || outcome.Ran > 0 {
-			break
-		}
+	if err == nil && outcome.Kind == fsm.Crowded {
+		// It is likely to be small, and one of many.
 		outcome.Reply.Close()
 		c, outcome, err = o.submitOnce(ctx, r)
+	}
+	if err == nil && outcome.Kind != fsm.Parked && outcome.Ran == 0 {
+		// It yielded. Such requests go one at a time, in order, and do not yield again.
+		outcome.Reply.Close()
+		r.Kind = fsm.Insist
+		return o.submitOnce(ctx, r)
 	}
 	return c, outcome, err
 }
@@ -181,7 +183,7 @@ func (o *Origin) Receive(receipt *fsm.Receipt) {
 	}
 	for _, outcome := range receipt.Outcomes {
 		c := o.calls[outcome.Request]
-		isFirst := outcome.Kind == fsm.Done || outcome.Kind == fsm.Parked
+		isFirst := outcome.Kind != fsm.Served && outcome.Kind != fsm.Released
 		switch {
 		case c == nil:
 			outcome.Reply.Close()

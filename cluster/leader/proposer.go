@@ -12,7 +12,8 @@ const (
 	// maxEntryBytes stops the packing. A single batch may be larger.
 	maxEntryBytes = 512 << 10
 	// Every log entry costs each node two fsyncs, so the next waits for the last unless
-	// it has wellFilledBytes. Then it is written while the last is applied.
+	// it has wellFilledBytes, or the last is slow. Then it is written while that is applied.
+	slowEntry          = 25 * time.Millisecond
 	maxEntriesInFlight = 2
 	wellFilledBytes    = 256 << 10
 
@@ -35,8 +36,8 @@ type proposer struct {
 	// These sum up batches.
 	requests, sizeBytes int
 	// The next entry waits for so many requests, until then.
-	expected int
-	until    time.Time
+	expected        int
+	until, packedAt time.Time
 }
 
 type waitingBatch struct {
@@ -78,12 +79,13 @@ func (p *proposer) ready() (ready bool, after time.Duration) {
 	switch {
 	case p.sizeBytes >= wellFilledBytes:
 		return true, 0
-	case len(p.batches)+len(p.gone) == 0, len(p.inFlight) > 0:
+	case len(p.batches)+len(p.gone) == 0:
 		return false, 0
-	case p.requests >= p.expected:
-		return true, 0
+	case len(p.inFlight) > 0:
+		after = time.Until(p.packedAt.Add(slowEntry))
+	case p.requests < p.expected:
+		after = time.Until(p.until)
 	}
-	after = time.Until(p.until)
 	return after <= 0, after
 }
 
@@ -95,6 +97,7 @@ func (p *proposer) pack() (e fsm.Entry, requests int) {
 		e.Gone, p.gone = append(e.Gone, p.gone[0].origin), p.gone[1:]
 	}
 	n, size := 0, 0
+	p.packedAt = time.Now()
 	for ; n < len(p.batches) && (len(p.gone) == 0 || n < p.gone[0].afterBatches); n++ {
 		b := p.batches[n]
 		if n > 0 && size+len(b.encoded) > maxEntryBytes {

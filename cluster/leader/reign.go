@@ -74,6 +74,7 @@ func Begin(ctx context.Context, config Config, term uint64) (*Reign, error) {
 		r.end(err)
 		return nil, r.Wait()
 	}
+	r.Hurry(r.Raft.CommitIndex()) // what the last leader committed may be news to the followers
 	r.running.Go(r.propose)
 	r.running.Go(r.tendMembers)
 	return r, nil
