@@ -69,7 +69,10 @@ func (t *Transport) dispatch(id raft.ServerID, c *courier) {
 	c.busy, c.last.LeaderCommitIndex = true, request.LeaderCommitIndex
 	t.running.Go(func() {
 		if t.config.Replicating(member.ID(id), request.Term) {
-			_ = t.NetworkTransport.AppendEntries(id, to, &request, new(raft.AppendEntriesResponse)) // Raft's own will follow
+			// If it fails, Raft's own will follow.
+			_ = pastStaleConns(func() error {
+				return t.NetworkTransport.AppendEntries(id, to, &request, new(raft.AppendEntriesResponse))
+			})
 		}
 		t.couriersMu.Lock()
 		defer t.couriersMu.Unlock()

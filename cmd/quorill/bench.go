@@ -45,12 +45,22 @@ func benchCommand() *cobra.Command {
 				before = messages
 			}
 			result, err := server.Run(cmd.Context(), plan)
-			if err != nil {
-				return err
-			} else if asJSON {
-				return printJSON(cmd.OutOrStdout(), result)
+			switch {
+			case err != nil:
+			case result.Messages == 0:
+				err = errors.New("no message went through: give it a longer --duration")
+			case asJSON:
+				err = printJSON(cmd.OutOrStdout(), struct {
+					load.Target
+					load.Result
+				}{server, result})
+			default:
+				err = printResult(cmd.OutOrStdout(), result)
 			}
-			return printResult(cmd.OutOrStdout(), result)
+			if err == nil && cmd.Context().Err() != nil {
+				err = errors.New("interrupted; the figures are for the time until then")
+			}
+			return err
 		},
 	})
 	f := cmd.Flags()
@@ -75,6 +85,8 @@ func checkPlan(p *load.Plan, maxLen int) error {
 		return fmt.Errorf("--payload-bytes must be at least %d, and a batch at most %d MiB", load.StampBytes, maxBatchBytes>>20)
 	case p.Rate < 1, p.Duration <= 0, maxLen < 0:
 		return errors.New("--rate and --duration must be above zero, and --maxlen not below")
+	case p.Workload == load.List && maxLen > 0:
+		return errors.New("--maxlen is for streams, not for the list workload")
 	case p.Workload != load.Latency:
 		p.Rate = 0
 	}

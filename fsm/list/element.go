@@ -67,7 +67,7 @@ func (l *list) newElement(label int64, text []byte) element {
 	}
 	l.bodies++
 	e.serial, e.hash = l.bodies, xxhash.Sum64(text)
-	l.tx.Set(l.bodyKey(e), text)
+	l.tx.SetBorrowed(l.bodyKey(e), text)
 	return e
 }
 

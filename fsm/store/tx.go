@@ -152,6 +152,14 @@ func (tx *Tx) Set(key, value []byte) {
 	Check(op.Finish())
 }
 
+// SetBorrowed is Set for a value that lies in a log entry, which it must not keep alive.
+func (tx *Tx) SetBorrowed(key, value []byte) {
+	if len(value) <= maxInheritedBytes {
+		value = bytes.Clone(value)
+	}
+	tx.Set(key, value)
+}
+
 // Delete removes key.
 func (tx *Tx) Delete(key []byte) {
 	op := tx.batch.DeleteDeferred(len(key))

@@ -78,7 +78,7 @@ func (cmd commands) store(c *command.Call, name []byte, old value, text []byte) 
 	}
 	record := wire.AppendUint(nil, uint64(len(text)))
 	if len(text) > maxShortBytes {
-		c.Tx.Set(v.Prefix.With('b'), text)
+		c.Tx.SetBorrowed(v.Prefix.With('b'), text)
 	} else if record = append(record, text...); old.long() {
 		c.Tx.Discard(v.Prefix.With('b'), old.sizeBytes)
 	}

@@ -22,7 +22,7 @@ jetstream { store_dir: %q, sync_interval: always }
 cluster { name: bench, listen: 127.0.0.1:%d, routes: [nats://127.0.0.1:%d, nats://127.0.0.1:%d, nats://127.0.0.1:%d] }
 `
 
-// withNATS measures a stream with three file replicas, through the node that leads it.
+// withNATS measures a stream with three file replicas, through the node that leads it and its consumer.
 func withNATS(server string) func(context.Context, func(measure) error) error {
 	command := func(i int, dir string, reserved []int) (args []string, config string) {
 		config = fmt.Sprintf(natsConfig, i, reserved[i], dir, reserved[i]+1, reserved[0]+1, reserved[1]+1, reserved[2]+1)
@@ -69,7 +69,11 @@ func (c *natsClient) create(ctx context.Context, withConsumer bool) (leader int,
 	defer cancel()
 	stream, err := c.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: c.stream, Replicas: 3, Storage: jetstream.FileStorage})
 	if err == nil && withConsumer {
-		_, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: "bench", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: -1})
+		var consumer jetstream.Consumer
+		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: "bench", AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: -1})
+		if err == nil && consumer.CachedInfo().Cluster.Leader != stream.CachedInfo().Cluster.Leader {
+			err = errors.Join(errors.New("the consumer has another leader, which would cost a hop"), stream.DeleteConsumer(ctx, "bench"))
+		}
 	}
 	if err == nil {
 		_, err = fmt.Sscanf(stream.CachedInfo().Cluster.Leader, "n%d", &leader)

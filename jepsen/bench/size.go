@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -121,15 +122,24 @@ func (s *sizing) fill() error {
 	return err
 }
 
-// noteDisk waits until the disk has been steady for a while.
-func (s *sizing) noteDisk(name string, entries int64) {
-	var state, log float64
-	for steadySince := time.Now(); time.Since(steadySince) < 8*time.Second && rig.Sleep(s.ctx, time.Second); {
+// settledDisk returns the most that any node uses, once that has been steady for a while.
+func (s *sizing) settledDisk() (state, log float64) {
+	for steadySince := time.Now(); time.Since(steadySince) < 6*time.Second && rig.Sleep(s.ctx, time.Second); {
 		before := state
-		if state, log = diskMB(s.follower); state > before+1 || state < before-1 {
+		state, log = 0, 0
+		for _, n := range s.Nodes {
+			ownState, ownLog := diskMB(n)
+			state, log = max(state, ownState), max(log, ownLog)
+		}
+		if state > before+5 || state < before-5 {
 			steadySince = time.Now()
 		}
 	}
+	return state, log
+}
+
+func (s *sizing) noteDisk(name string, entries int64) {
+	state, log := s.settledDisk()
 	if entries == 0 {
 		s.note(name, "%.0f MB, and %.0f MB of log", state, log)
 	} else {
@@ -250,31 +260,31 @@ func (s *sizing) replaceFollower() error {
 }
 
 func (s *sizing) bigCommands() error {
-	s.noteDisk("Disk, after the catch-up", s.entries)
-	err := errors.Join(s.noteDelay("PING"), s.noteDelay("XINFO STREAM big FULL"), s.noteDelay("XINFO GROUPS big"),
-		s.noteDelay("XGROUP SETID big g 0"), s.noteDelay("XGROUP DESTROY big g"), s.noteDelay(fmt.Sprint("XTRIM big MAXLEN ", s.entries/10)))
-	s.noteDisk("Disk, trimmed to a tenth", s.entries/10)
-	err = errors.Join(err, s.noteDelay("DEL big"))
-	s.noteDisk("Disk, deleted", 0)
-	return err
+	settle, pause := func() { s.settledDisk() }, func() { rig.Sleep(s.ctx, time.Second) }
+	settle()
+	return errors.Join(s.noteDelay("PING", settle), s.noteDelay("XINFO STREAM big FULL", pause), s.noteDelay("XINFO GROUPS big", pause),
+		s.noteDelay("XGROUP SETID big g 0", pause), s.noteDelay("XGROUP DESTROY big g", settle),
+		s.noteDelay(fmt.Sprint("XTRIM big MAXLEN ", s.entries/10), func() { s.noteDisk("Disk, trimmed to a tenth", s.entries/10) }),
+		s.noteDelay("DEL big", func() { s.noteDisk("Disk, deleted", 0) }))
 }
 
-// noteDelay gives another client's slowest write, from just before a command until a second after it.
-func (s *sizing) noteDelay(line string) error {
+// noteDelay gives another client's slowest write, from just before a command until
+// aftermath returns. Its writes are too few to free any disk.
+func (s *sizing) noteDelay(line string, aftermath func()) error {
 	other, err := client.Dial(s.ctx, s.leader.Addr, patience)
 	if err != nil {
 		return err
 	}
 	var slowest float64
 	var refused error
-	err = beside(s.ctx, 0, func() {
+	err = beside(s.ctx, 5*time.Millisecond, func() {
 		start := time.Now()
 		_, err := ask(other, "INCR counter")
 		slowest, refused = max(slowest, millisSince(start)), cmp.Or(refused, err)
 	}, func() error {
 		rig.Sleep(s.ctx, 20*time.Millisecond)
 		_, err := ask(s.conn, line)
-		rig.Sleep(s.ctx, time.Second)
+		aftermath()
 		return err
 	})
 	name, _, _ := strings.Cut(line, " big")
@@ -303,6 +313,15 @@ func (s *sizing) blockedClients() error {
 	rig.Sleep(s.ctx, watched)
 	s.note("CPU with 1,000 clients in BLOCK 0", "%.1f%% of a core on the leader, %.1f%% on a follower",
 		100*(cpuTime(s.leader)-leader).Seconds()/watched.Seconds(), 100*(cpuTime(s.follower)-follower).Seconds()/watched.Seconds())
+	blocked := 0
+	for _, n := range s.Nodes {
+		info, _ := n.Ask(s.ctx, patience, "INFO", "clients")
+		count, _ := strconv.Atoi(info.InfoField("blocked_clients"))
+		blocked += count
+	}
+	if blocked != clients {
+		return fmt.Errorf("only %d clients were blocked", blocked)
+	}
 	return nil
 }
 

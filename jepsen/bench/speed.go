@@ -70,7 +70,8 @@ func speedCommand() *cobra.Command {
 			chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !strings.Contains(s.name, only) })
 			results := results{}
 			for round := range rounds {
-				for _, c := range contenders {
+				for i := range contenders {
+					c := contenders[(i+2*round)%len(contenders)] // none always has the same place
 					if err := results.gather(cmd.Context(), c, chosen, duration, round+1); err != nil {
 						return fmt.Errorf("%s: %w", c.name, err)
 					}
@@ -123,6 +124,17 @@ func (rs results) median(c contender, s scenario, figure func(load.Result) float
 	return median(values)
 }
 
+func (rs results) spread(c contender, s scenario) string {
+	var rates []float64
+	for _, r := range rs[[2]string{c.name, s.name}] {
+		rates = append(rates, r.PerSecond)
+	}
+	if len(rates) < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" (%.0f-%.0f)", slices.Min(rates), slices.Max(rates))
+}
+
 func cell(format string, value float64) string {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		return "-"
@@ -148,12 +160,17 @@ func (rs results) print(contenders []contender, chosen []scenario) {
 		return cells
 	}
 	name := func(c contender) string { return c.name }
-	rates, ratios, delays := [][]string{row("Messages a second", name)}, [][]string{row("Quorill's rate over that of", name)}, [][]string{row("Median latency", name)}
+	rates, ratios, delays := [][]string{row("Messages a second", name)}, [][]string{row("Quorill's rate against", name)}, [][]string{row("Median latency", name)}
 	for _, s := range chosen {
 		rate := func(c contender) float64 { return rs.median(c, s, func(r load.Result) float64 { return r.PerSecond }) }
 		if s.Workload != load.Latency {
-			rates = append(rates, row(s.name, func(c contender) string { return cell("%.0f", rate(c)) }))
-			ratios = append(ratios, row(s.name, func(c contender) string { return cell("%.2f", rate(contenders[0])/rate(c)) }))
+			rates = append(rates, row(s.name, func(c contender) string { return cell("%.0f", rate(c)) + rs.spread(c, s) }))
+			ratios = append(ratios, row(s.name, func(c contender) string {
+				if c.name == contenders[1].name {
+					return cell("%.2f of the leader's", rate(c)/rate(contenders[0]))
+				}
+				return cell("%.2fx", rate(contenders[0])/rate(c))
+			}))
 			continue
 		}
 		add := func(c contender) float64 { return rs.median(c, s, medianMillis("add")) }

@@ -79,12 +79,13 @@ type Result struct {
 
 type run struct {
 	Plan
-	began          time.Time
-	done, sent     atomic.Int64
-	mu             sync.Mutex
-	steps          []string
-	microseconds   map[string]*hdrhistogram.Histogram
-	producersEnded atomic.Bool
+	began      time.Time
+	done, sent atomic.Int64
+	// added and receivedMicros are the Latency workload's.
+	added, receivedMicros atomic.Int64
+	mu                    sync.Mutex
+	microseconds          map[string]*hdrhistogram.Histogram
+	producersEnded        atomic.Bool
 }
 
 func (r *run) record(step string, since time.Time) {
@@ -92,7 +93,7 @@ func (r *run) record(step string, since time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.microseconds[step] == nil {
-		r.steps, r.microseconds[step] = append(r.steps, step), hdrhistogram.New(1, time.Hour.Microseconds(), 3)
+		r.microseconds[step] = hdrhistogram.New(1, time.Hour.Microseconds(), 3)
 	}
 	_ = r.microseconds[step].RecordValue(took) // no step outlasts its range
 }
@@ -142,7 +143,10 @@ func Run(ctx context.Context, p Plan, dial func() (Client, error)) (result Resul
 	stop()
 	consumers.Wait()
 	reporting.Wait()
-	return r.result(elapsed), failure
+	if missing := r.added.Load() - r.done.Load(); missing > 0 && failure == nil {
+		failure = fmt.Errorf("%d messages were acknowledged and never received", missing)
+	}
+	return r.result(max(elapsed, time.Duration(r.receivedMicros.Load())*time.Microsecond)), failure
 }
 
 func (r *run) report(ctx context.Context) {
@@ -159,7 +163,10 @@ func (r *run) report(ctx context.Context) {
 func (r *run) result(elapsed time.Duration) Result {
 	result := Result{Plan: r.Plan, Messages: r.done.Load(), Seconds: elapsed.Seconds()}
 	result.PerSecond = float64(result.Messages) / result.Seconds
-	for _, step := range r.steps {
+	for _, step := range []string{"add", "read", "ack", "receipt", "push", "pop"} {
+		if r.microseconds[step] == nil {
+			continue
+		}
 		at := func(percent float64) float64 { return float64(r.microseconds[step].ValueAtQuantile(percent)) / 1000 }
 		result.Timings = append(result.Timings, Timing{step, at(50), at(99), at(99.9), at(100)})
 	}
@@ -229,6 +236,7 @@ func (r *run) sendOnTime(ctx context.Context, c Client, payloads [][]byte, numbe
 		binary.BigEndian.PutUint64(payload, uint64(due.Sub(r.began)))
 	}
 	defer r.record("add", due)
+	r.added.Add(int64(len(payloads)))
 	return c.Append(payloads)
 }
 
@@ -245,6 +253,7 @@ func (r *run) consume(c Client) error {
 			r.record("receipt", r.began.Add(stamp))
 		}
 		if r.done.Add(int64(got)); got > 0 {
+			r.receivedMicros.Store(time.Since(r.began).Microseconds())
 			err = errors.Join(err, c.Ack())
 		}
 		if err != nil || got == 0 && last {

@@ -23,13 +23,14 @@ const (
 
 // A Target is a server that speaks RESP, and the keys to use there.
 type Target struct {
-	Addr, Password string
+	Addr     string `json:"addr"`
+	Password string `json:"-"`
 	// Key is the stream. The list's name adds ":list".
-	Key string
+	Key string `json:"-"`
 	// MaxLen, unless zero, has each append trim the stream.
-	MaxLen int
+	MaxLen int `json:"maxlen"`
 	// WaitAOF follows each batch of writes with WAITAOF 1 1 0, which makes Redis durable.
-	WaitAOF bool
+	WaitAOF bool `json:"waitaof"`
 }
 
 // A Conn is a Client and a ListClient.
