@@ -226,6 +226,9 @@ func (n *Node) Close() error {
 	if n.machine != nil {
 		n.machine.Close()
 	}
+	if n.snapshots != nil {
+		n.snapshots.Close()
+	}
 	if n.log != nil {
 		errs = append(errs, n.log.Close())
 	}

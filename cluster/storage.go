@@ -32,6 +32,7 @@ func (n *Node) openStorage() (err error) {
 	if n.snapshots, err = snapshot.Open(n.dir.SnapshotsPath(), n.Fail); err != nil {
 		return err
 	}
+	n.snapshots.Hurry = n.diskShort.Load
 	if err := n.joinLogToSnapshot(); err != nil {
 		return err
 	}

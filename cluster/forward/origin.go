@@ -8,6 +8,7 @@ package forward
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 
@@ -160,6 +161,7 @@ func (o *Origin) send(ctx context.Context, l link) {
 		}
 		select {
 		case <-o.bell:
+			runtime.Gosched() // connections that are ready too then share the batch
 		case <-l.Context().Done():
 			return
 		case <-ctx.Done():

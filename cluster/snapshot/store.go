@@ -5,6 +5,7 @@ package snapshot
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -56,6 +56,7 @@ func (h *held) path(f file) string { return filepath.Join(h.dir, f.Name) }
 type Store struct {
 	dir   string
 	fatal func(error)
+	remover
 
 	publishing sync.Mutex
 
@@ -74,6 +75,8 @@ func Open(dir string, fatal func(error)) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{dir: dir, fatal: fatal}
+	s.Hurry = func() bool { return false }
+	s.closing, s.stop = context.WithCancel(context.Background())
 	// Names start with the padded index, and are sorted.
 	for _, e := range slices.Backward(entries) {
 		path := filepath.Join(dir, e.Name())
@@ -134,7 +137,7 @@ func (s *Store) release(h *held) {
 	// Renamed first, so that a crash never leaves half a snapshot under a good name.
 	gone := filepath.Join(s.dir, unfinishedPrefix+h.Meta.ID)
 	if unused && datadir.Publish(h.dir, gone) == nil {
-		_ = os.RemoveAll(gone) // what is left goes at the next Open
+		s.remove(gone, h.Files)
 	}
 }
 
@@ -191,9 +194,8 @@ func (s *Store) PinnedBytes() (pinned int64) {
 		return 0
 	}
 	for _, f := range h.Files {
-		var stat syscall.Stat_t
-		if store.Immutable(f.Name) && syscall.Stat(h.path(f), &stat) == nil && stat.Nlink == 1 {
-			pinned += f.Bytes
+		if store.Immutable(f.Name) {
+			pinned += lastLinkBytes(h.path(f))
 		}
 	}
 	return pinned

@@ -29,6 +29,8 @@ type keyRange struct {
 	from, to []byte
 	// maxBytes bounds what it held. Pebble's estimate is never below a block.
 	maxBytes uint64
+	// flushed is set once Pebble has had the chance to drop whole tables under it.
+	flushed bool
 }
 
 func (r keyRange) run() string { return string(r.from[:min(len(r.from), runPrefixBytes)]) }
@@ -116,6 +118,11 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 		}
 		others, err := db.reclaim(ctx, ranges[half:], urgent)
 		return append(spared, others...), err
+	}
+	if stretchBytes > maxStretchBytes && !ranges[0].flushed {
+		// A compaction would read all that it drops.
+		ranges[0].flushed = true
+		return ranges, db.pebble.Flush()
 	}
 	if !urgent {
 		wantBytes = max(wantBytes, stretchBytes/4)

@@ -177,7 +177,7 @@ func (tx *Tx) Delete(key []byte) {
 func (tx *Tx) Discard(key Key, sizeBytes int) {
 	tx.Delete(key)
 	tx.Discards++
-	r := keyRange{key, key.With(0), uint64(sizeBytes)}
+	r := keyRange{from: key, to: key.With(0), maxBytes: uint64(sizeBytes)}
 	if last := len(tx.cleared) - 1; last >= 0 && tx.cleared[last].run() == r.run() {
 		tx.cleared[last] = tx.cleared[last].with(r)
 	} else {
@@ -201,7 +201,7 @@ func (tx *Tx) Clear(from, to []byte) {
 		tx.Delete(key)
 	}
 	if tx.Discards += len(keys); keys != nil {
-		tx.cleared = append(tx.cleared, keyRange{from, to, uint64(size)})
+		tx.cleared = append(tx.cleared, keyRange{from: from, to: to, maxBytes: uint64(size)})
 	}
 }
 
@@ -209,7 +209,7 @@ func (tx *Tx) Clear(from, to []byte) {
 func (tx *Tx) DeleteRange(from, to []byte) {
 	Check(tx.batch.DeleteRange(from, to, nil))
 	tx.RangeDeletes++
-	tx.cleared = append(tx.cleared, keyRange{from, to, unknownBytes})
+	tx.cleared = append(tx.cleared, keyRange{from: from, to: to, maxBytes: unknownBytes})
 	for key, s := range tx.slots {
 		if key >= string(from) && key < string(to) {
 			s.unwritten = false

@@ -1,0 +1,62 @@
+package snapshot
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"quorill/cluster/watch"
+)
+
+// A file system that frees gigabytes at once holds up every fsync meanwhile, the
+// log's too. So each old snapshot gives back its space at this rate.
+const removedBytesPerSecond = 128 << 20
+
+// A remover deletes old snapshots. What it leaves goes at the next Open.
+type remover struct {
+	// Hurry reports whether the space is needed now.
+	Hurry func() bool
+
+	closing  context.Context
+	stop     context.CancelFunc
+	removing sync.WaitGroup
+}
+
+// lastLinkBytes returns how much removing path would free.
+func lastLinkBytes(path string) int64 {
+	var stat syscall.Stat_t
+	if syscall.Stat(path, &stat) != nil || stat.Nlink > 1 {
+		return 0
+	}
+	return stat.Size
+}
+
+func (r *remover) remove(dir string, files []file) {
+	// Shared files go now, so that PinnedBytes sees who is left holding them.
+	var costly []file
+	for _, f := range files {
+		if path := filepath.Join(dir, f.Name); lastLinkBytes(path) > 0 {
+			costly = append(costly, f)
+		} else {
+			_ = os.Remove(path)
+		}
+	}
+	r.removing.Go(func() {
+		for _, f := range costly {
+			_ = os.Remove(filepath.Join(dir, f.Name))
+			if !r.Hurry() && !watch.Pause(r.closing, time.Duration(f.Bytes)*time.Second/removedBytesPerSecond) {
+				break
+			}
+		}
+		_ = os.RemoveAll(dir)
+	})
+}
+
+// Close finishes the removals in hand. The store must be out of use.
+func (r *remover) Close() {
+	r.stop()
+	r.removing.Wait()
+}
