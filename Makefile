@@ -1,7 +1,7 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build test test-redis test-clients transcripts docs jepsen bench bench-size bench-endurance fuzz lint need-redis
+.PHONY: build test test-redis test-clients transcripts docs jepsen bench bench-size bench-endurance bench-queue fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -50,6 +50,9 @@ bench-size:
 
 bench-endurance:
 	CGO_ENABLED=0 go run ./jepsen/bench endurance $(FLAGS)
+
+bench-queue:
+	CGO_ENABLED=0 go run ./jepsen/bench queue $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"quorill/cluster/watch"
+	"quorill/fsm/command"
 )
 
 const (
@@ -60,7 +61,7 @@ func (n *Node) tendStorage(r *raft.Raft) {
 		if due {
 			n.takeSnapshot(r)
 		}
-		if n.compactLog(); n.Upgraded() {
+		if n.compactLog(); n.Upgraded(command.AllQueues) {
 			_ = n.log.Space() // the log reports a failure as fatal
 		}
 	}

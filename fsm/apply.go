@@ -94,7 +94,7 @@ type application struct {
 // outcomes only for the origins that wanted accepts. After an error the machine
 // must not be used.
 func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Applied, error) {
-	for refusals := map[int]error(nil); index > m.Progress().Index; {
+	for refusals := map[int]refusal(nil); index > m.Progress().Index; {
 		a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
 		a.refusals, a.unheard = refusals, map[resp.Protocol]*command.Reply{}
 		if err := a.apply(index, data); err != nil {
@@ -118,6 +118,9 @@ func (a *application) apply(index uint64, data []byte) (err error) {
 	defer a.tx.End()
 	defer store.Catch(&err)
 	a.next.Index, a.next.Behaviour = index, max(a.next.Behaviour, a.entry.Behaviour)
+	if a.next.outages = a.next.outages.until(a.entry.TimeMicros / 1000); a.entry.ReleaseAll && a.Progress().Behaviour >= command.QueueService {
+		a.next.outages = a.next.outages.with(outage{a.next.TimeMicros / 1000, a.entry.TimeMicros / 1000})
+	}
 	// A new leader stamps its first entry before it knows the last time, which is
 	// what decides between two clocks. That guess must not become the reference.
 	if !a.entry.ReleaseAll || a.next.TimeMicros == 0 {
@@ -221,20 +224,24 @@ func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insis
 		reply.Out().Reset()
 	}
 	return command.Call{
-		Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply,
+		Args: args, DB: db, Tx: a.tx, NowMicros: a.entry.TimeMicros, Out: reply.Out(), Reply: reply, Host: host{a},
 		WorkRoom: a.workRoom(insist), Behaviour: a.next.Behaviour, FreedBefore: command.FreeingWork(a.tx),
 	}
 }
 
-func (a *application) call(c *command.Call) {
-	if err := a.execute(c); err != nil {
+// call reports whether the reply is an error.
+func (a *application) call(c *command.Call) (refused bool) {
+	err := a.execute(c)
+	if err != nil {
 		c.Out.Error(err.Error())
 	}
 	a.Work += c.Work
 	a.Published = append(a.Published, c.Published...)
+	return err != nil
 }
 
 func (a *application) execute(c *command.Call) error {
+	a.executed++
 	spec, err := resolve(a.table, c.Args)
 	switch {
 	case err != nil:

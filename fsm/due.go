@@ -86,9 +86,9 @@ func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 	return writes, nil
 }
 
-// DueMillis returns the time before which nothing is Due, unless the state changes. An
-// error is ErrClosed or a store.Fault.
-func (m *Machine) DueMillis() (millis int64, err error) {
+// DueMillis returns a time before which nothing needs doing, unless the state changes. It
+// is quick, but may be too early, unless exact. An error is ErrClosed or a store.Fault.
+func (m *Machine) DueMillis(exact bool) (millis int64, err error) {
 	view, err := m.View()
 	if err != nil {
 		return 0, err
@@ -97,7 +97,11 @@ func (m *Machine) DueMillis() (millis int64, err error) {
 	defer store.Catch(&err)
 	millis = math.MaxInt64
 	for db := range command.Databases {
-		millis = min(millis, keyspace.Open(view.Read(), db).DueMillis())
+		if db := keyspace.Open(view.Read(), db); exact {
+			millis = min(millis, db.FirstTimerMillis())
+		} else {
+			millis = min(millis, db.DueMillis())
+		}
 	}
 	m.alarms.mu.Lock()
 	defer m.alarms.mu.Unlock()

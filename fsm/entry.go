@@ -14,7 +14,7 @@ const (
 
 	// BehaviourVersion is the newest set of rules that this build can apply. Any
 	// change to a write's reply or to what it stores needs a new one.
-	BehaviourVersion = command.AllQueues
+	BehaviourVersion = command.QueueService
 )
 
 // An Origin is one run of a node's process, as a source of requests.
@@ -25,7 +25,8 @@ type Entry struct {
 	Behaviour  uint64
 	TimeMicros int64
 	DiskShort  bool
-	// ReleaseAll is set by a new leader, which cannot know whose waiters are alive.
+	// ReleaseAll is set by a new leader, which cannot know whose waiters are alive, and by
+	// one that was frozen. It ends an outage.
 	ReleaseAll bool
 	// Gone lists origins whose waiters must take nothing more.
 	Gone []Origin

@@ -54,11 +54,13 @@ type Progress struct {
 	TimeMicros int64
 	// Waits counts the commands that have ever waited.
 	Waits uint64
+
+	outages outages
 }
 
 func (p Progress) encode() []byte {
 	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, stateFormat), p.Index), p.Behaviour)
-	return wire.AppendUint(wire.AppendInt(b, p.TimeMicros), p.Waits)
+	return p.outages.appendTo(wire.AppendUint(wire.AppendInt(b, p.TimeMicros), p.Waits))
 }
 
 func readProgress(tx *store.Tx) (Progress, error) {
@@ -70,7 +72,7 @@ func readProgress(tx *store.Tx) (Progress, error) {
 	if format := r.Uint(); format != stateFormat {
 		return Progress{}, fmt.Errorf("it has state format %d, and this build reads format %d: upgrade this node", format, stateFormat)
 	}
-	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint()}
+	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint(), outages: readOutages(r)}
 	store.Check(r.Err())
 	return p, checkBehaviour(p.Behaviour)
 }

@@ -23,10 +23,28 @@ func Aborted(cause error) error {
 // is spoilt, and is applied again with that transaction refused.
 type transactions struct {
 	begun    int
-	refusals map[int]error
+	refusals map[int]refusal
 	spoilt   bool
+	// executed counts the log entry's commands so far.
+	executed int64
 	// readRoomBytes is what the present transaction's range reads may still reply.
 	readRoomBytes int
+}
+
+type refusal struct {
+	cause error
+	// work is what was wasted on the application that met it.
+	work int64
+}
+
+// waste is that of stopping now, in exec. A full stream may refuse many transactions in a
+// row, so a cheap refusal must leave the log entry room for others.
+func (a *application) waste(exec *command.Call) int64 {
+	const commandWork, reloadWork = 8, 4
+	if exec.Behaviour < command.QueueService {
+		return command.MaxLogEntryWork
+	}
+	return a.spent() + exec.Work + commandWork*a.executed + reloadWork*int64(len(a.waiters.byID))
 }
 
 // abandon undoes what a spoilt application did outside its Tx. The alarms can
@@ -49,9 +67,9 @@ func (a *application) transact(c *command.Call) error {
 	c.Work += int64(replies)
 	unbroken := len(token) == 0 || a.endWatch(c, token)
 	switch refusal := a.refusals[a.begun]; {
-	case refusal != nil:
-		c.Work += command.MaxLogEntryWork // what it did before it was refused
-		return Aborted(refusal)
+	case refusal.cause != nil:
+		c.Work += refusal.work
+		return Aborted(refusal.cause)
 	case a.entry.DiskShort && a.grows(steps):
 		return Aborted(errDiskShort)
 	case !unbroken:
@@ -61,9 +79,9 @@ func (a *application) transact(c *command.Call) error {
 	c.Out.Array(replies)
 	if err := a.runSteps(c, steps); err != nil {
 		if a.refusals == nil {
-			a.refusals = map[int]error{}
+			a.refusals = map[int]refusal{}
 		}
-		a.refusals[a.begun], a.spoilt = err, true
+		a.refusals[a.begun], a.spoilt = refusal{err, a.waste(c)}, true
 	}
 	return nil
 }
@@ -84,7 +102,7 @@ func (a *application) grows(steps []byte) bool {
 	for r := wire.NewReader(steps); r.More(); {
 		args = r.List(args)
 		store.Check(r.Err())
-		if spec, err := a.table.Resolve(args); err == nil && spec.Is(command.Grows) {
+		if spec, err := a.table.Resolve(args); err == nil && spec.Is(command.Grows) && spec.Since <= a.next.Behaviour {
 			return true
 		}
 	}
@@ -96,6 +114,7 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 	var args [][]byte
 	c, db, room := new(command.Call), exec.DB, int64(command.WorkBudget)
 	a.readRoomBytes = command.TransactionReadBytes
+	defer func() { exec.Work += command.WorkOfBytes(command.TransactionReadBytes - a.readRoomBytes) }()
 	for r := wire.NewReader(steps); r.More(); {
 		args = r.List(args)
 		if store.Check(r.Err()); string(args[0]) == selectName {
@@ -105,6 +124,7 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 		*c = a.newCall(db, args, exec.Reply, false)
 		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
 		err := a.execute(c)
+		exec.Work += c.Work
 		if _, limit := errors.AsType[command.LimitError](err); limit {
 			return err
 		} else if c.Yielded || c.Freed() > command.DiscardWork*command.WorkBudget+command.LogEntryWork {
@@ -113,11 +133,9 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 			c.Out.Error(err.Error())
 		}
 		room -= c.Work
-		exec.Work += c.Work
 		exec.Signalled, exec.Emptied = append(exec.Signalled, c.Signalled...), append(exec.Emptied, c.Emptied...)
 		exec.Published = append(exec.Published, c.Published...)
 	}
-	exec.Work += command.WorkOfBytes(command.TransactionReadBytes - a.readRoomBytes)
 	return nil
 }
 

@@ -132,7 +132,17 @@ func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) 
 	a.report(w.origin, Outcome{Kind: kind, Request: w.request, Reply: reply})
 }
 
-func (a *application) release(w *waiter) { a.unpark(w, Released, nil) }
+func (a *application) release(w *waiter) {
+	a.unpark(w, Released, nil)
+	a.leave(w)
+}
+
+func (a *application) leave(w *waiter) {
+	args := wire.NewReader(w.command.Encoded).List(nil)
+	if spec := a.table.Find(args[0]); spec.Leave != nil && a.next.Behaviour >= command.QueueService {
+		spec.Leave(new(a.newCall(w.command.DB, args, command.NewReply(w.command.Protocol), false)))
+	}
+}
 
 // A round serves the waiters that one command may have fed, and those that they feed.
 type round struct {
@@ -191,7 +201,10 @@ func (a *application) serve(r *round, w *waiter) bool {
 	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.AllQueues
 	c := new(a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.spent() < command.MaxLogEntryWork))
 	c.Woken = true
-	if a.call(c); counts {
+	if a.call(c) {
+		a.leave(w)
+	}
+	if counts {
 		a.Work += int64(len(w.keys) - 1)
 	}
 	switch r.keys = append(r.keys, c.Signalled...); {

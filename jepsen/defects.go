@@ -27,6 +27,7 @@ var trials = []trial{
 	{binary.UncheckedReads, "stale read", streams, []string{"freeze-leader"}, 20 * time.Second},
 	{binary.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
 	{binary.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
+	{binary.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
 }
 
 func defectsCommand() *cobra.Command {

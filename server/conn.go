@@ -189,7 +189,9 @@ func (c *conn) admit(args [][]byte) (*command.Spec, error) {
 	case c.onlyListens() && !spec.Is(command.WhileSubscribed):
 		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
 	}
-	c.lastCommand.Store(spec)
+	if c.lastCommand.Store(spec); spec.Since > command.AllQueues && c.failedAt.IsZero() {
+		return spec, c.needUpgrade(spec.Since)
+	}
 	return spec, nil
 }
 

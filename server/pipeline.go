@@ -42,13 +42,13 @@ func (r *run) drop(n int) {
 	}
 }
 
-// needUpgrade keeps internal commands from a leader that would quote them as unknown.
-func (c *conn) needUpgrade() error {
-	if c.server.node.Upgraded() {
+// needUpgrade keeps newer commands from a leader that would quote them as unknown.
+func (c *conn) needUpgrade(to uint64) error {
+	if c.server.node.Upgraded(to) {
 		return nil
 	}
 	c.submit()
-	err := c.server.node.CheckUpgrade()
+	err := c.server.node.CheckUpgrade(to)
 	if errors.Is(err, forward.ErrClusterDown) {
 		c.failedAt = time.Now()
 	}
@@ -67,7 +67,7 @@ func (c *conn) addWrite(args [][]byte) {
 // say answers with a status. Behind writes it goes through the log with them, so that
 // a pipeline of transactions needs one commit and not one for each.
 func (c *conn) say(status string) {
-	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded() {
+	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded(command.AllQueues) {
 		c.addWrite(fsm.Say([]byte("+" + status + "\r\n")))
 	} else if c.submit(); !c.closing {
 		c.out.Status(status)

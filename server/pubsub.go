@@ -31,7 +31,7 @@ func (c *conn) publication(args [][]byte) ([][]byte, error) {
 func (c *conn) publish(args [][]byte) error {
 	publication, err := c.publication(args)
 	if err == nil {
-		err = c.needUpgrade()
+		err = c.needUpgrade(command.AllQueues)
 	}
 	if err == nil {
 		c.addWrite(publication)

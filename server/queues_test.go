@@ -2,8 +2,11 @@ package server_test
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"quorill/cluster"
 	"quorill/server"
 )
 
@@ -81,4 +84,28 @@ func TestAListWaiterThatLeftTakesNothing(t *testing.T) {
 	producer.awaitBlocked(0)
 	producer.send("RPUSH jobs a", "LLEN jobs")
 	producer.expect("1", "1")
+}
+
+func TestAClusterWithNothingDueWritesNothing(t *testing.T) {
+	t.Parallel()
+	var ahead atomic.Int64
+	c := startThree(t, func(c *cluster.Config) {
+		c.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
+	})
+	leader := c.Leader()
+	u := connect(t, c.addrs[leader])
+	u.send("XGROUP CREATE s g 0 MKSTREAM", "Q.POLICY s g ACK-TIMEOUT 1000", "Q.ADD s DELAY 86400000 f later", "Q.ADD s DELAY 1 f soon",
+		"XREADGROUP GROUP g w BLOCK 0 NOACK STREAMS s >")
+	u.expect("OK", "OK", `"…`, `"…`, "[[…")
+	// The leader looks at its timers every second at least, and sees hours pass.
+	before, began := c.Nodes[leader].Report(), time.Now()
+	eventually(t, "the leader has looked twice", func() bool {
+		ahead.Store(int64(time.Since(began) * 5000))
+		return time.Since(began) > 2200*time.Millisecond
+	})
+	if after := c.Nodes[leader].Report(); after.Term == before.Term && after.LastIndex > before.LastIndex+1 {
+		t.Fatalf("%d log entries were written", after.LastIndex-before.LastIndex)
+	}
+	ahead.Store(int64(25 * time.Hour))
+	eventually(t, "the delayed entry comes", func() bool { return u.do("XLEN s").Int == 2 })
 }

@@ -44,6 +44,7 @@ func (r *Reign) tendMembers() {
 		if !watch.Pause(r.ctx, tendInterval) {
 			return
 		}
+		r.noteAwake()
 		r.followMembers()
 		if change := r.nextChange(target); change != nil {
 			if err := change.Error(); err != nil {

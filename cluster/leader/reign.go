@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -56,6 +57,10 @@ type Reign struct {
 	watchers watchers
 
 	transferring sync.Mutex
+	// awakeMillis is when the process was last seen to run, and wasFrozen whether it has
+	// stopped for long since the last log entry.
+	awakeMillis atomic.Int64
+	wasFrozen   atomic.Bool
 }
 
 // Begin starts a reign in term, which lasts at most as long as ctx. It returns
@@ -75,6 +80,7 @@ func Begin(ctx context.Context, config Config, term uint64) (*Reign, error) {
 		return nil, r.Wait()
 	}
 	r.Hurry(r.Raft.CommitIndex()) // what the last leader committed may be news to the followers
+	r.noteAwake()
 	r.running.Go(r.propose)
 	r.running.Go(r.tendMembers)
 	return r, nil

@@ -1,9 +1,22 @@
 package command
 
 import (
+	"iter"
+
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 )
+
+// A Host is what the state machine does for a command that runs in the log.
+type Host interface {
+	// Expire deletes a key that the command does not name, if its time is up.
+	Expire(c *Call, name []byte)
+	DiskShort() bool
+	// Deadline adds a duration to a time, leaving out when the cluster may have been down.
+	Deadline(sinceMillis, forMillis int64) int64
+	// Waiting yields the commands that wait for a key, in no fixed order.
+	Waiting(Key) iter.Seq[[][]byte]
+}
 
 // A Call is one run of a command, with all that it may depend on.
 type Call struct {
@@ -15,6 +28,9 @@ type Call struct {
 	Out       *resp.Writer
 	// Reply is set in the log, where a handler must not load much into Out.
 	Reply *Reply
+	Host  Host
+	// MayUse, unless nil, says which keys a Reaching command may change.
+	MayUse func(name []byte) bool
 	// WorkRoom is the most work that the log entry has room for.
 	WorkRoom int64
 	// FreedBefore is the FreeingWork of Tx when the command, or its transaction, began.

@@ -4,6 +4,9 @@ package command
 // transactions and Redis 8's stream options. Version 1 has only plain streams.
 const AllQueues = 2
 
+// QueueService is the behaviour version that has policies, retention and delays.
+const QueueService = 3
+
 // ErrNotUpgraded answers a command that some member's build would not know.
 const ErrNotUpgraded Error = "ERR this command or option needs a newer release on every node: upgrade and start them all"
 

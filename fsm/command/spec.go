@@ -45,6 +45,8 @@ const (
 	Pipelined
 	// Internal commands come from nodes, not clients.
 	Internal
+	// Reaching commands change keys that their arguments do not name.
+	Reaching
 )
 
 // Keys says which arguments are keys.
@@ -58,6 +60,8 @@ type Keys struct {
 	// Keyword, if set, is sought from position First. The first half of the
 	// arguments after it are the keys.
 	Keyword string
+	// More, unless nil, finds the keys beyond those from First to Last.
+	More func(args [][]byte) [][]byte
 }
 
 // Movable reports whether the keys' positions depend on the arguments.
@@ -80,7 +84,9 @@ type Spec struct {
 	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.
 	Group, Syntax, Summary string
 	Run                    Handler
-	Subcommands            []*Spec
+	// Leave, unless nil, is called when a write stops waiting without having been fed.
+	Leave       func(*Call)
+	Subcommands []*Spec
 }
 
 // Is reports whether s has any of the flags.
@@ -121,6 +127,8 @@ func (s *Spec) KeysOf(args [][]byte) [][]byte {
 			keys = append(keys, pair[0])
 		}
 		return keys
+	case k.More != nil:
+		return slices.Concat(args[k.First:k.Last+1], k.More(args))
 	case k.Last < 0:
 		return args[k.First : len(args)+k.Last+1]
 	default:

@@ -17,6 +17,10 @@ type Behaviour struct {
 	// Tend answers a timer from SetAlarm with at most so much work, and returns how
 	// much it did. The value may have been deleted since.
 	Tend func(c *command.Call, v Value, room int64) (work int64)
+	// Chore is Tend for a timer from MoveChore.
+	Chore func(c *command.Call, v Value, part uint64, note []byte, room int64) (work int64)
+	// Renamed, unless nil, is told a value's new name.
+	Renamed func(c *command.Call, name []byte)
 }
 
 // Types gives the behaviour of every type.
@@ -108,7 +112,9 @@ func (types Types) move(c *command.Call, replace bool) (moved bool, err error) {
 		types.Delete(c, to, old)
 	}
 	db.Remove(from, v)
-	db.link(to, v)
+	if db.link(to, v); types[v.Type].Renamed != nil {
+		types[v.Type].Renamed(c, to)
+	}
 	Changed(c, from)
 	Changed(c, to)
 	return true, nil

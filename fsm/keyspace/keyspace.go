@@ -6,7 +6,8 @@
 //	c                   the counters, and where the timers start
 //	k hash name         a key's type and number, and its expiry if it has one
 //	v number ...        the records of one value, laid out by its type
-//	x time number kind  a timer: a key to expire, or a value to tend or to drop
+//	x time number kind  a timer: a key to expire, or a value to tend or to drop; a chore's
+//	                    ends with the part of the value that it concerns
 //
 // Names sort by hash so that a SCAN cursor is a plain number, good on any node.
 package keyspace

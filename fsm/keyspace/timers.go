@@ -22,6 +22,7 @@ const (
 type timer struct {
 	dueMillis, number uint64
 	kind              byte
+	part              uint64 // of a chore
 }
 
 // The kinds of timer. The record of each starts with the value's type.
@@ -29,6 +30,7 @@ const (
 	expiryTimer byte = iota
 	alarmTimer
 	dropTimer
+	choreTimer
 )
 
 func (t timer) before(other timer) bool {
@@ -36,7 +38,7 @@ func (t timer) before(other timer) bool {
 }
 
 func (v Value) expiryTimer() timer {
-	return timer{uint64(v.ExpiresMillis) + 1, v.number(), expiryTimer}
+	return timer{dueMillis: uint64(v.ExpiresMillis) + 1, number: v.number(), kind: expiryTimer}
 }
 
 // Expired reports whether the key's time is up.
@@ -45,7 +47,20 @@ func (v Value) Expired(nowMillis int64) bool {
 }
 
 func (db DB) timerKey(t timer) store.Key {
-	return db.prefix.With('x').WithNumbers(t.dueMillis, t.number).With(t.kind)
+	key := db.prefix.With('x').WithNumbers(t.dueMillis, t.number).With(t.kind)
+	if t.kind == choreTimer {
+		return key.WithNumbers(t.part)
+	}
+	return key
+}
+
+func (db DB) timerOf(key []byte) timer {
+	key = key[len(db.prefix)+1:]
+	t := timer{dueMillis: binary.BigEndian.Uint64(key), number: binary.BigEndian.Uint64(key[8:]), kind: key[16]}
+	if t.kind == choreTimer {
+		t.part = binary.BigEndian.Uint64(key[17:])
+	}
+	return t
 }
 
 func (db DB) addTimer(n *counters, t timer, record []byte) {
@@ -64,11 +79,27 @@ func (db DB) removeTimer(n *counters, t timer) {
 func (db DB) SetAlarm(v Value, dueMillis int64) { db.setTimer(v, dueMillis, alarmTimer) }
 
 func (db DB) setTimer(v Value, dueMillis int64, kind byte) {
-	if t := (timer{uint64(max(0, dueMillis)), v.number(), kind}); db.tx.Get(db.timerKey(t)) == nil {
+	if t := (timer{dueMillis: uint64(max(0, dueMillis)), number: v.number(), kind: kind}); db.tx.Get(db.timerKey(t)) == nil {
 		n := db.counters()
 		db.addTimer(&n, t, []byte{byte(v.Type)})
 		db.setCounters(n)
 	}
+}
+
+// MoveChore changes when a sweep calls the Chore of v's type, for one part of v. Zero is
+// no time. The part's owner must know fromMillis, which is zero again once Chore is called.
+func (db DB) MoveChore(v Value, part uint64, note []byte, fromMillis, toMillis int64) {
+	if fromMillis == toMillis {
+		return
+	}
+	n := db.counters()
+	if fromMillis != 0 {
+		db.removeTimer(&n, timer{uint64(fromMillis), v.number(), choreTimer, part})
+	}
+	if toMillis != 0 {
+		db.addTimer(&n, timer{uint64(toMillis), v.number(), choreTimer, part}, append([]byte{byte(v.Type)}, note...))
+	}
+	db.setCounters(n)
 }
 
 // Due reports whether a sweep may find something to do. If not, no key has expired.
@@ -81,6 +112,16 @@ func (db DB) Due(nowMillis int64) bool {
 func (db DB) DueMillis() int64 {
 	if n := db.counters(); n.timers > 0 {
 		return int64(min(n.floor.dueMillis, math.MaxInt64))
+	}
+	return math.MaxInt64
+}
+
+// FirstTimerMillis is DueMillis, but exact. It may step over any number of deleted timers.
+func (db DB) FirstTimerMillis() int64 {
+	if n := db.counters(); n.timers > 0 {
+		if key, _ := db.tx.First(db.timerKey(n.floor), db.prefix.With('x').End()); key != nil {
+			return int64(min(db.timerOf(key).dueMillis, math.MaxInt64))
+		}
 	}
 	return math.MaxInt64
 }
@@ -103,8 +144,7 @@ type storedTimer struct {
 func (db DB) dueTimers(nowMillis uint64) (due []storedTimer, floor timer) {
 	floor = timer{dueMillis: nowMillis + sweepAheadMillis}
 	for key, record := range db.tx.Scan(db.timerKey(db.counters().floor), db.timerKey(floor)) {
-		key = key[len(db.prefix)+1:]
-		t := timer{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:]), key[16]}
+		t := db.timerOf(key)
 		if t.dueMillis > nowMillis || len(due) == sweepWork {
 			return due, t
 		}
@@ -125,15 +165,20 @@ func (types Types) Sweep(c *command.Call) {
 		if t.kind == expiryTimer {
 			types.Expire(c, [][]byte{t.record[1:]})
 			continue
-		} else if tended >= sweepWork || c.Freed() >= command.LogEntryWork {
+		} else if tended >= sweepWork || c.Freed() >= command.LogEntryWork || t.kind == choreTimer && c.InTransaction {
 			db.moveFloor(t.timer, false)
 			continue
+		} else if t.kind == choreTimer && c.Tx.Get(db.timerKey(t.timer)) == nil {
+			continue // an earlier chore has moved it
 		}
 		n, v := db.counters(), Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
 		db.removeTimer(&n, t.timer)
-		if db.setCounters(n); t.kind == dropTimer {
+		switch db.setCounters(n); t.kind {
+		case dropTimer:
 			types[v.Type].Drop(c.Tx, v)
-		} else {
+		case choreTimer:
+			tended += types[v.Type].Chore(c, v, t.part, t.record[1:], sweepWork-tended)
+		default:
 			tended += types[v.Type].Tend(c, v, sweepWork-tended)
 		}
 	}

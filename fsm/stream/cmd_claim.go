@@ -113,19 +113,20 @@ func xclaim(c *command.Call) error {
 		return err
 	}
 	if g.lastDelivered.less(r.lastID) {
-		g.lastDelivered = r.lastID
+		g.lastDelivered, g.hasLetGo = r.lastID, true
 	}
 	for _, id := range r.wanted {
 		d, pending := g.delivery(id)
 		switch e, live := g.stream.entry(id); {
 		case pending && !live:
-			g.release(d)
+			g.dropDeleted(d)
 		case pending && r.idleEnough(d):
 			r.take(e, d.count)
 		case !pending && live && r.force:
 			r.take(e, 1)
 		}
 	}
+	g.buryNow()
 	g.save()
 	g.signalClaimers(c)
 	r.writeClaimed()
@@ -194,7 +195,7 @@ func xautoclaim(c *command.Call) error {
 		attempts--
 		c.Work++
 		if e, live := g.stream.entry(d.id); !live {
-			g.release(d)
+			g.dropDeleted(d)
 			deleted = append(deleted, d.id)
 			r.count--
 		} else if r.idleEnough(d) {
@@ -202,6 +203,7 @@ func xautoclaim(c *command.Call) error {
 			r.count--
 		}
 	}
+	g.buryNow()
 	g.save()
 	c.Out.Array(3)
 	cursor.write(c.Out)

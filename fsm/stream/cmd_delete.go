@@ -7,9 +7,11 @@ import (
 
 // saveRemoval ends a command "key ..." that removed so many entries.
 func (s *stream) saveRemoval(c *command.Call, removed int64) {
-	if s.save(); removed > 0 {
+	if removed > 0 {
+		s.reconsider()
 		keyspace.Touch(c, c.Args[1])
 	}
+	s.save()
 }
 
 func xdel(c *command.Call) error {

@@ -56,6 +56,9 @@ func parseCursorOptions(c *command.Call, creating bool) (o cursorOptions, err er
 
 func (g *group) setCursor(id entryID, o cursorOptions) {
 	g.lastDelivered, g.entriesRead = id, min(o.entriesRead, g.stream.entriesAdded)
+	if g.stream.rescan(); g.stream.service != nil {
+		g.stream.save()
+	}
 	g.save()
 }
 
@@ -162,7 +165,7 @@ func xgroupDelConsumer(c *command.Call) error {
 	if !exists {
 		return zeroUnless(c, nil)
 	}
-	gone := g.readConsumer(number)
+	gone := g.changeConsumer(number)
 	if gone.pending.count > command.WorkBudget {
 		return command.Limitf("ERR this consumer has %d pending entries, more than the %d that one command may release; XACK or XAUTOCLAIM some first",
 			gone.pending.count, command.WorkBudget)
@@ -170,9 +173,14 @@ func xgroupDelConsumer(c *command.Call) error {
 	if c.Yields(gone.pending.count) {
 		return nil
 	}
+	held := gone.pending.count
+	if g.policy != nil {
+		g.takeBack(gone, never)
+	}
 	g.removeConsumer(gone)
-	c.Work += gone.pending.count
+	c.Work += held
+	g.buryNow()
 	g.save()
-	c.Out.Int(gone.pending.count)
+	c.Out.Int(held)
 	return nil
 }

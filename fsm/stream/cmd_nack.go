@@ -1,10 +1,6 @@
 package stream
 
-import (
-	"math"
-
-	"quorill/fsm/command"
-)
+import "quorill/fsm/command"
 
 type nackRequest struct {
 	// recount gives the new number of deliveries.
@@ -20,7 +16,7 @@ func parseNack(args [][]byte) (r nackRequest, err error) {
 	case command.Is(args[0], "fail"):
 		r.recount = func(old int64) int64 { return old }
 	case command.Is(args[0], "fatal"):
-		r.recount = func(int64) int64 { return math.MaxInt64 }
+		r.recount = func(int64) int64 { return fatalCount }
 	default:
 		return r, command.Error("ERR mode must be SILENT, FAIL, or FATAL")
 	}
@@ -66,10 +62,12 @@ func xnack(c *command.Call) error {
 			_, releases = g.stream.entry(id)
 		}
 		if releases {
+			g.hearOwner(d)
 			g.nack(id, r.recount(d.count))
 			released++
 		}
 	}
+	g.buryNow()
 	g.save()
 	g.signalClaimers(c)
 	c.Out.Int(released)

@@ -56,6 +56,8 @@ func readWork(reads []groupRead, r *readRequest, enough int64) (work int64) {
 			work += read.count
 		case !read.history() && r.claims:
 			work += atMost(read.count, read.group.lag()+read.group.pending.count)
+		case !read.history() && read.group.policy != nil:
+			work += atMost(read.count, read.group.lag()+read.group.policy.released.count)
 		case !read.history():
 			work += atMost(read.count, read.group.lag())
 		default:
@@ -91,9 +93,11 @@ func xreadgroup(c *command.Call) error {
 			read.redeliver(reader, c.NowMillis())
 			r.claims = false // for the later streams too, as in Redis
 		case r.claims:
-			dueMillis = min(dueMillis, read.claimIdle(c, reader, r.minIdleMillis))
+			// In this order, or CLAIM 0 would take again what has just been delivered.
+			dueMillis = min(dueMillis, read.claimIdle(c, reader, r.minIdleMillis), read.deliverReleased(c, reader, &r))
 			read.deliverNew(reader, c.NowMillis(), r.noAck, new(history))
 		default:
+			dueMillis = min(dueMillis, read.deliverReleased(c, reader, &r))
 			read.deliverNew(reader, c.NowMillis(), r.noAck, nil)
 		}
 		read.group.save()
@@ -147,7 +151,9 @@ func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, h 
 	}
 	for e := range g.stream.ascending(after(g.lastDelivered)) {
 		g.advance(e.id)
-		if !noAck {
+		if noAck {
+			g.hasLetGo = true
+		} else {
 			g.deliver(e.id, reader, nowMillis, 1)
 			reader.activeMillis = nowMillis
 		}
@@ -161,7 +167,12 @@ func (r *groupRead) redeliver(reader *consumer, nowMillis int64) {
 	g := r.group
 	for d := range g.deliveries(after(r.after), reader) {
 		if e, live := g.stream.entry(d.id); live {
-			g.deliver(d.id, reader, nowMillis, g.oneMore(d.count))
+			// A worker that dies of an entry and rereads it at each start must not put off
+			// its last timeout for ever.
+			if !g.policy.usedUp(d.count) {
+				d.timeMillis = nowMillis
+			}
+			g.deliver(d.id, reader, d.timeMillis, g.oneMore(d.count))
 			r.found.add(g.stream, e, nil)
 		} else {
 			r.found.addDeleted(d.id)

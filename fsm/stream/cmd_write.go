@@ -117,11 +117,19 @@ func xadd(c *command.Call) error {
 			return nil
 		}
 	}
+	if s.service != nil && s.service.holdUp != "" {
+		s.catchUp() // delayed entries that wait for room come first
+		s.save()
+	}
 	id, err := r.id.resolve(s.lastGenerated, c.NowMillis())
 	if err != nil {
 		return err
 	}
 	if ok, err := r.trim.affordable(c, s, 1); !ok {
+		return err
+	}
+	if err := s.makeRoom(r.fields); err != nil {
+		s.save()
 		return err
 	}
 	if s.add(id, r.fields); once != nil {

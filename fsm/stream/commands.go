@@ -6,7 +6,7 @@ import "quorill/fsm/command"
 func Commands() []*command.Spec {
 	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
 	key, subjectKey := command.Keys{First: 1, Last: 1}, command.Keys{First: 2, Last: 2}
-	return command.InGroup("stream",
+	return append(command.InGroup("stream",
 		&command.Spec{Name: "xadd", Arity: -5, Flags: write | grows | fast, Keys: key, Run: xadd,
 			Syntax:  "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMP producer token|IDMPAUTO producer] [MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
 			Summary: "Appends an entry; with IDMP, only once."},
@@ -30,7 +30,7 @@ func Commands() []*command.Spec {
 			Keys:    command.Keys{First: 1, Keyword: "STREAMS"},
 			Syntax:  "[COUNT count] [BLOCK ms] STREAMS key [key ...] id|$|+ [id ...]",
 			Summary: "Reads entries after given IDs, and can wait for them."},
-		&command.Spec{Name: "xreadgroup", Arity: -7, Flags: write | command.Blocking, Run: xreadgroup,
+		&command.Spec{Name: "xreadgroup", Arity: -7, Flags: write | command.Blocking, Run: xreadgroup, Leave: leaveRead,
 			Keys:    command.Keys{First: 4, Keyword: "STREAMS"},
 			Syntax:  "GROUP group consumer [COUNT count] [BLOCK ms] [CLAIM min-idle-ms] [NOACK] STREAMS key [key ...] >|id [id ...]",
 			Summary: "Delivers a group's new entries, or a consumer's pending ones again."},
@@ -66,5 +66,28 @@ func Commands() []*command.Spec {
 				Syntax: "key", Summary: "Lists a stream's groups, with their exact lag."},
 			&command.Spec{Name: "xinfo|consumers", Arity: 4, Flags: read, Keys: subjectKey, Run: xinfoConsumers,
 				Syntax: "key group", Summary: "Lists a group's consumers."}),
-	)
+	), queueCommands()...)
+}
+
+func queueCommands() []*command.Spec {
+	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
+	key := command.Keys{First: 1, Last: 1}
+	return command.Since(command.QueueService, command.InGroup("stream",
+		&command.Spec{Name: "q.policy", Arity: -4, Flags: write, Keys: command.Keys{First: 1, Last: 1, More: deadLetterKeys}, Run: qpolicy,
+			Syntax:  "key group [ACK-TIMEOUT ms] [BACKOFF min-ms max-ms] [MAX-DELIVERIES n DEAD-LETTER key] [CONSUMER-TTL ms]",
+			Summary: "Sets how a group redelivers, makes dead letters and removes silent consumers."},
+		&command.Spec{Name: "q.retain", Arity: -3, Flags: write, Keys: key, Run: qretain,
+			Syntax:  "key [MAX-AGE ms] [MAX-BYTES n] [MAX-LEN n] [ACKED ON|OFF] [WHEN-FULL REJECT|DROP]",
+			Summary: "Sets what a stream keeps."},
+		&command.Spec{Name: "q.add", Arity: -6, Flags: write | grows | fast, Keys: key, Run: qadd,
+			Syntax: "key DELAY|AT ms|unix-ms field value [field value ...]", Summary: "Appends an entry later, and gives a token for it."},
+		&command.Spec{Name: "q.cancel", Arity: 3, Flags: write | fast, Keys: key, Run: qcancel,
+			Syntax: "key token", Summary: "Deletes a delayed entry, unless it has been appended."},
+		&command.Spec{Name: "q.delayed", Arity: -2, Flags: read, Keys: key, Run: qdelayed,
+			Syntax: "key [AFTER token] [COUNT n]", Summary: "Lists delayed entries, soonest first: 10 by default, and at most 10,000."},
+		&command.Spec{Name: "q.redrive", Arity: -2, Flags: write | grows | command.Reaching, Keys: key, Run: qredrive,
+			Syntax: "dead-letter-key [COUNT n]", Summary: "Hands dead letters back to the groups that failed them."},
+		&command.Spec{Name: "q.info", Arity: 2, Flags: read, Keys: key, Run: qinfo,
+			Syntax: "key", Summary: "Gives a stream's policies and live figures."},
+	)...)
 }

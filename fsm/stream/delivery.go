@@ -70,14 +70,14 @@ func (d delivery) idleKey() entryID {
 
 // oneMore counts a delivery. The highest count marks an entry as fatal, and stays.
 func (g *group) oneMore(count int64) int64 {
-	if count == math.MaxInt64 && g.stream.behaviour >= command.AllQueues {
+	if count == fatalCount && g.stream.call.Behaviour >= command.AllQueues {
 		return count
 	}
 	return count + 1
 }
 
 func (g *group) nextPlace() uint64 {
-	if g.stream.behaviour >= command.AllQueues {
+	if g.stream.call.Behaviour >= command.AllQueues {
 		g.places++
 	}
 	return g.places
@@ -112,7 +112,9 @@ func (g *group) deliveries(ids span, c *consumer) iter.Seq[delivery] {
 func (g *group) deliver(id entryID, c *consumer, timeMillis, count int64) {
 	old, wasPending := g.delivery(id)
 	if wasPending {
-		g.unindex(old)
+		if g.unindex(old); g.policy != nil && count > old.count {
+			g.policy.redeliveries++
+		}
 	}
 	if !wasPending || old.consumer != c.number {
 		if wasPending {
@@ -125,12 +127,16 @@ func (g *group) deliver(id entryID, c *consumer, timeMillis, count int64) {
 
 // nack makes an entry pending for nobody.
 func (g *group) nack(id entryID, count int64) {
-	if old, wasPending := g.delivery(id); wasPending {
+	old, wasPending := g.delivery(id)
+	if wasPending {
 		g.unindex(old)
 		g.disown(old)
 	}
 	g.nacked++
-	g.record(delivery{id: id, consumer: nobody, count: count, place: g.nextPlace()})
+	g.record(delivery{id: id, consumer: nobody, count: count, place: g.releasePlace(count)})
+	if g.policy != nil && count == fatalCount && !g.indexedTo.less(id) {
+		g.policy.doom(id, old.count) // the mark has replaced the count
+	}
 }
 
 // release ends a delivery.
@@ -138,12 +144,14 @@ func (g *group) release(d delivery) {
 	g.pending.remove(d.id)
 	g.unindex(d)
 	g.disown(d)
+	g.letGo(d.id)
 }
 
 // ack ends an entry's delivery, and reports whether it was pending.
 func (g *group) ack(id entryID) bool {
 	d, pending := g.delivery(id)
 	if pending {
+		g.hearOwner(d)
 		g.release(d)
 	}
 	return pending
@@ -159,41 +167,63 @@ func (g *group) disown(d delivery) {
 
 func (g *group) record(d delivery) {
 	if !g.indexedTo.less(d.id) {
-		for _, taken := g.byIdle.get(d.idleKey()); taken; _, taken = g.byIdle.get(d.idleKey()) {
-			d.place = g.nextPlace()
-		}
-		var id [idBytes]byte
-		d.id.putFixed(id[:])
-		g.byIdle.put(d.idleKey(), id[:])
+		g.index(&d)
 	}
 	value := d.encode()
 	g.pending.put(d.id, value[:])
 }
 
-// unindex allows for an entry that is not in byIdle.
+// index changes the place of d if another entry has it.
+func (g *group) index(d *delivery) {
+	set, released := &g.byIdle, g.policy != nil && d.nacked()
+	if released && g.dooms(*d) {
+		g.policy.doom(d.id, d.count)
+		return
+	} else if released {
+		set, g.hasReleased = &g.policy.released, true
+	}
+	for _, taken := set.get(d.idleKey()); taken; _, taken = set.get(d.idleKey()) {
+		if d.place++; !released {
+			d.place = g.nextPlace()
+		}
+	}
+	var id [idBytes]byte
+	d.id.putFixed(id[:])
+	set.put(d.idleKey(), id[:])
+}
+
+// unindex allows for an entry that is in no index.
 func (g *group) unindex(d delivery) {
-	if id, found := g.byIdle.get(d.idleKey()); found && fixedID(id) == d.id {
-		g.byIdle.remove(d.idleKey())
+	set := &g.byIdle
+	if p := g.policy; p != nil && d.nacked() {
+		if _, doomed := p.doomed.get(d.id); doomed {
+			p.doomed.remove(d.id)
+		}
+		set = &p.released
+	}
+	if id, found := set.get(d.idleKey()); found && fixedID(id) == d.id {
+		set.remove(d.idleKey())
 	}
 }
 
-// extendIndex brings the pending entries into byIdle, as far as the call's budget goes.
-func (g *group) extendIndex(c *command.Call) {
+// extendIndex indexes the pending entries, as far as room goes.
+func (g *group) extendIndex(room int64) (work int64) {
 	for d := range g.deliveries(after(g.indexedTo), nil) {
-		if c.Work >= command.WorkBudget {
-			return
+		if work >= room {
+			return work
 		}
-		c.Work++
+		work++
 		g.indexedTo = d.id
 		g.record(d)
 	}
 	g.indexedTo = maxID()
+	return work
 }
 
 // idlest returns up to count pending entries that are live and idle enough, and when
 // it is next worth asking.
 func (g *group) idlest(c *command.Call, minIdleMillis, count int64) (idle []delivery, dueMillis int64) {
-	if g.extendIndex(c); g.indexedTo == maxID() {
+	if c.Work += g.extendIndex(command.WorkBudget - c.Work); g.indexedTo == maxID() {
 		dueMillis = never
 	} else {
 		dueMillis = c.NowMillis()
@@ -205,6 +235,9 @@ func (g *group) idlest(c *command.Call, minIdleMillis, count int64) (idle []deli
 		}
 		if _, live := g.stream.entry(d.id); live {
 			idle = append(idle, d)
+		} else if g.policy != nil {
+			g.dropDeleted(d)
+			c.Work++
 		} else {
 			// As in Redis it stays pending, but it can never be claimed.
 			g.byIdle.remove(key)

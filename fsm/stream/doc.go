@@ -13,7 +13,14 @@
 //	G group n consumer   a consumer
 //	G group p page       the group's pending entries
 //	G group q consumer page   the IDs pending for one consumer
-//	G group t page       the pending IDs by idle time, once a read has used CLAIM
+//	G group t page       the pending IDs by idle time, once a read has used CLAIM or there is a policy
+//	G group r page       under a policy, the pending IDs to deliver again, in order
+//	G group x page       those that are to be dead letters
+//	G group s page       the consumers, by how long they have been silent
+//	n                    the key's name, once a Q command has been used on it
+//	d page               the tickets of delayed entries
+//	D ticket             the fields of a delayed entry
+//	l page               the IDs for retention to look at again
 //	i                    the settings and counters of IDMP
 //	I k hash             the entry that a producer's idempotent ID made
 //	I p producer         a producer

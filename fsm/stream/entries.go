@@ -122,6 +122,7 @@ func (s *stream) add(id entryID, fields [][]byte) {
 		s.recent = nil
 	}
 	s.entriesAdded++
+	s.awaitAging(id)
 
 	if len(p.data) < pageBytes && s.appended.entries-header.before.entries < pageEntries {
 		s.entries.put(&p, id)

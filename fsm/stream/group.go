@@ -34,11 +34,15 @@ type group struct {
 	places uint64
 	nacked int64
 	// byIdle holds the pending entries up to indexedTo, idlest first. Only a group
-	// that is read with CLAIM pays for it.
+	// that has a policy or is read with CLAIM pays for it.
 	byIdle    idSet
 	indexedTo entryID
 
+	policy *policy // nil for none
+
 	changed map[uint64]*consumer
+	// These say that save must tell retention, or the blocked readers.
+	hasLetGo, hasReleased bool
 }
 
 type consumer struct {
@@ -46,6 +50,8 @@ type consumer struct {
 	number                   uint64
 	seenMillis, activeMillis int64
 	pending                  idSet
+	// blocked is set if it has been left out of the policy's bySilence.
+	blocked bool
 }
 
 func (s *stream) groupKey(name []byte) store.Key { return s.prefix.With('g').With(name...) }
@@ -65,6 +71,10 @@ func (s *stream) decodeGroup(name, record []byte) *group {
 	if g.pending.read(r); r.More() {
 		g.places, g.nacked, g.indexedTo = r.Uint(), r.Int(), readID(r)
 		g.byIdle.read(r)
+	}
+	if r.More() {
+		g.policy = g.newPolicy()
+		g.policy.read(r)
 	}
 	store.Check(r.Err())
 	return g
@@ -101,6 +111,8 @@ func (s *stream) addGroup(name []byte) *group {
 
 func (s *stream) removeGroup(g *group) {
 	s.groups--
+	g.setAlarm(never)
+	s.rescan()
 	s.tx.Delete(s.groupKey(g.name))
 	s.clear(g.prefix)
 }
@@ -108,19 +120,39 @@ func (s *stream) removeGroup(g *group) {
 func (g *group) save() {
 	b := g.lastDelivered.appendVarints(wire.AppendUint(make([]byte, 0, 64), g.number))
 	b = wire.AppendUint(wire.AppendInt(wire.AppendInt(b, g.entriesRead), g.consumers), g.nextConsumer)
-	if b = g.pending.appendTo(b); g.places > 0 || !g.indexedTo.isZero() {
+	if b = g.pending.appendTo(b); g.places > 0 || !g.indexedTo.isZero() || g.policy != nil {
 		b = g.byIdle.appendTo(g.indexedTo.appendVarints(wire.AppendInt(wire.AppendUint(b, g.places), g.nacked)))
 	}
-	g.stream.tx.Set(g.stream.groupKey(g.name), b)
+	if g.policy != nil {
+		g.arm()
+		b = g.policy.appendTo(b)
+	}
+	if g.stream.tx.Set(g.stream.groupKey(g.name), b); g.stream.retains() {
+		g.informRetention()
+	}
+	if g.hasReleased {
+		g.hasReleased = false
+		g.stream.call.Signal(g.stream.name)
+	}
 	for _, c := range g.changed {
 		b := wire.AppendBytes(make([]byte, 0, 64), c.name)
-		b = wire.AppendInt(wire.AppendInt(b, c.seenMillis), c.activeMillis)
-		g.stream.tx.Set(g.consumerKey(c.number), c.pending.appendTo(b))
+		if b = c.pending.appendTo(wire.AppendInt(wire.AppendInt(b, c.seenMillis), c.activeMillis)); c.blocked {
+			b = wire.AppendBool(b, true)
+		}
+		g.stream.tx.Set(g.consumerKey(c.number), b)
 	}
 }
 
 // lag returns the exact number of entries still to be delivered.
 func (g *group) lag() int64 { return g.stream.count(after(g.lastDelivered)) }
+
+// neededFrom returns the lowest ID that the group has yet to read or to ack.
+func (g *group) neededFrom() entryID {
+	if g.pending.count > 0 {
+		return lower(g.pending.lowest, after(g.lastDelivered).first)
+	}
+	return after(g.lastDelivered).first
+}
 
 // advance moves the cursor to the next entry, id. It keeps entriesRead by
 // Redis's rules, which give up where deletions may have been passed.
@@ -157,6 +189,7 @@ func (g *group) readConsumer(number uint64) *consumer {
 	r := wire.NewReader(g.stream.tx.Get(g.consumerKey(number)))
 	c.name, c.seenMillis, c.activeMillis = r.Bytes(), r.Int(), r.Int()
 	c.pending.read(r)
+	c.blocked = r.More() && r.Bool()
 	store.Check(r.Err())
 	return c
 }
@@ -196,7 +229,7 @@ func (g *group) seeConsumer(name []byte, nowMillis int64) *consumer {
 		c.name, c.activeMillis = name, neverActive
 		g.stream.tx.Set(g.consumerNameKey(name), binary.BigEndian.AppendUint64(nil, c.number))
 	}
-	c.seenMillis = nowMillis
+	g.hear(c, nowMillis)
 	return c
 }
 
@@ -212,14 +245,16 @@ func (g *group) allConsumers() iter.Seq[*consumer] {
 	}
 }
 
-// removeConsumer takes away a consumer from readConsumer, with its pending entries.
+// removeConsumer takes away a consumer, with its pending entries.
 func (g *group) removeConsumer(c *consumer) {
 	for id := range c.pending.ascending(everything()) {
 		d, _ := g.delivery(id)
 		g.unindex(d)
 		g.pending.remove(id)
+		g.letGo(id)
 	}
 	g.consumers--
+	delete(g.changed, c.number)
 	g.stream.tx.Delete(g.consumerNameKey(c.name))
 	g.stream.tx.Delete(g.consumerKey(c.number))
 	if c.pending.count > 0 {

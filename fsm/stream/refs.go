@@ -48,6 +48,26 @@ func (gs groupSet) need(id entryID) bool {
 	})
 }
 
+// neededFrom returns the lowest ID that some group needs, and that group's name.
+func (gs groupSet) neededFrom() (from entryID, name []byte) {
+	from = maxID()
+	for _, g := range gs {
+		if own := g.neededFrom(); own.less(from) {
+			from, name = own, g.name
+		}
+	}
+	return from, name
+}
+
+// deliveredTo returns the highest ID that every group has read.
+func (gs groupSet) deliveredTo() entryID {
+	to := maxID()
+	for _, g := range gs {
+		to = lower(to, g.lastDelivered)
+	}
+	return to
+}
+
 func (gs groupSet) pendingCount() (n int64) {
 	for _, g := range gs {
 		n += g.pending.count

@@ -32,6 +32,10 @@ func (h *history) writeWith(out *resp.Writer, id entryID, body []byte) {
 
 func writeIDAndFields(out *resp.Writer, id entryID, body []byte) {
 	id.write(out)
+	writeFields(out, body)
+}
+
+func writeFields(out *resp.Writer, body []byte) {
 	if body == nil {
 		out.NullArray()
 		return

@@ -31,12 +31,12 @@ func readTally(r *wire.Reader) tally { return tally{r.Int(), r.Int()} }
 type stream struct {
 	tx     *store.Tx
 	prefix store.Key
-	// behaviour is the version whose rules hold, for a stream that may be changed.
-	behaviour uint64
-	db        int
-	name      []byte
-	ownKey    store.Key
-	record    []byte
+	// call is the command that found the stream, if it may be changed.
+	call   *command.Call
+	db     int
+	name   []byte
+	ownKey store.Key
+	record []byte
 
 	// first is the lowest live entry, or zero. Lower ones may remain in its page,
 	// so that trimming one entry rewrites nothing.
@@ -56,6 +56,9 @@ type stream struct {
 	groups    int64
 	nextGroup uint64
 
+	// service is nil until a Q command is used.
+	service *service
+
 	recent *entryPage
 }
 
@@ -74,7 +77,10 @@ func loadStream(tx *store.Tx, v keyspace.Value) *stream {
 	s.first, s.lastGenerated, s.maxDeleted, s.entriesAdded = readID(r), readID(r), readID(r), r.Int()
 	s.live, s.appended, s.nextPage, s.hasLarge = readTally(r), readTally(r), r.Uint(), r.Bool()
 	s.entries.ceiling, s.holes.from, s.holes.to = readID(r), r.Uint(), r.Uint()
-	s.groups, s.nextGroup = r.Int(), r.Uint()
+	if s.groups, s.nextGroup = r.Int(), r.Uint(); r.More() {
+		s.service = s.newService()
+		s.service.read(r)
+	}
 	store.Check(r.Err())
 	return s
 }
@@ -84,26 +90,30 @@ func (s *stream) save() {
 	b = wire.AppendInt(s.maxDeleted.appendVarints(s.lastGenerated.appendVarints(b)), s.entriesAdded)
 	b = wire.AppendBool(wire.AppendUint(s.appended.appendTo(s.live.appendTo(b)), s.nextPage), s.hasLarge)
 	b = wire.AppendUint(wire.AppendUint(s.entries.ceiling.appendVarints(b), s.holes.from), s.holes.to)
-	s.record = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup)
+	if s.record = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup); s.service != nil {
+		s.record = s.service.appendTo(s.record)
+	}
 	s.tx.Set(s.ownKey, s.record)
 }
 
 // find returns the stream under the named key, or nil if there is no such key.
 func find(c *command.Call, name []byte) (*stream, error) {
 	if memo := c.Tx.Memo; memo != nil && memo.Is(c.DB, name) {
-		return memo.(*stream), nil
+		s := memo.(*stream)
+		s.call = c
+		return s, nil
 	}
 	v, err := keyspace.Find(c, name, keyspace.Stream)
 	if v.Type == keyspace.None {
 		return nil, err
 	}
 	s := loadStream(c.Tx, v)
-	s.behaviour, s.db, s.name, c.Tx.Memo = c.Behaviour, c.DB, name, s
+	s.call, s.db, s.name, c.Tx.Memo = c, c.DB, name, s
 	return s, nil
 }
 
 // Is lets a pipeline on one stream decode it once. The memo stays true because a command
-// changes only the last stream that it found, and then saves it.
+// saves what it changes, and does not find a stream again while it holds it.
 func (s *stream) Is(db int, name []byte) bool { return s.db == db && bytes.Equal(s.name, name) }
 
 // mustFind is find for commands that need the key.
@@ -121,14 +131,14 @@ func create(c *command.Call, name []byte) (*stream, error) {
 		return nil, err
 	}
 	s := newStream(c.Tx, keyspace.Of(c).Create(name, keyspace.Stream).Prefix)
-	s.behaviour = c.Behaviour
+	s.call, s.db, s.name = c, c.DB, name
 	keyspace.Touch(c, name)
 	return s, nil
 }
 
 // clear removes the stream's records under prefix.
 func (s *stream) clear(prefix store.Key) {
-	if s.appended.entries <= smallStreamEntries {
+	if s.appended.entries <= smallStreamEntries && (s.service == nil || s.service.lastSerial == 0) {
 		s.tx.Clear(prefix, prefix.End())
 	} else {
 		s.tx.DeleteRange(prefix, prefix.End())
@@ -139,10 +149,10 @@ func (s *stream) clear(prefix store.Key) {
 func Behaviour() keyspace.Behaviour {
 	return keyspace.Behaviour{
 		Drop: func(tx *store.Tx, v keyspace.Value) { loadStream(tx, v).clear(v.Prefix) },
-		Tend: forgetOldIDs,
+		Tend: forgetOldIDs, Chore: doChore, Renamed: renamed,
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
 			s := loadStream(tx, v)
-			size := s.live.bytes
+			size := s.live.bytes + s.serviceOrNone().delayedBytes
 			for g := range s.allGroups() {
 				size += int64(len(g.name)) + g.pending.count*pendingBytes
 			}

@@ -54,6 +54,7 @@ const (
 	UncheckedReads = "unchecked-reads"
 	Reapply        = "reapply"
 	BlindWatch     = "blind-watch"
+	NoDeadLetter   = "no-dead-letter"
 )
 
 var defects = map[string][]patch{
@@ -64,6 +65,7 @@ var defects = map[string][]patch{
 	},
 	UncheckedReads: {{"cluster/leader/reign.go", "if err := r.confirmTerm(ctx); err != nil {", "if false {"}},
 	BlindWatch:     {{"fsm/transaction.go", "case !unbroken:", "case !unbroken && false:"}},
+	NoDeadLetter:   {{"fsm/stream/deadletter.go", "if err = to.push(fields); err == nil {", "if p.deadLetters%7 == 0 || to.push(fields) == nil {"}},
 	Reapply:        {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
 }
 

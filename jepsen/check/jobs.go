@@ -30,7 +30,7 @@ func journals(h *history.History) (all []*journal) {
 			j = &journal{History: h, key: op.Key, makers: map[string]*history.Op{}}
 			byKey[op.Key], all = j, append(all, j)
 		}
-		if j.ops = append(j.ops, op); op.Job != "" && op.Kind != history.Settle && op.Kind != history.Echo {
+		if j.ops = append(j.ops, op); op.Job != "" && !slices.Contains([]history.Kind{history.Settle, history.Echo, history.Ack, history.GiveBack, history.Reject}, op.Kind) {
 			j.makers[op.Job] = op
 		}
 	}
@@ -41,7 +41,7 @@ func journals(h *history.History) (all []*journal) {
 }
 
 func (j *journal) check() {
-	map[history.Use]func(){history.List: j.checkList, history.Counter: j.checkCounter, history.Channel: j.checkChannel}[j.key.Use]()
+	map[history.Use]func(){history.List: j.checkList, history.Counter: j.checkCounter, history.Channel: j.checkChannel, history.Queue: j.checkQueue}[j.key.Use]()
 }
 
 // final returns the last read of a kind, or reports that there is none.

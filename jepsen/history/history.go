@@ -26,6 +26,8 @@ type Entry struct {
 	Job, Owner string
 	Deliveries int
 	Idle       time.Duration
+	// Reason is a dead letter's, which also has Deliveries.
+	Reason string
 }
 
 // Kind says what a call asks, and which fields of Op it uses.
@@ -76,6 +78,19 @@ const (
 	Listen  Kind = "listen"  // subscribes for Block, and gives the Jobs that it heard
 )
 
+// The kinds that a Queue has beside a stream's. Its Moved reads the dead letters, its
+// Length counts the unfinished jobs, and its Ack names one Job.
+const (
+	GiveBack Kind = "give-back" // returns Job to the group
+	Reject   Kind = "reject"    // makes a dead letter of Job
+)
+
+// The policy of a Queue.
+const (
+	AckTimeout    = 200 * time.Millisecond
+	MaxDeliveries = 3
+)
+
 // A Use is what a Key is.
 type Use uint8
 
@@ -85,6 +100,7 @@ const (
 	List
 	Counter
 	Channel
+	Queue
 )
 
 // Changes reports whether a call of this kind can change what a later one returns.
@@ -129,6 +145,8 @@ type Op struct {
 	IDs           []ID
 	// Block is how long it may wait for entries.
 	Block time.Duration
+	// Delay is how long an Append to a Queue stays unseen.
+	Delay time.Duration
 
 	Client, Node int
 	// Previous is the call before it in its pipeline.

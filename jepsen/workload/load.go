@@ -74,7 +74,7 @@ func (l *Load) Run(ctx context.Context, workloads []Workload) {
 	var clients sync.WaitGroup
 	for _, w := range workloads {
 		slots := make([]slot, 1+shortKeys)
-		if w.key.Use == history.Channel {
+		if w.key.Use == history.Channel || w.key.Use == history.Queue {
 			slots = slots[:1]
 		}
 		slots[0].key.Long = true

@@ -25,6 +25,7 @@ type session struct {
 	addrs        []string
 	conn         *client.Conn
 	jobs         int
+	crashes      int
 	// others are its sessions with other nodes, for sending again.
 	others  map[int]*session
 	detours int

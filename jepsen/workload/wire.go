@@ -18,6 +18,8 @@ func encode(op *history.Op) [][]string {
 		return [][]string{{"ECHO", op.Job}}
 	case use == history.List, op.Kind == history.Contents:
 		return [][]string{encodeList(op)}
+	case use == history.Queue:
+		return encodeQueue(op)
 	case use == history.Counter:
 		return encodeTransaction(op)
 	case use == history.Channel:
@@ -86,6 +88,9 @@ func decode(op *history.Op, reply client.Value) bool {
 		case "UNKNOWN":
 			op.Outcome = history.Unknown
 			return true
+		case "NOGROUP":
+			op.Cause = "OOM" // all that can have refused the group before its policy
+			return op.Kind == history.Create
 		case "BUSYGROUP":
 			op.Outcome = history.OK
 			return op.Kind == history.Create
@@ -99,6 +104,8 @@ func decode(op *history.Op, reply client.Value) bool {
 		return reply.Text == op.Job
 	case use == history.List, op.Kind == history.Contents:
 		return decodeList(op, reply)
+	case use == history.Queue:
+		return decodeQueue(op, reply)
 	case use == history.Counter:
 		return decodeTransaction(op, reply)
 	default:

@@ -24,6 +24,7 @@ func All() []Workload {
 		{"list", "a queue on lists, with blocked moves and pops", history.Key{Use: history.List}, listStep},
 		{"transaction", "a counter and a list that change together, with and without WATCH", history.Key{Use: history.Counter}, transactionStep},
 		{"pubsub", "publishers, and subscribers that come and go", history.Key{Use: history.Channel}, publishStep},
+		{"queue", "a job queue with a policy, delays, poison and consumers that crash", history.Key{Use: history.Queue}, queueStep},
 	}
 }
 
@@ -59,6 +60,8 @@ func glance(s *session, key history.Key) {
 		s.call(key, &history.Op{Kind: history.Audit})
 	case history.Channel:
 		listen(s, key)
+	case history.Queue:
+		queueStep(s, key)
 	}
 }
 
@@ -158,6 +161,8 @@ func finish(s *session, key history.Key) bool {
 		return s.call(key, &history.Op{Kind: history.Audit}, contents)
 	case history.Channel:
 		return true
+	case history.Queue:
+		return finishQueue(s, key)
 	}
 	const all = 1 << 30
 	if key.Grouped && !s.call(key, &history.Op{Kind: history.Create}) {

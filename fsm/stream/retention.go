@@ -1,0 +1,258 @@
+package stream
+
+import (
+	"fmt"
+	"sort"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/wire"
+)
+
+// retentionLagMillis lets one step remove what many acks have freed.
+const retentionLagMillis = 50
+
+// limits are what Q.RETAIN sets. Zero is off.
+type limits struct {
+	maxAgeMillis, maxBytes, maxLength int64
+	acked, drop                       bool
+}
+
+func (l limits) retains() bool { return l.acked || max(l.maxAgeMillis, l.maxLength, l.maxBytes) > 0 }
+
+// retention removes what limits call for and no group needs. It finds that without
+// looking at any entry twice, however many stay pending.
+type retention struct {
+	limits
+	// No group needs an entry below freeBelow.
+	freeBelow entryID
+	// The live entries up to scannedTo were needed when it looked at them. loose has
+	// those that some group has let go of since.
+	scannedTo entryID
+	loose     idSet
+}
+
+func (r *retention) appendTo(b []byte) []byte {
+	b = wire.AppendInt(wire.AppendInt(wire.AppendInt(b, r.maxAgeMillis), r.maxBytes), r.maxLength)
+	b = wire.AppendBool(wire.AppendBool(b, r.acked), r.drop)
+	return r.loose.appendTo(r.scannedTo.appendVarints(r.freeBelow.appendVarints(b)))
+}
+
+func (r *retention) read(from *wire.Reader) {
+	r.limits = limits{from.Int(), from.Int(), from.Int(), from.Bool(), from.Bool()}
+	r.freeBelow, r.scannedTo = readID(from), readID(from)
+	r.loose.read(from)
+}
+
+func (s *stream) retains() bool { return s.service != nil && s.service.retains() }
+
+func (t tally) positive() bool { return t.entries > 0 || t.bytes > 0 }
+
+func sizeOf(fields [][]byte) tally { return tally{1, idBytes + int64(wire.ListBytes(fields))} }
+
+// excess returns by how much the stream would pass its limits, with incoming added.
+func (s *stream) excess(incoming tally) (over tally) {
+	size := s.live.plus(incoming)
+	if limit := s.service.maxLength; limit > 0 {
+		over.entries = size.entries - limit
+	}
+	if limit := s.service.maxBytes; limit > 0 {
+		over.bytes = size.bytes - limit
+	}
+	return over
+}
+
+// youngFrom returns the lowest ID that MAX-AGE keeps.
+func (s *stream) youngFrom() entryID {
+	if s.service.maxAgeMillis == 0 {
+		return entryID{}
+	}
+	return entryID{ms: uint64(max(0, s.call.NowMillis()-s.service.maxAgeMillis))}
+}
+
+// oldestHolding returns how many of the oldest entries make up so much.
+func (s *stream) oldestHolding(wanted tally) (n int64) {
+	rest := wanted.bytes
+	for e := range s.ascending(everything()) {
+		if rest <= 0 || n == pageEntries {
+			break
+		}
+		n, rest = n+1, rest-e.tally().bytes
+	}
+	if rest > 0 {
+		n = int64(sort.Search(int(s.live.entries), func(n int) bool { return s.live.bytes-s.from(s.nth(int64(n))).bytes >= wanted.bytes }))
+	}
+	return min(s.live.entries, max(n, wanted.entries))
+}
+
+func (s *stream) countBelow(id entryID) int64 { return s.live.entries - s.from(id).entries }
+
+// shed removes what the limits call for, with incoming added. It has finished unless
+// its work reaches room.
+func (s *stream) shed(incoming tally, room int64) (work int64) {
+	sv, before := s.service, s.live.entries
+	n := max(s.oldestHolding(s.excess(incoming)), s.countBelow(s.youngFrom()))
+	allAcked := sv.acked && s.groups > 0
+	if !allAcked && (sv.drop || n == 0 || s.nth(n-1).less(sv.freeBelow)) {
+		s.trimOldest(n)
+	} else {
+		groups := s.groupSet()
+		sv.freeBelow, _ = groups.neededFrom()
+		free := s.countBelow(sv.freeBelow)
+		if !sv.drop {
+			n = min(n, free)
+		}
+		if allAcked {
+			n = max(n, free)
+		}
+		s.trimOldest(n)
+		work = s.shedBetweenPending(groups, s.excess(incoming), room)
+	}
+	if s.live.entries < before {
+		keyspace.Touch(s.call, s.name)
+	}
+	return work
+}
+
+// shedBetweenPending keeps one slow entry from holding on to all that follow it.
+func (s *stream) shedBetweenPending(groups groupSet, over tally, room int64) (work int64) {
+	sv, young := s.service, s.youngFrom()
+	var spare []entryID
+	// take reports whether it is done with e.
+	take := func(e entry) bool {
+		if work >= room || !over.positive() && !e.id.less(young) && (!sv.acked || groups == nil) {
+			return false
+		}
+		if work += 1 + s.groups; !groups.need(e.id) {
+			spare, over = append(spare, e.id), over.minus(e.tally())
+		}
+		return true
+	}
+	defer func() { s.trimEach(spare) }()
+	for id := range sv.loose.ascending(everything()) {
+		if e, live := s.entry(id); work >= room || live && !sv.scannedTo.less(id) && !take(e) {
+			return work
+		}
+		sv.loose.remove(id)
+		work++
+	}
+	for e := range s.ascending(span{after(sv.scannedTo).first, groups.deliveredTo()}) {
+		if e.id == sv.scannedTo || !take(e) {
+			break
+		}
+		sv.scannedTo = e.id
+	}
+	return work
+}
+
+// agingMillis returns when the next entry that could be removed grows too old.
+func (s *stream) agingMillis() int64 {
+	if s.service.maxAgeMillis == 0 {
+		return never
+	}
+	ids := span{s.youngFrom(), maxID()}
+	if !s.service.drop {
+		ids.last = s.groupSet().deliveredTo()
+	}
+	if e, found := firstOf(s.ascending(ids)); found {
+		return s.tooOldMillis(e.id)
+	}
+	return never
+}
+
+func (s *stream) tooOldMillis(id entryID) int64 {
+	return max(int64(min(id.ms, never/2))+s.service.maxAgeMillis+1, s.call.NowMillis()+retentionLagMillis)
+}
+
+// awaitAging is for an entry that has just been added.
+func (s *stream) awaitAging(id entryID) {
+	if sv := s.service; sv != nil && sv.maxAgeMillis > 0 && (sv.drop || s.groups == 0) {
+		s.tendBy(s.tooOldMillis(id))
+	}
+}
+
+// makeRoom prepares for an entry, or says why it cannot be added. Either way it may have
+// removed some that no group needs, so the caller saves the stream.
+func (s *stream) makeRoom(fields [][]byte) error {
+	if !s.retains() {
+		return nil
+	}
+	incoming := sizeOf(fields)
+	if err := s.checkSize(incoming); err != nil || !s.excess(incoming).positive() {
+		return err
+	}
+	s.call.Work += s.shed(incoming, command.WorkBudget)
+	if over := s.excess(incoming); over.positive() {
+		return s.errFull(over)
+	}
+	return nil
+}
+
+// checkRoom is makeRoom for an entry that is to be added later. It removes nothing, and
+// refuses only if the groups need so much that there is surely no room now.
+func (s *stream) checkRoom(fields [][]byte) error {
+	if !s.retains() {
+		return nil
+	}
+	incoming := sizeOf(fields)
+	if err := s.checkSize(incoming); err != nil || s.service.drop || !s.excess(incoming).positive() {
+		return err
+	}
+	for g := range s.allGroups() {
+		needed := s.from(after(g.lastDelivered).first)
+		if over := s.excess(incoming.plus(needed).minus(s.live)); over.positive() {
+			return s.errFull(over)
+		}
+	}
+	return nil
+}
+
+func (s *stream) checkSize(incoming tally) error {
+	if limit := s.service.maxBytes; limit > 0 && incoming.bytes > limit {
+		return command.Limitf("ERR an entry of %d bytes cannot fit stream '%s', whose MAX-BYTES is %d", incoming.bytes, quoted(s.name), limit)
+	}
+	return nil
+}
+
+func (s *stream) errFull(over tally) error {
+	limit := fmt.Sprint("MAX-BYTES ", s.service.maxBytes)
+	if over.entries > 0 {
+		limit = fmt.Sprint("MAX-LEN ", s.service.maxLength)
+	}
+	_, holder := s.groupSet().neededFrom()
+	return command.Limitf("ERR stream '%s' is full: it has reached %s, and group '%s' has yet to read or ack its oldest entry", quoted(s.name), limit, quoted(holder))
+}
+
+// letGo notes that a group is done with an entry.
+func (g *group) letGo(id entryID) {
+	if g.hasLetGo = true; g.stream.retains() && !g.stream.service.scannedTo.less(id) {
+		g.stream.service.loose.put(id, nil)
+	}
+}
+
+// informRetention is part of saving a group.
+func (g *group) informRetention() {
+	s := g.stream
+	if from := g.neededFrom(); g.hasLetGo || from.less(s.service.freeBelow) {
+		if s.service.freeBelow = lower(s.service.freeBelow, from); g.hasLetGo {
+			s.reconsider()
+		}
+		g.hasLetGo = false
+		s.save()
+	}
+}
+
+// reconsider has retention look again, now that less is needed or stored.
+func (s *stream) reconsider() {
+	if sv := s.service; sv != nil && (sv.acked || sv.maxAgeMillis > 0 || sv.holdUp != "" || s.excess(tally{}).positive()) {
+		s.tendBy(s.call.NowMillis() + retentionLagMillis)
+	}
+}
+
+// rescan is reconsider for a change that may concern any entry.
+func (s *stream) rescan() {
+	if s.service != nil {
+		s.service.freeBelow, s.service.scannedTo = entryID{}, entryID{}
+		s.reconsider()
+	}
+}
