@@ -13,7 +13,6 @@ import (
 	"quorill/cluster/leader"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
-	"quorill/cluster/watch"
 	"quorill/fsm"
 )
 
@@ -36,6 +35,12 @@ func (n *Node) servePeers() {
 	})
 	rosterRPC.Serve(n.network, n.rosterHere)
 	transferRPC.Serve(n.network, n.transferHere)
+	addRPC.Serve(n.network, n.addHere)
+	removeRPC.Serve(n.network, n.removeHere)
+	dismissRPC.Serve(n.network, func(context.Context, struct{}) (none struct{}, err error) {
+		n.dismiss()
+		return none, nil
+	})
 	n.network.Handle(digestChannel, n.serveDigest)
 }
 
@@ -63,6 +68,10 @@ type Status struct {
 	// Leader is a name, or empty.
 	Leader string `json:"leader"`
 	Term   uint64 `json:"term"`
+	// LastIndex ends the leader's log.
+	LastIndex uint64 `json:"last_index"`
+	// Behaviour is the behaviour version in force.
+	Behaviour uint64 `json:"behaviour_version"`
 	// Healthy is set if a majority of the voters follow one leader.
 	Healthy bool           `json:"healthy"`
 	Members []MemberStatus `json:"members"`
@@ -81,6 +90,8 @@ type MemberStatus struct {
 	// Behind counts the committed log entries that it has yet to apply.
 	Behind    uint64 `json:"behind"`
 	DiskShort bool   `json:"disk_short"`
+	// Behaviour is the newest behaviour version that its build has.
+	Behaviour uint64 `json:"behaviour_version"`
 	Error     string `json:"error,omitempty"`
 }
 
@@ -120,13 +131,14 @@ func (n *Node) Status(ctx context.Context) Status {
 			leading = r
 		}
 	}
-	status := Status{Cluster: n.network.Cluster(), Leader: leading.ID.Name(), Term: term, Members: []MemberStatus{}}
+	status := Status{Cluster: n.network.Cluster(), Leader: leading.ID.Name(), Term: term, LastIndex: leading.LastIndex,
+		Behaviour: n.machine.Progress().Behaviour, Members: []MemberStatus{}}
 	following := 0
 	for i, m := range members {
 		r := reports[i]
 		s := MemberStatus{
 			Name: m.ID.Name(), ID: m.ID, Role: r.Role, Voter: m.Voter, PeerAddr: n.network.Address(m),
-			ClientAddr: r.ClientAddr, AppliedIndex: r.AppliedIndex, Behind: committed - r.AppliedIndex, DiskShort: r.DiskShort,
+			ClientAddr: r.ClientAddr, AppliedIndex: r.AppliedIndex, Behind: committed - r.AppliedIndex, DiskShort: r.DiskShort, Behaviour: r.Behaviour,
 		}
 		if errs[i] != nil {
 			s.Role, s.Behind, s.Error = "unreachable", 0, errs[i].Error()
@@ -144,28 +156,14 @@ func (n *Node) Status(ctx context.Context) Status {
 func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, forward.Patience)
 	defer cancel()
-	for {
-		current, err := n.awaitLeader(ctx)
-		if err != nil {
-			return "", err
-		}
-		var heir member.ID
-		if current.ID == n.id {
-			heir, err = n.transferHere(ctx, name)
-		} else {
-			heir, err = transferRPC.Call(ctx, n.network, current, name)
-		}
-		if errors.Is(err, errNotLeader) && watch.Pause(ctx, formationPause) {
-			continue
-		}
-		if err != nil {
-			return "", err
-		}
-		if _, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Member.ID == heir }); err != nil {
-			return "", fmt.Errorf("%s stepped down, but %s did not win the election", current.ID.Name(), heir.Name())
-		}
-		return heir.Name(), nil
+	heir, err := askLeader(ctx, n, transferRPC, n.transferHere, name)
+	if err != nil {
+		return "", err
 	}
+	if _, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Member.ID == heir }); err != nil {
+		return "", fmt.Errorf("the leader stepped down, but %s did not win the election", heir.Name())
+	}
+	return heir.Name(), nil
 }
 
 func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error) {

@@ -14,6 +14,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/watch"
+	"quorill/fsm"
 )
 
 const (
@@ -30,6 +31,8 @@ type introduction struct {
 	Members member.List `json:"members"`
 	// Peers holds the names in its --peers.
 	Peers []string `json:"peers"`
+	// Behaviour is the newest behaviour version that it can apply.
+	Behaviour uint64 `json:"behaviour"`
 }
 
 // A greeting asks for an introduction and, if Replace is set, for admission.
@@ -51,7 +54,7 @@ func (n *Node) introduce(ctx context.Context, g greeting) (introduction, error) 
 			return introduction{}, err
 		}
 	}
-	return introduction{ID: n.id, Cluster: n.network.Cluster(), Members: n.members(), Peers: n.peerNames()}, nil
+	return introduction{ID: n.id, Cluster: n.network.Cluster(), Members: n.members(), Peers: n.peerNames(), Behaviour: fsm.BehaviourVersion}, nil
 }
 
 // findCluster founds or joins a cluster, for a node with no data.
@@ -130,7 +133,7 @@ func (n *Node) seekAdmission(self member.Member, met []introduction) (cluster st
 			return other.Cluster, nil
 		}
 	}
-	reason = fmt.Errorf("the cluster has no member named %s, and only a member that lost its data can be replaced: check --id", n.config.Name)
+	reason = fmt.Errorf("the cluster has no member named %s: run `quorill member add %[1]s=%s`, or check --id", n.config.Name, self.Addr)
 	for _, other := range met {
 		if len(other.Members.Named(n.config.Name)) == 0 {
 			continue

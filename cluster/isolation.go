@@ -40,7 +40,7 @@ func (n *Node) whyIsolated() error {
 		case other.ID != m.ID:
 			err = errors.New("it has lost or changed its data directory")
 		case len(other.Members) > 0 && !listed:
-			err = errors.New("it does not count this node as a member, so this directory may have been replaced by a newer one")
+			err = errors.New("it does not count this node as a member, so this directory may have been replaced by a newer one, or the node removed; to join again it needs an empty one")
 		}
 		if err != nil {
 			err = fmt.Errorf("%s: %w", m.ID.Name(), err)

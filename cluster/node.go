@@ -41,6 +41,8 @@ type Config struct {
 	// ClientAddr is where clients are told to find this node.
 	ClientAddr string
 	Log        *slog.Logger
+	// OnSync, unless nil, is told how long each write to the log took.
+	OnSync func(time.Duration)
 
 	// The rest have defaults, and are for tests to set.
 
@@ -85,6 +87,9 @@ type Node struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	failure watch.Value[error]
+
+	dismissed context.Context
+	dismiss   context.CancelFunc
 }
 
 // Start checks the node's storage and starts it. It does not wait for other nodes.
@@ -105,6 +110,7 @@ func Start(config Config) (*Node, error) {
 	}
 	n := &Node{config: config, id: dir.Identity.ID, dir: dir, rosters: rosters{bell: watch.NewBell()}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.dismissed, n.dismiss = context.WithCancel(context.Background())
 	if err := n.start(); err != nil {
 		// A failure names the damaged file, which the error that followed may not.
 		return nil, errors.Join(cmp.Or(n.Err(), explain(err, config.Dir)), n.Close())
@@ -119,6 +125,7 @@ func (n *Node) start() (err error) {
 	if err := n.openStorage(); err != nil {
 		return err
 	}
+	n.openBook()
 	n.checkDisk()
 	n.Census = pubsub.NewCensus(n.id, n.network, n.members)
 	n.Hub = pubsub.NewHub(n.Census)

@@ -32,7 +32,11 @@ func (n *Node) openStorage() (err error) {
 	if n.snapshots, err = snapshot.Open(n.dir.SnapshotsPath(), n.Fail); err != nil {
 		return err
 	}
-	n.snapshots.Hurry = n.diskShort.Load
+	if n.snapshots.Hurry, n.log.OnSync = n.diskShort.Load, n.config.OnSync; n.dir.Identity.Seeded {
+		if err := n.foundOnSeed(); err != nil {
+			return err
+		}
+	}
 	if err := n.joinLogToSnapshot(); err != nil {
 		return err
 	}

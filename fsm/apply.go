@@ -252,6 +252,8 @@ func (a *application) execute(c *command.Call) error {
 		return errDiskShort
 	case spec.Name == execName:
 		return a.transact(c)
+	case spec.Name == withinName:
+		return a.executeWithin(c)
 	case c.Behaviour >= command.AllQueues && !c.InTransaction && !c.Woken && !spec.Is(command.Internal) &&
 		c.FreedBefore >= command.MaxLogEntryWork && c.Yields(1):
 		return nil // almost any command may have something more to free
@@ -269,7 +271,7 @@ func (a *application) execute(c *command.Call) error {
 
 func resolve(table *command.Table, args [][]byte) (*command.Spec, error) {
 	spec, err := table.Resolve(args)
-	if err == nil && spec.Run == nil && spec.Name != execName {
+	if err == nil && spec.Run == nil && spec.Name != execName && spec.Name != withinName {
 		err = command.WrongArity(spec.Name)
 	}
 	return spec, err

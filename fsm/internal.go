@@ -1,7 +1,10 @@
 package fsm
 
 import (
+	"slices"
+
 	"quorill/fsm/command"
+	"quorill/fsm/glob"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/wire"
 )
@@ -17,6 +20,7 @@ const (
 	selectName  = "q.select"
 	sweepName   = "q.sweep"
 	wakeName    = "q.wake"
+	withinName  = "q.within"
 )
 
 func internalSpecs(types keyspace.Types) []*command.Spec {
@@ -24,7 +28,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 		return &command.Spec{Name: name, Arity: -1, Flags: command.Write | command.Internal, Keys: keys, Run: func(c *command.Call) error { run(c); return nil }}
 	}
 	var none command.Keys
-	return command.Since(command.AllQueues,
+	return append(command.Since(command.AllQueues,
 		&command.Spec{Name: execName, Arity: -1, Flags: command.Write | command.Internal},
 		spec(sayName, none, func(c *command.Call) { c.Out.Raw(c.Args[1]) }),
 		spec(publishName, none, func(c *command.Call) {
@@ -42,7 +46,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 				c.Signal(name)
 			}
 		}),
-	)
+	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService})
 }
 
 func internal(name string, args ...[]byte) [][]byte { return append([][]byte{[]byte(name)}, args...) }
@@ -55,6 +59,19 @@ func Say(reply []byte) [][]byte { return internal(sayName, reply) }
 // receivers, which the state machine could not know.
 func Publish(channel, payload []byte, receivers int64) [][]byte {
 	return internal(publishName, channel, payload, wire.AppendInt(nil, receivers))
+}
+
+// Within returns a command.Reaching command that may change only keys that match a pattern.
+func Within(patterns, args [][]byte) [][]byte {
+	return append(internal(withinName, wire.AppendList(nil, patterns)), args...)
+}
+
+func (a *application) executeWithin(c *command.Call) error {
+	patterns := wire.NewReader(c.Args[1]).List(nil)
+	c.Args, c.MayUse = c.Args[2:], func(name []byte) bool {
+		return slices.ContainsFunc(patterns, func(pattern []byte) bool { return glob.Match(pattern, name) })
+	}
+	return a.execute(c)
 }
 
 // A Token names one connection's watch. It must be random.

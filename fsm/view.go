@@ -72,6 +72,12 @@ func (v View) Digest(ctx context.Context) (digest string, err error) {
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }
 
+// Progress returns how far the view had come. An error is a store.Fault.
+func (v View) Progress() (p Progress, err error) {
+	defer store.Catch(&err)
+	return readProgress(v.Read())
+}
+
 // KeyCounts returns the counts of each database. An error is a store.Fault.
 func (v View) KeyCounts() (counts [command.Databases]keyspace.Counts, err error) {
 	defer store.Catch(&err)

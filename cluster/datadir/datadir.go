@@ -2,6 +2,7 @@
 // names of what else lies in it.
 //
 //	identity      format, name, incarnation and cluster; written before all else
+//	addresses     where other nodes have said that they are
 //	raft.db       the Raft log, term and vote
 //	snapshots/    the newest checkpoint of the state
 //	work/         the live state, rebuilt from those two at every start
@@ -37,6 +38,10 @@ type Identity struct {
 	ID member.ID `json:"id"`
 	// Cluster is empty until the node has founded or joined one.
 	Cluster string `json:"cluster"`
+	// Seeded is set if the snapshot is to found a new cluster. A restored one has no ID yet.
+	Seeded bool `json:"seeded,omitempty"`
+	// Recovering is set while a survivor is being made into a seed.
+	Recovering bool `json:"recovering,omitempty"`
 }
 
 // A Dir is a data directory, locked for this process.
@@ -56,6 +61,45 @@ func RandomID() string {
 
 // Open locks the named node's directory, and gives it an identity if it is empty.
 func Open(path, name string) (*Dir, error) {
+	return open(path, func(d *Dir) error { return d.identify(name) })
+}
+
+// CheckUnused returns an error if path holds anything.
+func CheckUnused(path string) error {
+	entries, err := os.ReadDir(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, e := range entries {
+		if e.Name() != "lost+found" {
+			return fmt.Errorf("%s is not empty (it holds %q), and nothing is ever restored over data: choose an empty --dir", path, e.Name())
+		}
+	}
+	return err
+}
+
+// OpenUnused locks a directory that holds nothing, and gives it no identity.
+func OpenUnused(path string) (*Dir, error) {
+	return open(path, func(*Dir) error { return CheckUnused(path) })
+}
+
+// OpenSurvivor locks the directory of a member of a cluster, whatever its name.
+func OpenSurvivor(path string) (*Dir, error) {
+	if _, err := os.Stat(filepath.Join(path, IdentityFile)); err != nil {
+		return nil, fmt.Errorf("%s is not a node's data directory (%w): check --dir", path, err)
+	}
+	return open(path, func(d *Dir) (err error) {
+		switch d.Identity, err = ReadRecord[Identity](d.join(IdentityFile), format); {
+		case err == nil && d.Identity.Seeded:
+			return fmt.Errorf("%s is already the seed of a new cluster: start it with `quorill serve`", path)
+		case err == nil && d.Identity.Cluster == "":
+			return fmt.Errorf("the node in %s never joined a cluster, and has no data", path)
+		}
+		return err
+	})
+}
+
+func open(path string, check func(*Dir) error) (*Dir, error) {
 	if err := makeDurably(path); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory: %w", err)
 	}
@@ -68,7 +112,7 @@ func Open(path, name string) (*Dir, error) {
 		err = fmt.Errorf("data directory %s is in use by another process: stop that node, or choose another --dir", path)
 	}
 	if err == nil {
-		err = d.identify(name)
+		err = check(d)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -98,8 +142,13 @@ func (d *Dir) identify(name string) error {
 		if err := d.checkEmpty(); err != nil {
 			return err
 		}
-		identity = Identity{ID: member.NewID(name, RandomID())}
-		err = WriteRecord(path, format, identity)
+		err = nil
+	}
+	if err == nil && identity.Recovering {
+		return fmt.Errorf("the recovery of %s was interrupted: run `quorill recover` again", d.Path)
+	} else if err == nil && identity.ID == "" {
+		identity.ID = member.NewID(name, RandomID())
+		err = d.Record(identity)
 	}
 	if owner := identity.ID.Name(); err == nil && owner != name {
 		err = fmt.Errorf("data directory %s belongs to node %s, not %s: start it with --id %[2]s, or choose another --dir", d.Path, owner, name)
@@ -126,8 +175,16 @@ func (d *Dir) checkEmpty() error {
 
 // Join durably records the cluster. From then on a missing log is damage.
 func (d *Dir) Join(cluster string) error {
-	return WriteRecord(d.join(IdentityFile), format, Identity{d.Identity.ID, cluster})
+	return d.Record(Identity{ID: d.Identity.ID, Cluster: cluster})
 }
+
+// Record durably replaces the identity file.
+func (d *Dir) Record(identity Identity) error {
+	return WriteRecord(d.join(IdentityFile), format, identity)
+}
+
+// BookPath returns the file of other nodes' addresses.
+func (d *Dir) BookPath() string { return d.join("addresses") }
 
 func (d *Dir) join(name string) string { return filepath.Join(d.Path, name) }
 

@@ -3,6 +3,8 @@ package leader
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -11,11 +13,71 @@ import (
 	"quorill/cluster/watch"
 )
 
-const tendInterval = 400 * time.Millisecond
+const (
+	tendInterval = 400 * time.Millisecond
+	// maxMembers is above what is useful: each slows every write.
+	maxMembers = 9
+)
+
+// Add admits a node with a new name. It joins without a vote; tendMembers does the rest.
+func (r *Reign) Add(newcomer member.Member) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	if members := member.Of(r.Raft); len(members.Named(newcomer.ID.Name())) > 0 {
+		return fmt.Errorf("the cluster already has a member named %s", newcomer.ID.Name())
+	} else if len(members) >= maxMembers {
+		return fmt.Errorf("a cluster can have at most %d members: remove one first", maxMembers)
+	}
+	r.Log.Info("admitting a new member, without a vote until it has caught up", "member", newcomer.ID)
+	return outcomeOf(r.Raft.AddNonvoter(raft.ServerID(newcomer.ID), newcomer.RaftAddress(), 0, probeTimeout))
+}
+
+func outcomeOf(change raft.Future) error {
+	if err := change.Error(); err != nil {
+		return fmt.Errorf("the change may or may not take effect (%w): look at `quorill member list`, and try again", err)
+	}
+	return nil
+}
+
+// Remove takes out the members with a name, and returns them. If that is this node, it
+// instead hands over to one that can, and returns none.
+func (r *Reign) Remove(ctx context.Context, name string) (removed member.List, err error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	members := member.Of(r.Raft)
+	rest := slices.DeleteFunc(members.Voters(), func(m member.Member) bool { return m.ID.Name() == name })
+	var down []string
+	for _, m := range rest {
+		if m.ID != r.Self && (!r.reached(m, 0) || !r.answers(ctx, m)) {
+			down = append(down, m.ID.Name())
+		}
+	}
+	switch {
+	case len(members.Named(name)) == 0:
+		return nil, fmt.Errorf("the cluster has no member named %q", name)
+	case len(rest) == 0:
+		return nil, fmt.Errorf("%s is the only voter, and cannot be removed", name)
+	case len(rest)-len(down) < rest.Quorum():
+		return nil, fmt.Errorf("without %s the cluster would have no quorum, as %s is down: start or remove that first", name, strings.Join(down, " and "))
+	case name == r.Self.Name():
+		_, err := r.Transfer(ctx, "")
+		return nil, err
+	}
+	for _, m := range members.Named(name) {
+		r.Log.Info("removing a member", "member", m.ID)
+		if err := outcomeOf(r.Raft.RemoveServer(raft.ServerID(m.ID), 0, probeTimeout)); err != nil {
+			return removed, err
+		}
+		removed = append(removed, m)
+	}
+	return removed, nil
+}
 
 // Replace admits a wiped node in place of the member with its name. It joins
 // without a vote; tendMembers does the rest, under this leader or a later one.
 func (r *Reign) Replace(ctx context.Context, newcomer member.Member) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
 	name := newcomer.ID.Name()
 	namesakes := member.Of(r.Raft).Named(name)
 	if len(namesakes) == 0 {
@@ -46,11 +108,15 @@ func (r *Reign) tendMembers() {
 		}
 		r.noteAwake()
 		r.followMembers()
+		if !r.changing.TryLock() {
+			continue
+		}
 		if change := r.nextChange(target); change != nil {
 			if err := change.Error(); err != nil {
 				r.Log.Warn("a change of members failed, and will be tried again", "error", err)
 			}
 		}
+		r.changing.Unlock()
 	}
 }
 

@@ -57,6 +57,8 @@ type Reign struct {
 	watchers watchers
 
 	transferring sync.Mutex
+	// changing is held from a look at the members until the change that it led to has ended.
+	changing sync.Mutex
 	// awakeMillis is when the process was last seen to run, and wasFrozen whether it has
 	// stopped for long since the last log entry.
 	awakeMillis atomic.Int64

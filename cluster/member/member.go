@@ -65,9 +65,11 @@ func FromRaftAddress(address raft.ServerAddress) Member {
 type List []Member
 
 // Of returns the newest configuration that r knows.
-func Of(r *raft.Raft) List {
-	var list List
-	for _, s := range r.GetConfiguration().Configuration().Servers {
+func Of(r *raft.Raft) List { return In(r.GetConfiguration().Configuration()) }
+
+// In returns the members of a configuration.
+func In(configuration raft.Configuration) (list List) {
+	for _, s := range configuration.Servers {
 		m := FromRaftAddress(s.Address)
 		m.Voter = s.Suffrage == raft.Voter
 		list = append(list, m)

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"quorill/cluster/member"
@@ -40,6 +41,8 @@ type hello struct {
 	From    member.ID `json:"from"`
 	To      member.ID `json:"to"`
 	Channel Channel   `json:"channel"`
+	// Addr is where the sender can be dialled, if it knows.
+	Addr string `json:"addr,omitempty"`
 }
 
 // A Refusal is a peer's reason for saying no, as against a failure to reach it.
@@ -60,6 +63,11 @@ type Network struct {
 	hasSecret bool
 	tls       *tls.Config
 	log       *slog.Logger
+
+	own    string
+	book   atomic.Pointer[Book]
+	keep   func(Book)
+	noting sync.Mutex
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -82,6 +90,7 @@ func New(self member.ID, secret string, addresses map[string]string, log *slog.L
 		self: self, addresses: addresses, hasSecret: secret != "", tls: config, log: log,
 		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{},
 	}
+	n.UseBook("", nil, func(Book) {})
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, nil
 }
@@ -106,9 +115,6 @@ func (n *Network) Handle(channel Channel, handler func(context.Context, *Conn)) 
 	defer n.mu.Unlock()
 	n.handlers[channel] = handler
 }
-
-// Address returns where m is dialled.
-func (n *Network) Address(m member.Member) string { return cmp.Or(n.addresses[m.ID.Name()], m.Addr) }
 
 // Listen accepts peers at addr until Close.
 func (n *Network) Listen(addr string) error {
@@ -171,6 +177,7 @@ func (n *Network) greet(c *Conn) (func(context.Context, *Conn), error) {
 	if err := Send(c, refusal); err != nil || refusal != "" {
 		return nil, cmp.Or(err, error(refusal))
 	}
+	n.note(h)
 	return handler, c.SetDeadline(time.Time{})
 }
 
@@ -197,10 +204,21 @@ func (n *Network) admit(h hello) (func(context.Context, *Conn), Refusal) {
 }
 
 // Dial connects to a member. A host name is resolved anew each time.
-func (n *Network) Dial(ctx context.Context, to member.Member, channel Channel) (*Conn, error) {
+func (n *Network) Dial(ctx context.Context, to member.Member, channel Channel) (c *Conn, err error) {
 	ctx, cancel := watch.Both(ctx, n.ctx)
 	defer cancel()
-	tcp, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", n.Address(to))
+	for _, addr := range n.candidates(to) {
+		c, failure := n.dialAt(ctx, addr, to, channel)
+		if failure == nil {
+			return c, nil
+		}
+		err = cmp.Or(err, failure)
+	}
+	return nil, err
+}
+
+func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, channel Channel) (*Conn, error) {
+	tcp, err := (&net.Dialer{Timeout: handshakeTimeout}).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +226,7 @@ func (n *Network) Dial(ctx context.Context, to member.Member, channel Channel) (
 	c.Peer = to.ID
 	timed, stop := context.WithTimeout(ctx, handshakeTimeout)
 	defer stop()
-	refusal, err := exchange[hello, Refusal](timed, c, hello{format, n.Cluster(), n.self, to.ID, channel})
+	refusal, err := exchange[hello, Refusal](timed, c, hello{format, n.Cluster(), n.self, to.ID, channel, n.own})
 	if err != nil || refusal != "" {
 		_ = c.Close()
 		return nil, cmp.Or(err, error(refusal))

@@ -48,6 +48,8 @@ type Log struct {
 	// even so: the caller must Sync them before Raft hears of any other copy, and
 	// before it answers any peer.
 	MayDefer func() bool
+	// OnSync, unless nil, is told how long each write of entries took.
+	OnSync func(time.Duration)
 
 	path       string
 	bolt       *raftboltdb.BoltStore
@@ -114,6 +116,9 @@ func (l *Log) write(first, last uint64, entries []*raft.Log) error {
 	sealed := make([]*raft.Log, 0, len(entries)+1)
 	for _, e := range append(slices.Clip(entries), bounds) {
 		sealed = l.appendRecords(sealed, e)
+	}
+	if began := time.Now(); l.OnSync != nil {
+		defer func() { l.OnSync(time.Since(began)) }()
 	}
 	return l.wrote(l.bolt.StoreLogs(sealed))
 }

@@ -151,6 +151,17 @@ func (s *Store) Newest() (meta raft.SnapshotMeta, received bool) {
 	return s.newest.Meta, s.newest.Received
 }
 
+// Refound makes the newest snapshot the start of another cluster, with a log that has yet
+// to reach it. The store must not be in use.
+func (s *Store) Refound(term uint64, configuration raft.Configuration) error {
+	h := s.newest
+	if h == nil {
+		return &datadir.Damage{Path: s.dir, Cause: errors.New("the restored snapshot is missing")}
+	}
+	h.Meta.Term, h.Meta.Configuration, h.Meta.ConfigurationIndex, h.Received = term, configuration, h.Meta.Index, true
+	return datadir.WriteRecord(filepath.Join(h.dir, manifestFile), format, h.manifest)
+}
+
 // List returns the newest snapshot, if any.
 func (s *Store) List() ([]*raft.SnapshotMeta, error) {
 	if meta, _ := s.Newest(); meta.Index > 0 {

@@ -47,6 +47,10 @@ const (
 	Internal
 	// Reaching commands change keys that their arguments do not name.
 	Reaching
+	// EveryKey commands are only for a user who may use all keys.
+	EveryKey
+	// Connection puts a command of another group in that ACL category.
+	Connection
 )
 
 // Keys says which arguments are keys.

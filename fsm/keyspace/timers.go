@@ -165,7 +165,8 @@ func (types Types) Sweep(c *command.Call) {
 		if t.kind == expiryTimer {
 			types.Expire(c, [][]byte{t.record[1:]})
 			continue
-		} else if tended >= sweepWork || c.Freed() >= command.LogEntryWork || t.kind == choreTimer && c.InTransaction {
+		}
+		if tended >= sweepWork || c.Freed() >= command.LogEntryWork || t.kind == choreTimer && c.InTransaction {
 			db.moveFloor(t.timer, false)
 			continue
 		} else if t.kind == choreTimer && c.Tx.Get(db.timerKey(t.timer)) == nil {

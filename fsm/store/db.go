@@ -102,6 +102,9 @@ func (db *DB) Checkpoint(dir string) error {
 	return db.pebble.Checkpoint(dir)
 }
 
+// DiskBytes returns the size of the DB's files.
+func (db *DB) DiskBytes() uint64 { return db.pebble.Metrics().DiskSpaceUsage() }
+
 // Hold adds a holder, who must also call Close. Unlike a View, it pins no data.
 func (db *DB) Hold() *DB {
 	db.holders.Add(1)

@@ -13,6 +13,7 @@ import (
 // Figures describe a stream as a queue.
 type Figures struct {
 	Length, Bytes, Added, Delayed int64
+	Problem                       string
 	Groups                        iter.Seq[GroupFigures]
 }
 
@@ -26,7 +27,7 @@ type GroupFigures struct {
 // FiguresOf describes a value that is a stream.
 func FiguresOf(tx *store.Tx, v keyspace.Value, nowMillis int64) Figures {
 	s := loadStream(tx, v)
-	return Figures{s.live.entries, s.live.bytes, s.appended.entries, s.serviceOrNone().delayed.count, func(yield func(GroupFigures) bool) {
+	return Figures{s.live.entries, s.live.bytes, s.appended.entries, s.serviceOrNone().delayed.count, s.serviceOrNone().holdUp, func(yield func(GroupFigures) bool) {
 		for g := range s.allGroups() {
 			if !yield(g.figures(nowMillis)) {
 				return

@@ -71,7 +71,7 @@ func Commands() []*command.Spec {
 
 func queueCommands() []*command.Spec {
 	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
-	key := command.Keys{First: 1, Last: 1}
+	key, subjectKey := command.Keys{First: 1, Last: 1}, command.Keys{First: 2, Last: 2}
 	return command.Since(command.QueueService, command.InGroup("stream",
 		&command.Spec{Name: "q.policy", Arity: -4, Flags: write, Keys: command.Keys{First: 1, Last: 1, More: deadLetterKeys}, Run: qpolicy,
 			Syntax:  "key group [ACK-TIMEOUT ms] [BACKOFF min-ms max-ms] [MAX-DELIVERIES n DEAD-LETTER key] [CONSUMER-TTL ms]",
@@ -89,5 +89,10 @@ func queueCommands() []*command.Spec {
 			Syntax: "dead-letter-key [COUNT n]", Summary: "Hands dead letters back to the groups that failed them."},
 		&command.Spec{Name: "q.info", Arity: 2, Flags: read, Keys: key, Run: qinfo,
 			Syntax: "key", Summary: "Gives a stream's policies and live figures."},
+		command.Container("q.import", "stream", "Sets what no Redis command can, for `quorill import`.",
+			&command.Spec{Name: "q.import|consumer", Arity: 7, Flags: write | grows, Keys: subjectKey, Since: command.QueueService, Run: importConsumer,
+				Syntax: "key group consumer seen-unix-ms active-unix-ms", Summary: "Creates a consumer with its times, for `quorill import`."},
+			&command.Spec{Name: "q.import|pending", Arity: -8, Flags: write | grows, Keys: subjectKey, Since: command.QueueService, Run: importPending,
+				Syntax: "key group id consumer unix-ms deliveries [id ...]", Summary: "Makes entries pending, deleted or not; for nobody if the time is -1."}),
 	)...)
 }

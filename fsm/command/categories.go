@@ -1,0 +1,31 @@
+package command
+
+import "slices"
+
+// Categories returns the command's ACL categories. Users' rules depend on them, so they
+// are those that Redis gives it.
+func (s *Spec) Categories() (names []string) {
+	ofData := slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group) && s.Subcommands == nil && s.Name != "pubsub|help"
+	fast := s.Is(Fast) || s.Name == "digest"
+	for _, c := range []struct {
+		name    string
+		applies bool
+	}{
+		{"@keyspace", s.Group == "generic" || s.Group == "server" && s.Is(AnyKey|Write)},
+		{"@read", s.Is(Read) && s.Name != "time"},
+		{"@write", s.Is(Write)},
+		{"@" + s.Group, ofData},
+		{"@admin", s.Is(Admin)},
+		{"@fast", fast},
+		{"@slow", !fast},
+		{"@blocking", s.Is(Blocking)},
+		{"@dangerous", s.Is(Admin | Dangerous)},
+		{"@connection", s.Group == "connection" && s.Subcommands == nil || s.Is(Connection)},
+		{"@transaction", s.Group == "transactions"},
+	} {
+		if c.applies {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}
