@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"quorill/fsm/command"
+	"quorill/server/acl"
 )
 
 // maxLabelBytes keeps CLIENT LIST small, even with every client connected.
@@ -77,7 +78,7 @@ func (c *conn) describe() string {
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=0 cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), s.name, time.Since(c.opened)/time.Second,
-		time.Since(time.Unix(0, c.lastInput.Load()))/time.Second, cmp.Or(flags, "N"), s.db, channels, patterns, last, defaultUser, s.protocol, s.libName, s.libVer)
+		time.Since(time.Unix(0, c.lastInput.Load()))/time.Second, cmp.Or(flags, "N"), s.db, channels, patterns, last, c.userName(), s.protocol, s.libName, s.libVer)
 }
 
 func (c *conn) clientInfo([][]byte) error {
@@ -139,13 +140,13 @@ func (c *conn) clientList(args [][]byte) error {
 }
 
 type killFilter struct {
-	id, maxAgeSeconds int64
-	addr, localAddr   []byte
-	hasType           func(*conn) bool
-	self              bool
+	id, maxAgeSeconds     int64
+	addr, localAddr, user []byte
+	hasType               func(*conn) bool
+	self                  bool
 }
 
-func (f *killFilter) parse(option, value []byte) (err error) {
+func (f *killFilter) parse(option, value []byte, users acl.Users) (err error) {
 	switch {
 	case command.Is(option, "id"):
 		if f.id, err = command.Int(value); err != nil || f.id < 1 {
@@ -162,7 +163,7 @@ func (f *killFilter) parse(option, value []byte) (err error) {
 	case command.Is(option, "laddr"):
 		f.localAddr = value
 	case command.Is(option, "user"):
-		if string(value) != defaultUser {
+		if f.user = value; users[string(value)] == nil {
 			err = command.Errorf("ERR No such user '%s'", command.Name(value))
 		}
 	case command.Is(option, "skipme") && (command.Is(value, "yes") || command.Is(value, "no")):
@@ -175,6 +176,7 @@ func (f *killFilter) parse(option, value []byte) (err error) {
 
 func (f *killFilter) matches(c *conn) bool {
 	return (f.hasType == nil || f.hasType(c)) && (f.id == 0 || f.id == c.id) && int64(time.Since(c.opened)/time.Second) >= f.maxAgeSeconds &&
+		(f.user == nil || string(f.user) == c.userName()) &&
 		(f.addr == nil || string(f.addr) == c.socket.RemoteAddr().String()) &&
 		(f.localAddr == nil || string(f.localAddr) == c.socket.LocalAddr().String())
 }
@@ -188,7 +190,7 @@ func (c *conn) clientKill(args [][]byte) error {
 	for ; len(options) > 0; options = options[2:] {
 		if len(options) < 2 {
 			return command.ErrSyntax
-		} else if err := filter.parse(options[0], options[1]); err != nil {
+		} else if err := filter.parse(options[0], options[1], c.server.users()); err != nil {
 			return err
 		}
 	}

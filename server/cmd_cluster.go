@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"net"
 	"time"
 
 	"quorill/fsm/command"
@@ -119,4 +120,23 @@ func (c *conn) transfer(args [][]byte) error {
 	}
 	c.out.String(leader)
 	return nil
+}
+
+func (c *conn) okUnless(err error) error {
+	if err != nil {
+		return asReply(err)
+	}
+	c.out.OK()
+	return nil
+}
+
+func (c *conn) memberAdd(args [][]byte) error {
+	if _, _, err := net.SplitHostPort(string(args[3])); err != nil || checkLabel("", args[3]) != nil {
+		return command.Error("ERR the address must be the new node's host:port for peers")
+	}
+	return c.okUnless(c.server.node.AddMember(string(command.Quote(args[2], maxLabelBytes)), string(args[3])))
+}
+
+func (c *conn) memberRemove(args [][]byte) error {
+	return c.okUnless(c.server.node.RemoveMember(string(args[2][:min(len(args[2]), maxLabelBytes)])))
 }

@@ -25,7 +25,7 @@ func (c *conn) commandList(args [][]byte) error {
 		keep = func(*command.Spec) bool { return false }
 	case command.Is(options[1], "aclcat"):
 		category := "@" + strings.ToLower(string(options[2]))
-		keep = func(s *command.Spec) bool { return slices.Contains(categories(s), category) }
+		keep = func(s *command.Spec) bool { return slices.Contains(s.Categories(), category) }
 	case command.Is(options[1], "pattern"):
 		pattern := bytes.ToLower(options[2])
 		keep = func(s *command.Spec) bool { return glob.Match(pattern, []byte(s.Name)) }
@@ -94,15 +94,6 @@ func flagNames(s *command.Spec) []string {
 		label{"no_auth", s.Is(command.NoAuth)}, label{"movablekeys", s.Keys.Movable()})
 }
 
-func categories(s *command.Spec) []string {
-	return applicable(
-		label{"@keyspace", s.Group == "generic"}, label{"@read", s.Is(command.Read)}, label{"@write", s.Is(command.Write)},
-		label{"@" + s.Group, slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group) && s.Subcommands == nil}, label{"@admin", s.Is(command.Admin)},
-		label{"@fast", s.Is(command.Fast)}, label{"@slow", !s.Is(command.Fast)}, label{"@blocking", s.Is(command.Blocking)},
-		label{"@dangerous", s.Is(command.Admin | command.Dangerous)}, label{"@connection", s.Group == "connection"},
-		label{"@transaction", s.Group == "transactions"})
-}
-
 func writeStatuses(out *resp.Writer, names ...string) {
 	out.Set(len(names))
 	for _, name := range names {
@@ -122,7 +113,7 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	out.Int(int64(fixedKeys.First))
 	out.Int(int64(fixedKeys.Last))
 	out.Int(min(int64(fixedKeys.First), keyStep(fixedKeys)))
-	writeStatuses(out, categories(s)...)
+	writeStatuses(out, s.Categories()...)
 	out.Set(0) // tips
 	writeKeySpecs(out, s)
 	if len(s.Subcommands) == 0 {

@@ -2,18 +2,14 @@ package server
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"crypto/subtle"
 
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
+	"quorill/server/acl"
 )
 
-const (
-	// redisVersion is the one whose replies are given.
-	redisVersion = "8.8.0"
-	defaultUser  = "default"
-)
+// redisVersion is the one whose replies are given.
+const redisVersion = "8.8.0"
 
 func (c *conn) ping(args [][]byte) error {
 	switch {
@@ -46,7 +42,7 @@ func (c *conn) reset([][]byte) error {
 		c.server.node.Census.Share(c.ctx)
 	}
 	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })
-	c.authenticated = c.server.config.Password == ""
+	c.become(c.server.users().Anonymous())
 	c.out.Status("RESET")
 	return nil
 }
@@ -67,30 +63,19 @@ func (c *conn) selectDB(args [][]byte) error {
 }
 
 func (c *conn) auth(args [][]byte) error {
-	user := []byte(defaultUser)
+	user := []byte(acl.Default)
 	switch {
 	case len(args) > 3:
 		return command.ErrSyntax
 	case len(args) == 3:
 		user = args[1]
-	case c.server.config.Password == "":
+	case c.server.users().Anonymous() != nil:
 		return command.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
 	if err := c.authenticate(user, args[len(args)-1]); err != nil {
 		return err
 	}
 	c.out.OK()
-	return nil
-}
-
-func (c *conn) authenticate(user, password []byte) error {
-	// Hashes are compared, so that the time taken gives away not even the length.
-	want := c.server.config.Password
-	given, wanted := sha256.Sum256(password), sha256.Sum256([]byte(want))
-	if string(user) != defaultUser || want != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-		return command.Error("WRONGPASS invalid username-password pair or user is disabled.")
-	}
-	c.authenticated = true
 	return nil
 }
 
@@ -124,7 +109,7 @@ func (c *conn) hello(args [][]byte) error {
 			return err
 		}
 	}
-	if !c.authenticated {
+	if c.user.Load() == nil {
 		return command.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
 	c.change(func(s *session) { *s = next })

@@ -141,6 +141,7 @@ func (c *conn) configGet(args [][]byte) error {
 		number("databases", command.Databases), number("maxclients", config.MaxClients), number("maxmemory", 0),
 		{"maxmemory-policy", "noeviction"}, {"notify-keyspace-events", ""}, {"port", port},
 		number("proto-max-bulk-len", config.MaxRequestBytes), {"save", ""}, number("timeout", 0),
+		number("slowlog-log-slower-than", config.SlowlogThreshold.Microseconds()), number("slowlog-max-len", slowlogEntries),
 	}, func(setting field) bool {
 		return !slices.ContainsFunc(args[2:], func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(setting.name)) })
 	})

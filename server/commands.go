@@ -38,7 +38,7 @@ func (t *commandTable) connectionCommands() []*command.Spec {
 		t.local((*conn).hello, command.Spec{Name: "hello", Arity: -1, Flags: open | alone,
 			Syntax: "[2|3 [AUTH user password] [SETNAME name]]", Summary: "Chooses the protocol, and describes the server."}),
 		t.local((*conn).auth, command.Spec{Name: "auth", Arity: -2, Flags: open | alone,
-			Syntax: "[user] password", Summary: "Authenticates. The only user is `default`."}),
+			Syntax: "[user] password", Summary: "Logs in. The user is `default` unless named."}),
 		t.local((*conn).ping, command.Spec{Name: "ping", Arity: -1, Flags: fast | command.WhileSubscribed,
 			Syntax: "[message]", Summary: "Answers, with or without a leader."}),
 		t.local((*conn).echo, command.Spec{Name: "echo", Arity: 2, Flags: fast,
@@ -82,14 +82,17 @@ func (t *commandTable) serverCommands() []*command.Spec {
 			Syntax: "[name ...]", Summary: "Gives commands' summaries and syntax."}),
 		t.local((*conn).commandGetKeys, command.Spec{Name: "command|getkeys", Arity: -3,
 			Syntax: "command [argument ...]", Summary: "Picks the keys out of a command."}))
+	for _, spec := range append([]*command.Spec{commands}, commands.Subcommands...) {
+		spec.Flags |= command.Connection
+	}
 	commands.Arity, t.handlers[commands] = -1, (*conn).commandInfo
 
 	return command.InGroup("server",
-		t.local((*conn).wait, command.Spec{Name: "wait", Arity: 3, Flags: command.Blocking,
+		t.local((*conn).wait, command.Spec{Name: "wait", Arity: 3, Flags: command.Blocking | command.Connection,
 			Syntax: "followers timeout-ms", Summary: "Waits until that many followers have the connection's writes on disk."}),
-		t.local((*conn).waitAOF, command.Spec{Name: "waitaof", Arity: 4, Flags: command.Blocking,
+		t.local((*conn).waitAOF, command.Spec{Name: "waitaof", Arity: 4, Flags: command.Blocking | command.Connection,
 			Syntax: "local followers timeout-ms", Summary: "The same as WAIT; the leader's own copy counts as the local one."}),
-		t.local((*conn).info, command.Spec{Name: "info", Arity: -1,
+		t.local((*conn).info, command.Spec{Name: "info", Arity: -1, Flags: command.Dangerous,
 			Syntax: "[section ...]", Summary: "Describes this node, with or without a leader."}),
 		commands,
 		command.Container("config", "server", "Shows settings.",
@@ -103,6 +106,24 @@ func (t *commandTable) serverCommands() []*command.Spec {
 			Summary: "Gives each member's digest at one log index, as JSON."}),
 		t.local((*conn).transfer, command.Spec{Name: "q.transfer", Arity: -1, Flags: command.Admin | command.NoTransaction,
 			Syntax: "[node]", Summary: "Moves the leadership, and names the new leader."}),
+		command.Container("q.member", "server", "Changes the members.",
+			t.local((*conn).memberAdd, command.Spec{Name: "q.member|add", Arity: 4, Flags: command.Admin | command.NoTransaction | command.EveryKey,
+				Syntax: "node host:port", Summary: "Admits the empty node at that peer address. It votes once it has caught up."}),
+			t.local((*conn).memberRemove, command.Spec{Name: "q.member|remove", Arity: 3, Flags: command.Admin | command.NoTransaction | command.EveryKey,
+				Syntax: "node", Summary: "Removes a member, unless that would lose the quorum."})),
+		t.local((*conn).nextBackupPiece, command.Spec{Name: "q.backup", Arity: 1, Flags: command.Admin | command.NoTransaction | command.EveryKey,
+			Summary: "Gives the next MiB of a backup, and nil at its end."}),
+		command.Container("acl", "server", "Describes users.",
+			t.local((*conn).whoAmI, command.Spec{Name: "acl|whoami", Arity: 2, Summary: "Names the connection's user."})),
+		command.Container("slowlog", "server", "Shows this node's slow commands.",
+			t.local((*conn).slowlogGet, command.Spec{Name: "slowlog|get", Arity: -2, Flags: command.Admin,
+				Syntax: "[count]", Summary: "Lists the latest slow commands of this node's clients."}),
+			t.local((*conn).slowlogLen, command.Spec{Name: "slowlog|len", Arity: 2, Flags: command.Admin, Summary: "Counts them."}),
+			t.local((*conn).slowlogReset, command.Spec{Name: "slowlog|reset", Arity: 2, Flags: command.Admin | command.NoTransaction, Summary: "Forgets them."})),
+		command.Container("latency", "server", "Answers as a Redis that tracks no latency.",
+			t.local((*conn).latencyLatest, command.Spec{Name: "latency|latest", Arity: 2, Flags: command.Admin, Summary: "Gives an empty list, for exporters."}),
+			t.local((*conn).latencyHistogram, command.Spec{Name: "latency|histogram", Arity: -2, Flags: command.Admin,
+				Syntax: "[command ...]", Summary: "Gives an empty map. The histograms are in `/metrics`."})),
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"quorill/cluster/forward"
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
+	"quorill/server/acl"
 	"quorill/server/request"
 	"quorill/server/socket"
 )
@@ -39,18 +40,19 @@ type conn struct {
 	// These are nil unless in use.
 	transaction *transaction
 	watchlist   *watchlist
+	backup      *backup
 	// ranTransaction is whether the last write's reply was that of an EXEC that ran.
 	ranTransaction bool
 	asksSentinel   bool
 	// lastWrite is the log index of the client's last write, for WAIT.
-	lastWrite     uint64
-	authenticated bool
+	lastWrite uint64
 	// closing ends the connection once the replies so far are sent.
 	closing bool
 	// failedAt is when a command got no outcome. No later one may be applied.
 	failedAt time.Time
 
-	// Other clients read these, through CLIENT.
+	// Other clients read these, through CLIENT. user is nil until it has logged in.
+	user         atomic.Pointer[acl.User]
 	lastCommand  atomic.Pointer[command.Spec]
 	lastInput    atomic.Int64
 	subscription atomic.Pointer[subscription]
@@ -73,7 +75,7 @@ func newConn(s *Server, id int64, tcp net.Conn) *conn {
 	c.in = socket.NewInput(c.ctx, tcp, s.inputBudget)
 	c.output = socket.NewOutput(tcp, s.outputBudget, s.config.StallTimeout)
 	c.out = resp.NewStream(resp.RESP2, c.output)
-	c.authenticated = s.config.Password == ""
+	c.become(s.users().Anonymous())
 	c.lastInput.Store(c.opened.UnixNano())
 	return c
 }
@@ -93,6 +95,9 @@ func (c *conn) kill() {
 func (c *conn) serve() {
 	defer c.server.forget(c)
 	defer c.kill()
+	if !c.shakeHands() {
+		return
+	}
 	c.turn.Lock()
 	for c.runBuffered(); !c.closing && c.out.Flush() == nil && c.fill(); {
 		c.runBuffered()
@@ -134,7 +139,7 @@ func (c *conn) fill() bool {
 }
 
 func (c *conn) requestLimit() request.Limit {
-	if !c.authenticated {
+	if c.user.Load() == nil {
 		return request.Limit{Bytes: maxRequestBytesBeforeAuth, Name: "the limit before AUTH"}
 	}
 	return request.Limit{Bytes: c.server.config.MaxRequestBytes, Name: "--max-request-bytes"}
@@ -181,10 +186,14 @@ func (c *conn) refuseInput(err error) {
 // admit returns the command that args call, if the client may send it now.
 func (c *conn) admit(args [][]byte) (*command.Spec, error) {
 	spec, err := c.server.commands.Resolve(args)
+	user := c.user.Load()
+	if err == nil && user != nil {
+		err = user.Check(spec, args)
+	}
 	switch {
 	case err != nil:
 		return nil, err
-	case !c.authenticated && !spec.Is(command.NoAuth):
+	case user == nil && !spec.Is(command.NoAuth):
 		return nil, errNoAuth
 	case c.onlyListens() && !spec.Is(command.WhileSubscribed):
 		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
@@ -212,13 +221,13 @@ func (c *conn) dispatch(args [][]byte) {
 	case err != nil:
 		err = c.refuse(args, err)
 	case queues:
-		if err = c.queue(spec, args); err != nil {
+		if err = c.queue(spec, c.confine(spec, args)); err != nil {
 			err = c.refuse(args, err)
 		}
 	case replicated && mayBlock(spec, args):
 		err = c.submitBlocking(spec, args)
 	case replicated:
-		c.run.add(spec, args, c.session)
+		c.run.add(spec, c.confine(spec, args), c.session)
 	default:
 		err = c.server.commands.handlers[spec](c, args)
 	}

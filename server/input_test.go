@@ -57,7 +57,7 @@ func TestHalfACommandWaitsOrIsDropped(t *testing.T) {
 }
 
 func TestAStrangerMaySendLittle(t *testing.T) {
-	addr := startOne(t, server.Config{Password: "sesame"})
+	addr := startOne(t, server.Config{Credentials: server.Credentials{Password: "sesame"}})
 	large := []string{"ECHO", strings.Repeat("x", 20_000)}
 	stranger, known := connect(t, addr), connect(t, addr)
 	must(t, stranger.Send(large))

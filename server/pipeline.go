@@ -18,7 +18,9 @@ const errTooMuchBlocked command.Error = "ERR blocked commands of this size would
 // connection has one in flight at a time, so what is applied is always a prefix.
 type run struct {
 	fsm.Commands
-	count  int
+	count int
+	// specs has the client's command for each.
+	specs  []*command.Spec
 	writes bool
 }
 
@@ -33,11 +35,11 @@ func (r *run) add(spec *command.Spec, args [][]byte, s session) {
 		r.DB, r.Protocol, r.writes = s.db, s.protocol, spec.Is(command.Write)
 	}
 	r.Add(args)
-	r.count++
+	r.count, r.specs = r.count+1, append(r.specs, spec)
 }
 
 func (r *run) drop(n int) {
-	if r.count -= n; r.count > 0 {
+	if r.count, r.specs = r.count-n, r.specs[n:]; r.count > 0 {
 		_, r.Commands = r.Split(n)
 	}
 }
@@ -62,6 +64,7 @@ func (c *conn) addWrite(args [][]byte) {
 		c.submit()
 	}
 	c.run.add(write, args, c.session)
+	c.run.specs[c.run.count-1] = c.lastCommand.Load()
 }
 
 // say answers with a status. Behind writes it goes through the log with them, so that
@@ -117,8 +120,8 @@ func (c *conn) submit() {
 			c.submitReads(&r)
 		}
 	}
-	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}}); cap(c.run.Encoded) > freeRunBytes {
-		c.run.Encoded = nil
+	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}, specs: c.run.specs[:0]}); cap(c.run.Encoded) > freeRunBytes {
+		c.run = run{}
 	}
 }
 
@@ -129,6 +132,7 @@ func (c *conn) fail(r *run, n int, err error) {
 		c.closing = true // the node has failed, perhaps in the middle of a reply
 		return
 	}
+	c.server.failed.Add(int64(n))
 	for range n {
 		c.out.Error(err.Error())
 	}
@@ -138,11 +142,13 @@ func (c *conn) fail(r *run, n int, err error) {
 }
 
 func (c *conn) submitWrites(r *run) {
+	began := time.Now()
 	written, err := c.server.node.Write(r.Commands)
 	if err != nil {
 		c.fail(r, r.count, err)
 		return
 	}
+	c.observe(r, written.Ran, began)
 	r.drop(written.Ran)
 	// The earlier replies go out before any wait. A client that is slow to take them
 	// delays the timeout, as it would not see the reply anyway.
@@ -170,12 +176,13 @@ func (c *conn) deliver(written forward.Written) {
 }
 
 func (c *conn) submitReads(r *run) {
-	node := c.server.node
+	node, began := c.server.node, time.Now()
 	read, err := node.Read(r.Commands, c.out)
 	switch {
 	case err != nil:
 		c.fail(r, r.count, err)
 	case !read.Blocked:
+		c.observe(r, r.count, began)
 		r.drop(r.count)
 	default:
 		r.drop(read.Ran)

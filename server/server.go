@@ -6,8 +6,8 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -19,7 +19,6 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/datadir"
-	"quorill/cluster/peer"
 	"quorill/cluster/watch"
 	"quorill/server/socket"
 )
@@ -28,9 +27,12 @@ const acceptPause = 50 * time.Millisecond
 
 // Config describes a server. Zero limits take their defaults.
 type Config struct {
-	// Password is empty if clients need none.
-	Password        string
-	MaxRequestBytes int
+	Credentials
+	// HTTP is the address for the console and metrics, if any. HTTPHosts are its names.
+	HTTP             string
+	HTTPHosts        []string
+	SlowlogThreshold time.Duration
+	MaxRequestBytes  int
 	// MasterName is what Sentinel clients ask for.
 	MasterName string
 	// Version is Quorill's own, for INFO.
@@ -51,14 +53,24 @@ type Server struct {
 	runID    string
 	started  time.Time
 
+	access atomic.Pointer[access]
+	tls    *tls.Config
+	// exposed is set if other machines can reach a listener.
+	exposed bool
+
+	httpListener net.Listener
+	stopHTTP     func()
+	timings      timings
+	slowlog      slowlog
+
 	inputBudget, outputBudget, blockedBudget, transactionBudget *socket.Budget
 
 	ctx     context.Context
 	drain   context.CancelFunc
 	serving sync.WaitGroup
 
-	accepted, rejected, commandsRun, blocked, dropped atomic.Int64
-	lossLoggedAt                                      atomic.Int64
+	accepted, rejected, commandsRun, blocked, dropped, failed atomic.Int64
+	lossLoggedAt                                              atomic.Int64
 
 	mu     sync.Mutex
 	conns  map[int64]*conn
@@ -67,24 +79,32 @@ type Server struct {
 
 // Listen binds addr. Clients queue there until Serve.
 func Listen(addr string, config Config) (*Server, error) {
-	listener, err := peer.ListenTCP(addr, config.Password != "")
-	if errors.Is(err, peer.ErrExposed) {
-		return nil, fmt.Errorf("the client address %s is open to other machines, so it needs a password: pass --password-file, or listen on 127.0.0.1", addr)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot listen for clients (--listen): %w", err)
-	}
+	config.SlowlogThreshold = cmp.Or(config.SlowlogThreshold, DefaultSlowlogThreshold)
 	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, DefaultMaxRequestBytes)
 	config.MasterName = cmp.Or(config.MasterName, DefaultMasterName)
 	config.MaxClients = cmp.Or(config.MaxClients, affordableClients())
 	config.StallTimeout = cmp.Or(config.StallTimeout, defaultStallTimeout)
 	s := &Server{
-		config: config, listener: listener, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
+		config: config, timings: newTimings(), stopHTTP: func() {}, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
 		inputBudget: socket.NewBudget(inputBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
 		blockedBudget: socket.NewBudget(blockedBudgetBytes), transactionBudget: socket.NewBudget(transactionBudgetBytes),
 		// Each run starts its IDs elsewhere, so that a CLIENT KILL sent to the wrong
 		// node finds nobody. They stay exact as doubles.
 		conns: map[int64]*conn{}, lastID: rand.Int64N(1<<20) * 1e9,
 	}
+	if err := s.Reload(config.Credentials); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.listener, err = s.listen("--listen", addr); err != nil {
+		return nil, err
+	}
+	if config.HTTP != "" {
+		if s.httpListener, err = s.listen("--http", config.HTTP); err != nil {
+			return nil, errors.Join(err, s.listener.Close())
+		}
+	}
+	s.tls = s.tlsConfig()
 	s.ctx, s.drain = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -92,9 +112,14 @@ func Listen(addr string, config Config) (*Server, error) {
 // Addr returns the bound address.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
+// HTTPAddr returns the bound address for HTTP, which there must be.
+func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
+
 // Serve accepts clients in the background, until Shutdown.
 func (s *Server) Serve(node *cluster.Node) {
-	s.node = node
+	if s.node = node; s.httpListener != nil {
+		s.stopHTTP = s.serveHTTP()
+	}
 	s.serving.Go(s.announceSwitches)
 	s.serving.Go(func() {
 		for {
@@ -112,13 +137,15 @@ func (s *Server) admit(socket net.Conn) {
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.config.MaxClients {
 		s.rejected.Add(1)
-		_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n")) // a new socket has room for it
+		if s.tls == nil {
+			_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n")) // a new socket has room for it
+		}
 		_ = socket.Close()
 		return
 	}
 	s.accepted.Add(1)
 	s.lastID++
-	c := newConn(s, s.lastID, socket)
+	c := newConn(s, s.lastID, s.secure(socket))
 	s.conns[c.id] = c
 	s.serving.Go(c.serve)
 }
@@ -140,6 +167,7 @@ func (s *Server) clients() []*conn {
 // Blocked clients get no reply, so that they go elsewhere. When ctx ends it cuts
 // off those that are left.
 func (s *Server) Shutdown(ctx context.Context) {
+	defer s.stopHTTP()
 	s.drain()
 	_ = s.listener.Close()
 	defer context.AfterFunc(ctx, func() {

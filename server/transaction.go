@@ -142,7 +142,7 @@ func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after 
 	for r := wire.NewReader(queued.Encoded); r.More() && err == nil; {
 		args := r.List(nil)
 		switch spec, _ := c.server.commands.Resolve(args); {
-		case spec.Run != nil:
+		case spec == nil || spec.Run != nil: // nil for one that is confined
 			steps.Add(args)
 		case spec.Name == "publish":
 			var publication [][]byte

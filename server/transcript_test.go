@@ -142,7 +142,7 @@ func TestTranscripts(t *testing.T) {
 				compare("Redis", played, exchange.redis)
 			}
 			connect(t, cluster.addrs[follower]).check("FLUSHALL", "OK")
-			addr := serve(t, cluster.Nodes[follower], server.Config{Password: password}).Addr().String()
+			addr := serve(t, cluster.Nodes[follower], server.Config{Credentials: server.Credentials{Password: password}}).Addr().String()
 			compare("ours", play(t, addr, password, recorded), exchange.ours)
 		})
 	}

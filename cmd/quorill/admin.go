@@ -2,99 +2,30 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"text/tabwriter"
-	"time"
 
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 	"github.com/spf13/cobra"
 
 	"quorill/cluster"
 )
 
-// adminTimeout is above the time after which a node gives its own error.
-const adminTimeout = 10 * time.Second
-
-// A target is the node that a subcommand asks.
-type target struct{ addr, passwordFile string }
-
-func (t *target) addFlags(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&t.addr, "addr", defaultAddr, "client `host:port` of any node")
-	cmd.Flags().StringVar(&t.passwordFile, "password-file", "", "`file` with the clients' password")
-	return cmd
-}
-
-// ask sends one command, and returns its reply. A timeout of -1 means none.
-func (t *target) ask(ctx context.Context, timeout time.Duration, args ...any) (string, error) {
-	if err := checkAddr("--addr", t.addr); err != nil {
-		return "", err
-	}
-	password, err := readSecret("--password-file", t.passwordFile, 1)
-	if err != nil {
-		return "", err
-	}
-	logging.Disable()
-	client := redis.NewClient(&redis.Options{
-		Addr: t.addr, Password: password, ReadTimeout: timeout, MaxRetries: -1, DialerRetries: 1, DisableIdentity: true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	})
-	defer func() { _ = client.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
-	reply, err := client.Do(ctx, args...).Text()
-	_, refused := errors.AsType[redis.Error](err)
-	switch {
-	case err == nil:
-		return reply, nil
-	case ctx.Err() != nil:
-		return "", errors.New("interrupted")
-	case redis.IsAuthError(err):
-		return "", fmt.Errorf("%s wants its password: pass the right --password-file", t.addr)
-	case redis.HasErrorPrefix(err, "unknown command"):
-		return "", fmt.Errorf("%s is not a Quorill node: check --addr", t.addr)
-	case refused:
-		return "", errors.New(strings.TrimPrefix(err.Error(), "ERR "))
-	default:
-		return "", fmt.Errorf("no answer from %s (%w): pass --addr of a running node; those of `quorill dev` are 127.0.0.1:7001 to 7003", t.addr, err)
-	}
-}
-
-func askJSON[T any](ctx context.Context, t *target, timeout time.Duration, name string) (value T, err error) {
-	reply, err := t.ask(ctx, timeout, name)
-	if err == nil {
-		err = json.Unmarshal([]byte(reply), &value)
-	}
-	return value, err
-}
-
-func printTable(out io.Writer, rows []string) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, strings.Join(rows, "\n")+"\n"); err != nil {
-		return err
-	}
-	return table.Flush()
+func parentCommand(name, short string) *cobra.Command {
+	return &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 }
 
 func statusCommand() *cobra.Command {
 	var t target
-	var asJSON bool
-	cmd := t.addFlags(&cobra.Command{
+	return t.addFlags(&cobra.Command{
 		Use: "status", Short: "Show the members, their roles and how far behind each is", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := askJSON[cluster.Status](cmd.Context(), &t, adminTimeout, "Q.STATUS")
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), status)
-			} else if len(status.Members) > 0 {
-				err = printTable(cmd.OutOrStdout(), statusRows(status))
+			if t.asJSON || len(status.Members) > 0 {
+				err = report(cmd, t.asJSON, status, statusRows(status)...)
 			}
 			switch {
 			case err == nil && len(status.Members) == 0:
@@ -105,8 +36,6 @@ func statusCommand() *cobra.Command {
 			return err
 		},
 	})
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
 }
 
 func statusRows(status cluster.Status) []string {
@@ -119,6 +48,9 @@ func statusRows(status cluster.Status) []string {
 		var notes []string
 		if !m.Voter {
 			notes = append(notes, "no vote yet")
+		}
+		if m.Behaviour > status.Behaviour && status.Behaviour > 0 {
+			notes = append(notes, "newer than the cluster")
 		}
 		if m.DiskShort {
 			notes = append(notes, "disk nearly full")
@@ -137,8 +69,9 @@ func verifyCommand() *cobra.Command {
 	return t.addFlags(&cobra.Command{
 		Use: "verify", Short: "Compare the replicas' digests at one log index", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			stop := showProgress(cmd, func() string { return "every member is reading all its data" })
 			digests, err := askJSON[[]cluster.Digest](cmd.Context(), &t, -1, "Q.VERIFY")
-			if err != nil {
+			if stop(); err != nil {
 				return err
 			}
 			rows := []string{"NODE\tINDEX\tDIGEST"}
@@ -153,7 +86,7 @@ func verifyCommand() *cobra.Command {
 			if verdict == nil {
 				rows = append(rows, fmt.Sprintf("\nAll replicas agree at log index %d.", digests[0].Index))
 			}
-			return errors.Join(printTable(cmd.OutOrStdout(), rows), verdict)
+			return errors.Join(report(cmd, t.asJSON, digests, rows...), verdict)
 		},
 	})
 }
@@ -179,10 +112,7 @@ func compareDigests(digests []cluster.Digest) error {
 
 func leaderCommand() *cobra.Command {
 	var t target
-	cmd := &cobra.Command{
-		Use: "leader", Short: "Act on the leadership", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := parentCommand("leader", "Act on the leadership")
 	cmd.AddCommand(t.addFlags(&cobra.Command{
 		Use: "transfer [ID]", Short: "Move the leadership to the named node, or to any other", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -192,7 +122,7 @@ func leaderCommand() *cobra.Command {
 			}
 			leader, err := t.ask(cmd.Context(), adminTimeout, request...)
 			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is the leader.\n", leader)
+				err = report(cmd, t.asJSON, map[string]string{"leader": leader}, leader+" is the leader.")
 			}
 			return err
 		},

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,7 +17,6 @@ func benchCommand() *cobra.Command {
 	var t target
 	var server load.Target
 	var plan load.Plan
-	var asJSON bool
 	cmd := t.addFlags(&cobra.Command{
 		Use: "bench [append|cycle|list|latency]", Short: "Measure Quorill, Redis or any other RESP server",
 		Long: `Measure Quorill, Redis or any other RESP server, with random payloads on keys that it deletes afterwards.
@@ -36,9 +33,11 @@ func benchCommand() *cobra.Command {
 			if err = errors.Join(checkAddr("--addr", t.addr), checkPlan(&plan, server.MaxLen)); err != nil {
 				return err
 			}
-			if server.Password, err = readSecret("--password-file", t.passwordFile, 1); err != nil {
+			options, err := t.options()
+			if err != nil {
 				return err
 			}
+			server.User, server.Password, server.TLS = options.Username, options.Password, options.TLSConfig
 			before := int64(0)
 			plan.Progress = func(elapsed time.Duration, messages int64) {
 				cmd.PrintErrf("%4.0f s  %9d messages  %8d/s\n", elapsed.Seconds(), messages, messages-before)
@@ -49,13 +48,11 @@ func benchCommand() *cobra.Command {
 			case err != nil:
 			case result.Messages == 0:
 				err = errors.New("no message went through: give it a longer --duration")
-			case asJSON:
-				err = printJSON(cmd.OutOrStdout(), struct {
+			default:
+				err = report(cmd, t.asJSON, struct {
 					load.Target
 					load.Result
-				}{server, result})
-			default:
-				err = printResult(cmd.OutOrStdout(), result)
+				}{server, result}, resultRows(result)...)
 			}
 			if err == nil && cmd.Context().Err() != nil {
 				err = errors.New("interrupted; the figures are for the time until then")
@@ -71,7 +68,6 @@ func benchCommand() *cobra.Command {
 	f.DurationVar(&plan.Duration, "duration", 10*time.Second, "how long")
 	f.IntVar(&server.MaxLen, "maxlen", 0, "trim the stream to about this `length` with each append")
 	f.BoolVar(&server.WaitAOF, "waitaof", false, "send WAITAOF 1 1 0 after each batch, to make Redis durable")
-	f.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
@@ -93,13 +89,7 @@ func checkPlan(p *load.Plan, maxLen int) error {
 	return nil
 }
 
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-func printResult(out io.Writer, r load.Result) error {
+func resultRows(r load.Result) []string {
 	rows := []string{
 		fmt.Sprintf("%s: %.0f messages a second (%d in %.1f s; %d connections, batches of %d, %d bytes)\n",
 			r.Workload, r.PerSecond, r.Messages, r.Seconds, r.Connections, r.Batch, r.PayloadBytes),
@@ -108,5 +98,5 @@ func printResult(out io.Writer, r load.Result) error {
 	for _, t := range r.Timings {
 		rows = append(rows, fmt.Sprintf("%s\t%.2f ms\t%.2f ms\t%.2f ms\t%.2f ms", t.Step, t.P50Millis, t.P99Millis, t.P999Millis, t.MaxMillis))
 	}
-	return printTable(out, rows)
+	return rows
 }

@@ -21,10 +21,10 @@ import (
 
 const (
 	devNodes = 3
-	// A dev node's peer port is this far above its client port.
-	devPeerOffset = 100
-	devPoll       = 50 * time.Millisecond
-	devStartTime  = time.Minute
+	// A dev node's peer and HTTP ports are this far above its client port.
+	devPeerOffset, devHTTPOffset = 100, 200
+	devPoll                      = 50 * time.Millisecond
+	devStartTime                 = time.Minute
 )
 
 // A devCluster runs three nodes as child processes. One goroutine owns it.
@@ -55,13 +55,13 @@ func devCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&d.dir, "dir", defaultDir, "`directory` for the nodes' data")
-	cmd.Flags().IntVar(&d.port, "port", 7001, "the first of three client ports; peers use those 100 higher")
+	cmd.Flags().IntVar(&d.port, "port", 7001, "the first of three client ports; peers use those 100 higher, and HTTP those 200 higher")
 	cmd.Flags().StringVar(&d.passwordFile, "password-file", "", "`file` with a password for clients")
 	return cmd
 }
 
 func (d *devCluster) plan() (err error) {
-	if last := 65535 - devPeerOffset - devNodes + 1; d.port < 1 || d.port > last {
+	if last := 65535 - devHTTPOffset - devNodes + 1; d.port < 1 || d.port > last {
 		return fmt.Errorf("--port must be from 1 to %d", last)
 	}
 	if _, err := os.Stat(filepath.Join(d.dir, datadir.IdentityFile)); err == nil {
@@ -80,6 +80,7 @@ func (d *devCluster) plan() (err error) {
 		n.args = []string{
 			"serve", "--id", n.name, "--dir", filepath.Join(d.dir, n.name),
 			"--listen", n.addr, "--peer-listen", peerAddr(i), "--peers", strings.Join(peers, ","),
+			"--http", fmt.Sprint("127.0.0.1:", d.port+devHTTPOffset+i),
 		}
 		if d.passwordFile != "" {
 			n.args = append(n.args, "--password-file", d.passwordFile)
@@ -163,7 +164,7 @@ func (d *devCluster) awaitLeader(ctx context.Context) (*devNode, error) {
 
 func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
 	for _, n := range d.nodes {
-		t := &target{n.addr, d.passwordFile}
+		t := &target{addr: n.addr, passwordFile: d.passwordFile}
 		// The port may be another cluster's, in which case our own node is about to exit.
 		info, err := t.ask(ctx, time.Second, "INFO", "server")
 		if err != nil || !strings.Contains(info, fmt.Sprintf("process_id:%d\r", n.process.Process.Pid)) {
@@ -196,12 +197,13 @@ func (d *devCluster) printGuide(leader *devNode) {
 The cluster is ready, led by %s, with its data in %s. Any node serves any client.
 
   Connect          redis-cli -p %d%s XADD jobs '*' task hello
+  Open the console http://127.0.0.1:%d
   See the members  %s status --addr %s%s
   Kill the leader  kill -9 %d
   Bring it back    kill -USR1 %d
   Stop all three   Ctrl-C
 
-`, leader.name, d.dir, d.port+follower, cliAuth, self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
+`, leader.name, d.dir, d.port+follower, cliAuth, d.port+devHTTPOffset+follower, self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
 }
 
 func (d *devCluster) stopAll() {

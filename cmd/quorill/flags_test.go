@@ -34,6 +34,15 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"serve --advertise 0.0.0.0:6379", "not a host:port that a client could dial"},
 		{"serve --advertise example", "not a host:port that a client could dial"},
 		{"serve --master-name a,b", "--master-name"},
+		{"serve --http 0.0.0.0:0", "needs a password"},
+		{"serve --tls-key-file key", "go together"},
+		{"serve --users-file " + writeFile(t, "user a on %R~*"), "line 1: word 4"},
+		{"serve --listen 0.0.0.0:0 --users-file " + writeFile(t, "user a on nopass"), "needs a password"},
+		{"member add n4", "is not host:port"},
+		{"backup --out " + writeFile(t, "notes"), "is not a backup"},
+		{"restore --from " + writeFile(t, "notes"), "not a Quorill backup"},
+		{"recover --dir missing", "not a node's data directory"},
+		{"import --from http://:secret@127.0.0.1:1", "--from must be"},
 		{"dev --port 70000", "--port must be from"},
 	} {
 		run(t, false, c.want, strings.Fields(c.args)...)

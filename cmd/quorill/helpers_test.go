@@ -91,15 +91,17 @@ func (p *process) await(text string, times int) {
 }
 
 // run runs the program to its end, and checks its outcome and what it prints.
-func run(t *testing.T, succeeds bool, want string, args ...string) {
+func run(t *testing.T, succeeds bool, want string, args ...string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = t.TempDir()
-	if out, err := cmd.CombinedOutput(); (err == nil) != succeeds || !strings.Contains(string(out), want) {
-		t.Errorf("quorill %s: %v, and it should print %q:\n%s", strings.Join(args, " "), err, want, out)
+	out, err := cmd.CombinedOutput()
+	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
+		t.Fatalf("quorill %s: %v, and it should print %q:\n%s", strings.Join(args, " "), err, want, out)
 	}
+	return string(out)
 }
 
 // A dev is a running `quorill dev`.
@@ -112,7 +114,7 @@ type dev struct {
 func startDev(t *testing.T) dev { return startDevWith(t, "") }
 
 func startDevWith(t *testing.T, password string) dev {
-	port := reservePort(t, 1, 2, devPeerOffset, devPeerOffset+1, devPeerOffset+2)
+	port := reservePort(t, 1, 2, devPeerOffset, devPeerOffset+1, devPeerOffset+2, devHTTPOffset, devHTTPOffset+1, devHTTPOffset+2)
 	args := []string{"dev", "--port", strconv.Itoa(port)}
 	if password != "" {
 		args = append(args, "--password-file", writeFile(t, password))

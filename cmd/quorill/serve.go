@@ -8,10 +8,12 @@ import (
 	"math"
 	"net"
 	"os"
+	"os/signal"
 	"regexp"
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,7 +41,10 @@ type serveOptions struct {
 	id, dir, listen, peerListen string
 	advertise, masterName       string
 	peers                       []string
-	passwordFile, secretFile    string
+	secretFile, http            string
+	httpHosts                   []string
+	credentials                 credentialFiles
+	slowlogThreshold            time.Duration
 	maxRequestBytes             int
 	logLevel                    slog.Level
 }
@@ -64,7 +69,13 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&o.masterName, "master-name", server.DefaultMasterName, "the `name` that Sentinel clients ask for, the same on all nodes")
 	f.StringVar(&o.peerListen, "peer-listen", "", "`host:port` for other nodes (default: this node's in --peers)")
 	f.StringSliceVar(&o.peers, "peers", nil, "every node, this one too, as `name=host:port,...`")
-	f.StringVar(&o.passwordFile, "password-file", "", "`file` with the clients' password; needed off loopback")
+	f.StringVar(&o.credentials.password, "password-file", "", "`file` with the default user's password; this or --users-file is needed off loopback")
+	f.StringVar(&o.credentials.users, "users-file", "", "`file` with named users, in Redis's ACL syntax")
+	f.StringVar(&o.credentials.certificate, "tls-cert-file", "", "`file` with the certificate chain for clients and HTTP, which then need TLS")
+	f.StringVar(&o.credentials.key, "tls-key-file", "", "`file` with its private key")
+	f.StringVar(&o.http, "http", "", "`host:port` for the console, metrics, probes and pprof (default: off)")
+	f.StringSliceVar(&o.httpHosts, "http-hosts", nil, "more host `names` by which browsers may reach the console")
+	f.DurationVar(&o.slowlogThreshold, "slowlog-threshold", server.DefaultSlowlogThreshold, "how long a command must take to be in SLOWLOG")
 	f.StringVar(&o.secretFile, "secret-file", "", "`file` with the secret that all nodes share; needed off loopback")
 	f.IntVar(&o.maxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "the largest request, in `bytes`")
 	f.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
@@ -137,13 +148,18 @@ func (o *serveOptions) clientAddr(bound net.Addr, peers map[string]string) strin
 
 func (o *serveOptions) configs(log *slog.Logger) (node cluster.Config, clients server.Config, err error) {
 	node = cluster.Config{Name: o.id, Dir: o.dir, PeerListen: o.peerListen, Log: log}
-	clients = server.Config{MaxRequestBytes: o.maxRequestBytes, MasterName: o.masterName, Version: version(), Log: log}
+	clients = server.Config{
+		MaxRequestBytes: o.maxRequestBytes, MasterName: o.masterName, HTTP: o.http, SlowlogThreshold: max(1, o.slowlogThreshold), Version: version(), Log: log,
+	}
 	if o.maxRequestBytes < server.LeastMaxRequestBytes || o.maxRequestBytes > server.MostMaxRequestBytes {
 		return node, clients, fmt.Errorf("--max-request-bytes must be from %d to %d", server.LeastMaxRequestBytes, server.MostMaxRequestBytes)
 	}
 	err = checkAddr("--listen", o.listen)
 	if err == nil && o.peerListen != "" {
 		err = checkAddr("--peer-listen", o.peerListen)
+	}
+	if err == nil && o.http != "" {
+		err = checkAddr("--http", o.http)
 	}
 	if err == nil {
 		err = o.checkDiscovery()
@@ -155,12 +171,19 @@ func (o *serveOptions) configs(log *slog.Logger) (node cluster.Config, clients s
 		node.Secret, err = readSecret("--secret-file", o.secretFile, minPeerSecretBytes)
 	}
 	if err == nil {
-		clients.Password, err = readSecret("--password-file", o.passwordFile, 1)
+		clients.Credentials, err = o.credentials.read()
+	}
+	for _, addr := range append([]string{o.http, o.listen, o.advertise, node.Peers[o.id]}, o.httpHosts...) {
+		if host, _, _ := strings.Cut(strings.TrimSpace(addr), ":"); host != "" {
+			clients.HTTPHosts = append(clients.HTTPHosts, host)
+		}
 	}
 	return node, clients, err
 }
 
 func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	nodeConfig, serverConfig, err := o.configs(log)
 	if err != nil {
 		return err
@@ -172,18 +195,29 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	nodeConfig.ClientAddr = o.clientAddr(clients.Addr(), nodeConfig.Peers)
+	nodeConfig.ClientAddr, nodeConfig.OnSync = o.clientAddr(clients.Addr(), nodeConfig.Peers), clients.ObserveSync
 	node, err := cluster.Start(nodeConfig)
 	if err != nil {
 		return err
 	}
 	clients.Serve(node)
 	log.Info("serving", "addr", clients.Addr(), "dir", o.dir)
+	if o.http != "" {
+		log.Info("the console and metrics are up", "http", clients.HTTPAddr())
+	}
 
-	select {
-	case <-node.Stopped():
-		return node.Err()
-	case <-ctx.Done():
+	for running := true; running; {
+		select {
+		case <-hangups:
+			o.reload(clients, log)
+		case <-node.Stopped():
+			return node.Err()
+		case <-node.Dismissed():
+			log.Info("this node has been removed from the cluster; to join again it needs an empty directory")
+			running = false
+		case <-ctx.Done():
+			running = false
+		}
 	}
 	log.Info("stopping")
 	handover, cancel := context.WithTimeout(context.WithoutCancel(ctx), handoverTime)
@@ -196,4 +230,16 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	return node.Close()
+}
+
+func (o *serveOptions) reload(clients *server.Server, log *slog.Logger) {
+	credentials, err := o.credentials.read()
+	if err == nil {
+		err = clients.Reload(credentials)
+	}
+	if err != nil {
+		log.Error("cannot reload; the old users and certificate stay", "error", err)
+	} else {
+		log.Info("reloaded the users and the certificate")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -23,8 +24,10 @@ const (
 
 // A Target is a server that speaks RESP, and the keys to use there.
 type Target struct {
-	Addr     string `json:"addr"`
-	Password string `json:"-"`
+	Addr     string      `json:"addr"`
+	User     string      `json:"-"`
+	Password string      `json:"-"`
+	TLS      *tls.Config `json:"-"`
 	// Key is the stream. The list's name adds ":list".
 	Key string `json:"-"`
 	// MaxLen, unless zero, has each append trim the stream.
@@ -52,9 +55,12 @@ func (t Target) Dial(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.TLS != nil {
+		socket = tls.Client(socket, t.TLS)
+	}
 	c := &Conn{Target: t, socket: socket, in: bufio.NewReaderSize(socket, 16<<10), consumer: rand.Text()}
 	if t.Password != "" {
-		if err := c.Do("AUTH", t.Password); err != nil {
+		if err := c.Do("AUTH", cmp.Or(t.User, "default"), t.Password); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}

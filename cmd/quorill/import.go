@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+
+	"quorill/cmd/quorill/importer"
+)
+
+type importSource struct{ url, passwordFile, caFile string }
+
+// options never repeats the URL, which may hold a password.
+func (s importSource) options() (o *redis.Options, oneDB bool, err error) {
+	parsed, err := url.Parse(s.url)
+	if err == nil {
+		o, err = redis.ParseURL(s.url)
+	}
+	if err != nil {
+		return nil, false, errors.New("--from must be redis://[user[:password]@]host[:port][/database], or rediss:// for TLS, with special characters percent-encoded")
+	} else if s.caFile != "" && o.TLSConfig == nil {
+		return nil, false, errors.New("--from-ca-file needs a --from that starts with rediss://")
+	}
+	password, err := readSecret("--from-password-file", s.passwordFile, 1)
+	if err == nil && o.TLSConfig != nil {
+		o.TLSConfig.RootCAs, err = readAuthorities("--from-ca-file", s.caFile)
+	}
+	o.Password, o.Protocol, o.DisableIdentity, o.ReadTimeout = cmp.Or(password, o.Password), 2, true, time.Minute
+	return o, parsed.Scheme != "unix" && strings.Trim(parsed.Path, "/") != "" || parsed.Query().Has("db"), err
+}
+
+func importCommand() *cobra.Command {
+	var t target
+	var source importSource
+	var job importer.Job
+	cmd := t.addFlags(&cobra.Command{
+		Use: "import --from redis://HOST:PORT", Short: "Copy streams, lists and strings from a running Redis, and compare", Args: cobra.NoArgs,
+		Long: "Copy streams, lists and strings from a running Redis 6.2 to 8.8, and then compare both sides.\n\n" +
+			"Stop the source's clients first. It is only read. After an interruption, run the same command again.",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if job.From, job.OneDB, err = source.options(); err != nil {
+				return err
+			} else if _, err = t.ask(cmd.Context(), adminTimeout, "Q.STATUS"); err != nil {
+				return err
+			} else if job.To, err = t.options(); err != nil {
+				return err
+			}
+			job.Say = func(line string) { cmd.PrintErrln(line) }
+			stop := showProgress(cmd, job.Progress)
+			r, err := job.Run(cmd.Context())
+			if stop(); cmd.Context().Err() != nil {
+				return errors.New("interrupted; run the same command again to go on")
+			} else if err != nil {
+				return err
+			}
+			rows := []string{fmt.Sprintf("Copied %d keys, with %d entries and elements. %d were already there, and %d were skipped.", r.Copied, r.Items, r.AlreadyThere, r.Skipped)}
+			if r.Problems == 0 {
+				rows = append(rows, "Both sides agree on every key that was not skipped.")
+			} else {
+				err = fmt.Errorf("%d keys, named above, are not the same on both sides. Stop the source's clients, and run this again; add --replace to overwrite those that differ", r.Problems)
+			}
+			return errors.Join(report(cmd, t.asJSON, r, rows...), err)
+		},
+	})
+	f := cmd.Flags()
+	f.StringVar(&source.url, "from", "", "the source's `URL`, rediss:// for TLS; with /number, only that database")
+	f.StringVar(&source.passwordFile, "from-password-file", "", "`file` with the source's password")
+	f.StringVar(&source.caFile, "from-ca-file", "", "`file` with the certificates to trust for the source")
+	f.BoolVar(&job.Replace, "replace", false, "overwrite keys that exist here and differ from the source's")
+	_ = cmd.MarkFlagRequired("from") // the flag exists
+	return cmd
+}

@@ -1,0 +1,142 @@
+package acl
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"quorill/fsm/command"
+)
+
+// redisCategories are Redis's. Some have no command here.
+const redisCategories = "all keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub admin fast slow blocking dangerous connection transaction scripting"
+
+// Parse reads lines of "user name rule ...". If they do not define the default user, that
+// may do everything with the password; without one it exists only if there is no text.
+// An error never repeats what may be a password.
+func Parse(text, password string, table *command.Table) (Users, error) {
+	users := Users{}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+		words := strings.Fields(line)
+		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
+			continue
+		}
+		u, err := parseUser(words, table)
+		if err == nil && users[u.Name] != nil {
+			err = fmt.Errorf("user %s is defined twice", u.Name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+		users[u.Name] = u
+	}
+	switch {
+	case text != "" && len(users) == 0:
+		return nil, errors.New("it defines no user")
+	case password != "" && users[Default] != nil:
+		return nil, errors.New("it defines the user default, and so does --password-file: keep one of them")
+	case password != "" || text == "":
+		secret := "nopass"
+		if password != "" {
+			secret = ">" + password
+		}
+		users[Default], _ = parseUser([]string{"user", Default, "on", secret, "~*", "&*", "+@all"}, table)
+	}
+	return users, nil
+}
+
+func parseUser(words []string, table *command.Table) (*User, error) {
+	if len(words) < 2 || words[0] != "user" {
+		return nil, errors.New(`it must start with "user" and a name`)
+	} else if strings.ContainsFunc(words[1], func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.ContainsAny(words[1][:1], "><#") {
+		return nil, errors.New("the user's name is missing, or has characters that do not print")
+	}
+	u := &User{Name: words[1], definition: sha256.Sum256([]byte(strings.Join(words, " "))), commands: map[*command.Spec]bool{}}
+	for i, rule := range words[2:] {
+		if err := u.apply(rule, table); err != nil {
+			return nil, fmt.Errorf("word %d: %w", i+3, err)
+		}
+	}
+	return u, nil
+}
+
+func (u *User) apply(rule string, table *command.Table) error {
+	if alias := map[string]string{"allkeys": "~*", "allchannels": "&*", "allcommands": "+@all", "nocommands": "-@all"}[strings.ToLower(rule)]; alias != "" {
+		rule = alias
+	} else if pattern, both := strings.CutPrefix(rule, "%RW~"); both {
+		rule = "~" + pattern
+	}
+	switch kind, rest := rule[0], rule[1:]; kind {
+	case '~':
+		u.keys.add(rest)
+	case '&':
+		u.channels.add(rest)
+	case '+', '-':
+		return u.setCommands(strings.ToLower(rest), kind == '+', table)
+	case '>', '<':
+		u.setPassword(sha256.Sum256([]byte(rest)), kind == '>')
+	case '#', '!':
+		hash, err := hex.DecodeString(rest)
+		if err != nil || len(hash) != sha256.Size {
+			return errors.New("a password's hash must be the 64 hexadecimal digits of its SHA-256, and a comment needs a line of its own")
+		}
+		u.setPassword([sha256.Size]byte(hash), kind == '#')
+	case '%':
+		return errors.New("keys for reading or writing only (%R~ and %W~) are not supported: use ~pattern, and limit the commands")
+	case '(':
+		return errors.New("selectors, in parentheses, are not supported: define another user")
+	default:
+		return u.setFlag(strings.ToLower(rule))
+	}
+	return nil
+}
+
+func (u *User) setFlag(flag string) error {
+	switch flag {
+	case "on", "off":
+		u.enabled = flag == "on"
+	case "nopass", "resetpass":
+		u.needsNoPassword, u.passwords = flag == "nopass", nil
+	case "resetkeys":
+		u.keys = patterns{}
+	case "resetchannels":
+		u.channels = patterns{}
+	case "reset":
+		*u = User{Name: u.Name, definition: u.definition, commands: map[*command.Spec]bool{}}
+	case "sanitize-payload", "skip-sanitize-payload":
+		// Redis writes one of these for every user. They govern only RESTORE, which is not here.
+	default:
+		return errors.New("it is not a rule that is supported (it is not shown, in case it is a password)")
+	}
+	return nil
+}
+
+func (p *patterns) add(pattern string) {
+	p.all, p.some = p.all || pattern == "*", append(p.some, []byte(pattern))
+}
+
+func (u *User) setPassword(hash [sha256.Size]byte, valid bool) {
+	if u.passwords = slices.DeleteFunc(u.passwords, func(old [sha256.Size]byte) bool { return old == hash }); valid {
+		u.needsNoPassword, u.passwords = false, append(u.passwords, hash)
+	}
+}
+
+func (u *User) setCommands(name string, allowed bool, table *command.Table) error {
+	category, isCategory := strings.CutPrefix(name, "@")
+	known := isCategory && slices.Contains(strings.Fields(redisCategories), category)
+	for _, parent := range table.All() {
+		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
+			if name == "@all" || name == parent.Name || name == spec.Name || isCategory && slices.Contains(spec.Categories(), name) {
+				u.commands[spec], known = allowed, true
+			}
+		}
+	}
+	if !known {
+		return fmt.Errorf("there is no command or category %.40q", name)
+	}
+	return nil
+}

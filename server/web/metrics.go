@@ -1,0 +1,95 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"quorill/fsm"
+	"quorill/server/acl"
+)
+
+// A scrape is the metrics that are read afresh for each request.
+type scrape []prometheus.Metric
+
+func (scrape) Describe(chan<- *prometheus.Desc) {}
+
+func (sc scrape) Collect(to chan<- prometheus.Metric) {
+	for _, m := range sc {
+		to <- m
+	}
+}
+
+// add takes the labels' names, and then as many values.
+func (sc *scrape) add(kind prometheus.ValueType, name, help string, value float64, labels ...string) {
+	names, values := labels[:len(labels)/2], labels[len(labels)/2:]
+	*sc = append(*sc, prometheus.MustNewConstMetric(prometheus.NewDesc("quorill_"+name, help, names, nil), kind, value, values...))
+}
+
+const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
+	var sc scrape
+	if s.addNode(&sc); u.MayRun(s.spec("q.info")) {
+		found := newSurvey()
+		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addAll(view, u, nil) }); err != nil {
+			http.Error(w, "The node is stopping.", http.StatusServiceUnavailable)
+			return
+		}
+		sc.addQueues(found)
+	}
+	own := prometheus.NewRegistry()
+	own.MustRegister(sc)
+	promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, own}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+func (s *site) addNode(sc *scrape) {
+	r, h := s.Node.Report(), s.Node.Health()
+	sc.add(gauge, "raft_leader", "1 if this node leads.", oneIf(r.Role == "leader"))
+	sc.add(gauge, "raft_has_leader", "1 if this node knows a leader.", oneIf(r.Leader != ""))
+	sc.add(gauge, "raft_term", "The Raft term, which each election raises.", float64(r.Term))
+	sc.add(gauge, "raft_voters", "Members that vote.", float64(h.Voters))
+	sc.add(gauge, "raft_last_index", "The end of this node's log.", float64(r.LastIndex))
+	sc.add(gauge, "raft_commit_index", "The last log entry known to be committed.", float64(r.CommitIndex))
+	sc.add(gauge, "raft_applied_index", "The last log entry applied.", float64(r.AppliedIndex))
+	sc.add(gauge, "raft_snapshot_index", "The last log entry in the snapshot.", float64(r.SnapshotIndex))
+	sc.add(gauge, "behaviour_version", "The behaviour version in force.", float64(h.Behaviour))
+	for peer, behind := range h.Behind {
+		sc.add(gauge, "raft_follower_lag_entries", "Log entries that a follower has yet to store. Only the leader has it.", float64(behind), "peer", peer)
+	}
+	sc.add(gauge, "log_bytes", "The size of the Raft log's entries.", float64(h.LogBytes))
+	sc.add(gauge, "state_bytes", "The size of the state's files.", float64(h.StateBytes))
+	sc.add(gauge, "disk_free_bytes", "Free space on the data directory's disk.", float64(h.FreeBytes))
+	sc.add(gauge, "disk_total_bytes", "The size of that disk.", float64(h.TotalBytes))
+	sc.add(gauge, "disk_short", "1 if it is so full that the cluster refuses new data.", oneIf(r.DiskShort))
+}
+
+func (sc *scrape) addQueues(found *survey) {
+	sc.add(gauge, "stream_metrics_partial", "1 if some streams or groups are left out, to bound the series.", oneIf(found.Partial))
+	for _, q := range found.Queues {
+		labels := []string{"db", "stream", strconv.Itoa(q.DB), q.Key.Text}
+		sc.add(gauge, "stream_entries", "Entries in a stream.", float64(q.Length), labels...)
+		sc.add(gauge, "stream_bytes", "Their logical size.", float64(q.Bytes), labels...)
+		sc.add(gauge, "stream_delayed_entries", "Entries that are not yet appended.", float64(q.Delayed), labels...)
+		sc.add(counter, "stream_added_total", "Entries ever appended.", float64(q.Added), labels...)
+		for _, g := range q.Groups {
+			labels := []string{"db", "stream", "group", strconv.Itoa(q.DB), q.Key.Text, g.Name.Text}
+			sc.add(gauge, "group_lag", "Entries yet to be delivered.", float64(g.Lag), labels...)
+			sc.add(gauge, "group_pending", "Entries delivered and not acked.", float64(g.Pending), labels...)
+			sc.add(gauge, "group_consumers", "Consumers in a group.", float64(g.Consumers), labels...)
+			sc.add(gauge, "group_oldest_unacked_age_seconds", "The age of the oldest entry not yet acked, by its ID.", float64(g.OldestMillis)/1000, labels...)
+			sc.add(gauge, "group_stuck", "1 if a dead letter cannot be made; Q.INFO says why.", oneIf(g.Problem != ""), labels...)
+			sc.add(counter, "group_redeliveries_total", "Deliveries after the first, under a policy.", float64(g.Redeliveries), labels...)
+			sc.add(counter, "group_dead_letters_total", "Dead letters made.", float64(g.DeadLetters), labels...)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package server_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"quorill/cluster/clustertest"
+	"quorill/server"
+)
+
+// get returns the status and the body. host and name may be empty; a user's password is its name.
+func get(t *testing.T, s *server.Server, path, host, name string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, fmt.Sprint("http://", s.HTTPAddr(), path), nil)
+	must(t, err)
+	if request.Host, request.Close = host, true; name != "" {
+		request.SetBasicAuth(name, name)
+	}
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(response.Body)
+	must(t, err)
+	return fmt.Sprint(response.StatusCode, " ", string(body))
+}
+
+func expectText(t *testing.T, got string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if absent, negated := strings.CutPrefix(want, "no "); strings.Contains(got, absent) == negated {
+			t.Fatalf("want %q in %.3000s", want, got)
+		}
+	}
+}
+
+func TestTheHTTPPortAsksForTheSameCredentials(t *testing.T) {
+	t.Parallel()
+	node := clustertest.Start(t, 1).Nodes[0]
+	s := serve(t, node, server.Config{HTTP: "127.0.0.1:0", HTTPHosts: []string{"queue.example"}, Credentials: server.Credentials{Users: users}})
+	ops := login(t, s.Addr().String(), "ops")
+	ops.send("XADD secret 1 f hidden", "XADD jobs 1 f shown")
+	ops.expect(`"1-0"`, `"1-0"`)
+	entries := func(key string) string {
+		return "/api/entries?db=0&key=" + url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(key)))
+	}
+	for _, path := range []string{"/", "/main.js", "/metrics", "/debug/pprof/", "/debug/pprof/heap", "/api/nodes", "/api/streams", entries("jobs")} {
+		expectText(t, get(t, s, path, "", "")[:3]+get(t, s, path, "", "gone")[:3]+get(t, s, path, "", "ops")[:3], "401401200")
+	}
+	expectText(t, get(t, s, "/healthz", "any.example", "")+get(t, s, "/readyz", "any.example", ""), "200 ok\n200 ok")
+	expectText(t, get(t, s, "/", "evil.example:80", "ops"), "403 ", "--http-hosts")
+	expectText(t, get(t, s, "/", "Queue.example:80", "ops"), "200 ")
+	expectText(t, get(t, s, "/debug/pprof/", "", "producer"), "403 ")
+	expectText(t, get(t, s, entries("secret"), "", "tenant"), "403 ")
+	expectText(t, get(t, s, entries("jobs"), "", "tenant"), "shown")
+	expectText(t, get(t, s, "/api/streams?match=secret", "", "tenant"), "200 ", "no secret")
+	expectText(t, get(t, s, "/metrics", "scraper.example", "tenant"), `stream="jobs"`, "no secret")
+
+	open := serve(t, node, server.Config{HTTP: "127.0.0.1:0"})
+	for _, path := range []string{"/", "/metrics", "/debug/pprof/", "/api/streams"} {
+		expectText(t, get(t, open, path, "evil.example", "")[:3]+get(t, open, path, "localhost", "")[:3], "403200")
+	}
+}
+
+func TestMetricsDescribeQueuesWithinBounds(t *testing.T) {
+	t.Parallel()
+	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0", SlowlogThreshold: time.Nanosecond})
+	u := connect(t, s.Addr().String())
+	const key = `"a\"\n\xff"`
+	u.fill("a\"\n\xff", 3, "v")
+	u.send("XGROUP CREATE "+key+" g 0", "Q.POLICY "+key+" g MAX-DELIVERIES 1 DEAD-LETTER dead", "XREADGROUP GROUP g w COUNT 2 STREAMS "+key+" >", "XNACK "+key+" g FAIL IDS 1 1")
+	u.expect("OK", "OK", "[…", "1")
+	const labels = `{db="0",group="g",stream="a\"\\n\\xff"} `
+	expectText(t, get(t, s, "/metrics", "", ""), "group_lag"+labels+"1\n", "group_pending"+labels+"1\n", "group_dead_letters_total"+labels+"1\n",
+		"group_oldest_unacked_age_seconds"+labels+"1.", `duration_seconds_count{command="xadd"} 3`, "quorill_raft_leader 1", "metrics_partial 0")
+
+	u.send("SLOWLOG RESET", "AUTH default sesame", "SET k "+strings.Repeat("v", 130), "SLOWLOG LEN")
+	u.expect("OK", "OK", "OK", "1")
+	expectText(t, u.do("SLOWLOG GET").Items[0].Items[3].String(), `["SET", "k", "vvv`, `v... (2 more bytes)"]`)
+
+	const streams = 1500
+	for i := range streams {
+		u.send(fmt.Sprint("XGROUP CREATE s", i, " g 0 MKSTREAM"))
+	}
+	for range streams {
+		u.expect("OK")
+	}
+	metrics := get(t, s, "/metrics", "", "")
+	expectText(t, fmt.Sprint(strings.Count(metrics, "\nquorill_stream_entries{"), " series\n", metrics), "1000 series", "metrics_partial 1")
+}
+
+func TestOnlyReadinessDependsOnTheQuorum(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	_, follower, _ := c.Roles()
+	s := serve(t, c.Nodes[follower], server.Config{HTTP: "127.0.0.1:0"})
+	ready := func() bool { return get(t, s, "/readyz", "", "")[:3] == "200" }
+	eventually(t, "the node is ready", ready)
+	c.Isolate(follower)
+	expectText(t, get(t, s, "/readyz", "", "")+get(t, s, "/healthz", "", ""), "503 it has no leader", "200 ok")
+	expectText(t, get(t, s, "/api/streams", "", ""), `"stale":true`)
+	c.Network.Heal()
+	eventually(t, "the node is ready again", ready)
+}
