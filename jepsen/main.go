@@ -24,7 +24,7 @@ func main() {
 	root := &cobra.Command{Use: "jepsen", Short: "Test Quorill under faults", SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVar(&reportsDir, "out", "jepsen-reports", "`directory` for reports and the nodes' logs")
-	root.AddCommand(runCommand(), defectsCommand(), startupCommand(), failoverCommand(), steadyCommand())
+	root.AddCommand(runCommand(), defectsCommand(), startupCommand(), failoverCommand(), steadyCommand(), upgradeCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")

@@ -81,6 +81,8 @@ type Variant struct {
 	// so little room for work in a log entry that commands often yield.
 	Hooks  bool
 	Defect string
+	// Next raises the behaviour version, as the next release might.
+	Next bool
 }
 
 // Sources returns the files that a variant replaces or adds, by path below root.
@@ -94,6 +96,9 @@ func (v Variant) Sources(root string) (map[string]string, error) {
 				sources[filepath.Join(dir, "hooks.go")] = "package " + filepath.Base(dir) + "\n" + hookSource
 			}
 		}
+	}
+	if v.Next {
+		patches = append(patches, patch{"fsm/entry.go", "BehaviourVersion = ", "BehaviourVersion = 1 + "})
 	}
 	if p, known := defects[v.Defect]; known {
 		patches = append(patches, p...)

@@ -32,7 +32,7 @@ type Fault struct {
 
 // All returns the faults.
 func All() []Fault {
-	return slices.Concat(processFaults(), outsideFaults(), storageFaults(), diskFaults())
+	return slices.Concat(processFaults(), outsideFaults(), storageFaults(), memberFaults(), diskFaults())
 }
 
 // A Nemesis works on one running cluster.

@@ -61,7 +61,7 @@ func (c *Cluster) prepare(o Options) error {
 		home := filepath.Join(c.scratch, name)
 		n := &Node{
 			Index: i, Name: name, Addr: ports.Addr(port), Dir: filepath.Join(home, "data"),
-			program: o.Program, control: home + "-control", logPath: filepath.Join(o.Logs, name+".log"),
+			PeerAddr: ports.Addr(port + 1), Program: o.Program, control: home + "-control", logPath: filepath.Join(o.Logs, name+".log"),
 		}
 		c.Nodes, peerAddrs = append(c.Nodes, n), append(peerAddrs, ports.Addr(port+1))
 		err = errors.Join(os.Mkdir(home, 0o700), os.Mkdir(n.control, 0o700), os.MkdirAll(o.Logs, 0o755))
@@ -147,8 +147,9 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Node) {
 
 // Status is what `quorill status --json` prints, as far as it is needed.
 type Status struct {
-	Healthy bool
-	Members []struct {
+	Healthy   bool
+	Behaviour int `json:"behaviour_version"`
+	Members   []struct {
 		Voter bool
 		Error string
 	}

@@ -19,15 +19,17 @@ import (
 // A Node is one member's process. One goroutine starts, stops and signals it; any
 // may ask it questions.
 type Node struct {
-	Index           int
-	Name, Addr, Dir string
+	Index                     int
+	Name, Addr, PeerAddr, Dir string
+	// Program may be changed while the node is stopped.
+	Program string
 	// Disk is nil unless the cluster has disks.
 	Disk *Disk
 
-	program, control, logPath string
-	args                      []string
-	process                   *process
-	deaths                    []string
+	control, logPath string
+	args             []string
+	process          *process
+	deaths           []string
 	// runs counts the starts and the exits, so it is odd while the node runs.
 	runs atomic.Int64
 	pid  atomic.Int64
@@ -49,7 +51,7 @@ func (n *Node) Start() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	p := &process{Cmd: exec.Command(n.program, n.args...), done: make(chan struct{})} //nolint:noctx // Close kills it
+	p := &process{Cmd: exec.Command(n.Program, n.args...), done: make(chan struct{})} //nolint:noctx // Close kills it
 	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{"JEPSEN_CONTROL=" + n.control}
 	if p.logFrom, err = log.Seek(0, io.SeekEnd); err == nil {
 		err = p.Start()

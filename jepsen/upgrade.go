@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quorill/jepsen/binary"
+	"quorill/jepsen/check"
+	"quorill/jepsen/history"
+	"quorill/jepsen/nemesis"
+	"quorill/jepsen/rig"
+	"quorill/jepsen/workload"
+)
+
+func upgradeCommand() *cobra.Command {
+	p := plan{duration: time.Minute, faults: []string{"none"}}
+	var old string
+	cmd := &cobra.Command{
+		Use: "upgrade", Short: "Upgrade the nodes one at a time under load, to a build with a higher behaviour version", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			c, err := p.cast()
+			if err != nil {
+				return err
+			}
+			return withProgram(ctx, binary.Variant{}, func(present string) error {
+				if old != "" {
+					return upgrade(ctx, c.workloads, old, present)
+				}
+				return withProgram(ctx, binary.Variant{Next: true}, func(next string) error { return upgrade(ctx, c.workloads, present, next) })
+			})
+		},
+	}
+	cmd.Flags().StringVar(&old, "from", "", "an older release's `binary`, to upgrade to this one")
+	cmd.Flags().StringSliceVar(&p.workloads, "workloads", []string{"all"}, "workloads that both builds have, or all")
+	return cmd
+}
+
+func upgrade(ctx context.Context, workloads []workload.Workload, old, next string) error {
+	return withCluster(rig.Options{Program: old, Nodes: 3, Logs: filepath.Join(reportsDir, "upgrade")}, func(c *rig.Cluster) error {
+		if err := startAll(ctx, c); err != nil {
+			return err
+		}
+		h := history.New(len(c.Nodes))
+		load := &workload.Load{History: h, Addrs: c.Addrs(), Seed: 1}
+		loading, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { load.Run(loading, workloads) })
+		err := restartAs(ctx, c, h, next)
+		stop()
+		if running.Wait(); err != nil {
+			return err
+		}
+		if distinct, answered := c.Nodes[0].Digests(ctx, nemesis.Patience); len(distinct) != 1 || answered != len(c.Nodes) {
+			return fmt.Errorf("%d replicas gave the digests %s", answered, distinct)
+		}
+		load.Finish(ctx, nemesis.Patience/4)
+		if check.History(h, searchPatience); len(h.Anomalies) > 0 {
+			return fmt.Errorf("%d anomalies, first %v", len(h.Anomalies), h.Anomalies[0])
+		}
+		say("PASS: no anomaly (calls: %s)", h.Summary())
+		return nil
+	})
+}
+
+// restartAs also requires that the behaviour version rises with the last node, and no sooner.
+func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program string) error {
+	var versions []int
+	for _, n := range c.Nodes {
+		rig.Sleep(ctx, time.Second)
+		fault := history.Fault{Name: "upgrade", Start: h.Now(), Reach: history.Reach{Nodes: 1 << n.Index}}
+		rig.Stop(syscall.SIGTERM, n)
+		n.Program = program
+		if err := startAll(ctx, c); err != nil {
+			return err
+		}
+		fault.End = h.Now()
+		h.AddFault(fault)
+		rig.Sleep(ctx, time.Second)
+		versions = append(versions, n.Status(ctx).Behaviour)
+		say("%s is upgraded, and the behaviour version is %d.", n.Name, versions[n.Index])
+	}
+	if versions[0] != versions[1] || versions[2] <= versions[1] {
+		return errors.New("the behaviour version did not rise with the last node")
+	}
+	return nil
+}
