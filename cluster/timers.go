@@ -14,39 +14,58 @@ const timerInterval = 25 * time.Millisecond
 
 // keepTime has the leader put in the log what the passing of time calls for.
 func (n *Node) keepTime() {
-	var lastIndex uint64
-	var exact struct {
-		index     uint64
-		dueMillis int64
-	}
+	var f forecast
 	for watch.Pause(n.ctx, timerInterval) {
 		reign, err := n.reign.Await(n.ctx, func(r *leader.Reign) bool { return r != nil })
 		if err != nil {
 			return
 		}
 		index, changed := n.applied.Watch()
-		dueMillis, _ := n.machine.DueMillis(false) // an error is met again in writeDue
-		if dueMillis <= reign.NowMicros()/1000 && index == lastIndex {
-			// A busy cluster does not notice a sweep that finds nothing. A quiet one stays quiet.
-			if exact.index != index {
-				exact.index = index
-				exact.dueMillis, _ = n.machine.DueMillis(true)
-			}
-			dueMillis = exact.dueMillis
-		}
-		if lastIndex = index; dueMillis > reign.NowMicros()/1000 {
-			select { // a second is the longest sleep, as the time can jump
+		now := reign.NowMicros() / 1000
+		if dueMillis := f.dueMillis(n.machine, index, now); dueMillis <= now {
+			n.sweep(reign)
+		} else {
+			sleep := time.Duration(min(1000, dueMillis-now)) * time.Millisecond // the time can jump
+			reign.AwakeWithin(sleep)
+			select {
 			case <-changed:
-			case <-time.After(time.Duration(min(1000, dueMillis-reign.NowMicros()/1000)) * time.Millisecond):
+			case <-time.After(sleep):
 			case <-n.ctx.Done():
 			}
-			continue
 		}
-		// It goes on with what a sweep left undone. What falls due later waits, so that a
-		// trickle of timers shares log entries.
-		for now, until := reign.NowMicros(), time.Now().Add(time.Second); n.writeDue(now) && time.Now().Before(until); {
-			now = n.machine.Progress().TimeMicros
-		}
+		reign.AwakeWithin(timerInterval)
+	}
+}
+
+// A forecast says when something is due. A busy cluster does not notice a sweep that finds
+// nothing, so there it may be early. A quiet one must stay quiet, so there it is exact.
+type forecast struct {
+	lastIndex, exactIndex uint64
+	exactMillis           int64
+}
+
+// dueMillis drops errors, which writeDue meets again.
+func (f *forecast) dueMillis(m *fsm.Machine, index uint64, nowMillis int64) int64 {
+	dueMillis, _ := m.DueMillis(false)
+	if quiet := index == f.lastIndex; dueMillis > nowMillis || !quiet {
+		f.lastIndex = index
+		return dueMillis
+	} else if f.exactIndex != index {
+		f.exactIndex = index
+		f.exactMillis, _ = m.DueMillis(true)
+	}
+	return f.exactMillis
+}
+
+// sweep goes on with what a step left undone. What falls due later waits, so that a
+// trickle of timers shares log entries.
+func (n *Node) sweep(reign *leader.Reign) {
+	// Without a majority, it would time out workers whose acks cannot be committed.
+	reign.AwakeWithin(time.Second)
+	_, nowMicros, err := reign.Confirm(n.ctx)
+	for until := time.Now().Add(time.Second); err == nil && n.writeDue(nowMicros) && time.Now().Before(until); {
+		nowMicros = n.machine.Progress().TimeMicros
+		reign.AwakeWithin(time.Second)
 	}
 }
 

@@ -239,3 +239,17 @@ func TestNonsenseIsRefusedByNameAndChangesNothing(t *testing.T) {
 	}
 	expect(t, r.digest(), before)
 }
+
+func TestAChangedPolicyAppliesToWhatIsWaiting(t *testing.T) {
+	r := newQueue(t, 2, "BACKOFF 86400000 86400000")
+	r.take("a", 2)
+	r.write("XNACK s g FAIL IDS 1 1", "XNACK s g FATAL IDS 1 2", "Q.POLICY s g BACKOFF 0 MAX-DELIVERIES 2 DEAD-LETTER dead")
+	expect(t, r.take("b", 9), "[1-0]")
+	expect(t, r.write("XREADGROUP GROUP g c CLAIM 0 STREAMS s >"), "nil-array")
+	r.pass(0)
+	expect(t, r.letters(), "[j1,s,g,1-0,2,max-deliveries j2,s,g,2-0,1,fatal]")
+
+	r.write("XTRIM s MAXLEN 0", "Q.RETAIN s MAX-LEN 1 WHEN-FULL DROP")
+	reply := r.write("Q.REDRIVE dead")
+	expect(t, fmt.Sprint(reply.Field("remaining"), r.jobs(), strings.Contains(reply.Field("problem").Text, "is full")), "1 [j1] true")
+}

@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +38,7 @@ func TestDelayedEntriesComeOnceInOrderAndNeverEarly(t *testing.T) {
 	expect(t, fmt.Sprint(r.jobs(), r.read("Q.INFO", "s").Field("delayed-bytes")), "[now a b c] 0")
 	r.expectQuiet()
 	r.write("Q.ADD s DELAY 10 job deleted", "DEL s", "XADD s * job new")
+	r.expectQuiet()
 	r.pass(20)
 	expect(t, r.jobs(), "[new]")
 }
@@ -171,4 +173,36 @@ func TestAQueueKeepsWhatIsNeededAndLosesNothing(t *testing.T) {
 		r.pass(1000)
 		r.expectQuiet()
 	})
+}
+
+func TestDelayedEntriesThatWaitForRoomComeFirst(t *testing.T) {
+	r := newQueue(t, 0, "")
+	r.write("Q.ADD s DELAY 10 job "+strings.Repeat("v", 99), "Q.RETAIN s MAX-BYTES 100", "XADD s * job small")
+	r.pass(10)
+	r.refuses("XADD s * job no", "is due, but stream 's' is full")
+	r.write("XTRIM s MAXLEN 0")
+	r.pass(50)
+	expect(t, r.read("Q.INFO", "s").Field("bytes"), "121")
+
+	r.write(append([]string{"Q.RETAIN s MAX-BYTES 0 MAX-LEN 1000"}, slices.Repeat([]string{"Q.ADD s DELAY 10 job delayed"}, 900)...)...)
+	r.write(slices.Repeat([]string{"XADD s * job plain"}, 999)...)
+	r.pass(10)
+	r.write("XGROUP SETID s g $")
+	r.refuses("XADD s * job no", "come first")
+	r.pass(0)
+	r.write("XADD s * job last")
+	expect(t, r.jobs()[998:], "[delayed last]")
+}
+
+func TestRoomIsFoundBehindManyPendingEntries(t *testing.T) {
+	const n = 30_000
+	r := newQueue(t, n, "")
+	for i := range 20 {
+		r.write(fmt.Sprint("XGROUP CREATE s other", i, " $"))
+	}
+	r.write(fmt.Sprint("Q.RETAIN s MAX-LEN ", n))
+	r.take("a", n)
+	r.write(fmt.Sprint("XACK s g ", n))
+	r.pass(50)
+	expect(t, describe(t, r.apply(r.batch(exec(1, nil, "XADD s 99999 job fits")))), `[1 done [["99999-0"]]]`)
 }

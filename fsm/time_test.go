@@ -11,7 +11,7 @@ import (
 // pass moves the time on, and writes what the leader would. It returns the outcomes of waiters.
 func (r *replica) pass(millis int64) (served []string) {
 	r.entry.TimeMicros += 1000 * millis
-	for range 100 {
+	for range 1000 {
 		writes, err := r.Due(r.entry.TimeMicros)
 		if must(r.t, err); len(writes) == 0 {
 			return served

@@ -106,7 +106,6 @@ func (r *Reign) tendMembers() {
 		if !watch.Pause(r.ctx, tendInterval) {
 			return
 		}
-		r.noteAwake()
 		r.followMembers()
 		if !r.changing.TryLock() {
 			continue

@@ -155,8 +155,7 @@ func (r *Reign) awaitEntry() bool {
 func (r *Reign) propose() {
 	for r.awaitEntry() {
 		entry, requests := r.proposer.pack()
-		r.noteAwake()
-		entry.ReleaseAll = r.wasFrozen.Swap(false)
+		entry.ReleaseAll = r.vigil.thawed()
 		began, future := time.Now(), r.Raft.Apply(r.stamp(entry).Encode(), 0)
 		r.running.Go(func() {
 			if err := future.Error(); err != nil {

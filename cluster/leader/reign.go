@@ -8,7 +8,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -59,10 +58,7 @@ type Reign struct {
 	transferring sync.Mutex
 	// changing is held from a look at the members until the change that it led to has ended.
 	changing sync.Mutex
-	// awakeMillis is when the process was last seen to run, and wasFrozen whether it has
-	// stopped for long since the last log entry.
-	awakeMillis atomic.Int64
-	wasFrozen   atomic.Bool
+	vigil    vigil
 }
 
 // Begin starts a reign in term, which lasts at most as long as ctx. It returns
@@ -82,7 +78,6 @@ func Begin(ctx context.Context, config Config, term uint64) (*Reign, error) {
 		return nil, r.Wait()
 	}
 	r.Hurry(r.Raft.CommitIndex()) // what the last leader committed may be news to the followers
-	r.noteAwake()
 	r.running.Go(r.propose)
 	r.running.Go(r.tendMembers)
 	return r, nil

@@ -14,8 +14,6 @@ const (
 	clockSampleLife = 2 * probeInterval
 	// Clocks this close to each other agree.
 	clockTolerance = time.Second
-	// A process that does not run for so long may have had all the others frozen with it.
-	frozenAfter = 3 * tendInterval
 )
 
 // stamp fills in all that the state machine may know of the world outside the log.
@@ -34,14 +32,6 @@ func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 	r.probes.mu.Unlock()
 	e.Behaviour = max(1, r.Machine.Progress().Behaviour, supported)
 	return e
-}
-
-// noteAwake goes by the wall clock, which also counts the time that a machine sleeps.
-func (r *Reign) noteAwake() {
-	now := time.Now().UnixMilli()
-	if last := r.awakeMillis.Swap(now); last != 0 && now-last > frozenAfter.Milliseconds() {
-		r.wasFrozen.Store(true)
-	}
 }
 
 // awaitFounders gives the members of a new cluster a moment to say which behaviour

@@ -84,3 +84,17 @@ func TestDamageIsFoundByTheScrubAndNeverSent(t *testing.T) {
 		t.Fatalf("sending gave %v, after %d reports", err, reports)
 	}
 }
+
+func TestAnOldSnapshotIsGoneOnceTheStoreIsClosed(t *testing.T) {
+	dir := t.TempDir()
+	s := capture(t, dir, func(err error) { t.Error(err) })
+	sent, err := send(t, s)
+	must(t, err)
+	sink := newSink(t, s)
+	_, err = sink.ReadFrom(bytes.NewReader(sent))
+	must(t, errors.Join(err, sink.Close()))
+	s.Close()
+	if left, err := os.ReadDir(dir); err != nil || len(left) != 1 || left[0].Name() != sink.ID() {
+		t.Fatalf("%v is left, with %v", left, err)
+	}
+}

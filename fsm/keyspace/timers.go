@@ -102,6 +102,14 @@ func (db DB) MoveChore(v Value, part uint64, note []byte, fromMillis, toMillis i
 	db.setCounters(n)
 }
 
+// CancelChore removes a chore, unless it has fired.
+func CancelChore(tx *store.Tx, v Value, part uint64, dueMillis int64) {
+	db := DB{tx, v.Prefix[:2]}
+	if dueMillis != 0 && tx.Get(db.timerKey(timer{uint64(dueMillis), v.number(), choreTimer, part})) != nil {
+		db.MoveChore(v, part, nil, dueMillis, 0)
+	}
+}
+
 // Due reports whether a sweep may find something to do. If not, no key has expired.
 func (db DB) Due(nowMillis int64) bool {
 	n := db.counters()

@@ -91,6 +91,7 @@ func (c *cleared) take(all bool) (ranges []keyRange) {
 func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
 	spared, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
 	db.cleared.note(spared[:min(len(spared), maxSpared)], false)
+	db.cleared.note(slices.DeleteFunc(spared[min(len(spared), maxSpared):], func(r keyRange) bool { return !r.flushed }), false)
 	return err
 }
 
@@ -119,7 +120,7 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 		others, err := db.reclaim(ctx, ranges[half:], urgent)
 		return append(spared, others...), err
 	}
-	if stretchBytes > maxStretchBytes && !ranges[0].flushed {
+	if stretchBytes > maxStretchBytes && !ranges[0].flushed && !urgent {
 		// A compaction would read all that it drops.
 		ranges[0].flushed = true
 		return ranges, db.pebble.Flush()

@@ -144,8 +144,9 @@ func (g *group) adopt(r rules) {
 		g.policy = g.newPolicy()
 	}
 	p := g.policy
-	if old == (rules{}) || r == (rules{}) || old.maxDeliveries != r.maxDeliveries || old.deadLetterKey != r.deadLetterKey {
-		// These decide in which set an entry belongs.
+	if old == (rules{}) || r == (rules{}) || old.maxDeliveries != r.maxDeliveries || old.deadLetterKey != r.deadLetterKey ||
+		r.minBackoffMillis < old.minBackoffMillis || r.maxBackoffMillis < old.maxBackoffMillis {
+		// These decide where an entry belongs.
 		s.empty(&g.byIdle, &p.released, &p.doomed)
 		g.indexedTo = entryID{}
 	}
@@ -210,7 +211,8 @@ func qretain(c *command.Call) error {
 		s.empty(&sv.loose)
 		sv.freeBelow, sv.scannedTo = entryID{}, entryID{}
 		s.setAlarm(never)
-		c.Work += s.tend(command.SmallWork)
+		work := s.tend(command.SmallWork)
+		c.Work += work
 	}
 	s.save()
 	c.Out.OK()

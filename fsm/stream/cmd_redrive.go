@@ -13,7 +13,7 @@ const (
 	// maxRedriven is as many as one call hands back. Each counts for redriveWork.
 	maxRedriven, redriveWork = 10_000, 2 * moveWork
 	// maxPassed is how many that cannot be handed back one call looks at.
-	maxPassed = command.WorkBudget - maxRedriven*redriveWork
+	maxPassed, passWork = 20_000, moveWork / 2
 )
 
 // A redrive is one Q.REDRIVE. It works on one source stream at a time.
@@ -23,6 +23,8 @@ type redrive struct {
 
 	returned, appended int64
 	firstRefusal       string
+	// full has the streams that have refused an entry, which is costly to find out.
+	full map[string]error
 }
 
 // source returns the group that failed a dead letter.
@@ -59,11 +61,7 @@ func (r *redrive) handBack(body []byte) error {
 	}
 	// A stream that was made anew may have another entry under that ID.
 	if e, live := g.stream.entry(id); !live || !bytes.Equal(g.stream.body(e), wire.AppendList(nil, l.fields)) {
-		err := g.stream.push(l.fields)
-		if g.stream.save(); err == nil {
-			r.appended++
-		}
-		return err
+		return r.appendAnew(g.stream, l.fields)
 	}
 	if d, pending := g.delivery(id); !g.lastDelivered.less(id) && (!pending || d.nacked()) {
 		g.nack(id, 0)
@@ -71,6 +69,22 @@ func (r *redrive) handBack(body []byte) error {
 	}
 	r.returned++
 	return nil
+}
+
+// appendAnew drops nothing that a group needs, or a redrive could push out its own entries.
+func (r *redrive) appendAnew(s *stream, fields [][]byte) error {
+	if r.full[string(s.name)] != nil {
+		return r.full[string(s.name)]
+	}
+	drop := s.service.drop
+	s.service.drop = false
+	err := s.push(fields)
+	if s.service.drop, r.full[string(s.name)] = drop, err; err == nil {
+		s.awaitAging(s.lastGenerated)
+		r.appended++
+	}
+	s.save()
+	return err
 }
 
 func qredrive(c *command.Call) (err error) {
@@ -83,14 +97,14 @@ func qredrive(c *command.Call) (err error) {
 	if err != nil {
 		return err
 	}
-	r := redrive{call: c}
+	r := redrive{call: c, full: map[string]error{}}
 	if r.letters, err = find(c, c.Args[1]); err != nil {
 		return err
 	}
 	remaining := int64(0)
 	if s := r.letters; s != nil {
 		count = min(count, maxRedriven, s.live.entries)
-		if c.Yields(count*redriveWork + min(s.live.entries-count, maxPassed)) {
+		if c.Yields(count*redriveWork + min(s.live.entries-count, maxPassed)*passWork) {
 			return nil
 		}
 		r.run(count)
@@ -107,14 +121,15 @@ func qredrive(c *command.Call) (err error) {
 func (r *redrive) run(count int64) {
 	c, s := r.call, r.letters
 	var done []entryID
+	passed := 0
 	for e := range s.ascending(everything()) {
-		if int64(len(done)) == count || c.Work >= command.WorkBudget {
+		if int64(len(done)) == count || passed == maxPassed || c.Work >= command.WorkBudget {
 			break
 		}
-		c.Work += 1 + command.WorkOfBytes(int(e.bodyBytes))
+		c.Work += command.WorkOfBytes(int(e.bodyBytes))
 		if err := r.handBack(s.body(e)); err == nil {
 			done, c.Work = append(done, e.id), c.Work+redriveWork
-		} else if r.firstRefusal == "" {
+		} else if passed, c.Work = passed+1, c.Work+passWork; r.firstRefusal == "" {
 			r.firstRefusal = fmt.Sprintf("%s stays: %s", e.id.appendText(nil), explanation(err))
 		}
 	}

@@ -117,9 +117,10 @@ func xadd(c *command.Call) error {
 			return nil
 		}
 	}
-	if s.service != nil && s.service.holdUp != "" {
-		s.catchUp() // delayed entries that wait for room come first
-		s.save()
+	if s.yieldsForRoom(r.fields) {
+		return nil
+	} else if err := s.awaitTurn(); err != nil {
+		return err
 	}
 	id, err := r.id.resolve(s.lastGenerated, c.NowMillis())
 	if err != nil {
@@ -128,14 +129,16 @@ func xadd(c *command.Call) error {
 	if ok, err := r.trim.affordable(c, s, 1); !ok {
 		return err
 	}
-	if err := s.makeRoom(r.fields); err != nil {
+	if err := s.makeRoom(sizeOf(r.fields)); err != nil {
 		s.save()
 		return err
 	}
 	if s.add(id, r.fields); once != nil {
 		once.remember(c, id)
 	}
-	r.trim.apply(c, s)
+	if r.trim.apply(c, s) > 0 {
+		s.reconsider()
+	}
 	s.save()
 	keyspace.Changed(c, c.Args[1])
 	id.write(c.Out)

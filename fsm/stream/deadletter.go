@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -52,8 +51,8 @@ func parseDeadLetter(fields [][]byte) (l deadLetter, isOne bool) {
 	return l, true
 }
 
-func (g *group) letterFor(d delivery, deliveries int64) *deadLetter {
-	l := &deadLetter{stream: g.stream.name, group: g.name, id: d.id.appendText(nil), deliveries: strconv.AppendInt(nil, deliveries, 10)}
+func (g *group) letterFor(d delivery) *deadLetter {
+	l := &deadLetter{stream: g.stream.name, group: g.name, id: d.id.appendText(nil), deliveries: strconv.AppendInt(nil, d.deliveries(), 10)}
 	e, live := g.stream.entry(d.id)
 	switch {
 	case !live:
@@ -91,10 +90,9 @@ func (g *group) bury(room int64) (work int64) {
 		return 0
 	}
 	to, err := g.deadLetterStream()
-	for err == nil && p.doomed.count > 0 && work < room {
-		deliveries, _ := p.doomed.get(p.doomed.lowest)
+	for c, before := g.stream.call, g.stream.call.Work; err == nil && p.doomed.count > 0 && work+c.Work-before < room; {
 		d, _ := g.delivery(p.doomed.lowest)
-		fields := g.letterFor(d, int64(binary.BigEndian.Uint64(deliveries))).encode()
+		fields := g.letterFor(d).encode()
 		work += moveWork + command.WorkOfBytes(wire.ListBytes(fields))
 		if err = to.push(fields); err == nil {
 			g.release(d)
@@ -114,7 +112,8 @@ func (g *group) bury(room int64) (work int64) {
 // buryNow makes the dead letters that a command has caused. A sweep does any that are left.
 func (g *group) buryNow() {
 	c := g.stream.call
-	c.Work += g.bury(max(1, min(c.WorkRoom, command.LogEntryWork)))
+	work := g.bury(max(1, min(c.WorkRoom, command.LogEntryWork)))
+	c.Work += work
 }
 
 // deadLetterKeys is Q.POLICY's command.Keys.More.

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"quorill/fsm/command"
@@ -17,15 +18,18 @@ type delays struct {
 	lastSerial   uint64
 	// holdUp says why the first of them, though due, has not been appended.
 	holdUp string
+	// backlog is set from a hold-up until all that are due have been appended.
+	backlog bool
 }
 
 func (d *delays) appendTo(b []byte) []byte {
-	return wire.AppendBytes(wire.AppendUint(wire.AppendInt(d.delayed.appendTo(b), d.delayedBytes), d.lastSerial), d.holdUp)
+	b = wire.AppendUint(wire.AppendInt(d.delayed.appendTo(b), d.delayedBytes), d.lastSerial)
+	return wire.AppendBool(wire.AppendBytes(b, d.holdUp), d.backlog)
 }
 
 func (d *delays) read(r *wire.Reader) {
 	d.delayed.read(r)
-	d.delayedBytes, d.lastSerial, d.holdUp = r.Int(), r.Uint(), string(r.Bytes())
+	d.delayedBytes, d.lastSerial, d.holdUp, d.backlog = r.Int(), r.Uint(), string(r.Bytes()), r.Bool()
 }
 
 func (d *delays) nextDueMillis() int64 {
@@ -75,23 +79,41 @@ func (s *stream) undelay(ticket entryID, body []byte) {
 
 // appendDue appends the entries that are due, in order, until one finds the stream full.
 func (s *stream) appendDue(room int64) (work int64) {
-	sv := s.service
-	for sv.holdUp = ""; work < room && sv.nextDueMillis() <= s.call.NowMillis(); {
+	sv, before := s.service, s.call.Work
+	for sv.holdUp = ""; work+s.call.Work-before < room && sv.nextDueMillis() <= s.call.NowMillis(); {
 		ticket := sv.delayed.lowest
 		body := s.tx.Fetch(s.delayedKey(ticket))
 		work += moveWork/2 + command.WorkOfBytes(len(body))
-		if err := s.push(wire.NewReader(body).List(nil)); err != nil {
-			sv.holdUp = fmt.Sprintf("%s is due, but %s", token(ticket), explanation(err))
+		size := tally{1, idBytes + int64(len(body))}
+		if sv.maxBytes > 0 {
+			size.bytes = min(size.bytes, sv.maxBytes) // it was accepted under a higher limit
+		}
+		if err := s.pushAs(wire.NewReader(body).List(nil), size); err != nil {
+			sv.holdUp = fmt.Sprintf("the delayed entry %s is due, but %s", token(ticket), explanation(err))
 		} else {
 			s.undelay(ticket, body)
 		}
 	}
+	sv.backlog = sv.holdUp != "" || sv.backlog && sv.nextDueMillis() <= s.call.NowMillis()
 	return work
+}
+
+// awaitTurn refuses an XADD while delayed entries wait for room, which it could take for ever.
+func (s *stream) awaitTurn() error {
+	if s.service == nil || !s.service.backlog {
+		return nil
+	}
+	s.catchUp()
+	if s.save(); !s.service.backlog {
+		return nil
+	}
+	return command.Limitf("ERR %s", cmp.Or(s.service.holdUp, fmt.Sprintf("stream '%s' is full: delayed entries that waited for room come first", quoted(s.name))))
 }
 
 // catchUp does at once what a command has made due, so that the next command sees it.
 func (s *stream) catchUp() {
-	s.call.Work += s.appendDue(command.SmallWork)
+	work := s.appendDue(command.SmallWork)
+	s.call.Work += work
 	if dueMillis := s.service.nextDueMillis(); s.service.retains() {
 		s.tendBy(dueMillis)
 	} else {
@@ -127,7 +149,7 @@ func qadd(c *command.Call) error {
 		return command.WrongArity("q.add")
 	}
 	s, err := findOrCreate(c, c.Args[1])
-	if err != nil {
+	if err != nil || s.yieldsForRoom(fields) {
 		return err
 	}
 	if err := s.checkRoom(fields); err != nil {

@@ -133,10 +133,11 @@ func (g *group) nack(id entryID, count int64) {
 		g.disown(old)
 	}
 	g.nacked++
-	g.record(delivery{id: id, consumer: nobody, count: count, place: g.releasePlace(count)})
-	if g.policy != nil && count == fatalCount && !g.indexedTo.less(id) {
-		g.policy.doom(id, old.count) // the mark has replaced the count
+	d := delivery{id: id, consumer: nobody, count: count, place: g.releasePlace(count)}
+	if g.policy != nil && count == fatalCount {
+		d.place = countedPlace | uint64(old.deliveries())
 	}
+	g.record(d)
 }
 
 // release ends a delivery.
@@ -177,10 +178,13 @@ func (g *group) record(d delivery) {
 func (g *group) index(d *delivery) {
 	set, released := &g.byIdle, g.policy != nil && d.nacked()
 	if released && g.dooms(*d) {
-		g.policy.doom(d.id, d.count)
+		g.policy.doomed.put(d.id, nil)
 		return
 	} else if released {
 		set, g.hasReleased = &g.policy.released, true
+		if readyMillis(d.place) > g.stream.call.NowMillis()+g.policy.backoffMillis(d.count)+1 {
+			d.place = g.releasePlace(d.count) // the backoff has been shortened
+		}
 	}
 	for _, taken := set.get(d.idleKey()); taken; _, taken = set.get(d.idleKey()) {
 		if d.place++; !released {
@@ -233,12 +237,13 @@ func (g *group) idlest(c *command.Call, minIdleMillis, count int64) (idle []deli
 		if !d.idleFor(minIdleMillis, c.NowMillis()) {
 			return idle, min(dueMillis, d.timeMillis+min(minIdleMillis, never-d.timeMillis))
 		}
-		if _, live := g.stream.entry(d.id); live {
+		switch _, live := g.stream.entry(d.id); {
+		case live && !g.policy.usedUp(d.count):
 			idle = append(idle, d)
-		} else if g.policy != nil {
-			g.dropDeleted(d)
+		case g.policy != nil:
+			g.giveBack(d)
 			c.Work++
-		} else {
+		default:
 			// As in Redis it stays pending, but it can never be claimed.
 			g.byIdle.remove(key)
 			c.Work++

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"encoding/binary"
 	"math"
 
 	"quorill/fsm/command"
@@ -14,6 +13,8 @@ const (
 	// Under a policy, the place of an entry that is nobody's has the time when it may be
 	// delivered again above so many bits.
 	placeBits = 20
+	// A fatal entry is never delivered again, so its place has this bit and its earlier count.
+	countedPlace = 1 << 63
 	// giveBackWork is the cost of taking an entry from its consumer.
 	giveBackWork = 4
 )
@@ -32,7 +33,7 @@ type policy struct {
 	alarmMillis int64
 	// released has the entries to deliver again, by place.
 	released idSet
-	// doomed has the entries that are to be dead letters, by ID, with their deliveries.
+	// doomed has the entries that are to be dead letters, by ID.
 	doomed idSet
 	// holdUp says why they are not yet. The next attempt is at retryMillis.
 	holdUp      string
@@ -48,7 +49,7 @@ type policy struct {
 func (g *group) newPolicy() *policy {
 	tx := g.stream.tx
 	return &policy{
-		released: newIDSet(tx, g.prefix.With('r'), idBytes), doomed: newIDSet(tx, g.prefix.With('x'), 8),
+		released: newIDSet(tx, g.prefix.With('r'), idBytes), doomed: newIDSet(tx, g.prefix.With('x'), 0),
 		bySilence: newIDSet(tx, g.prefix.With('s'), 0),
 	}
 }
@@ -114,9 +115,16 @@ func (g *group) dooms(d delivery) bool {
 	return !live
 }
 
-func (p *policy) doom(id entryID, deliveries int64) {
-	p.doomed.put(id, binary.BigEndian.AppendUint64(nil, uint64(deliveries)))
+// deliveries is the count, or for a fatal entry what that was before, if it is known.
+func (d delivery) deliveries() int64 {
+	if d.count == fatalCount && d.nacked() && d.place&countedPlace != 0 {
+		return int64(d.place &^ countedPlace)
+	}
+	return d.count
 }
+
+// readyMillis is when an entry that is nobody's may be delivered again.
+func readyMillis(place uint64) int64 { return int64(place >> placeBits) }
 
 // giveBack takes an entry from its consumer, as XNACK FAIL would.
 func (g *group) giveBack(d delivery) {
@@ -197,8 +205,8 @@ func (r *groupRead) deliverReleased(c *command.Call, reader *consumer, request *
 		return never
 	}
 	for released, dropped := &g.policy.released, 0; released.count > 0; {
-		if readyMillis := int64(released.lowest.seq >> placeBits); readyMillis > now {
-			return readyMillis
+		if ready := readyMillis(released.lowest.seq); ready > now {
+			return ready
 		} else if r.found.n == r.count || dropped >= command.LogEntryWork {
 			return now
 		}

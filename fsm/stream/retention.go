@@ -85,6 +85,18 @@ func (s *stream) oldestHolding(wanted tally) (n int64) {
 	return min(s.live.entries, max(n, wanted.entries))
 }
 
+func (s *stream) consultingWork() int64 { return min(command.WorkBudget, choreWork+2*s.groups) }
+
+func (s *stream) consultGroups() groupSet {
+	s.call.Work += s.consultingWork()
+	return s.groupSet()
+}
+
+// yieldsForRoom is Call.Yields for finding room for an entry.
+func (s *stream) yieldsForRoom(fields [][]byte) bool {
+	return s.retains() && (s.service.backlog || s.excess(sizeOf(fields)).positive()) && s.call.Yields(s.consultingWork())
+}
+
 func (s *stream) countBelow(id entryID) int64 { return s.live.entries - s.from(id).entries }
 
 // shed removes what the limits call for, with incoming added. It has finished unless
@@ -93,10 +105,11 @@ func (s *stream) shed(incoming tally, room int64) (work int64) {
 	sv, before := s.service, s.live.entries
 	n := max(s.oldestHolding(s.excess(incoming)), s.countBelow(s.youngFrom()))
 	allAcked := sv.acked && s.groups > 0
-	if !allAcked && (sv.drop || n == 0 || s.nth(n-1).less(sv.freeBelow)) {
+	// With nothing incoming it scans ahead, so that an XADD seldom has to.
+	if !allAcked && (sv.drop || n > 0 && incoming.positive() && s.nth(n-1).less(sv.freeBelow)) {
 		s.trimOldest(n)
 	} else {
-		groups := s.groupSet()
+		groups := s.consultGroups()
 		sv.freeBelow, _ = groups.neededFrom()
 		free := s.countBelow(sv.freeBelow)
 		if !sv.drop {
@@ -120,13 +133,16 @@ func (s *stream) shedBetweenPending(groups groupSet, over tally, room int64) (wo
 	var spare []entryID
 	// take reports whether it is done with e.
 	take := func(e entry) bool {
-		if work >= room || !over.positive() && !e.id.less(young) && (!sv.acked || groups == nil) {
+		if work >= room {
 			return false
+		} else if work += 1 + s.groups; groups.need(e.id) {
+			return true
 		}
-		if work += 1 + s.groups; !groups.need(e.id) {
+		goes := over.positive() || e.id.less(young) || sv.acked && groups != nil
+		if goes {
 			spare, over = append(spare, e.id), over.minus(e.tally())
 		}
-		return true
+		return goes
 	}
 	defer func() { s.trimEach(spare) }()
 	for id := range sv.loose.ascending(everything()) {
@@ -152,7 +168,7 @@ func (s *stream) agingMillis() int64 {
 	}
 	ids := span{s.youngFrom(), maxID()}
 	if !s.service.drop {
-		ids.last = s.groupSet().deliveredTo()
+		ids.last = s.consultGroups().deliveredTo()
 	}
 	if e, found := firstOf(s.ascending(ids)); found {
 		return s.tooOldMillis(e.id)
@@ -173,15 +189,15 @@ func (s *stream) awaitAging(id entryID) {
 
 // makeRoom prepares for an entry, or says why it cannot be added. Either way it may have
 // removed some that no group needs, so the caller saves the stream.
-func (s *stream) makeRoom(fields [][]byte) error {
+func (s *stream) makeRoom(incoming tally) error {
 	if !s.retains() {
 		return nil
 	}
-	incoming := sizeOf(fields)
 	if err := s.checkSize(incoming); err != nil || !s.excess(incoming).positive() {
 		return err
 	}
-	s.call.Work += s.shed(incoming, command.WorkBudget)
+	work := s.shed(incoming, command.WorkBudget)
+	s.call.Work += work
 	if over := s.excess(incoming); over.positive() {
 		return s.errFull(over)
 	}
@@ -198,7 +214,7 @@ func (s *stream) checkRoom(fields [][]byte) error {
 	if err := s.checkSize(incoming); err != nil || s.service.drop || !s.excess(incoming).positive() {
 		return err
 	}
-	for g := range s.allGroups() {
+	for _, g := range s.consultGroups() {
 		needed := s.from(after(g.lastDelivered).first)
 		if over := s.excess(incoming.plus(needed).minus(s.live)); over.positive() {
 			return s.errFull(over)
@@ -219,7 +235,7 @@ func (s *stream) errFull(over tally) error {
 	if over.entries > 0 {
 		limit = fmt.Sprint("MAX-LEN ", s.service.maxLength)
 	}
-	_, holder := s.groupSet().neededFrom()
+	_, holder := s.consultGroups().neededFrom()
 	return command.Limitf("ERR stream '%s' is full: it has reached %s, and group '%s' has yet to read or ack its oldest entry", quoted(s.name), limit, quoted(holder))
 }
 
@@ -244,7 +260,7 @@ func (g *group) informRetention() {
 
 // reconsider has retention look again, now that less is needed or stored.
 func (s *stream) reconsider() {
-	if sv := s.service; sv != nil && (sv.acked || sv.maxAgeMillis > 0 || sv.holdUp != "" || s.excess(tally{}).positive()) {
+	if s.retains() {
 		s.tendBy(s.call.NowMillis() + retentionLagMillis)
 	}
 }

@@ -104,12 +104,28 @@ func doChore(c *command.Call, v keyspace.Value, part uint64, note []byte, room i
 		return 0
 	}
 	s, _ := find(c, name)
+	before := c.Work
 	if part == ownChore {
-		return choreWork + s.tend(room)
+		work = s.tend(room)
 	} else if g := s.group(note); g != nil && g.number == part {
-		return choreWork + g.tend(room)
+		work = g.tend(room)
 	}
-	return 0
+	work, c.Work = choreWork+work+c.Work-before, before // the sweep adds it
+	return work
+}
+
+// cancelChores is for a stream that is deleted. Those of very many groups are left to
+// fire, and find nothing.
+func (s *stream) cancelChores() {
+	v, left := keyspace.Value{Type: keyspace.Stream, Prefix: s.prefix}, command.SmallWork
+	keyspace.CancelChore(s.tx, v, ownChore, s.service.alarmMillis)
+	for g := range s.allGroups() {
+		if left--; left < 0 {
+			return
+		} else if g.policy != nil {
+			keyspace.CancelChore(s.tx, v, g.number, g.policy.alarmMillis)
+		}
+	}
 }
 
 func (s *stream) tend(room int64) (work int64) {
@@ -138,10 +154,13 @@ func findOrCreate(c *command.Call, name []byte) (*stream, error) {
 }
 
 // push is XADD with an ID of *. The caller saves the stream, even after an error.
-func (s *stream) push(fields [][]byte) error {
+func (s *stream) push(fields [][]byte) error { return s.pushAs(fields, sizeOf(fields)) }
+
+// pushAs is push for an entry that needs so much room.
+func (s *stream) pushAs(fields [][]byte, size tally) error {
 	id, err := requestedID{autoMs: true, autoSeq: true}.resolve(s.lastGenerated, s.call.NowMillis())
 	if err == nil {
-		err = s.makeRoom(fields)
+		err = s.makeRoom(size)
 	}
 	if err == nil {
 		s.add(id, fields)

@@ -148,7 +148,13 @@ func (s *stream) clear(prefix store.Key) {
 // Behaviour returns what the commands on keys need from streams.
 func Behaviour() keyspace.Behaviour {
 	return keyspace.Behaviour{
-		Drop: func(tx *store.Tx, v keyspace.Value) { loadStream(tx, v).clear(v.Prefix) },
+		Drop: func(tx *store.Tx, v keyspace.Value) {
+			s := loadStream(tx, v)
+			if s.service != nil {
+				s.cancelChores()
+			}
+			s.clear(v.Prefix)
+		},
 		Tend: forgetOldIDs, Chore: doChore, Renamed: renamed,
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
 			s := loadStream(tx, v)
