@@ -27,6 +27,8 @@ const (
 type sample struct {
 	member.Report
 	askedAt, answeredAt time.Time
+	// Its clock was between these at answeredAt.
+	earliestMicros, latestMicros int64
 	// round is the newest that had begun before the question was sent.
 	round uint64
 }
@@ -115,7 +117,7 @@ func (r *Reign) probeOn(ctx context.Context, c *peer.Conn, p *prober) {
 		}
 		s.answeredAt = time.Now()
 		ps.mu.Lock()
-		p.last = s
+		p.last = s.boundClock(p.last)
 		r.readClocks()
 		r.tally()
 		ps.mu.Unlock()

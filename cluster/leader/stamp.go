@@ -14,6 +14,8 @@ const (
 	clockSampleLife = 2 * probeInterval
 	// Clocks this close to each other agree.
 	clockTolerance = time.Second
+	// Two clocks are taken to drift apart by at most one part in so many.
+	driftShare = 10_000
 )
 
 // stamp fills in all that the state machine may know of the world outside the log.
@@ -80,13 +82,27 @@ func (r *Reign) readClocks() int64 {
 	return now
 }
 
-// clockNear returns the member's present time. It read its clock somewhere between
-// question and answer; of the times that this allows, it takes the nearest to own,
-// so that a slow answer does not look like a wrong clock.
+// boundClock knows that the member read its clock between question and answer. Unless
+// that clock has been set since, the earlier bounds hold too. Without them, each slow answer
+// would move the time of a leader whose own clock is wrong, and a timer could fire early.
+func (s sample) boundClock(before sample) sample {
+	s.earliestMicros, s.latestMicros = s.ClockMicros, s.ClockMicros+s.answeredAt.Sub(s.askedAt).Microseconds()
+	if before.ID != "" {
+		age := s.answeredAt.Sub(before.answeredAt).Microseconds()
+		drift := 1 + age/driftShare
+		earliest, latest := max(s.earliestMicros, before.earliestMicros+age-drift), min(s.latestMicros, before.latestMicros+age+drift)
+		if earliest <= latest {
+			s.earliestMicros, s.latestMicros = earliest, latest
+		}
+	}
+	return s
+}
+
+// clockNear returns the member's present time. Of those that the bounds allow, it takes
+// the nearest to own, so that a slow answer does not look like a wrong clock.
 func (s sample) clockNear(own int64) int64 {
-	earliest := s.ClockMicros + time.Since(s.answeredAt).Microseconds()
-	latest := s.ClockMicros + time.Since(s.askedAt).Microseconds()
-	return min(max(own, earliest), latest)
+	age := time.Since(s.answeredAt).Microseconds()
+	return min(max(own, s.earliestMicros+age), s.latestMicros+age)
 }
 
 // median takes, of two middle values, the nearer to reference.
