@@ -72,10 +72,13 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// version is the one that the Go toolchain stamped from the repository, if any.
+// release is set by `make dist`.
+var release string
+
+// version is that, or the one that the Go toolchain stamped from the repository.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+	if info, ok := debug.ReadBuildInfo(); release == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
-	return "devel"
+	return cmp.Or(release, "devel")
 }
