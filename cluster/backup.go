@@ -106,7 +106,7 @@ func fill(dir *datadir.Dir, from io.Reader, fatal func(error)) error {
 	return capture(snapshots, h.Index, db)
 }
 
-// capture takes a snapshot for foundOnSeed, which gives it a term and members.
+// capture takes a snapshot for prepareSeed, which gives it a term and members.
 func capture(snapshots *snapshot.Store, index uint64, db *store.DB) error {
 	sink, err := snapshots.Create(raft.SnapshotVersionMax, index, 0, raft.Configuration{}, 0, nil)
 	if err != nil {

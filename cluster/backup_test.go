@@ -43,6 +43,14 @@ func TestOnlyAWholeBackupIsRestoredAndOnlyIntoNothing(t *testing.T) {
 	expectError(t, restore(t, whole, dir), "is not empty")
 
 	fresh.Start(1)
+	fresh.Leader()
+	journal := keepJournal(&fresh.Configs[0])
+	must(t, restore(t, whole, fresh.Configs[0].Dir))
+	fresh.Start(0)
+	journal.await(t, "would be a second cluster")
+	expectError(t, fresh.Nodes[1].AddMember("n1", fresh.Configs[0].PeerListen), "holds data")
+	fresh.Stop(0)
+	must(t, os.RemoveAll(fresh.Configs[0].Dir))
 	add(t, fresh, 1, 0)
 	if expectLength(t, fresh.Nodes[0], 1); fresh.Agree() != digest || fresh.Nodes[0].Report().Cluster == c.Nodes[0].Report().Cluster {
 		t.Fatal("the data differs, or the cluster is the old one")

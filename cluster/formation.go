@@ -22,6 +22,8 @@ const (
 	formationTimeout = 3 * time.Second
 	// Nodes that are started together are not each reported as missing.
 	quietFormation = time.Second
+	// Within claimWait a cluster calls each of its members, with or without a leader.
+	claimWait = 1200 * time.Millisecond
 )
 
 // An introduction is what a node tells one that has no cluster yet.
@@ -33,6 +35,12 @@ type introduction struct {
 	Peers []string `json:"peers"`
 	// Behaviour is the newest behaviour version that it can apply.
 	Behaviour uint64 `json:"behaviour"`
+	// Seeded is set if it has restored data, and no cluster yet.
+	Seeded bool      `json:"seeded,omitempty"`
+	Book   peer.Book `json:"book,omitempty"`
+
+	// via is how it was dialled.
+	via member.Member
 }
 
 // A greeting asks for an introduction and, if Replace is set, for admission.
@@ -54,11 +62,20 @@ func (n *Node) introduce(ctx context.Context, g greeting) (introduction, error) 
 			return introduction{}, err
 		}
 	}
-	return introduction{ID: n.id, Cluster: n.network.Cluster(), Members: n.members(), Peers: n.peerNames(), Behaviour: fsm.BehaviourVersion}, nil
+	cluster := n.network.Cluster()
+	return introduction{
+		ID: n.id, Cluster: cluster, Members: n.members(), Peers: n.peerNames(), Behaviour: fsm.BehaviourVersion,
+		Seeded: n.dir.Identity.Seeded && cluster == "", Book: n.network.Book(),
+	}, nil
 }
 
 // findCluster founds or joins a cluster, for a node with no data.
 func (n *Node) findCluster() {
+	// One that would found a cluster alone first listens for another, which may have it as a member.
+	alone := len(n.config.Peers) <= 1 || n.dir.Identity.Seeded
+	if listens := n.config.PeerListen != "" || len(n.config.Peers) > 0; alone && listens && !watch.Pause(n.ctx, claimWait) {
+		return
+	}
 	var lastReason string
 	for began := time.Now(); ; {
 		cluster, founders, reason := n.survey()
@@ -81,53 +98,75 @@ func (n *Node) findCluster() {
 // survey returns the cluster to enter, with its members if this node is to found
 // it, or else the reason to wait.
 func (n *Node) survey() (cluster string, founders member.List, reason error) {
-	ctx, cancel := context.WithTimeout(n.ctx, formationTimeout)
-	defer cancel()
 	self := member.Member{ID: n.id, Addr: n.config.Peers[n.config.Name], Voter: true}
 	if len(n.config.Peers) == 0 {
 		self.Addr = n.config.PeerListen
 	}
-	met, unreachable := n.meetPeers(ctx)
-	if slices.ContainsFunc(met, func(i introduction) bool { return i.Cluster != "" }) {
-		cluster, reason = n.seekAdmission(self, met)
+	var others member.List
+	for _, name := range n.peerNames() {
+		others = append(others, member.Member{ID: member.ID(name)})
+	}
+	met, unreachable := n.meet(nil, others)
+	claimants := n.network.Claimants()
+	met, _ = n.meet(met, claimants)
+	if n.dir.Identity.Seeded {
+		return datadir.RandomID(), nil, n.checkSoleSeed(met)
+	}
+	if at := slices.IndexFunc(met, func(i introduction) bool { return i.Cluster != "" }); at >= 0 {
+		// The leader may have joined or moved since --peers was written.
+		n.network.Learn(met[at].Book)
+		met, unreachable = n.meet(met, met[at].Members)
+		for _, other := range met {
+			n.network.Learn(other.Book)
+		}
+		cluster, reason = n.seekAdmission(self, met, unreachable)
 		return cluster, nil, reason
 	}
 	// A peer that does not answer may hold the data of an existing cluster.
 	if unreachable != nil {
 		return "", nil, fmt.Errorf("a new cluster needs every peer to be up: %w", unreachable)
+	} else if len(claimants) > 0 {
+		return "", nil, fmt.Errorf("%s counts this node as a member of its cluster: list the members in --peers", claimants[0].ID.Name())
 	}
-	founders = member.List{self}
-	for _, other := range met {
-		name := other.ID.Name()
-		if !slices.Equal(other.Peers, n.peerNames()) {
-			return "", nil, fmt.Errorf("%s has %v in --peers, and this node has %v: give every node the same list", name, other.Peers, n.peerNames())
-		}
-		if name < n.config.Name {
-			return "", nil, fmt.Errorf("%s has the lowest name, so it is to found the cluster", n.peerNames()[0])
-		}
-		founders = append(founders, member.Member{ID: other.ID, Addr: n.config.Peers[name], Voter: true})
-	}
-	return datadir.RandomID(), founders, nil
+	founders, reason = n.gatherFounders(self, met)
+	return datadir.RandomID(), founders, reason
 }
 
-func (n *Node) meetPeers(ctx context.Context) (met []introduction, unreachable error) {
-	var others member.List
-	for _, name := range n.peerNames() {
-		if name != n.config.Name {
-			others = append(others, member.Member{ID: member.ID(name)})
+func (n *Node) gatherFounders(self member.Member, met []introduction) (founders member.List, reason error) {
+	founders = member.List{self}
+	for _, other := range met {
+		switch name := other.ID.Name(); {
+		case other.Seeded:
+			return nil, fmt.Errorf("%s has restored data, so it is to found the cluster", name)
+		case !slices.Equal(other.Peers, n.peerNames()):
+			return nil, fmt.Errorf("%s has %v in --peers, and this node has %v: give every node the same list", name, other.Peers, n.peerNames())
+		case name < n.config.Name:
+			return nil, fmt.Errorf("%s has the lowest name, so it is to found the cluster", n.peerNames()[0])
+		default:
+			founders = append(founders, member.Member{ID: other.ID, Addr: n.config.Peers[name], Voter: true})
 		}
 	}
-	met, errs := askAll(others, func(m member.Member) (introduction, error) {
+	return founders, nil
+}
+
+// meet adds to met the introductions of those who are not in it.
+func (n *Node) meet(met []introduction, others member.List) (all []introduction, unreachable error) {
+	ctx, cancel := context.WithTimeout(n.ctx, formationTimeout)
+	defer cancel()
+	others = slices.DeleteFunc(slices.Clone(others), func(m member.Member) bool {
+		return m.ID.Name() == n.config.Name || slices.ContainsFunc(met, func(i introduction) bool { return i.ID.Name() == m.ID.Name() })
+	})
+	more, errs := askAll(others, func(m member.Member) (introduction, error) {
 		i, err := discovery.Call(ctx, n.network, m, greeting{})
-		if err != nil {
-			err = fmt.Errorf("%s: %w", m.ID, err)
+		if i.via = m; err != nil {
+			err = fmt.Errorf("%s: %w", m.ID.Name(), err)
 		}
 		return i, err
 	})
-	return slices.DeleteFunc(met, func(i introduction) bool { return i.ID == "" }), errors.Join(errs...)
+	return slices.DeleteFunc(append(met, more...), func(i introduction) bool { return i.ID == "" }), errors.Join(errs...)
 }
 
-func (n *Node) seekAdmission(self member.Member, met []introduction) (cluster string, reason error) {
+func (n *Node) seekAdmission(self member.Member, met []introduction, unreachable error) (cluster string, reason error) {
 	for _, other := range met {
 		if _, listed := other.Members.Find(n.id); listed {
 			return other.Cluster, nil
@@ -139,7 +178,7 @@ func (n *Node) seekAdmission(self member.Member, met []introduction) (cluster st
 			continue
 		}
 		ctx, cancel := context.WithTimeout(n.ctx, formationTimeout)
-		_, err := discovery.Call(ctx, n.network, member.Member{ID: other.ID}, greeting{Replace: &self})
+		_, err := discovery.Call(ctx, n.network, other.via, greeting{Replace: &self})
 		cancel()
 		if err == nil {
 			n.config.Log.Info("replacing the member that had this name; no vote until caught up")
@@ -149,6 +188,7 @@ func (n *Node) seekAdmission(self member.Member, met []introduction) (cluster st
 			return "", err
 		}
 		reason = fmt.Errorf("this node lost the data that %s had, and can be admitted again only by a leader with a majority of the others", n.config.Name)
+		reason = errors.Join(reason, unreachable)
 	}
 	return "", reason
 }

@@ -59,7 +59,7 @@ func (n *Node) addHere(ctx context.Context, newcomer member.Member) (none struct
 	if reign == nil {
 		return none, errNotLeader
 	} else if self, _ := n.members().Find(n.id); n.config.PeerListen == "" && n.network.Address(self) == "" {
-		return none, fmt.Errorf("%s has no address for other nodes: restart it with --peers %[1]s=HOST:PORT", n.Name())
+		return none, fmt.Errorf("%s has no address for other nodes: restart it with itself and the new nodes in --peers", n.Name())
 	}
 	ctx, cancel := context.WithTimeout(ctx, formationTimeout)
 	defer cancel()
@@ -73,9 +73,9 @@ func (n *Node) addHere(ctx context.Context, newcomer member.Member) (none struct
 	case peer.IsRefusal(err):
 		return none, fmt.Errorf("%s cannot be added: %w", newcomer.Addr, err)
 	case err != nil:
-		return none, fmt.Errorf("%s at %s (%w): start %s with an empty --dir, and itself and the members in --peers", NotAnswering, newcomer.Addr, err, name)
-	case met.Cluster != "":
-		return none, fmt.Errorf("%s holds data, of cluster %s: start it with an empty --dir, and itself and the members in --peers", name, met.Cluster)
+		return none, fmt.Errorf("%s at %s (%w): start %s with an empty --dir, and itself and the members in --peers, and give its port for peers", NotAnswering, newcomer.Addr, err, name)
+	case met.Cluster != "" || met.Seeded:
+		return none, fmt.Errorf("%s holds data, or has founded a cluster of its own: start it with an empty --dir, and itself and the members in --peers", name)
 	case met.Behaviour < n.machine.Progress().Behaviour:
 		return none, fmt.Errorf("%s runs an older release than the cluster needs: upgrade it", name)
 	}

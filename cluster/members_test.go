@@ -92,7 +92,14 @@ func TestAChangeThatCannotWorkIsRefused(t *testing.T) {
 
 func TestANodeComesBackAtANewAddress(t *testing.T) {
 	t.Parallel()
-	c := clustertest.Start(t, 3)
+	c := clustertest.Plan(t, 3)
+	for i, own := range c.Configs {
+		for _, other := range c.Configs {
+			own.Peers[other.Name] = other.PeerListen // with no proxy
+		}
+		c.Start(i)
+	}
+	c.Agree()
 	write(t, c.Nodes[0], "XADD s * f v")
 	var pool ports.Pool
 	defer pool.Close()
@@ -120,6 +127,13 @@ func TestANodeComesBackAtANewAddress(t *testing.T) {
 		awaitVoters(t, c.Nodes[i])
 	}
 	expectLength(t, c.Nodes[0], 1)
+
+	// A replacement finds a leader that is no longer where --peers has it.
+	eventually(t, "n1 leads", func() bool { _, err := c.Nodes[0].Transfer(t.Context(), "n1"); return err == nil })
+	c.Stop(2)
+	must(t, os.RemoveAll(c.Configs[2].Dir))
+	c.Start(2)
+	awaitVoters(t, c.Nodes[2])
 	c.Agree()
 }
 
@@ -149,4 +163,21 @@ func TestOneSurvivorBecomesANewCluster(t *testing.T) {
 	must(t, os.RemoveAll(c.Configs[other].Dir))
 	add(t, c, survivor, other)
 	expectLength(t, c.Nodes[other], length+1)
+}
+
+func TestAWipedFirstNodeRejoinsThoughItNamesNoOther(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Plan(t, 3)
+	c.Configs[0].Peers = nil
+	c.Start(0)
+	write(t, c.Nodes[0], "XADD s * f v")
+	add(t, c, 0, 1)
+	add(t, c, 0, 2)
+	c.Agree()
+	c.Stop(0)
+	c.Leader()
+	must(t, os.RemoveAll(c.Configs[0].Dir))
+	c.Start(0)
+	awaitVoters(t, c.Nodes[0])
+	expectLength(t, c.Nodes[0], 1)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -20,7 +21,8 @@ type Survivor struct {
 	Name    string      `json:"name"`
 	Cluster string      `json:"cluster"`
 	Members member.List `json:"members"`
-	// LastIndex ends its log. Doubtful entries of those are not known to be committed.
+	// LastTerm and LastIndex end its log. Doubtful entries are not known to be committed.
+	LastTerm  uint64    `json:"last_term"`
 	LastIndex uint64    `json:"last_index"`
 	Doubtful  uint64    `json:"doubtful_entries"`
 	LastWrite time.Time `json:"last_write"`
@@ -56,7 +58,7 @@ func (n *Node) recover(consent func(Survivor) error) error {
 		} else if err == nil && entry.Type == raft.LogConfiguration {
 			meta.Configuration = raft.DecodeConfiguration(entry.Data)
 		}
-		if err != nil {
+		if meta.Term = entry.Term; err != nil {
 			return err
 		}
 	}
@@ -66,7 +68,7 @@ func (n *Node) recover(consent func(Survivor) error) error {
 	}
 	if err := consent(Survivor{
 		Name: n.id.Name(), Cluster: n.dir.Identity.Cluster, Members: member.In(meta.Configuration),
-		LastIndex: last, Doubtful: last - min(last, n.log.Committed.Load()), LastWrite: time.UnixMicro(progress.TimeMicros).UTC(),
+		LastTerm: meta.Term, LastIndex: last, Doubtful: last - min(last, n.log.Committed.Load()), LastWrite: time.UnixMicro(progress.TimeMicros).UTC(),
 	}); err != nil {
 		return err
 	}
@@ -84,18 +86,24 @@ func (n *Node) recover(consent func(Survivor) error) error {
 	return n.dir.Record(datadir.Identity{ID: n.id, Seeded: true})
 }
 
-// foundOnSeed makes this node the only voter of a new cluster, which starts from the
-// snapshot. The log is new. After a crash it is all done again.
-func (n *Node) foundOnSeed() error {
+// prepareSeed makes this node the only voter in the snapshot, from which a new cluster is to
+// start. The log is new. Until the node has entered that cluster, each start does it again.
+func (n *Node) prepareSeed() error {
 	const term = 1
 	self := member.Member{ID: n.id, Addr: n.ownAddr(), Voter: true}
 	if err := n.snapshots.Refound(term, raft.Configuration{Servers: []raft.Server{self.Server()}}); err != nil {
 		return err
-	} else if err := n.log.SetUint64([]byte("CurrentTerm"), term); err != nil { // Raft's own key
-		return err
 	}
-	cluster := datadir.RandomID()
-	n.config.Log.Info("founding a new cluster on restored data; others can join by `quorill member add`", "cluster", cluster)
-	n.dir.Identity = datadir.Identity{ID: n.id, Cluster: cluster}
-	return n.dir.Join(cluster)
+	n.config.Log.Info("this directory is the seed of a new cluster; others can join by `quorill member add`")
+	return n.log.SetUint64([]byte("CurrentTerm"), term) // Raft's own key
+}
+
+// checkSoleSeed keeps one list of --peers from becoming several clusters.
+func (n *Node) checkSoleSeed(met []introduction) error {
+	for _, other := range met {
+		if name := other.ID.Name(); other.Cluster != "" || other.Seeded && name < n.config.Name {
+			return fmt.Errorf("%s has data too, and would be a second cluster: keep the data of one node, and start the others empty for `quorill member add`", name)
+		}
+	}
+	return nil
 }

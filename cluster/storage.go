@@ -33,7 +33,7 @@ func (n *Node) openStorage() (err error) {
 		return err
 	}
 	if n.snapshots.Hurry, n.log.OnSync = n.diskShort.Load, n.config.OnSync; n.dir.Identity.Seeded {
-		if err := n.foundOnSeed(); err != nil {
+		if err := n.prepareSeed(); err != nil {
 			return err
 		}
 	}

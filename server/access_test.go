@@ -84,10 +84,11 @@ func TestAReloadClosesOnlyTheUsersThatChanged(t *testing.T) {
 func TestABadRuleIsRefusedAndNoPasswordIsRepeated(t *testing.T) {
 	for text, cause := range map[string]string{
 		"user a on >open sesame":       "line 1: word 5",
+		"user a on > ~*":               "is empty",
 		"user a on #sesame":            "64 hexadecimal",
 		"\nuser a %W~jobs":             "line 2: word 3: keys for reading or writing only",
 		"user a +hset":                 `no command or category "hset"`,
-		"user a -@risky":            `no command or category "@risky"`,
+		"user a -@risky":               `no command or category "@risky"`,
 		"user a +select|0":             "no command",
 		"user a\nuser a":               "defined twice",
 		"sesame":                       `must start with "user"`,

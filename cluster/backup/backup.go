@@ -26,9 +26,8 @@ import (
 )
 
 const (
-	// Magic starts every backup.
-	Magic  = "quorill backup\n"
-	format = 1
+	opening = "quorill backup\n"
+	format  = 1
 
 	// A frame is sent once it has frameBytes. One record can make it much larger.
 	frameBytes, maxFrameBytes = 256 << 10, 128 << 20
@@ -56,7 +55,7 @@ func Write(to io.Writer, h Header, records iter.Seq2[[]byte, []byte]) error {
 		_, err := out.Write(frame)
 		return err == nil
 	}
-	_, _ = out.WriteString(Magic)
+	_, _ = out.WriteString(opening)
 	send(header)
 	var frame []byte
 	for key, value := range records {
@@ -99,25 +98,33 @@ func readFrame(r io.Reader) ([]byte, error) {
 	return frame, cutShort(err)
 }
 
-// Read reads a whole backup, and checks it. load, unless nil, is given each frame of
-// records, and may keep it. They can be trusted only once Read has returned nil.
-func Read(from io.Reader, load func(records *wire.Reader) error) (h Header, err error) {
-	sum, buffered := sha256.New(), bufio.NewReader(from)
-	r, magic := io.TeeReader(buffered, sum), make([]byte, len(Magic))
-	if n, err := io.ReadFull(r, magic); string(magic[:n]) != Magic[:n] {
+// ReadHeader reads the start of a backup.
+func ReadHeader(r io.Reader) (h Header, err error) {
+	magic := make([]byte, len(opening))
+	if n, err := io.ReadFull(r, magic); string(magic[:n]) != opening[:n] {
 		return h, errors.New("it is not a Quorill backup")
 	} else if err != nil {
 		return h, cutShort(err)
 	}
 	frame, err := readFrame(r)
-	if err == nil {
-		h, err = datadir.DecodeRecord[Header]("the backup", format, frame)
+	if err != nil {
+		return h, err
 	}
-	if err == nil && h.Behaviour > fsm.BehaviourVersion {
+	return datadir.DecodeRecord[Header]("the backup", format, frame)
+}
+
+// Read reads a whole backup, and checks it. load, unless nil, is given each frame of
+// records, and may keep it. They can be trusted only once Read has returned nil.
+func Read(from io.Reader, load func(records *wire.Reader) error) (h Header, err error) {
+	sum, buffered := sha256.New(), bufio.NewReader(from)
+	r := io.TeeReader(buffered, sum)
+	if h, err = ReadHeader(r); err == nil && h.Behaviour > fsm.BehaviourVersion {
 		err = fmt.Errorf("the backup needs behaviour version %d, and this build knows up to %d: use a newer release", h.Behaviour, fsm.BehaviourVersion)
 	}
-	for err == nil && len(frame) > 0 {
-		if frame, err = readFrame(r); err == nil && load != nil {
+	for more := true; more && err == nil; {
+		var frame []byte
+		frame, err = readFrame(r)
+		if more = len(frame) > 0; err == nil && load != nil {
 			err = load(wire.NewReader(frame))
 		}
 	}

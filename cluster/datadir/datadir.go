@@ -9,6 +9,7 @@
 package datadir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -31,6 +32,7 @@ const (
 
 	logFile      = "raft.db"
 	snapshotsDir = "snapshots"
+	workDir      = "work"
 )
 
 // An Identity says whose a directory is.
@@ -72,15 +74,31 @@ func CheckUnused(path string) error {
 	}
 	for _, e := range entries {
 		if e.Name() != "lost+found" {
-			return fmt.Errorf("%s is not empty (it holds %q), and nothing is ever restored over data: choose an empty --dir", path, e.Name())
+			return fmt.Errorf("%s is not empty (it holds %q), and nothing is ever restored over data: choose an empty --dir%s", path, e.Name(), leftoverHint(e.Name(), path))
 		}
 	}
 	return err
 }
 
+func leftoverHint(name, path string) string {
+	if _, err := os.Stat(filepath.Join(path, logFile)); err == nil || name != workDir && name != snapshotsDir {
+		return ""
+	}
+	return ". If a restore into it was interrupted, delete what that left, and restore again"
+}
+
+// checkOwner keeps root from leaving files that the node's own user could not open.
+func (d *Dir) checkOwner() error {
+	var stat unix.Stat_t
+	if err := unix.Stat(d.Path, &stat); err != nil || os.Geteuid() != 0 || stat.Uid == 0 {
+		return err
+	}
+	return fmt.Errorf("%s belongs to user %d, whose node could not read what root wrote: run this with `sudo -u '#%[2]d'`", d.Path, stat.Uid)
+}
+
 // OpenUnused locks a directory that holds nothing, and gives it no identity.
 func OpenUnused(path string) (*Dir, error) {
-	return open(path, func(*Dir) error { return CheckUnused(path) })
+	return open(path, func(d *Dir) error { return cmp.Or(CheckUnused(path), d.checkOwner()) })
 }
 
 // OpenSurvivor locks the directory of a member of a cluster, whatever its name.
@@ -95,7 +113,7 @@ func OpenSurvivor(path string) (*Dir, error) {
 		case err == nil && d.Identity.Cluster == "":
 			return fmt.Errorf("the node in %s never joined a cluster, and has no data", path)
 		}
-		return err
+		return cmp.Or(err, d.checkOwner())
 	})
 }
 
@@ -167,7 +185,7 @@ func (d *Dir) checkEmpty() error {
 	}
 	for _, e := range entries {
 		if e.Name() != "lost+found" && e.Name() != IdentityFile+unfinishedSuffix {
-			return fmt.Errorf("%s is not a node's data directory, and is not empty (it holds %q): choose an empty --dir", d.Path, e.Name())
+			return fmt.Errorf("%s is not a node's data directory, and is not empty (it holds %q): choose an empty --dir%s", d.Path, e.Name(), leftoverHint(e.Name(), d.Path))
 		}
 	}
 	return nil
@@ -195,7 +213,7 @@ func (d *Dir) LogPath() string { return d.join(logFile) }
 func (d *Dir) SnapshotsPath() string { return d.join(snapshotsDir) }
 
 // WorkPath returns the directory for the live state.
-func (d *Dir) WorkPath() string { return d.join("work") }
+func (d *Dir) WorkPath() string { return d.join(workDir) }
 
 // Space returns the free and total bytes of the directory's file system.
 func (d *Dir) Space() (freeBytes, totalBytes uint64, err error) {

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"quorill/cluster/member"
@@ -52,6 +53,26 @@ func (n *Network) note(h hello) {
 	n.keep(next)
 }
 
+// Book returns what this node knows. It must not be changed.
+func (n *Network) Book() Book { return *n.book.Load() }
+
+// Learn takes from another's book the moves of nodes that this one has no better address for.
+func (n *Network) Learn(other Book) {
+	n.noting.Lock()
+	defer n.noting.Unlock()
+	next := Book{}
+	maps.Copy(next, n.Book())
+	for name, s := range other {
+		if flag := n.addresses[name]; next[name].First == "" && s.First != "" && (flag == "" || flag == s.First) {
+			next[name] = Sighting{flag, s.First, s.Latest}
+		}
+	}
+	if !reflect.DeepEqual(next, n.Book()) && len(next) > 0 {
+		n.book.Store(&next)
+		n.keep(next)
+	}
+}
+
 // candidates returns where to dial m, in order. The handshake refuses a wrong node.
 func (n *Network) candidates(m member.Member) []string {
 	name := m.ID.Name()
@@ -59,7 +80,7 @@ func (n *Network) candidates(m member.Member) []string {
 	all := []string{flag}
 	switch latest := s.Latest[m.ID]; {
 	case string(m.ID) == name && m.Addr != "":
-		all = []string{m.Addr} // a newcomer, at the address that an operator gave
+		all = []string{m.Addr} // a newcomer or a claimant
 	case flag == "":
 		all = []string{latest, m.Addr}
 	case s.Flag == flag && s.First != "" && latest != s.First:

@@ -77,6 +77,7 @@ type Network struct {
 	cluster  string
 	handlers map[Channel]func(context.Context, *Conn)
 	conns    map[*Conn]struct{}
+	claims   map[member.ID]claim
 }
 
 // New returns a network that can dial. Addresses, by node name, come before
@@ -88,7 +89,7 @@ func New(self member.ID, secret string, addresses map[string]string, log *slog.L
 	}
 	n := &Network{
 		self: self, addresses: addresses, hasSecret: secret != "", tls: config, log: log,
-		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{},
+		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{}, claims: map[member.ID]claim{},
 	}
 	n.UseBook("", nil, func(Book) {})
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -184,6 +185,9 @@ func (n *Network) greet(c *Conn) (func(context.Context, *Conn), error) {
 func (n *Network) admit(h hello) (func(context.Context, *Conn), Refusal) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if h.Channel != Discovery && h.To != n.self && h.To.Name() == n.self.Name() {
+		n.noteClaim(h)
+	}
 	var reason string
 	switch name := n.self.Name(); {
 	case h.Format != format:

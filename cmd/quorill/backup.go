@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +20,7 @@ import (
 	"quorill/cluster/datadir"
 )
 
-const growthAdvice = "Start `quorill serve --dir %s`: it is the only voter of a new cluster. Then add empty nodes with `quorill member add`."
+const growthAdvice = "Start `quorill serve --dir %s`: it is the only voter of a new cluster. Start the other nodes empty, and add them with `quorill member add`."
 
 // A meter counts the bytes that are read, and stops at an interrupt.
 type meter struct {
@@ -56,7 +54,8 @@ func backupCommand() *cobra.Command {
 	cmd := t.addFlags(&cobra.Command{
 		Use: "backup --out FILE", Short: "Copy all data from a running cluster to a file", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkReplaceable(r.File); err != nil {
+			earlier, err := clusterIn(r.File)
+			if err != nil {
 				return err
 			}
 			file, err := os.CreateTemp(filepath.Dir(r.File), filepath.Base(r.File)+".unfinished-*")
@@ -66,36 +65,39 @@ func backupCommand() *cobra.Command {
 			defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
 			if err := r.fetch(cmd, &t, file); err != nil {
 				return fmt.Errorf("%w\nNo backup was written", err)
-			} else if err := datadir.Publish(file.Name(), r.File); err != nil {
+			} else if earlier != "" && earlier != r.Cluster {
+				return fmt.Errorf("%s is a backup of another cluster, %s, and may be its last: move it, or choose another --out", r.File, earlier)
+			}
+			if err := datadir.Publish(file.Name(), r.File); err != nil {
 				return err
 			}
 			return report(cmd, t.asJSON, r, fmt.Sprintf("Wrote %s: %s.", r.File, r))
 		},
 	})
-	cmd.Flags().StringVar(&r.File, "out", "", "the `file` to write; it may replace an earlier backup")
+	cmd.Flags().StringVar(&r.File, "out", "", "the `file` to write; it may replace an earlier backup of the same cluster")
 	_ = cmd.MarkFlagRequired("out") // the flag exists
 	return cmd
 }
 
-func checkReplaceable(path string) error {
+// clusterIn returns the cluster whose backup is at path, or "" if nothing is there.
+func clusterIn(path string) (string, error) {
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("--out: %w", err)
+	switch {
+	case path == "-" || err == nil && !info.Mode().IsRegular():
+		return "", errors.New("--out must name a plain file")
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0:
+		return "", nil
 	}
-	start := make([]byte, min(info.Size(), int64(len(backup.Magic))))
-	if info.Mode().IsRegular() {
-		file, err := os.Open(path)
-		if err == nil {
-			_, err = io.ReadFull(file, start)
-			err = errors.Join(err, file.Close())
-		}
-		if err != nil || string(start) == backup.Magic[:len(start)] {
-			return err
-		}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("--out: %w", err)
 	}
-	return fmt.Errorf("%s exists, and is not a backup: choose another --out", path)
+	defer func() { _ = file.Close() }()
+	header, err := backup.ReadHeader(file)
+	if err != nil {
+		return "", fmt.Errorf("%s exists, and is not a backup that this build knows: choose another --out", path)
+	}
+	return header.Cluster, nil
 }
 
 // fetch checks the backup as it comes.
@@ -162,57 +164,4 @@ func restoreCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	_ = cmd.MarkFlagRequired("from") // the flag exists
 	return cmd
-}
-
-func recoverCommand() *cobra.Command {
-	var dir string
-	var agreed, asJSON bool
-	cmd := &cobra.Command{
-		Use: "recover --dir DIR", Short: "Make a new cluster of one stopped survivor, when the majority is lost for good", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var survivor cluster.Survivor
-			err := cluster.Recover(dir, func(s cluster.Survivor) error {
-				if survivor = s; agreed {
-					cmd.PrintErr(risks(s))
-					return nil
-				}
-				cmd.PrintErr(risks(s), "Type yes to go on: ")
-				answer := make(chan string, 1)
-				go func() { line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n'); answer <- line }()
-				select {
-				case line := <-answer:
-					if strings.TrimSpace(line) == "yes" {
-						return nil
-					}
-				case <-cmd.Context().Done():
-				}
-				cmd.PrintErrln()
-				return errors.New("nothing was changed; to go on without being asked, pass --yes")
-			})
-			if err != nil {
-				return err
-			}
-			return report(cmd, asJSON, survivor, "Recovered. "+fmt.Sprintf(growthAdvice, dir+" --id "+survivor.Name))
-		},
-	}
-	cmd.Flags().StringVar(&dir, "dir", defaultDir, "the survivor's data `directory`")
-	cmd.Flags().BoolVar(&agreed, "yes", false, "do not ask")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
-}
-
-func risks(s cluster.Survivor) string {
-	var names []string
-	for _, m := range s.Members {
-		names = append(names, m.ID.Name())
-	}
-	return fmt.Sprintf(`%s is one of %s in cluster %s. Its log ends at entry %d, and its last write is from %s.
-
-Recovery makes it the only voter of a new cluster:
-  - Acknowledged writes that only other nodes had are LOST. If several survive, recover the one whose log ends latest.
-  - Up to %d log entries that may never have been acknowledged take effect.
-  - The other nodes can never rejoin with their data. If a majority of them can run again, start those instead:
-    left running, they would be a second cluster.
-
-`, s.Name, strings.Join(names, ", "), s.Cluster, s.LastIndex, s.LastWrite.Format(time.RFC3339), s.Doubtful)
 }

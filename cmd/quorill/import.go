@@ -40,7 +40,13 @@ func importCommand() *cobra.Command {
 	var source importSource
 	var job importer.Job
 	cmd := t.addFlags(&cobra.Command{
-		Use: "import --from redis://HOST:PORT", Short: "Copy streams, lists and strings from a running Redis, and compare", Args: cobra.NoArgs,
+		Use: "import --from redis://HOST:PORT", Short: "Copy streams, lists and strings from a running Redis, and compare",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // which is not repeated, as it may hold a password
+				return errors.New("import takes only flags: give the source as --from")
+			}
+			return nil
+		},
 		Long: "Copy streams, lists and strings from a running Redis 6.2 to 8.8, and then compare both sides.\n\n" +
 			"Stop the source's clients first. It is only read. After an interruption, run the same command again.",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -51,6 +57,7 @@ func importCommand() *cobra.Command {
 			} else if job.To, err = t.options(); err != nil {
 				return err
 			}
+			job.To.ReadTimeout = time.Minute
 			job.Say = func(line string) { cmd.PrintErrln(line) }
 			stop := showProgress(cmd, job.Progress)
 			r, err := job.Run(cmd.Context())
@@ -59,13 +66,7 @@ func importCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			rows := []string{fmt.Sprintf("Copied %d keys, with %d entries and elements. %d were already there, and %d were skipped.", r.Copied, r.Items, r.AlreadyThere, r.Skipped)}
-			if r.Problems == 0 {
-				rows = append(rows, "Both sides agree on every key that was not skipped.")
-			} else {
-				err = fmt.Errorf("%d keys, named above, are not the same on both sides. Stop the source's clients, and run this again; add --replace to overwrite those that differ", r.Problems)
-			}
-			return errors.Join(report(cmd, t.asJSON, r, rows...), err)
+			return reportImport(cmd, t.asJSON, r)
 		},
 	})
 	f := cmd.Flags()
@@ -75,4 +76,21 @@ func importCommand() *cobra.Command {
 	f.BoolVar(&job.Replace, "replace", false, "overwrite keys that exist here and differ from the source's")
 	_ = cmd.MarkFlagRequired("from") // the flag exists
 	return cmd
+}
+
+func reportImport(cmd *cobra.Command, asJSON bool, r importer.Result) (err error) {
+	rows := []string{fmt.Sprintf("Keys copied: %d, with %d entries and elements. Already there: %d. Skipped: %d.", r.Copied, r.Items, r.AlreadyThere, r.Skipped)}
+	switch {
+	case r.Problems > 0:
+		err = fmt.Errorf("keys that are not the same on both sides: %d, named above. Mend what the lines say, with the source's clients stopped, "+
+			"and run this again; --replace overwrites the keys that differ", r.Problems)
+	case r.OnlyHere > 0:
+		rows = append(rows, "Every key of the source that was not skipped is the same in Quorill.")
+	default:
+		rows = append(rows, "Both sides agree on every key that was not skipped.")
+	}
+	if r.OnlyHere > 0 {
+		rows = append(rows, fmt.Sprintf("Keys that only Quorill has: %d. Delete those that an earlier import brought, and the source has since used up.", r.OnlyHere))
+	}
+	return errors.Join(report(cmd, asJSON, r, rows...), err)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,7 +68,7 @@ func TestImportKeepsEveryDetail(t *testing.T) {
 	args := []string{"import", "--addr", f.addr(0), "--from", "rediss://reader@" + ports.Addr(tlsPort), "--from-ca-file", caFile, "--from-password-file", writeFile(t, "sesame")}
 	run(t, false, `key "blank": was already in Quorill`, args...)
 	q.check("GET blank", "mine")
-	run(t, true, "Copied 1 keys, with 0 entries and elements. 6 were already there, and 1 were skipped", append(args, "--replace")...)
+	run(t, true, "Keys copied: 1, with 0 entries and elements. Already there: 6. Skipped: 1.\nEvery key of the source that was not skipped is the same in Quorill.\nKeys that only Quorill has: 1.", append(args, "--replace")...)
 	q.check("DBSIZE", "7")
 	q.check("XPENDING s g 7 8 9", `(?s)\[\[7-0 slow 5\d{5} 9\] \[8-0 odd.* 1\]\]`)
 	q.check("TTL s", `89\d\d|9000`)
@@ -119,4 +120,22 @@ func TestImportGoesOnAfterAKillAndReportsASourceThatChanged(t *testing.T) {
 	run(t, false, `key "new": appeared in the source`, append(through(meddling("'SET', 'new', 'v'")), "--replace")...)
 	run(t, true, "Both sides agree", through(func(string) {})...)
 	q.check("XLEN s", "1999")
+	source.do("DEL new")
+	run(t, true, `key "new": is only in Quorill`, through(func(string) {})...)
+	run(t, false, "the same cluster", "import", "--addr", f.addr(0), "--from", "redis://"+f.addr(0))
+}
+
+func TestImportBearsKeysThatExpireAndItemsThatGrow(t *testing.T) {
+	t.Parallel()
+	source, f := startRedis(t), newFleet(t, 1)
+	q := f.start(0, 1)
+	q.do("DBSIZE")
+	source.do(append(slices.Repeat([]string{"RPUSH growing v"}, 340), slices.Repeat([]string{"RPUSH growing " + strings.Repeat("v", 1<<20)}, 12)...)...)
+	var lines []string
+	for i := range 3000 {
+		lines = append(lines, fmt.Sprintf([]string{"SET k%d v", "RPUSH k%d v", "XADD k%d * f v"}[i%3], i), fmt.Sprint("PEXPIRE k", i, " ", 1+i/2))
+	}
+	source.do(lines...)
+	run(t, true, "Both sides agree", "import", "--addr", f.addr(0), "--from", "redis://:sesame@"+source.Options().Addr)
+	q.check("LLEN growing", "352")
 }

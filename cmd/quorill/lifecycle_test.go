@@ -201,6 +201,7 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 			t.Fatalf("%s differs", line)
 		}
 	}
+	run(t, false, "a backup of another cluster", "backup", "--out", quiet, "--addr", restored.addr(0))
 	if id := regexp.MustCompile(`raft_cluster_id:\w+`); id.FindString(r.do("INFO raft")) == id.FindString(q.do("INFO raft")) {
 		t.Fatal("the restored cluster has the old one's ID")
 	}

@@ -117,6 +117,8 @@ func obstacleToVote(status cluster.Status, newcomer cluster.MemberStatus, promot
 	for _, m := range status.Members {
 		switch {
 		case !m.Voter && m.ID != newcomer.ID:
+		case m.Error != "" && m.ID == newcomer.ID:
+			return fmt.Sprintf("%s is joining, and does not answer yet (%s)", m.Name, m.Error), false
 		case m.Error != "":
 			return fmt.Sprintf("%s is down (%s): start it, or remove it", m.Name, m.Error), false
 		case m.AppliedIndex < promotedBy:

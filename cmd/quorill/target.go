@@ -28,6 +28,8 @@ const adminTimeout = 10 * time.Second
 type target struct {
 	addr, user, passwordFile, caFile string
 	tls, asJSON                      bool
+	// known holds the files, which may be pipes that can be read only once.
+	known *redis.Options
 }
 
 func (t *target) addFlags(cmd *cobra.Command) *cobra.Command {
@@ -43,6 +45,15 @@ func (t *target) addFlags(cmd *cobra.Command) *cobra.Command {
 
 // options hide no failure: nothing is sent twice.
 func (t *target) options() (o *redis.Options, err error) {
+	if t.known == nil {
+		if t.known, err = t.readOptions(); err != nil {
+			return nil, err
+		}
+	}
+	return new(*t.known), nil
+}
+
+func (t *target) readOptions() (o *redis.Options, err error) {
 	logging.Disable()
 	o = &redis.Options{
 		Addr: t.addr, Username: t.user, ReadTimeout: adminTimeout, MaxRetries: -1, DialerRetries: 1, DisableIdentity: true, Protocol: 2,

@@ -78,13 +78,13 @@ func (u *User) apply(rule string, table *command.Table) error {
 	case '+', '-':
 		return u.setCommands(strings.ToLower(rest), kind == '+', table)
 	case '>', '<':
-		u.setPassword(sha256.Sum256([]byte(rest)), kind == '>')
+		return u.setPassword(sha256.Sum256([]byte(rest)), kind == '>')
 	case '#', '!':
 		hash, err := hex.DecodeString(rest)
 		if err != nil || len(hash) != sha256.Size {
 			return errors.New("a password's hash must be the 64 hexadecimal digits of its SHA-256, and a comment needs a line of its own")
 		}
-		u.setPassword([sha256.Size]byte(hash), kind == '#')
+		return u.setPassword([sha256.Size]byte(hash), kind == '#')
 	case '%':
 		return errors.New("keys for reading or writing only (%R~ and %W~) are not supported: use ~pattern, and limit the commands")
 	case '(':
@@ -119,10 +119,14 @@ func (p *patterns) add(pattern string) {
 	p.all, p.some = p.all || pattern == "*", append(p.some, []byte(pattern))
 }
 
-func (u *User) setPassword(hash [sha256.Size]byte, valid bool) {
+func (u *User) setPassword(hash [sha256.Size]byte, valid bool) error {
+	if hash == sha256.Sum256(nil) {
+		return errors.New("the password is empty")
+	}
 	if u.passwords = slices.DeleteFunc(u.passwords, func(old [sha256.Size]byte) bool { return old == hash }); valid {
 		u.needsNoPassword, u.passwords = false, append(u.passwords, hash)
 	}
+	return nil
 }
 
 func (u *User) setCommands(name string, allowed bool, table *command.Table) error {

@@ -51,13 +51,17 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 		}
 	}
 	expiryMillis, err := d.from.expiry(ctx, key, d.source.isOld)
-	if err == nil && kind.text() == "string" {
+	switch {
+	case err != nil:
+	case expiryMillis == gone:
+		return false, errNothingToCopy
+	case kind.text() == "string":
 		copied, err = d.copyString(ctx, key, expiryMillis)
-	} else if err == nil {
+	default:
 		copied, err = d.copyStaged(ctx, key, kind.text(), expiryMillis)
 	}
 	if changed(err) {
-		if now := d.from.do(ctx, "EXISTS", key); now.err == nil && now.number() == 0 && expiryMillis != 0 {
+		if d.source.ending(expiryMillis) {
 			return false, errNothingToCopy
 		}
 		return false, unfit("it changed while it was being copied")

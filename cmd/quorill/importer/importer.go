@@ -6,6 +6,7 @@ package importer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -24,8 +25,8 @@ const (
 	// Each write waits for an fsync, so keys are copied side by side.
 	workers  = 16
 	scanKeys = 1000
-	// maxFindings are kept for the Result. All are said.
-	maxFindings = 1000
+	// maxFindings are kept for the Result. All are said, but for the keys that only Quorill has.
+	maxFindings, maxNamedOnlyHere = 1000, 100
 )
 
 // A Job is one import.
@@ -61,6 +62,7 @@ type Result struct {
 	AlreadyThere int64     `json:"already_there"`
 	Skipped      int64     `json:"skipped"`
 	Problems     int64     `json:"problems"`
+	OnlyHere     int64     `json:"only_in_quorill"`
 	Findings     []Finding `json:"findings"`
 }
 
@@ -141,7 +143,7 @@ func (j *Job) open(number int) (*database, error) {
 	return d, os.Remove(spool.Name())
 }
 
-func (d *database) close() { _, _, _ = d.from.Close(), d.to.Close(), d.spool.Close() }
+func (d *database) close() { d.from.close(); d.to.close(); _ = d.spool.Close() }
 
 func (d *database) finding(key, reason string) Finding {
 	return Finding{DB: d.number, Key: fmt.Sprintf("%.200q", key), Reason: reason}
@@ -230,15 +232,32 @@ func (d *database) compareAll(ctx context.Context) error {
 	if err != nil || d.result.Problems > 0 {
 		return err
 	}
-	return forEach(ctx, d.from.keys(ctx, "*"), func(ctx context.Context, key string) error {
-		here := d.to.do(ctx, "EXISTS", key)
-		if here.err != nil || here.number() > 0 {
-			return here.err
+	if err := d.findLone(ctx, d.from, d.to, func(key string) { d.problem(key, "appeared in the source during the import") }); err != nil {
+		return err
+	}
+	var named atomic.Int64
+	return d.findLone(ctx, d.to, d.from, func(key string) {
+		if named.Add(1) <= maxNamedOnlyHere {
+			d.note(d.finding(key, "is only in Quorill, and is left as it is"), nil)
 		}
-		kind := d.from.do(ctx, "TYPE", key)
-		if isCopied(kind.text()) {
-			d.problem(key, "appeared in the source during the import")
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.result.OnlyHere++
+	})
+}
+
+// findLone calls found for each key of one side that the other does not have.
+func (d *database) findLone(ctx context.Context, one, other side, found func(key string)) error {
+	return forEach(ctx, one.keys(ctx, "*"), func(ctx context.Context, key string) error {
+		there := other.do(ctx, "TYPE", key)
+		if there.err != nil || isCopied(there.text()) {
+			return there.err
 		}
-		return kind.err
+		kind := one.do(ctx, "TYPE", key)
+		expiryMillis, err := one.expiry(ctx, key, d.source.isOld)
+		if err == nil && isCopied(kind.text()) && !d.source.ending(expiryMillis) {
+			found(key)
+		}
+		return cmp.Or(kind.err, err)
 	})
 }

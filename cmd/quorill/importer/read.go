@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"hash"
 	"iter"
@@ -22,6 +23,10 @@ func pages(fetch func(count, seen int, last reply) reply) iter.Seq2[[]reply, err
 		var last reply
 		for count, seen := 4, 0; ; {
 			page := fetch(count, seen, last)
+			if errors.Is(page.err, errPageTooLarge) {
+				count = 1
+				continue
+			}
 			items := page.items()
 			if len(items) == 0 && page.err == nil || !yield(items, page.err) || len(items) < count {
 				return
@@ -48,7 +53,7 @@ func isLastPossible(last reply) bool {
 }
 
 func (s side) elements(ctx context.Context, key string) iter.Seq2[[]reply, error] {
-	return pages(func(count, seen int, _ reply) reply { return s.do(ctx, "LRANGE", key, seen, seen+count-1) })
+	return pages(func(count, seen int, _ reply) reply { return s.page(ctx, count, "LRANGE", key, seen, seen+count-1) })
 }
 
 func (s side) entries(ctx context.Context, key, lastID string) iter.Seq2[[]reply, error] {
@@ -56,7 +61,7 @@ func (s side) entries(ctx context.Context, key, lastID string) iter.Seq2[[]reply
 		if isLastPossible(last) {
 			return reply{}
 		}
-		return s.do(ctx, "XRANGE", key, after(last), lastID, "COUNT", count)
+		return s.page(ctx, count, "XRANGE", key, after(last), lastID, "COUNT", count)
 	})
 }
 
@@ -70,17 +75,28 @@ func (s side) pending(ctx context.Context, key, group string, nowMillis *int64) 
 	})
 }
 
-// expiry returns a key's last Unix time, or zero for none.
+// gone is the expiry of a key that does not exist.
+const gone = -2
+
+// An old source's expiry is worked out from two commands.
+const expirySlackMillis = 1000
+
+// expiry returns a key's last Unix time, zero for none, or gone.
 func (s side) expiry(ctx context.Context, key string, isOld bool) (millis int64, err error) {
-	if !isOld {
-		r := s.do(ctx, "PEXPIRETIME", key)
-		return max(0, r.number()), r.err
+	var r reply
+	if isOld {
+		r, millis = s.timed(ctx, "PTTL", key)
+	} else {
+		r = s.do(ctx, "PEXPIRETIME", key)
 	}
-	left, nowMillis := s.timed(ctx, "PTTL", key)
-	if left.number() < 0 {
-		return 0, left.err
+	switch r.number() {
+	case -1:
+		return 0, r.err
+	case gone:
+		return gone, r.err
+	default:
+		return millis + r.number(), r.err
 	}
-	return nowMillis + left.number(), left.err
 }
 
 // A summary has a hash of each part of a key.
@@ -143,6 +159,10 @@ func (d *database) summarize(ctx context.Context, s side, key string) (*summary,
 	case "stream":
 		err = d.summarizeStream(ctx, s, key, sum)
 	}
+	if changed(err) {
+		sum.add(partType, reply{value: s.name})
+		err = nil
+	}
 	if err == nil {
 		sum.expiryMillis, err = s.expiry(ctx, key, d.source.isOld)
 	}
@@ -177,25 +197,16 @@ func (d *database) summarizeStream(ctx context.Context, s side, key string, sum 
 
 // difference names the first part in which a key is not the same on both sides, if any.
 func (d *database) difference(ctx context.Context, key string) (part string, err error) {
-	if part, err = d.differenceNow(ctx, key); part == partType {
-		// It may have expired between the two readings.
-		return d.differenceNow(ctx, key)
-	}
-	return part, err
-}
-
-func (d *database) differenceNow(ctx context.Context, key string) (part string, err error) {
-	// An old source's expiry is worked out from two commands.
-	const expirySlackMillis = 1000
 	theirs, err := d.summarize(ctx, d.from, key)
 	var ours *summary
 	if err == nil {
 		ours, err = d.summarize(ctx, d.to, key)
 	}
-	if changed(err) {
-		return partType, nil
-	} else if err != nil {
+	if err != nil {
 		return "", err
+	}
+	if d.source.ending(theirs.expiryMillis) && d.source.ending(ours.expiryMillis) {
+		return "", nil
 	}
 	for _, part := range []string{partType, partContents, partCounters, partGroups, partMembers, partPending} {
 		theirs.add(part)

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
+	"net"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -66,13 +65,55 @@ func (r reply) sizeBytes() int {
 // A side is one database of the source or of the cluster.
 type side struct {
 	*redis.Client
-	name string
+	// capped is for asking many items at once, which may turn out to be large.
+	capped *redis.Client
+	name   string
 }
 
 func (*Job) connect(options *redis.Options, db int, name string) side {
 	o := *options
 	o.DB, o.PoolSize = db, workers+1
-	return side{redis.NewClient(&o), name}
+	capped, dial := o, redis.NewDialer(&o)
+	capped.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		conn, err := dial(ctx, network, addr)
+		if err != nil {
+			return nil, err
+		}
+		return &cappedConn{Conn: conn}, nil
+	}
+	return side{redis.NewClient(&o), redis.NewClient(&capped), name}
+}
+
+func (s side) close() { _, _ = s.Close(), s.capped.Close() }
+
+var errPageTooLarge = errors.New("the page is too large")
+
+// A cappedConn fails in the middle of a reply that is much larger than a page should be.
+type cappedConn struct {
+	net.Conn
+	replyBytes int
+}
+
+func (c *cappedConn) Write(b []byte) (int, error) {
+	c.replyBytes = 0
+	return c.Conn.Write(b)
+}
+
+func (c *cappedConn) Read(b []byte) (int, error) {
+	if c.replyBytes > 4*pageBytes {
+		return 0, errPageTooLarge
+	}
+	n, err := c.Conn.Read(b)
+	c.replyBytes += n
+	return n, err
+}
+
+// page is do for a command that gives up to count items.
+func (s side) page(ctx context.Context, count int, args ...any) reply {
+	if count == 1 {
+		return s.do(ctx, args...)
+	}
+	return s.replyOf(s.capped.Do(ctx, args...))
 }
 
 func (s side) replyOf(cmd *redis.Cmd) reply {
@@ -129,57 +170,4 @@ func (s side) keys(ctx context.Context, pattern string) iter.Seq2[string, error]
 			}
 		}
 	}
-}
-
-// A source is what the Redis says of itself.
-type source struct {
-	// isOld is set for Redis 6, which has fewer of a stream's counters, and no PEXPIRETIME.
-	isOld     bool
-	databases []int
-}
-
-// maxClockGap is how far the clocks may differ. Expiries and delivery times are copied as they are.
-const maxClockGap = 30 * time.Second
-
-func (j *Job) survey(ctx context.Context) error {
-	from, to := j.connect(j.From, 0, "the source at "+j.From.Addr), j.connect(j.To, 0, "Quorill")
-	defer func() { _, _ = from.Close(), to.Close() }()
-	info, sourceMillis := from.timed(ctx, "INFO")
-	if info.err != nil {
-		return fmt.Errorf("%w\nCheck --from, and its password and certificate", info.err)
-	}
-	limit, ownMillis := to.timed(ctx, "CONFIG", "GET", "proto-max-bulk-len")
-	j.maxRequestBytes, _ = strconv.Atoi(limit.at(1).text())
-	var major, minor int
-	_, _ = fmt.Sscanf(regexp.MustCompile(`redis_version:\S*`).FindString(info.text()), "redis_version:%d.%d", &major, &minor)
-	switch gap := time.Duration(sourceMillis-ownMillis) * time.Millisecond; {
-	case limit.err != nil:
-		return limit.err
-	case major < 6 || major == 6 && minor < 2:
-		return fmt.Errorf("the source is Redis %d.%d: upgrade it, or a replica of it, to 6.2 or later", major, minor)
-	case regexp.MustCompile(`_mode:(cluster|sentinel)`).MatchString(info.text()):
-		return errors.New("the source is a Sentinel or part of a Redis Cluster: give the address of a standalone server")
-	case gap.Abs() > maxClockGap:
-		return fmt.Errorf("the source's clock is %s from Quorill's, so keys would expire at the wrong time: set both right", gap.Round(time.Second))
-	}
-	j.source.isOld = major < 7
-	return j.findDatabases(info.text())
-}
-
-func (j *Job) findDatabases(info string) error {
-	const databases = 16
-	if j.OneDB && j.From.DB >= databases {
-		return fmt.Errorf("there are only the databases 0 to %d here", databases-1)
-	} else if j.source.databases = []int{j.From.DB}; j.OneDB {
-		return nil
-	}
-	for _, found := range regexp.MustCompile(`(?m)^db(\d+):keys=(\d+)`).FindAllStringSubmatch(info, -1) {
-		switch number, _ := strconv.Atoi(found[1]); {
-		case number >= databases:
-			j.note(Finding{DB: number, Key: "*", Reason: fmt.Sprintf("not copied: there are only the databases 0 to %d here, so MOVE its %s keys first", databases-1, found[2])}, &j.result.Problems)
-		case number > 0:
-			j.source.databases = append(j.source.databases, number)
-		}
-	}
-	return nil
 }

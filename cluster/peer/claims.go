@@ -1,0 +1,43 @@
+package peer
+
+import (
+	"maps"
+	"time"
+
+	"quorill/cluster/member"
+)
+
+// claimLife is longer than the pause between a cluster's calls to a member, with or without a leader.
+const claimLife = 3 * time.Second
+
+// A claim is a call for an earlier incarnation of this node: its cluster is still there.
+type claim struct {
+	addr string
+	at   time.Time
+}
+
+func (n *Network) forgetOldClaims() {
+	maps.DeleteFunc(n.claims, func(_ member.ID, c claim) bool { return time.Since(c.at) > claimLife })
+}
+
+// noteClaim is called with n.mu held.
+func (n *Network) noteClaim(h hello) {
+	n.forgetOldClaims()
+	if _, known := n.claims[h.From]; !known && n.cluster != "" && h.Cluster != n.cluster {
+		n.log.Error("another cluster counts a node with this name and address as its member; if this one was founded by mistake, stop it, "+
+			"and start it with an empty directory and all members in --peers", "caller", h.From.Name(), "its_cluster", h.Cluster)
+	}
+	n.claims[h.From] = claim{h.Addr, time.Now()}
+}
+
+// Claimants returns the nodes that have just called this one by its name, and another incarnation.
+// They go by name, and so are dialled where they say that they are.
+func (n *Network) Claimants() (callers member.List) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.forgetOldClaims()
+	for id, c := range n.claims {
+		callers = append(callers, member.Member{ID: member.ID(id.Name()), Addr: c.addr})
+	}
+	return callers
+}
