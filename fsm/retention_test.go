@@ -206,3 +206,20 @@ func TestRoomIsFoundBehindManyPendingEntries(t *testing.T) {
 	r.pass(50)
 	expect(t, describe(t, r.apply(r.batch(exec(1, nil, "XADD s 99999 job fits")))), `[1 done [["99999-0"]]]`)
 }
+
+func TestRetentionComesToRestWithVeryManyGroups(t *testing.T) {
+	r := newQueue(t, 1, "")
+	lines := []string{"XGROUP SETID s g $"}
+	for i := range 4200 {
+		lines = append(lines, fmt.Sprint("XGROUP CREATE s g", i, " $"))
+	}
+	r.write(append(lines, "Q.RETAIN s MAX-LEN 1000")...)
+	r.pass(100)
+	r.expectQuiet()
+}
+
+func TestADeadLetterThatCannotFitHoldsUpNoOther(t *testing.T) {
+	r := newQueue(t, 0, "DEAD-LETTER dead")
+	r.write("XADD s 1 job "+strings.Repeat("v", 600), "XADD s 2 job small", "XNACK s g FATAL IDS 2 1 2 FORCE", "XTRIM s MAXLEN 0", "Q.RETAIN s MAX-BYTES 500")
+	expect(t, fmt.Sprint(r.write("Q.REDRIVE dead").Field("remaining"), r.jobs()), "1 [small]")
+}

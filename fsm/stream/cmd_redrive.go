@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -73,8 +74,8 @@ func (r *redrive) handBack(body []byte) error {
 
 // appendAnew drops nothing that a group needs, or a redrive could push out its own entries.
 func (r *redrive) appendAnew(s *stream, fields [][]byte) error {
-	if r.full[string(s.name)] != nil {
-		return r.full[string(s.name)]
+	if err := cmp.Or(s.checkSize(sizeOf(fields)), r.full[string(s.name)]); err != nil {
+		return err
 	}
 	drop := s.service.drop
 	s.service.drop = false

@@ -135,14 +135,15 @@ func (s *stream) shedBetweenPending(groups groupSet, over tally, room int64) (wo
 	take := func(e entry) bool {
 		if work >= room {
 			return false
-		} else if work += 1 + s.groups; groups.need(e.id) {
-			return true
 		}
-		goes := over.positive() || e.id.less(young) || sv.acked && groups != nil
-		if goes {
+		if !groups.need(e.id) {
+			if !over.positive() && !e.id.less(young) && (!sv.acked || groups == nil) {
+				return false
+			}
 			spare, over = append(spare, e.id), over.minus(e.tally())
 		}
-		return goes
+		work += 1 + s.groups // only for progress, or a step could be unfinished for ever
+		return true
 	}
 	defer func() { s.trimEach(spare) }()
 	for id := range sv.loose.ascending(everything()) {
