@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ const (
 	formationTimeout = 3 * time.Second
 	// Nodes that are started together are not each reported as missing.
 	quietFormation = time.Second
-	// Within claimWait a cluster calls each of its members, with or without a leader.
-	claimWait = 1200 * time.Millisecond
+	// In this time a cluster calls each of its members twice, with or without a leader.
+	defaultClaimWait = 2200 * time.Millisecond
 )
 
 // An introduction is what a node tells one that has no cluster yet.
@@ -73,7 +74,7 @@ func (n *Node) introduce(ctx context.Context, g greeting) (introduction, error) 
 func (n *Node) findCluster() {
 	// One that would found a cluster alone first listens for another, which may have it as a member.
 	alone := len(n.config.Peers) <= 1 || n.dir.Identity.Seeded
-	if listens := n.config.PeerListen != "" || len(n.config.Peers) > 0; alone && listens && !watch.Pause(n.ctx, claimWait) {
+	if listens := n.config.PeerListen != "" || len(n.config.Peers) > 0; alone && listens && !watch.Pause(n.ctx, cmp.Or(n.config.ClaimWait, defaultClaimWait)) {
 		return
 	}
 	var lastReason string
@@ -109,7 +110,9 @@ func (n *Node) survey() (cluster string, founders member.List, reason error) {
 	met, unreachable := n.meet(nil, others)
 	claimants := n.network.Claimants()
 	met, _ = n.meet(met, claimants)
-	if n.dir.Identity.Seeded {
+	if n.dir.Identity.Seeded && len(claimants) > 0 {
+		return "", nil, fmt.Errorf("%s counts this node as a member of another cluster: stop it first", claimants[0].ID.Name())
+	} else if n.dir.Identity.Seeded {
 		return datadir.RandomID(), nil, n.checkSoleSeed(met)
 	}
 	if at := slices.IndexFunc(met, func(i introduction) bool { return i.Cluster != "" }); at >= 0 {

@@ -27,6 +27,27 @@ func (n *Node) explainIsolation() {
 	}
 }
 
+// watchForRivals logs each node in --peers that turns out to run another cluster, as after
+// a backup was restored onto two nodes that could not reach each other.
+func (n *Node) watchForRivals() {
+	for logged := map[string]bool{}; watch.Pause(n.ctx, isolationInterval); {
+		var strangers member.List
+		for _, name := range n.peerNames() {
+			if members := n.members(); len(members) > 0 && len(members.Named(name)) == 0 {
+				strangers = append(strangers, member.Member{ID: member.ID(name)})
+			}
+		}
+		met, _ := n.meet(nil, strangers)
+		for _, other := range met {
+			if other.Cluster != "" && other.Cluster != n.network.Cluster() && !logged[other.Cluster] {
+				logged[other.Cluster] = true
+				n.config.Log.Error("a node in --peers runs ANOTHER cluster, whose clients see other data; keep one of the two, and add the other's nodes empty",
+					"name", other.ID.Name(), "its_cluster", other.Cluster)
+			}
+		}
+	}
+}
+
 func (n *Node) whyIsolated() error {
 	ctx, cancel := context.WithTimeout(n.ctx, statusTimeout)
 	defer cancel()

@@ -177,6 +177,7 @@ func TestAWipedFirstNodeRejoinsThoughItNamesNoOther(t *testing.T) {
 	c.Stop(0)
 	c.Leader()
 	must(t, os.RemoveAll(c.Configs[0].Dir))
+	c.Configs[0].ClaimWait = 0 // the default
 	c.Start(0)
 	awaitVoters(t, c.Nodes[0])
 	expectLength(t, c.Nodes[0], 1)

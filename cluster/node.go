@@ -50,6 +50,8 @@ type Config struct {
 	Now func() time.Time
 	// SnapshotBytes of new log start a snapshot.
 	SnapshotBytes int64
+	// ClaimWait is how long a node listens for another cluster before it founds one alone.
+	ClaimWait time.Duration
 	// Space gives the free and total bytes of the disk.
 	Space func() (free, total uint64, err error)
 }

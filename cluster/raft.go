@@ -71,6 +71,7 @@ func (n *Node) startRaft(cluster string) error {
 	n.running.Go(n.scrub)
 	n.running.Go(n.explainIsolation)
 	n.running.Go(n.announce)
+	n.running.Go(n.watchForRivals)
 	n.running.Go(n.keepTime)
 	n.running.Go(n.followRoster)
 	n.running.Go(func() { n.Census.Run(n.ctx) })

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"quorill/cluster/leader"
@@ -26,7 +27,9 @@ func (n *Node) keepTime() {
 			n.sweep(reign)
 		} else {
 			sleep := time.Duration(min(1000, dueMillis-now)) * time.Millisecond // the time can jump
-			reign.AwakeWithin(sleep)
+			if reign.AwakeWithin(sleep) && dueMillis != math.MaxInt64 {
+				n.Mark(0) // or the outage would last until the next write
+			}
 			select {
 			case <-changed:
 			case <-time.After(sleep):

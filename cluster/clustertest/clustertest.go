@@ -55,7 +55,7 @@ func Plan(t testing.TB, size int) *Cluster {
 		Must(t, err)
 		name := fmt.Sprint("n", i+1)
 		c.Configs = append(c.Configs, cluster.Config{
-			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port), Peers: map[string]string{},
+			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port), Peers: map[string]string{}, ClaimWait: time.Millisecond,
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name),
 		})
 	}

@@ -31,11 +31,13 @@ func (v *vigil) thawed() (frozen bool) {
 	return frozen
 }
 
-// AwakeWithin promises that it will be called again within d.
-func (r *Reign) AwakeWithin(d time.Duration) {
+// AwakeWithin promises that it will be called again within d. It reports whether the next
+// log entry will end an outage.
+func (r *Reign) AwakeWithin(d time.Duration) (thawed bool) {
 	v := &r.vigil
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.check()
 	v.awakeBy = time.Now().Round(0).Add(d + oversleep)
+	return v.frozen
 }
