@@ -122,6 +122,8 @@ func TestImportGoesOnAfterAKillAndReportsASourceThatChanged(t *testing.T) {
 	q.check("XLEN s", "1999")
 	source.do("DEL new")
 	run(t, true, `key "new": is only in Quorill`, through(func(string) {})...)
+	source.do(fmt.Sprint("REPLICAOF 127.0.0.1 ", reservePort(t)))
+	run(t, false, "not in step", through(func(string) {})...)
 	run(t, false, "the same cluster", "import", "--addr", f.addr(0), "--from", "redis://"+f.addr(0))
 }
 

@@ -53,11 +53,33 @@ func (j *Job) survey(ctx context.Context) error {
 		return fmt.Errorf("the source is Redis %d.%d: upgrade it, or a replica of it, to 6.2 or later", major, minor)
 	case regexp.MustCompile(`_mode:(cluster|sentinel)`).MatchString(info.text()):
 		return errors.New("the source is a Sentinel or part of a Redis Cluster: give the address of a standalone server")
+	case isCutOffReplica(info.text()):
+		return errCutOffReplica
 	case gap.Abs() > maxClockGap:
 		return fmt.Errorf("the source's clock is %s from Quorill's, so keys would expire at the wrong time: set both right", gap.Round(time.Second))
 	}
-	j.source.isOld = major < 7
-	return j.findDatabases(keyCounts(info.text()), keyCounts(own.text()))
+	j.source.isOld, j.keysBefore = major < 7, keyCounts(own.text())
+	return j.findDatabases(keyCounts(info.text()), j.keysBefore)
+}
+
+var errCutOffReplica = errors.New("the source is a replica that is not in step with its master: wait until it is, or import from the master")
+
+func isCutOffReplica(info string) bool {
+	return regexp.MustCompile(`master_link_status:down|master_sync_in_progress:1`).MatchString(info)
+}
+
+// surveyAgain finds what has changed in the source outside the databases that were copied.
+func (j *Job) surveyAgain(ctx context.Context, from side) error {
+	info := from.do(ctx, "INFO")
+	if isCutOffReplica(info.text()) {
+		return errCutOffReplica
+	}
+	for number := range keyCounts(info.text()) {
+		if !j.OneDB && number < command.Databases && !slices.Contains(j.source.databases, number) {
+			j.note(Finding{DB: number, Key: "*", Reason: "appeared in the source during the import"}, &j.result.Problems)
+		}
+	}
+	return info.err
 }
 
 // keyCounts returns those of the databases that INFO lists.
