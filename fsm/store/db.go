@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"os"
 	"sync/atomic"
 
@@ -58,11 +59,22 @@ type DB struct {
 func Open(dir string, o Options) (*DB, error) {
 	options := pebbleOptions()
 	options.Logger, options.FS = pebbleLog(o), strictFS{vfs.Default, o.Fatal}
+	var failures atomic.Uint64 // since the last flush
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
 		},
-		BackgroundError: func(err error) { o.Log.Error("storing the state failed and will be retried", "error", err.Error()) },
+		BackgroundError: func(err error) {
+			// Pebble retries at once, thousands of times a second.
+			if n := failures.Add(1); bits.OnesCount64(n) == 1 {
+				o.Log.Error("storing the state failed and will be retried", "error", err.Error(), "failures", n)
+			}
+		},
+		FlushEnd: func(info pebble.FlushInfo) {
+			if info.Err == nil {
+				failures.Store(0)
+			}
+		},
 	}
 	p, err := pebble.Open(dir, options)
 	if err != nil {
