@@ -35,6 +35,11 @@ func History(h *history.History, patience time.Duration) (r Result) {
 	}
 	for _, l := range ledgers(h) {
 		r.Keys++
+		if l.final == nil {
+			// Without it nobody knows which unanswered appends took effect.
+			h.Report("unchecked", "%s has no final read", l.key.Name)
+			continue
+		}
 		if l.checkWhole(); l.key.Long || len(r.Views) == maxViews {
 			continue
 		}

@@ -27,10 +27,6 @@ func (l *ledger) checkWhole() {
 }
 
 func (l *ledger) checkNothingLost() {
-	if l.final == nil {
-		l.Report("unchecked", "%s has no final read", l.key.Name)
-		return
-	}
 	trimmable := 0
 	for _, op := range l.ops {
 		switch {

@@ -24,7 +24,6 @@ func cycleMember(crashes bool) func(*turn) error {
 		}
 		t.hold()
 		t.excused[n] = "has been removed from the cluster"
-		rig.Stop(syscall.SIGKILL, n)
 		if err := t.wipe(n); err != nil {
 			return err
 		} else if err := n.Start(); err != nil {

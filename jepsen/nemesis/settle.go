@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"quorill/jepsen/client"
@@ -81,7 +82,9 @@ func (n *Nemesis) healthyWithout(ctx context.Context, node *rig.Node) bool {
 	return slices.ContainsFunc(n.Others(node), func(other *rig.Node) bool { return other.Status(ctx).Healthy })
 }
 
+// wipe kills the node first: one that died of damage may have been started by another fault.
 func (n *Nemesis) wipe(node *rig.Node) error {
+	rig.Stop(syscall.SIGKILL, node)
 	n.judgeDeaths(node)
 	delete(n.damaged, node)
 	return os.RemoveAll(node.Dir)

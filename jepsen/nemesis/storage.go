@@ -145,7 +145,6 @@ func damage(pattern string, live bool) func(*turn) error {
 		for _, n := range t.victims() {
 			// Earlier harm may yet be found, and the message would name another file.
 			if t.damaged[n] != "" {
-				rig.Stop(syscall.SIGKILL, n)
 				if err := errors.Join(t.wipe(n), t.Settle(t.ctx)); err != nil {
 					return err
 				}
