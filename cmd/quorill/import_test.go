@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -140,4 +141,19 @@ func TestImportBearsKeysThatExpireAndItemsThatGrow(t *testing.T) {
 	source.do(lines...)
 	run(t, true, "Both sides agree", "import", "--addr", f.addr(0), "--from", "redis://:sesame@"+source.Options().Addr)
 	q.check("LLEN growing", "352")
+}
+
+func TestImportFromAReplicaWaitsForWordFromItsMaster(t *testing.T) {
+	t.Parallel()
+	master, f := startRedis(t, "--repl-ping-replica-period", "3600", "--repl-diskless-sync", "no"), newFleet(t, 1)
+	replica, q := startRedis(t, "--masterauth", "sesame"), f.start(0, 1)
+	replica.do("REPLICAOF " + strings.Replace(master.Options().Addr, ":", " ", 1))
+	eventually(t, "the link is up", func() bool { return strings.Contains(replica.do("INFO replication"), "master_link_status:up") })
+	var polls atomic.Int64
+	run(t, true, "Both sides agree", "import", "--addr", f.addr(0), "--from", "redis://:sesame@"+spyOn(t, replica.Options().Addr, func(line string) {
+		if line == "INFO" && polls.Add(1) == 5 {
+			master.Set(t.Context(), "late", "v", 0)
+		}
+	}))
+	q.check("GET late", "v")
 }

@@ -71,7 +71,7 @@ func (d *database) compareAgain(ctx context.Context) error {
 			return kind.err
 		}
 		part, err := d.difference(ctx, key)
-		if part != "" {
+		if d.compared.Add(1); part != "" {
 			d.problem(key, "changed during the import, in "+part)
 		}
 		return err

@@ -41,6 +41,7 @@ type Job struct {
 	// keysBefore counts those that each of the cluster's databases had.
 	keysBefore map[int]int64
 
+	awaitsMaster            atomic.Bool
 	copied, items, compared atomic.Int64
 	mu                      sync.Mutex
 	result                  Result
@@ -68,7 +69,10 @@ type Result struct {
 
 // Progress may be called while Run runs.
 func (j *Job) Progress() string {
-	return fmt.Sprintf("%d keys and %d items copied, %d keys compared", j.copied.Load(), j.items.Load(), j.compared.Load())
+	if j.awaitsMaster.Load() {
+		return "waiting for the replica to hear from its master"
+	}
+	return fmt.Sprintf("%d keys and %d items copied, %d comparisons made", j.copied.Load(), j.items.Load(), j.compared.Load())
 }
 
 func (j *Job) note(f Finding, count *int64) {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"quorill/cluster/watch"
 	"quorill/fsm/command"
 )
 
@@ -58,6 +60,9 @@ func (j *Job) survey(ctx context.Context) error {
 	case gap.Abs() > maxClockGap:
 		return fmt.Errorf("the source's clock is %s from Quorill's, so keys would expire at the wrong time: set both right", gap.Round(time.Second))
 	}
+	if info = j.awaitMaster(ctx, from, info); info.err != nil {
+		return info.err
+	}
 	j.source.isOld, j.keysBefore = major < 7, keyCounts(own.text())
 	return j.findDatabases(keyCounts(info.text()), j.keysBefore)
 }
@@ -66,6 +71,24 @@ var errCutOffReplica = errors.New("the source is a replica that is not in step w
 
 func isCutOffReplica(info string) bool {
 	return regexp.MustCompile(`master_link_status:down|master_sync_in_progress:1`).MatchString(info)
+}
+
+// masterPatience is above the 10 s between a master's pings, each of which moves the offset.
+const masterPatience = 15 * time.Second
+
+// awaitMaster returns a replica's INFO once it has heard from its master anew. One whose
+// link has silently stalled reports it as up for a minute, and may lack the last writes.
+func (j *Job) awaitMaster(ctx context.Context, from side, info reply) reply {
+	j.awaitsMaster.Store(true)
+	defer j.awaitsMaster.Store(false)
+	offset := regexp.MustCompile(`slave_repl_offset:\d+`)
+	for first, began := offset.FindString(info.text()), time.Now(); first != "" && offset.FindString(info.text()) == first; {
+		if !watch.Pause(ctx, 50*time.Millisecond) || time.Since(began) > masterPatience {
+			return reply{err: cmp.Or(ctx.Err(), errCutOffReplica)}
+		}
+		info = from.do(ctx, "INFO")
+	}
+	return info
 }
 
 // surveyAgain finds what has changed in the source outside the databases that were copied.
