@@ -111,7 +111,7 @@ func (n *Node) survey() (cluster string, founders member.List, reason error) {
 	claimants := n.network.Claimants()
 	met, _ = n.meet(met, claimants)
 	if n.dir.Identity.Seeded && len(claimants) > 0 {
-		return "", nil, fmt.Errorf("%s counts this node as a member of another cluster: stop it first", claimants[0].ID.Name())
+		return "", nil, fmt.Errorf("%s counts this node as a member of another cluster: to rejoin that, start with an empty directory; to found a new one on this data, stop all of its nodes", claimants[0].ID.Name())
 	} else if n.dir.Identity.Seeded {
 		return datadir.RandomID(), nil, n.checkSoleSeed(met)
 	}

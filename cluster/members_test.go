@@ -3,12 +3,14 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
+	"quorill/cluster/watch"
 	"quorill/jepsen/ports"
 )
 
@@ -181,4 +183,28 @@ func TestAWipedFirstNodeRejoinsThoughItNamesNoOther(t *testing.T) {
 	c.Start(0)
 	awaitVoters(t, c.Nodes[0])
 	expectLength(t, c.Nodes[0], 1)
+}
+
+func TestARecoveredNodeWaitsWhileItsOldClusterCallsIt(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, survivor, other := c.Roles()
+	write(t, c.Nodes[leader], "XADD s * f v")
+	c.Agree()
+	c.Stop(survivor)
+	must(t, cluster.Recover(c.Configs[survivor].Dir, func(cluster.Survivor) error { return nil }))
+	waits := watch.NewBell()
+	config := &c.Configs[survivor]
+	config.Peers, config.ClaimWait = nil, 0
+	config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if strings.Contains(a.Value.String(), "as a member of another cluster") {
+			waits.Ring()
+		}
+		return a
+	}}))
+	c.Start(survivor)
+	clustertest.Eventually(t, "the node says why it waits", func() bool { return len(waits) > 0 })
+	c.Stop(leader)
+	c.Stop(other)
+	expectLength(t, c.Nodes[c.Leader()], 1)
 }

@@ -83,7 +83,8 @@ func (n *Node) recover(consent func(Survivor) error) error {
 	} else if err := capture(n.snapshots, max(last, progress.Index), files); err != nil {
 		return err
 	}
-	return n.dir.Record(datadir.Identity{ID: n.id, Seeded: true})
+	// Under a new incarnation it takes the old cluster's calls for a claim, and waits.
+	return n.dir.Record(datadir.Identity{ID: member.NewID(n.id.Name(), datadir.RandomID()), Seeded: true})
 }
 
 // prepareSeed makes this node the only voter in the snapshot, from which a new cluster is to

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"quorill/cluster/member"
@@ -36,8 +37,8 @@ func (n *Network) Claimants() (callers member.List) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.forgetOldClaims()
-	for id, c := range n.claims {
-		callers = append(callers, member.Member{ID: member.ID(id.Name()), Addr: c.addr})
+	for _, id := range slices.Sorted(maps.Keys(n.claims)) {
+		callers = append(callers, member.Member{ID: member.ID(id.Name()), Addr: n.claims[id].addr})
 	}
 	return callers
 }
