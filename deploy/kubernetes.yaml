@@ -1,6 +1,8 @@
 # Build and push the image, and name it below. Then:
 #   kubectl create secret generic quorill --from-literal=password=$(openssl rand -hex 16) --from-literal=secret=$(openssl rand -hex 32)
 #   kubectl apply -f deploy/kubernetes.yaml
+# To restore or recover: scale to 0, run the subcommand in a pod that mounts data-quorill-0, delete
+# the other claims, scale back, and `quorill member add` the other pods.
 # Changing replicas changes no membership: see `quorill member` in docs/operations.md.
 apiVersion: v1
 kind: Service

@@ -54,7 +54,7 @@ func (r *Reign) Remove(ctx context.Context, name string) (removed member.List, e
 	}
 	switch {
 	case len(members.Named(name)) == 0:
-		return nil, fmt.Errorf("the cluster has no member named %q", name)
+		return nil, fmt.Errorf("the cluster has no member named %q: see `quorill member list`", name)
 	case len(rest) == 0:
 		return nil, fmt.Errorf("%s is the only voter, and cannot be removed", name)
 	case len(rest)-len(down) < rest.Quorum():

@@ -31,7 +31,7 @@ func statusCommand() *cobra.Command {
 			case err == nil && len(status.Members) == 0:
 				err = fmt.Errorf("%s has not joined a cluster yet; its log says why", t.addr)
 			case err == nil && !status.Healthy:
-				err = errors.New("no healthy majority: start the missing nodes, and keep every data directory")
+				err = errors.New("no healthy majority: start the missing nodes, and keep every data directory. If they are lost for good, see `quorill recover --help`")
 			}
 			return err
 		},

@@ -20,7 +20,8 @@ import (
 	"quorill/cluster/datadir"
 )
 
-const growthAdvice = "Start `quorill serve --dir %s`: it is the only voter of a new cluster. Start the other nodes empty, and add them with `quorill member add`."
+const growthAdvice = "Start `quorill serve --dir %s`, with its other flags: it is the only voter of a new cluster.\n" +
+	"To grow that, give every node the same --peers and --secret-file, start the others empty, and add them with `quorill member add`."
 
 // A meter counts the bytes that are read, and stops at an interrupt.
 type meter struct {

@@ -32,8 +32,10 @@ func memberAddCommand() *cobra.Command {
 		Long: "Add a node by its peer address, and wait until it has caught up and votes.\n\n" +
 			"Start it first, with an empty --dir, and with itself and the members in --peers.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, addr, _ := strings.Cut(strings.Join(args, "="), "=")
-			if err := member.CheckName(name); err != nil {
+			name, addr, hasAddr := strings.Cut(strings.Join(args, "="), "=")
+			if !hasAddr {
+				return fmt.Errorf("%q lacks a name or a peer address: write NAME=HOST:PORT, as in --peers", name)
+			} else if err := member.CheckName(name); err != nil {
 				return err
 			} else if err := checkAddr("the peer address after "+name+"=", addr); err != nil {
 				return err

@@ -118,7 +118,7 @@ func qinfo(c *command.Call) error {
 // qdelayed lists delayed entries in the shape of XRANGE, with tokens for IDs.
 func qdelayed(c *command.Call) error {
 	tickets, count := everything(), int64(defaultInfoCount)
-	err := eachOption(c.Args[2:], func(option string, values [][]byte) (taken int, err error) {
+	err := eachOption(c.Args[2:], "AFTER and COUNT", func(option string, values [][]byte) (taken int, err error) {
 		switch option {
 		case "AFTER":
 			var ticket entryID

@@ -38,7 +38,7 @@ func importPending(c *command.Call) error {
 	for args := range slices.Chunk(c.Args[4:], 4) {
 		id, badID := parseID(args[0], 0)
 		timeMillis, badTime := parseMoment(c, args[2])
-		count, badCount := parseCount("the count of deliveries", args[3])
+		count, badCount := parseCount("the count", "deliveries", args[3])
 		number, known := g.consumerNumber(args[1])
 		switch err := cmp.Or(badID, badTime, badCount); {
 		case err != nil:

@@ -11,12 +11,12 @@ import (
 // maxMillis, a hundred years, keeps sums of times far from overflow.
 const maxMillis = 100 * 365 * 24 * 60 * 60 * 1000
 
-func parseCount(option string, arg []byte) (int64, error) {
-	return command.IntFrom(arg, 0, command.Error("ERR "+option+" must be a whole number, and not negative"))
+func parseCount(option, unit string, arg []byte) (int64, error) {
+	return command.IntFrom(arg, 0, command.Error("ERR "+option+" must be a whole number of "+unit+", and not negative"))
 }
 
 func parseMillis(option string, arg []byte) (int64, error) {
-	millis, err := parseCount(option, arg)
+	millis, err := parseCount(option, "milliseconds", arg)
 	if millis > maxMillis {
 		return 0, command.Errorf("ERR %s is more than 100 years; give it in milliseconds", option)
 	}
@@ -32,7 +32,7 @@ func parseChoice(option string, arg []byte, yes, no string) (bool, error) {
 
 // eachOption calls set with each option's name in capitals, and the arguments after it.
 // set returns how many of those it took: none for a name that it does not know.
-func eachOption(args [][]byte, set func(option string, values [][]byte) (taken int, err error)) error {
+func eachOption(args [][]byte, known string, set func(option string, values [][]byte) (taken int, err error)) error {
 	var seen []string
 	for len(args) > 0 {
 		option := strings.ToUpper(string(quoted(args[0])))
@@ -45,7 +45,7 @@ func eachOption(args [][]byte, set func(option string, values [][]byte) (taken i
 		if err != nil {
 			return err
 		} else if taken == 0 {
-			return command.Errorf("ERR syntax error, unknown option '%s'", option)
+			return command.Errorf("ERR syntax error, unknown option '%s'; there are %s", option, known)
 		}
 		seen, args = append(seen, option), args[1+taken:]
 	}
@@ -54,14 +54,14 @@ func eachOption(args [][]byte, set func(option string, values [][]byte) (taken i
 
 func (r *rules) parse(args [][]byte) error {
 	namesKey, endsLimit := false, false
-	err := eachOption(args, func(option string, values [][]byte) (taken int, err error) {
+	err := eachOption(args, "ACK-TIMEOUT, BACKOFF, MAX-DELIVERIES, DEAD-LETTER and CONSUMER-TTL", func(option string, values [][]byte) (taken int, err error) {
 		switch option {
 		case "ACK-TIMEOUT":
 			r.ackTimeoutMillis, err = parseMillis(option, values[0])
 		case "CONSUMER-TTL":
 			r.consumerTTLMillis, err = parseMillis(option, values[0])
 		case "MAX-DELIVERIES":
-			r.maxDeliveries, err = parseCount(option, values[0])
+			r.maxDeliveries, err = parseCount(option, "deliveries", values[0])
 			endsLimit = r.maxDeliveries == 0
 		case "DEAD-LETTER":
 			namesKey, r.deadLetterKey = true, string(values[0])
@@ -174,14 +174,14 @@ func (s *stream) empty(sets ...*idSet) {
 }
 
 func (l *limits) parse(args [][]byte) error {
-	return eachOption(args, func(option string, values [][]byte) (taken int, err error) {
+	return eachOption(args, "MAX-AGE, MAX-BYTES, MAX-LEN, ACKED and WHEN-FULL", func(option string, values [][]byte) (taken int, err error) {
 		switch value := values[0]; option {
 		case "MAX-AGE":
 			l.maxAgeMillis, err = parseMillis(option, value)
 		case "MAX-BYTES":
-			l.maxBytes, err = parseCount(option, value)
+			l.maxBytes, err = parseCount(option, "bytes", value)
 		case "MAX-LEN":
-			l.maxLength, err = parseCount(option, value)
+			l.maxLength, err = parseCount(option, "entries", value)
 		case "ACKED":
 			if l.acked = false; string(value) != "0" {
 				l.acked, err = parseChoice(option, value, "ON", "OFF")

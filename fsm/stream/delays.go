@@ -130,7 +130,7 @@ func parseDue(c *command.Call, form, arg []byte) (int64, error) {
 		}
 		return max(0, (c.NowMicros+999)/1000) + millis, err // rounded up, so never early
 	case command.Is(form, "at"):
-		millis, err := parseCount("AT", arg)
+		millis, err := parseCount("AT", "milliseconds", arg)
 		if millis > c.NowMillis()+maxMillis {
 			err = command.Error("ERR AT is more than 100 years away; give a Unix time in milliseconds")
 		}
