@@ -1,8 +1,12 @@
 package fsm_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -191,4 +195,73 @@ func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 	expect(t, r.read("XPENDING", "s", "g", "2", "+", "1"), `[["2-0", "w", 0, 3]]`)
 	flushes := slices.Repeat([]string{"XADD t 2 f v", "FLUSHDB"}, 1000)
 	expect(t, ran(request(5, flushes...)), fmt.Sprint([]int{2*command.LogEntryWork/command.RangeDeleteWork + 1}))
+}
+
+func TestAListOfIDsIsLimitedByThePagesThatItVisits(t *testing.T) {
+	t.Parallel()
+	const entries = 10_000
+	r := newReplica(t)
+	appendMany(r, 0, entries, "v")
+	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w STREAMS s >")
+	var toAndFro []int
+	for id := 1; id <= entries/2; id++ {
+		toAndFro = append(toAndFro, entries/2+id, id)
+	}
+	before, counted := r.digest(), fmt.Sprint(" IDS ", entries, " ")
+	r.refuses("XNACK s g FAIL"+counted+joined(toAndFro), "fewer IDs")
+	r.refuses("XCLAIM s g other 0 "+joined(toAndFro), "fewer IDs")
+	r.refuses("XACK s g "+strings.Repeat("1 ", command.WorkBudget+1), "fewer IDs")
+	expect(t, r.digest(), before)
+	expect(t, r.write("XNACK s g FAIL"+counted+joined(slices.Sorted(slices.Values(toAndFro)))), fmt.Sprint(entries))
+	expect(t, r.write("XACKDEL s g IDS 5 9000 7 9000 99999 1"), "[1, 1, -1, -1, 1]")
+	expect(t, r.write("XACK s g "+joined(toAndFro)), fmt.Sprint(entries-3))
+	expect(t, r.write("XDEL s "+joined(toAndFro[2:])), fmt.Sprint(entries-4))
+	expect(t, r.kept(), "[5001-0]")
+}
+
+func TestEntriesDeletedFromTheMiddleGiveBackTheirSpace(t *testing.T) {
+	t.Parallel()
+	for _, valueBytes := range []int{1000, 100_000} {
+		r, random, noise := newReplica(t), rand.NewChaCha8([32]byte{}), make([]byte, valueBytes/2)
+		var lines []string
+		var ids []int
+		for id := 1; id <= 12_000_000/valueBytes; id++ {
+			_, _ = random.Read(noise)
+			lines, ids = append(lines, fmt.Sprintf("XADD s %d f %x", id, noise)), append(ids, id)
+		}
+		r.write(lines...)
+		tableBytes := func() (sum int64) {
+			tables, _ := filepath.Glob(filepath.Join(r.checkpoint(), "*.sst"))
+			for _, table := range tables {
+				info, err := os.Stat(table)
+				must(t, err)
+				sum += info.Size()
+			}
+			return sum
+		}
+		full := tableBytes()
+		r.write("XDEL s " + joined(ids[1:len(ids)-1]))
+		files, err := r.Files()
+		must(t, err)
+		must(t, errors.Join(files.Reclaim(t.Context(), false), files.Reclaim(t.Context(), false)))
+		if files.Close(); tableBytes() > full/10 {
+			t.Errorf("with values of %d bytes, %d of %d bytes are left", valueBytes, tableBytes(), full)
+		}
+	}
+}
+
+func TestATransactionDescribesOnlySoManyConsumers(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	lines := []string{"XGROUP CREATE s g 0 MKSTREAM"}
+	for i := range 1000 {
+		lines = append(lines, fmt.Sprint("XGROUP CREATECONSUMER s g ", i))
+	}
+	r.write(lines...)
+	for _, read := range []string{"XINFO CONSUMERS s g", "XINFO STREAM s FULL", "XPENDING s g"} {
+		for times, refused := range map[int]bool{2: false, 40: true} {
+			reply := describe(t, r.apply(r.batch(exec(1, nil, slices.Repeat([]string{read}, times)...))))
+			expect(t, strings.Contains(reply[0], "EXECABORT"), fmt.Sprint(refused))
+		}
+	}
 }

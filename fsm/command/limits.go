@@ -20,7 +20,7 @@ const (
 	MaxNameBytes = 64 << 10
 
 	// WorkBudget limits the entries that one write may deliver, claim or
-	// release. Every other write waits while it runs, for about a microsecond each.
+	// release. Every other write waits while it runs, for a few microseconds each.
 	WorkBudget = 250_000
 
 	// LogEntryWork is the work after which a log entry makes large commands yield.

@@ -51,6 +51,7 @@ type DB struct {
 	rangeDeletes int
 	// These pass from one Tx that changes the state to the next.
 	inherited    map[string]*slot
+	gaps         gaps
 	transactions uint64
 }
 

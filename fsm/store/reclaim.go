@@ -5,21 +5,23 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
 )
 
 // Pebble frees deleted data only as later writes push it through compactions, so an
 // idle or a full node would keep it. The DB therefore notes what was cleared.
 const (
-	// Ranges whose keys share this many bytes are cleared in order, so they are
-	// noted as one: they are one kind of record of one value.
+	// Ranges whose keys share this many bytes are noted as one: they are one kind of
+	// record of one value.
 	runPrefixBytes = 12
 	// Further ranges are left to Pebble. Those not yet worth a compaction are kept in
 	// case their neighbours follow, up to maxSpared.
 	maxRuns, maxSpared = 128 << 10, 8 << 10
 	// Small ranges are compacted together, with the live data between them. The copy
-	// of that needs room, so it is at most this much.
+	// of that needs room, so it is at most this much, or one table.
 	maxStretchBytes = 64 << 20
-	// A compaction must free so much and, unless urgent, a quarter of its stretch.
+	// A compaction must free so much, and a quarter of its stretch or, if urgent, a 64th.
 	minGainBytes, minUrgentGainBytes = 4 << 20, 1 << 20
 
 	unknownBytes = 1 << 50
@@ -125,7 +127,7 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 		ranges[0].flushed = true
 		return ranges, db.pebble.Flush()
 	}
-	if !urgent {
+	if wantBytes = max(wantBytes, stretchBytes/64); !urgent {
 		wantBytes = max(wantBytes, stretchBytes/4)
 	}
 	gainBytes := uint64(0)
@@ -135,8 +137,27 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 			return nil, err
 		}
 		if gainBytes += min(size, r.maxBytes); gainBytes >= wantBytes {
-			return nil, db.pebble.Compact(ctx, ranges[0].from, to, false)
+			return nil, db.compact(ctx, ranges[0].from, to, stretchBytes > atMostBytes+maxStretchBytes)
 		}
 	}
 	return ranges, nil
+}
+
+// compact goes one table of the lowest level at a time if there is much to copy.
+func (db *DB) compact(ctx context.Context, from, to []byte, inSteps bool) error {
+	if inSteps {
+		levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(from, to))
+		if err != nil {
+			return err
+		}
+		for _, table := range levels[len(levels)-1] {
+			if last := table.Largest.UserKey; bytes.Compare(from, last) < 0 && bytes.Compare(Key(last).With(0), to) < 0 {
+				if err := db.pebble.Compact(ctx, from, last, false); err != nil {
+					return err
+				}
+				from = Key(last).With(0)
+			}
+		}
+	}
+	return db.pebble.Compact(ctx, from, to, false)
 }

@@ -33,6 +33,7 @@ type Tx struct {
 	// unwritten has the slots whose values have yet to reach the batch.
 	unwritten  []*slot
 	holdsLarge bool
+	gaps       gaps
 	// Memo is for the user of the Tx to keep one decoded value in.
 	Memo    Memo
 	cleared []keyRange
@@ -59,9 +60,9 @@ type Memo interface {
 // Begin starts a change. Only one may be open at a time.
 func (db *DB) Begin() *Tx {
 	batch := db.pebble.NewIndexedBatch()
-	tx := &Tx{db: db, reader: batch, batch: batch, slots: db.inherited}
+	tx := &Tx{db: db, reader: batch, batch: batch, slots: db.inherited, gaps: db.gaps}
 	// One that is not committed may have changed them, and so leaves none.
-	if db.inherited = nil; tx.slots == nil {
+	if db.inherited, db.gaps = nil, nil; tx.slots == nil {
 		tx.slots = map[string]*slot{}
 	}
 	db.transactions++
@@ -69,7 +70,7 @@ func (db *DB) Begin() *Tx {
 }
 
 func (tx *Tx) bequeath() {
-	if len(tx.slots) > maxInherited {
+	if tx.db.gaps = tx.gaps; len(tx.slots) > maxInherited {
 		return
 	}
 	if now := tx.db.transactions; tx.holdsLarge || now%inheritedFor == 0 || len(tx.slots) > maxInherited/2 {
@@ -146,6 +147,7 @@ func (tx *Tx) Set(key, value []byte) {
 		return
 	}
 	tx.remember(key, value)
+	tx.gaps = tx.gaps.fill(key)
 	op := tx.batch.SetDeferred(len(key), len(value))
 	copy(op.Key, key)
 	copy(op.Value, value)
@@ -177,6 +179,11 @@ func (tx *Tx) Delete(key []byte) {
 func (tx *Tx) Discard(key Key, sizeBytes int) {
 	tx.Delete(key)
 	tx.Discards++
+	tx.Freed(key, sizeBytes)
+}
+
+// Freed says that a change to key has left sizeBytes to be reclaimed.
+func (tx *Tx) Freed(key Key, sizeBytes int) {
 	r := keyRange{from: key, to: key.With(0), maxBytes: uint64(sizeBytes)}
 	if last := len(tx.cleared) - 1; last >= 0 && tx.cleared[last].run() == r.run() {
 		tx.cleared[last] = tx.cleared[last].with(r)
@@ -222,11 +229,6 @@ func (tx *Tx) DeleteRange(from, to []byte) {
 // only until the next step.
 func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
 	return tx.walk(from, to, (*pebble.Iterator).First, (*pebble.Iterator).Next)
-}
-
-// First returns copies of the lowest key in [from, to) and its value, or nils.
-func (tx *Tx) First(from, to []byte) (key, value []byte) {
-	return head(tx.Scan(from, to))
 }
 
 // Last returns copies of the highest key in [from, to) and its value, or nils.

@@ -109,6 +109,9 @@ func xclaim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if ok, err := affordsIDs(c, r.wanted, &g.pending.pages, &g.stream.entries); !ok {
+		return err
+	}
 	if err := r.begin(c, g); err != nil {
 		return err
 	}
@@ -179,6 +182,9 @@ func xautoclaim(c *command.Call) error {
 	}
 	// Stopping at the budget loses nothing: the cursor says where to go on.
 	attempts := min(r.count*autoClaimAttempts, command.WorkBudget)
+	if c.Behaviour >= command.QueueService {
+		attempts = min(attempts, command.LogEntryWork)
+	}
 	if c.Yields(min(attempts, g.pending.count)) {
 		return nil
 	}

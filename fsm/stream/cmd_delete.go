@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"slices"
+
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 )
@@ -23,10 +25,14 @@ func xdel(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	before := s.live.entries
-	for _, id := range ids {
-		s.remove(id)
+	if ok, err := affordsIDs(c, inOrder(c, ids), &s.entries); !ok {
+		return err
 	}
+	before, r := s.live.entries, remover{stream: s}
+	for _, id := range ids {
+		r.remove(id)
+	}
+	r.finish()
 	s.saveRemoval(c, before-s.live.entries)
 	c.Out.Int(before - s.live.entries)
 	return nil
@@ -86,8 +92,15 @@ func (d deletion) findsNothing(c *command.Call) error {
 
 // run deletes from s, after acknowledging for acker unless that is nil.
 func (d deletion) run(c *command.Call, s *stream, acker *group) error {
-	ids, err := parseIDs(d.ids)
+	asked, err := parseIDs(d.ids)
 	if err != nil {
+		return err
+	}
+	ids, runs := inOrder(c, slices.Clone(asked)), []*pages{&s.entries}
+	if acker != nil {
+		runs = append(runs, &acker.pending.pages)
+	}
+	if ok, err := affordsIDs(c, ids, runs...); !ok {
 		return err
 	}
 	var groups groupSet
@@ -97,24 +110,26 @@ func (d deletion) run(c *command.Call, s *stream, acker *group) error {
 		}
 		groups = s.groupSet()
 	}
-	groups, before := groups.with(acker), s.live.entries
-	c.Out.Array(len(ids))
-	for _, id := range ids {
-		if acker != nil && !acker.ack(id) {
-			c.Out.Int(idNotFound)
+	groups, before, r := groups.with(acker), s.live.entries, remover{stream: s}
+	verdicts := make([]int64, len(ids))
+	for _, at := range positionsInOrder(c, asked) {
+		id := asked[at]
+		if verdicts[at] = idNotFound; acker != nil && !acker.ack(id) {
 			continue
 		}
 		if d.policy == deleteRefs {
 			groups.release(span{id, id})
 		}
-		switch {
-		case d.policy == onlyAcked && groups.need(id):
-			c.Out.Int(idStillNeeded)
-		case s.remove(id) || acker != nil:
-			c.Out.Int(idDeleted)
-		default:
-			c.Out.Int(idNotFound)
+		if d.policy == onlyAcked && groups.need(id) {
+			verdicts[at] = idStillNeeded
+		} else if r.remove(id) || acker != nil {
+			verdicts[at] = idDeleted
 		}
+	}
+	r.finish()
+	c.Out.Array(len(ids))
+	for _, verdict := range verdicts {
+		c.Out.Int(verdict)
 	}
 	groups.save()
 	s.saveRemoval(c, before-s.live.entries)

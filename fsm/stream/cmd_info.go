@@ -33,10 +33,34 @@ func xinfoStream(c *command.Call) error {
 	default:
 		return command.BadSubcommand(c.Args)
 	}
+	if !s.spendOnMembers(c) {
+		return nil
+	}
 	s.writeCounters(c.Out, 2)
 	s.writeEntries(c.Out.Field("entries"), atMost(count, s.live.entries), s.ascending(everything()))
 	writeFirst(c.Out.Field("groups"), s.groups, s.allGroups(), func(g *group) { g.writeFull(c.Out, count) })
 	return nil
+}
+
+// recordWork is what it takes to look up a group or a consumer, and to describe it.
+const recordWork = 8
+
+// spendOnRecords is Call.Spend for so many groups or consumers.
+func spendOnRecords(c *command.Call, n int64) bool {
+	return c.Behaviour < command.QueueService || c.Spend(n*recordWork)
+}
+
+func (s *stream) spendOnMembers(c *command.Call) bool {
+	if !spendOnRecords(c, s.groups) {
+		return false
+	} else if c.InTransaction {
+		for g := range s.allGroups() {
+			if !spendOnRecords(c, g.consumers) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // writeCounters starts a stream's map, to which the caller adds moreFields.
@@ -105,7 +129,7 @@ func (g *group) writeFull(out *resp.Writer, count int64) {
 
 func xinfoGroups(c *command.Call) error {
 	s, err := mustFind(c, c.Args[2])
-	if err != nil {
+	if err != nil || !spendOnRecords(c, s.groups) {
 		return err
 	}
 	writeFirst(c.Out, s.groups, s.allGroups(), func(g *group) {
@@ -126,6 +150,8 @@ func xinfoConsumers(c *command.Call) error {
 	g := s.group(c.Args[3])
 	if g == nil {
 		return noGroup(c.Args[2], c.Args[3])
+	} else if !spendOnRecords(c, g.consumers) {
+		return nil
 	}
 	writeFirst(c.Out, g.consumers, g.allConsumers(), func(member *consumer) {
 		inactive := int64(neverActive)

@@ -55,6 +55,9 @@ func xnack(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if ok, err := affordsIDs(c, r.ids, &g.pending.pages); !ok {
+		return err
+	}
 	released := int64(0)
 	for _, id := range r.ids {
 		d, releases := g.delivery(id)

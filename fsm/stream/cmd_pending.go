@@ -28,6 +28,9 @@ func xack(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if ok, err := affordsIDs(c, inOrder(c, ids), &g.pending.pages); !ok {
+		return err
+	}
 	before := g.pending.count
 	for _, id := range ids {
 		g.ack(id)
@@ -95,7 +98,7 @@ func xpending(c *command.Call) error {
 		return err
 	}
 	if summary {
-		if c.Spend(g.consumers) {
+		if c.Spend(g.consumers) && spendOnRecords(c, g.consumers) {
 			g.writePendingSummary(c.Out)
 		}
 		return nil
@@ -108,7 +111,7 @@ func xpending(c *command.Call) error {
 			}
 		}
 	}
-	if c.Yielded {
+	if c.Yielded || !spendOnRecords(c, min(n, g.consumers)) {
 		return nil
 	}
 	nameOf := g.consumerNames()

@@ -134,8 +134,6 @@ func (r *redrive) run(count int64) {
 			r.firstRefusal = fmt.Sprintf("%s stays: %s", e.id.appendText(nil), explanation(err))
 		}
 	}
-	if s.trimEach(done); done != nil && s.maxDeleted.less(done[len(done)-1]) {
-		s.maxDeleted = done[len(done)-1]
-	}
+	s.removeEach(done)
 	s.saveRemoval(c, int64(len(done)))
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 	"sort"
@@ -22,9 +23,18 @@ type idSet struct {
 	// lowest lets a scan skip the deleted pages below it.
 	lowest entryID
 
-	// recent is the page for the IDs from recentFrom up to its end.
-	recent     page
-	recentFrom entryID
+	// Two pages are kept, as moving records from one end to the other alternates.
+	recent, other heldPage
+}
+
+// A heldPage is the page for the IDs from one up to its end.
+type heldPage struct {
+	page
+	from entryID
+}
+
+func (p *heldPage) covers(id entryID) bool {
+	return p.key != nil && !id.less(p.from) && (!p.sealed || !p.last.less(id))
 }
 
 func newIDSet(tx *store.Tx, prefix store.Key, valueBytes int) idSet {
@@ -44,12 +54,23 @@ func (s *idSet) lastID(data []byte) entryID { return fixedID(data[len(data)-s.re
 // seek loads id's page into recent, and returns the offset of the first record
 // at or above id.
 func (s *idSet) seek(id entryID) (offset int, exact bool) {
-	if p := s.recent; p.key == nil || id.less(s.recentFrom) || p.sealed && p.last.less(id) {
-		s.recent, s.recentFrom = s.pages.holding(id), id
+	if !s.recent.covers(id) {
+		if s.recent, s.other = s.other, s.recent; !s.recent.covers(id) {
+			s.load(id)
+		}
 	}
 	data := s.recent.data
 	n, exact := sort.Find(len(data)/s.recordBytes, func(i int) int { return id.compare(fixedID(data[i*s.recordBytes:])) })
 	return n * s.recordBytes, exact
+}
+
+func (s *idSet) load(id entryID) {
+	if s.recent = (heldPage{s.pages.holding(id), id}); len(s.recent.data) > 0 {
+		s.recent.from = lower(id, fixedID(s.recent.data))
+	}
+	if bytes.Equal(s.recent.key, s.other.key) {
+		s.other = heldPage{} // it would go stale
+	}
 }
 
 // get returns id's value, which is valid until the next change.
@@ -83,9 +104,9 @@ func (s *idSet) put(id entryID, value []byte) {
 		}
 		below := slices.Clone(p.data[:split])
 		s.pages.seal(below, s.lastID(below))
-		p.data, s.recentFrom = slices.Delete(p.data, 0, split), s.lastID(below).next()
+		p.data, p.from = slices.Delete(p.data, 0, split), s.lastID(below).next()
 	}
-	s.pages.put(p, s.lastID(p.data))
+	s.pages.put(&p.page, s.lastID(p.data))
 }
 
 // remove deletes an ID that is in the set.
@@ -93,10 +114,12 @@ func (s *idSet) remove(id entryID) {
 	at, _ := s.seek(id)
 	p := &s.recent
 	if p.data = slices.Delete(p.data, at, at+s.recordBytes); len(p.data) > 0 {
-		s.pages.put(p, s.lastID(p.data))
+		s.pages.put(&p.page, s.lastID(p.data))
 	} else {
-		s.pages.tx.Delete(p.key)
-		s.recent = page{}
+		if s.pages.tx.Delete(p.key); p.sealed {
+			s.pages.tx.Freed(p.key, setPageRecords*s.recordBytes)
+		}
+		s.recent = heldPage{}
 	}
 	if s.count--; s.count == 0 {
 		s.lowest, s.pages.ceiling = entryID{}, entryID{}

@@ -81,7 +81,11 @@ func (s *stream) cut(entries []entry) {
 		}
 		if entries, removed = entries[1:], removed.plus(e.tally()); e.large() {
 			s.tx.Delete(s.bodyKey(e.id))
+			s.tx.Freed(s.bodyKey(e.id), int(e.bodyBytes))
 		}
+	}
+	if p.sealed {
+		s.tx.Freed(p.key, len(p.data)-len(data))
 	}
 	if p.data = data; last.isZero() {
 		s.tx.Delete(p.key)
@@ -92,17 +96,27 @@ func (s *stream) cut(entries []entry) {
 	s.live, s.recent = s.live.minus(removed), nil
 }
 
+// removeEach is trimEach for entries that count as deleted.
+func (s *stream) removeEach(ids []entryID) (pagesCut int) {
+	if len(ids) > 0 && s.maxDeleted.less(ids[len(ids)-1]) {
+		s.maxDeleted = ids[len(ids)-1]
+	}
+	return s.trimEach(ids)
+}
+
 // trimEach removes live entries, given in order, with one change to each page.
-func (s *stream) trimEach(ids []entryID) {
+func (s *stream) trimEach(ids []entryID) (pagesCut int) {
 	oldest := 0
-	for e := range s.ascending(everything()) {
-		if oldest == len(ids) || ids[oldest] != e.id {
-			break
+	if len(ids) > 0 && ids[0] == s.first {
+		for e := range s.ascending(everything()) {
+			if oldest == len(ids) || ids[oldest] != e.id {
+				break
+			}
+			oldest++
 		}
-		oldest++
 	}
 	s.trimOldest(int64(oldest))
-	for ids = ids[oldest:]; len(ids) > 0; {
+	for ids = ids[oldest:]; len(ids) > 0; pagesCut++ {
 		var entries []entry
 		for _, e := range s.pageHolding(ids[0]).entries {
 			if len(ids) > 0 && ids[0] == e.id {
@@ -111,4 +125,5 @@ func (s *stream) trimEach(ids []entryID) {
 		}
 		s.cut(entries)
 	}
+	return pagesCut
 }

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func openForTest(t *testing.T) *DB {
+	db, err := Open(t.TempDir(), Options{Log: slog.New(slog.DiscardHandler), Fatal: func(err error) { t.Error(err) }})
+	Check(err)
+	t.Cleanup(db.Close)
+	return db
+}
+
+func numbered(n int) Key { return Key("one kind of record").WithNumbers(uint64(n)) }
+
+func TestFirstFindsTheLowestKeyWhateverGapsAreKnown(t *testing.T) {
+	const keys = 2000
+	db, random, committed, mostGaps := openForTest(t), rand.New(rand.NewPCG(1, 2)), make([]bool, keys), 0
+	for range 100 {
+		tx, live := db.Begin(), slices.Clone(committed)
+		for range 30 {
+			from := random.IntN(keys)
+			to := min(keys, from+[]int{1, 1, 80, 600}[random.IntN(4)])
+			switch action := random.IntN(8); {
+			case action == 0 || action == 1 && to == from+1:
+				for n := from; n < to; n++ {
+					tx.Set(numbered(n), []byte("v"))
+					live[n] = true
+				}
+			case action < 4:
+				for n := from; n < to; n++ {
+					tx.Delete(numbered(n))
+					live[n] = false
+				}
+			default:
+				var want Key
+				if at := slices.Index(live[from:to], true); at >= 0 {
+					want = numbered(from + at)
+				}
+				if got, _ := tx.First(numbered(from), numbered(to)); !slices.Equal(got, want) {
+					t.Fatalf("from %d to %d: got %q, want %q", from, to, got, want)
+				}
+			}
+		}
+		if mostGaps = max(mostGaps, len(tx.gaps)); random.IntN(8) > 0 {
+			tx.Commit()
+			committed = live
+		}
+		tx.End()
+	}
+	if mostGaps < 3 {
+		t.Fatalf("at most %d gaps were known", mostGaps)
+	}
+}
