@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +35,12 @@ func benchCommand() *cobra.Command {
 			if err = errors.Join(checkAddr("--addr", t.addr), checkPlan(&plan, server.MaxLen)); err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("rate") && plan.Rate == 0 {
+				return errors.New("--rate is for the latency workload; the others go as fast as they can")
+			}
+			// A closed terminal or pipe must not leave the keys behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGPIPE)
+			defer stop()
 			options, err := t.options()
 			if err != nil {
 				return err
@@ -43,7 +51,7 @@ func benchCommand() *cobra.Command {
 				cmd.PrintErrf("%4.0f s  %9d messages  %8d/s\n", elapsed.Seconds(), messages, messages-before)
 				before = messages
 			}
-			result, err := server.Run(cmd.Context(), plan)
+			result, err := server.Run(ctx, plan)
 			switch {
 			case err != nil:
 			case result.Messages == 0:
@@ -54,7 +62,7 @@ func benchCommand() *cobra.Command {
 					load.Result
 				}{server, result}, resultRows(result)...)
 			}
-			if err == nil && cmd.Context().Err() != nil {
+			if err == nil && ctx.Err() != nil {
 				err = errors.New("interrupted; the figures are for the time until then")
 			}
 			return err
@@ -81,8 +89,8 @@ func checkPlan(p *load.Plan, maxLen int) error {
 		return fmt.Errorf("--payload-bytes must be at least %d, and a batch at most %d MiB", load.StampBytes, maxBatchBytes>>20)
 	case p.Rate < 1, p.Duration <= 0, maxLen < 0:
 		return errors.New("--rate and --duration must be above zero, and --maxlen not below")
-	case p.Workload == load.List && maxLen > 0:
-		return errors.New("--maxlen is for streams, not for the list workload")
+	case (p.Workload == load.List || p.Workload == load.Latency) && maxLen > 0:
+		return errors.New("--maxlen is for the append and cycle workloads")
 	case p.Workload != load.Latency:
 		p.Rate = 0
 	}
@@ -97,6 +105,9 @@ func resultRows(r load.Result) []string {
 	}
 	for _, t := range r.Timings {
 		rows = append(rows, fmt.Sprintf("%s\t%.2f ms\t%.2f ms\t%.2f ms\t%.2f ms", t.Step, t.P50Millis, t.P99Millis, t.P999Millis, t.MaxMillis))
+	}
+	if r.Unsent > 0 {
+		rows = append(rows, fmt.Sprintf("\nIt fell behind the rate of %d a second: %d messages were due and never sent.", r.Rate, r.Unsent))
 	}
 	return rows
 }

@@ -31,6 +31,8 @@ func TestBenchMeasuresEachWorkloadAndTidiesUp(t *testing.T) {
 		t.Errorf("the keys left are %v, %v", keys, err)
 	}
 	run(t, true, "MEDIAN", "bench", "--addr", d.addr(0), "--duration", "100ms", "--connections", "1")
+	run(t, true, "due and never sent", "bench", "latency", "--addr", d.addr(0), "--duration", "200ms", "--connections", "1", "--rate", "1000000")
+	run(t, false, "--rate is for", "bench", "--addr", d.addr(0), "--rate", "5")
 	run(t, false, "--payload-bytes must be", "bench", "--addr", d.addr(0), "--payload-bytes", "1")
 	run(t, false, `invalid argument "nonsense"`, "bench", "nonsense")
 }

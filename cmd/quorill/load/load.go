@@ -75,6 +75,8 @@ type Result struct {
 	Seconds   float64  `json:"seconds"`
 	PerSecond float64  `json:"per_second"`
 	Timings   []Timing `json:"timings"`
+	// Unsent counts the messages that Plan.Rate made due well before the end.
+	Unsent int64 `json:"unsent,omitempty"`
 }
 
 type run struct {
@@ -146,7 +148,10 @@ func Run(ctx context.Context, p Plan, dial func() (Client, error)) (result Resul
 	if missing := r.added.Load() - r.done.Load(); missing > 0 && failure == nil {
 		failure = fmt.Errorf("%d messages were acknowledged and never received", missing)
 	}
-	return r.result(max(elapsed, time.Duration(r.receivedMicros.Load())*time.Microsecond)), failure
+	result = r.result(max(elapsed, time.Duration(r.receivedMicros.Load())*time.Microsecond))
+	due := int64(min(elapsed, p.Duration).Seconds() * float64(p.Rate))
+	result.Unsent = max(0, due-r.added.Load()-int64(p.Connections*p.Batch))
+	return result, failure
 }
 
 func (r *run) report(ctx context.Context) {

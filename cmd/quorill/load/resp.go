@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 	"time"
 
@@ -114,6 +115,9 @@ func (c *Conn) exchange(commands int, visit func(depth int, text []byte)) (err e
 	_, err = c.socket.Write(c.out)
 	for c.out = c.out[:0]; commands > 0 && err == nil; commands-- {
 		err = c.read(0, visit)
+	}
+	if c.WaitAOF && errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("%w; WAITAOF waits for a replica that has appendonly on", err)
 	}
 	return err
 }
