@@ -211,8 +211,11 @@ func TestAListOfIDsIsLimitedByThePagesThatItVisits(t *testing.T) {
 	r.refuses("XNACK s g FAIL"+counted+joined(toAndFro), "fewer IDs")
 	r.refuses("XCLAIM s g other 0 "+joined(toAndFro), "fewer IDs")
 	r.refuses("XACK s g "+strings.Repeat("1 ", command.WorkBudget+1), "fewer IDs")
+	steps := slices.Repeat([]string{"XCLAIM s g other 0 " + joined(toAndFro[:32])}, 300)
+	expect(t, strings.Contains(describe(t, r.apply(r.batch(exec(1, nil, steps...))))[0], "EXECABORT"), "true")
 	expect(t, r.digest(), before)
-	expect(t, r.write("XNACK s g FAIL"+counted+joined(slices.Sorted(slices.Values(toAndFro)))), fmt.Sprint(entries))
+	newestFirst := slices.SortedFunc(slices.Values(toAndFro), func(a, b int) int { return b - a })
+	expect(t, r.write("XNACK s g FAIL"+counted+joined(newestFirst)), fmt.Sprint(entries))
 	expect(t, r.write("XACKDEL s g IDS 5 9000 7 9000 99999 1"), "[1, 1, -1, -1, 1]")
 	expect(t, r.write("XACK s g "+joined(toAndFro)), fmt.Sprint(entries-3))
 	expect(t, r.write("XDEL s "+joined(toAndFro[2:])), fmt.Sprint(entries-4))
@@ -264,4 +267,17 @@ func TestATransactionDescribesOnlySoManyConsumers(t *testing.T) {
 			expect(t, strings.Contains(reply[0], "EXECABORT"), fmt.Sprint(refused))
 		}
 	}
+}
+
+func TestDeletingReferencesCountsThePagesOfEveryGroup(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	appendMany(r, 0, 6400, "v")
+	var ids []int
+	for i := range 100 {
+		r.write(fmt.Sprint("XGROUP CREATE s g", i, " 0"), fmt.Sprint("XREADGROUP GROUP g", i, " w STREAMS s >"))
+		ids = append(ids, 1+64*i)
+	}
+	r.refuses("XDELEX s DELREF IDS 100 "+joined(ids), "in every group")
+	expect(t, r.write("XDELEX s DELREF IDS 2 "+joined(ids[:2])), "[1, 1]")
 }

@@ -52,32 +52,70 @@ func (gs gaps) fill(key []byte) gaps {
 	return slices.Replace(gs, at, at+1, parts...)
 }
 
+// A search looks for one key in the stretches between gaps.
+type search struct {
+	tx               *Tx
+	steps, stretches int
+}
+
+func (s *search) in(from, to []byte, start func(*pebble.Iterator) bool) (key, value []byte) {
+	for key, value := range s.tx.walk(from, to, func(it *pebble.Iterator) bool {
+		found, stats := start(it), it.Stats()
+		s.steps += stats.ForwardStepCount[pebble.InternalIterCall] + stats.ReverseStepCount[pebble.InternalIterCall]
+		s.stretches++
+		return found
+	}) {
+		return bytes.Clone(key), bytes.Clone(value)
+	}
+	return nil, nil
+}
+
+// passed notes that [from, to) is empty, if that was costly to find out.
+func (s *search) passed(from, to []byte) {
+	if (s.steps >= minGapSteps || s.stretches > 1) && bytes.Compare(from, to) < 0 {
+		s.tx.gaps = s.tx.gaps.add(gap{bytes.Clone(from), bytes.Clone(to)})
+	}
+}
+
 // First returns copies of the lowest key in [from, to) and its value, or nils.
 func (tx *Tx) First(from, to []byte) (key, value []byte) {
-	steps, searches := 0, 0
-	for next := from; key == nil && bytes.Compare(next, to) < 0; {
-		lower, upper := next, to
-		if at := tx.gaps.after(next); at < len(tx.gaps) && bytes.Compare(tx.gaps[at].from, to) < 0 {
-			upper, next = tx.gaps[at].from, tx.gaps[at].to
-		} else {
-			next = to
+	s, lower := search{tx: tx}, from
+	for _, g := range tx.gaps[tx.gaps.after(from):] {
+		if bytes.Compare(g.from, to) >= 0 {
+			break
+		} else if key, value = s.in(lower, g.from, (*pebble.Iterator).First); key != nil {
+			break
 		}
-		if bytes.Compare(lower, upper) < 0 {
-			searches++
-			key, value = head(tx.walk(lower, upper, func(it *pebble.Iterator) bool {
-				found := it.First()
-				steps += it.Stats().ForwardStepCount[pebble.InternalIterCall]
-				return found
-			}, nil))
-		}
+		lower = g.to
 	}
-	if steps >= minGapSteps || searches > 1 {
-		if key != nil {
-			to = key
-		}
-		if bytes.Compare(from, to) < 0 {
-			tx.gaps = tx.gaps.add(gap{bytes.Clone(from), bytes.Clone(to)})
-		}
+	if key == nil {
+		key, value = s.in(lower, to, (*pebble.Iterator).First)
 	}
+	if key != nil {
+		to = key
+	}
+	s.passed(from, to)
+	return key, value
+}
+
+// Last returns copies of the highest key in [from, to) and its value, or nils.
+func (tx *Tx) Last(from, to []byte) (key, value []byte) {
+	s, upper := search{tx: tx}, to
+	below := sort.Search(len(tx.gaps), func(i int) bool { return bytes.Compare(tx.gaps[i].from, to) >= 0 })
+	for _, g := range slices.Backward(tx.gaps[:below]) {
+		if bytes.Compare(g.to, from) <= 0 {
+			break
+		} else if key, value = s.in(g.to, upper, (*pebble.Iterator).Last); key != nil {
+			break
+		}
+		upper = g.from
+	}
+	if key == nil {
+		key, value = s.in(from, upper, (*pebble.Iterator).Last)
+	}
+	if key != nil {
+		from = Key(key).With(0)
+	}
+	s.passed(from, to)
 	return key, value
 }

@@ -16,7 +16,7 @@ func openForTest(t *testing.T) *DB {
 
 func numbered(n int) Key { return Key("one kind of record").WithNumbers(uint64(n)) }
 
-func TestFirstFindsTheLowestKeyWhateverGapsAreKnown(t *testing.T) {
+func TestSearchesFindTheirKeyWhateverGapsAreKnown(t *testing.T) {
 	const keys = 2000
 	db, random, committed, mostGaps := openForTest(t), rand.New(rand.NewPCG(1, 2)), make([]bool, keys), 0
 	for range 100 {
@@ -37,10 +37,13 @@ func TestFirstFindsTheLowestKeyWhateverGapsAreKnown(t *testing.T) {
 				}
 			default:
 				var want Key
-				if at := slices.Index(live[from:to], true); at >= 0 {
-					want = numbered(from + at)
+				find := []func(from, to []byte) (key, value []byte){tx.First, tx.Last}[action%2]
+				for n := from; n < to; n++ {
+					if live[n] && (want == nil || action%2 == 1) {
+						want = numbered(n)
+					}
 				}
-				if got, _ := tx.First(numbered(from), numbered(to)); !slices.Equal(got, want) {
+				if got, _ := find(numbered(from), numbered(to)); !slices.Equal(got, want) {
 					t.Fatalf("from %d to %d: got %q, want %q", from, to, got, want)
 				}
 			}

@@ -228,22 +228,10 @@ func (tx *Tx) DeleteRange(from, to []byte) {
 // Scan yields the keys in [from, to) in order, with their values. Both are valid
 // only until the next step.
 func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
-	return tx.walk(from, to, (*pebble.Iterator).First, (*pebble.Iterator).Next)
+	return tx.walk(from, to, (*pebble.Iterator).First)
 }
 
-// Last returns copies of the highest key in [from, to) and its value, or nils.
-func (tx *Tx) Last(from, to []byte) (key, value []byte) {
-	return head(tx.walk(from, to, (*pebble.Iterator).Last, (*pebble.Iterator).Prev))
-}
-
-func head(pairs iter.Seq2[[]byte, []byte]) (key, value []byte) {
-	for key, value := range pairs {
-		return bytes.Clone(key), bytes.Clone(value)
-	}
-	return nil, nil
-}
-
-func (tx *Tx) walk(from, to []byte, start, step func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {
+func (tx *Tx) walk(from, to []byte, start func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		if bytes.Compare(from, to) >= 0 {
 			return
@@ -252,7 +240,7 @@ func (tx *Tx) walk(from, to []byte, start, step func(*pebble.Iterator) bool) ite
 		Check(err)
 		// Close returns the error, such as a bad checksum, that ended the walk early.
 		defer func() { Check(it.Close()) }()
-		for ok := start(it); ok; ok = step(it) {
+		for ok := start(it); ok; ok = it.Next() {
 			value, err := it.ValueAndErr()
 			Check(err)
 			if s := tx.slots[string(it.Key())]; s != nil {

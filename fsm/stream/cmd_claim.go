@@ -109,7 +109,7 @@ func xclaim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, r.wanted, &g.pending.pages, &g.stream.entries); !ok {
+	if ok, err := affordsIDs(c, r.wanted, &g.pending, g.stream); !ok {
 		return err
 	}
 	if err := r.begin(c, g); err != nil {

@@ -25,7 +25,7 @@ func xdel(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, inOrder(c, ids), &s.entries); !ok {
+	if ok, err := affordsIDs(c, inOrder(c, ids), s); !ok {
 		return err
 	}
 	before, r := s.live.entries, remover{stream: s}
@@ -96,9 +96,9 @@ func (d deletion) run(c *command.Call, s *stream, acker *group) error {
 	if err != nil {
 		return err
 	}
-	ids, runs := inOrder(c, slices.Clone(asked)), []*pages{&s.entries}
+	ids, runs := inOrder(c, slices.Clone(asked)), []paged{s}
 	if acker != nil {
-		runs = append(runs, &acker.pending.pages)
+		runs = append(runs, &acker.pending)
 	}
 	if ok, err := affordsIDs(c, ids, runs...); !ok {
 		return err
@@ -109,6 +109,9 @@ func (d deletion) run(c *command.Call, s *stream, acker *group) error {
 			return err
 		}
 		groups = s.groupSet()
+		if ok, err := groups.affordsIDs(c, ids); !ok {
+			return err
+		}
 	}
 	groups, before, r := groups.with(acker), s.live.entries, remover{stream: s}
 	verdicts := make([]int64, len(ids))

@@ -55,7 +55,7 @@ func xnack(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, r.ids, &g.pending.pages); !ok {
+	if ok, err := affordsIDs(c, r.ids, &g.pending); !ok {
 		return err
 	}
 	released := int64(0)

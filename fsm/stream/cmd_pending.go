@@ -28,7 +28,7 @@ func xack(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, inOrder(c, ids), &g.pending.pages); !ok {
+	if ok, err := affordsIDs(c, inOrder(c, ids), &g.pending); !ok {
 		return err
 	}
 	before := g.pending.count

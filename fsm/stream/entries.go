@@ -37,6 +37,8 @@ type entryPage struct {
 	page
 	pageHeader
 	entries []entry
+	// from is the lowest ID that is known to belong here.
+	from entryID
 }
 
 type entry struct {
@@ -78,10 +80,23 @@ func (p *entryPage) search(id entryID) (at int, exact bool) {
 
 // pageHolding returns the page where id is or would be.
 func (s *stream) pageHolding(id entryID) *entryPage {
-	if p := s.recent; p == nil || len(p.entries) == 0 || id.less(p.entries[0].id) || p.sealed && p.last.less(id) {
+	if p := s.recent; p == nil || id.less(p.from) || p.sealed && p.last.less(id) {
 		s.recent = decodePage(s.entries.holding(id))
+		s.recent.from = s.recent.lowestOr(id)
 	}
 	return s.recent
+}
+
+func (p *entryPage) lowestOr(id entryID) entryID {
+	if len(p.entries) == 0 {
+		return id
+	}
+	return lower(id, p.entries[0].id)
+}
+
+func (s *stream) pageSpan(id entryID) span {
+	p := s.pageHolding(id)
+	return p.spanFrom(p.lowestOr(id))
 }
 
 func (s *stream) bodyKey(id entryID) store.Key { return s.prefix.With('b').WithNumbers(id.ms, id.seq) }

@@ -14,37 +14,57 @@ const (
 	fewIDs = command.SmallWork / pageWork
 )
 
+const adviceOnIDs = "give fewer IDs at a time: one that lies far from the last counts for 32"
+
+// paged is a stream or an idSet.
+type paged interface {
+	// pageSpan returns IDs that share id's page. It depends on the state alone, not on caches.
+	pageSpan(id entryID) span
+}
+
 // affordsIDs is Call.Affords for a command that visits ids, in that order, in each of
 // some runs of pages. What it costs depends on how often it must change pages.
-func affordsIDs(c *command.Call, ids []entryID, runs ...*pages) (bool, error) {
-	if len(ids) <= fewIDs || c.Behaviour < command.QueueService {
+func affordsIDs(c *command.Call, ids []entryID, runs ...paged) (bool, error) {
+	if len(ids) <= fewIDs && !c.InTransaction || c.Behaviour < command.QueueService {
 		return true, nil
 	}
 	work := int64(len(ids))
-	for _, ps := range runs {
+	for _, run := range runs {
 		if work <= c.WorkRoom {
-			work = max(work, pageWork*ps.visits(ids, c.WorkRoom/pageWork+1))
+			work = max(work, turningWork(run, ids, c.WorkRoom))
 		}
 	}
-	return c.Affords(work, "give fewer IDs at a time: one that lies far from the last counts for 32")
+	return c.Affords(work, adviceOnIDs)
 }
 
-// visits counts the pages that are loaded for ids, until it has found enough.
-func (ps *pages) visits(ids []entryID, enough int64) (n int64) {
-	held := after(maxID())
-	for _, id := range ids {
-		if held.empty() || id.less(held.first) || held.last.less(id) {
-			if n++; n == enough {
-				break
-			}
-			if held = (span{id, maxID()}); !ps.ceiling.less(id) {
-				if p := ps.holding(id); p.sealed {
-					held.last = p.last
-				}
-			}
+// affordsIDs is for a command that looks up each ID in every group.
+func (gs groupSet) affordsIDs(c *command.Call, ids []entryID) (bool, error) {
+	if len(ids)*len(gs) <= fewIDs && !c.InTransaction || c.Behaviour < command.QueueService {
+		return true, nil
+	}
+	work := int64(0)
+	for _, g := range gs {
+		if work <= c.WorkRoom {
+			work += turningWork(&g.pending, ids, c.WorkRoom-work)
 		}
 	}
-	return n
+	return c.Affords(work, adviceOnIDs+" in every group")
+}
+
+// turningWork is that of changing pages for ids. It stops counting once past room.
+func turningWork(run paged, ids []entryID, room int64) (work int64) {
+	if len(ids) < 2 {
+		return 0
+	}
+	held := run.pageSpan(ids[0])
+	for _, id := range ids[1:] {
+		if work > room {
+			break
+		} else if id.less(held.first) || held.last.less(id) {
+			held, work = run.pageSpan(id), work+pageWork
+		}
+	}
+	return work
 }
 
 // inOrder sorts the IDs of a command whose effect does not depend on their order.

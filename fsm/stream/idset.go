@@ -73,6 +73,13 @@ func (s *idSet) load(id entryID) {
 	}
 }
 
+func (s *idSet) pageSpan(id entryID) span {
+	if s.seek(id); len(s.recent.data) > 0 {
+		id = lower(id, fixedID(s.recent.data))
+	}
+	return s.recent.spanFrom(id)
+}
+
 // get returns id's value, which is valid until the next change.
 func (s *idSet) get(id entryID) (value []byte, found bool) {
 	if s.count == 0 || id.less(s.lowest) {

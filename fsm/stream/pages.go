@@ -24,6 +24,14 @@ type page struct {
 	last   entryID // if sealed
 }
 
+// spanFrom returns the IDs from first to the page's end.
+func (p page) spanFrom(first entryID) span {
+	if p.sealed {
+		return span{first, p.last}
+	}
+	return span{first, maxID()}
+}
+
 func (ps *pages) key(last entryID) store.Key { return ps.prefix.WithNumbers(last.ms, last.seq) }
 
 func (ps *pages) open() page {
