@@ -281,3 +281,17 @@ func TestDeletingReferencesCountsThePagesOfEveryGroup(t *testing.T) {
 	r.refuses("XDELEX s DELREF IDS 100 "+joined(ids), "in every group")
 	expect(t, r.write("XDELEX s DELREF IDS 2 "+joined(ids[:2])), "[1, 1]")
 }
+
+func TestAutoClaimStopsAtItsLimitWithACursor(t *testing.T) {
+	t.Parallel()
+	const limit = command.MaxAutoClaimLooks
+	r := newReplica(t)
+	appendMany(r, 0, limit+2, "v")
+	r.write("XGROUP CREATE s g 0", fmt.Sprint("XREADGROUP GROUP g w COUNT ", limit+2, " STREAMS s >"))
+	first := r.write("XAUTOCLAIM s g other 0 0 COUNT 100000 JUSTID")
+	expect(t, len(first.Items[1].Items), fmt.Sprint(limit))
+	expect(t, first.Items[0].Text, fmt.Sprint(limit+1, "-0"))
+	rest := r.write("XAUTOCLAIM s g other 0 " + first.Items[0].Text + " COUNT 100000 JUSTID")
+	expect(t, len(rest.Items[1].Items), "2")
+	expect(t, rest.Items[0].Text, "0-0")
+}

@@ -23,6 +23,10 @@ const (
 	// release. Every other write waits while it runs, for a few microseconds each.
 	WorkBudget = 250_000
 
+	// MaxAutoClaimLooks limits the pending entries that one XAUTOCLAIM looks at. Each may
+	// lie in a page of its own.
+	MaxAutoClaimLooks = 32 << 10
+
 	// LogEntryWork is the work after which a log entry makes large commands yield.
 	// Their origins send them again, so that other writes get in between.
 	LogEntryWork = 32 << 10
