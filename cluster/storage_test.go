@@ -157,6 +157,22 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 	}
 }
 
+func TestASmallStateLeavesLittleGarbageInItsSnapshot(t *testing.T) {
+	t.Parallel()
+	var dir string
+	n := clustertest.Start(t, 1, func(config *cluster.Config) { dir, config.SnapshotBytes = config.Dir, 2<<20 }).Nodes[0]
+	random, value := rand.NewChaCha8([32]byte{}), make([]byte, 384<<10)
+	for range 24 {
+		_, _ = random.Read(value)
+		write(t, n, "XADD s * f "+base64.StdEncoding.EncodeToString(value))
+	}
+	eventually(t, "a snapshot has the stream", func() bool { return usedBytes(filepath.Join(dir, "snapshots")) > 7<<20 })
+	write(t, n, "DEL s")
+	eventually(t, "its space is given back", func() bool {
+		return usedBytes(dir)-usedBytes(filepath.Join(dir, "raft.db")) < 5<<20
+	})
+}
+
 func TestANodeReplaysItsLogBeforeItShowsItself(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 3)

@@ -22,8 +22,11 @@ const (
 	stateBytesPerWork    = 1024
 
 	// Deleted data stays on disk until it is compacted, and then while a snapshot
-	// links to it. So much of it is worth a new snapshot; less on a nearly full disk.
-	garbageBytes, urgentGarbageBytes = 16 << 20, 1 << 20
+	// links to it. A new snapshot is worth taking once that is a fifth of the old one,
+	// within these bounds; sooner on a nearly full disk.
+	garbageShare                     = 5
+	minGarbageBytes, maxGarbageBytes = 4 << 20, 16 << 20
+	urgentGarbageBytes               = 1 << 20
 	garbageInterval                  = 2 * time.Second
 
 	// Half of SnapshotBytes of log is kept for a follower that was briefly
@@ -55,8 +58,7 @@ func (n *Node) tendStorage(r *raft.Raft) {
 	for pinnedAt := time.Now(); watch.Pause(n.ctx, upkeepInterval); {
 		due := n.replayIsLong()
 		if !due && time.Since(pinnedAt) > garbageInterval {
-			// A snapshot also flushes, without which XDEL would free nothing.
-			pinnedAt, due = time.Now(), n.snapshots.PinnedBytes() > n.garbageLimit() || n.diskShort.Load() && n.unsavedBytes.Load() > 0
+			pinnedAt, due = time.Now(), n.snapshotWouldFreeSpace()
 		}
 		if due {
 			n.takeSnapshot(r)
@@ -67,11 +69,13 @@ func (n *Node) tendStorage(r *raft.Raft) {
 	}
 }
 
-func (n *Node) garbageLimit() int64 {
+func (n *Node) snapshotWouldFreeSpace() bool {
+	pinned, total := n.snapshots.PinnedBytes()
 	if n.diskShort.Load() {
-		return urgentGarbageBytes
+		// A snapshot also flushes, without which XDEL would free nothing.
+		return pinned > urgentGarbageBytes || n.unsavedBytes.Load() > 0
 	}
-	return garbageBytes
+	return pinned > min(max(total/garbageShare, minGarbageBytes), maxGarbageBytes)
 }
 
 func (n *Node) reclaim() {

@@ -197,17 +197,18 @@ func (s *Store) CopyTo(dir string) error {
 }
 
 // PinnedBytes returns the size of the files that only the snapshot still needs,
-// which a newer snapshot would free.
-func (s *Store) PinnedBytes() (pinned int64) {
+// which a newer snapshot would free, and that of all its files.
+func (s *Store) PinnedBytes() (pinned, total int64) {
 	h := s.hold()
 	defer s.release(h)
 	if h == nil {
-		return 0
+		return 0, 0
 	}
 	for _, f := range h.Files {
+		total += f.Bytes
 		if store.Immutable(f.Name) {
 			pinned += lastLinkBytes(h.path(f))
 		}
 	}
-	return pinned
+	return pinned, total
 }
