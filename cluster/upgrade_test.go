@@ -62,7 +62,8 @@ func TestLaterDataAndBackupsOpen(t *testing.T) {
 	t.Parallel()
 	common := [][2]string{
 		{"GET count", "8400"}, {"LINDEX l -1", "$1 c"}, {"PEXPIRETIME k", ":4102444800000"},
-		{"Q.POLICY s g BACKOFF 1 1", "OK"}, {"XREADGROUP GROUP g new COUNT 2 STREAMS s >", "2-0 *2 $1 f $2 v2 *2 $3 6-0"},
+		{"Q.POLICY s g BACKOFF 1 1", "OK"}, {"XREADGROUP GROUP g new COUNT 2 STREAMS s >", "2-0 *2 $1 f $2 v2"},
+		{"XREADGROUP GROUP g new COUNT 1 STREAMS s >", "-0"}, {"XPENDING s g 6 6 1 new", "6-0"},
 	}
 	// Version 3 also has a policy, retention, a delayed entry and a dead letter of entry 3.
 	service := [][2]string{

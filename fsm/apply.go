@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"fmt"
-	"slices"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
@@ -22,7 +21,8 @@ const errDiskShort command.Error = "OOM command not allowed while a node's disk 
 // OutcomeKind says what became of a request.
 type OutcomeKind uint8
 
-// A request is Done or Crowded, or Parked and later either Served or Released.
+// A request is Done, Crowded or Held. Or it is Parked, perhaps Offered something, and at
+// last either Served or Released.
 const (
 	// Done means that Ran commands ran. Any others found the log entry's work spent,
 	// and are to be sent again.
@@ -35,7 +35,16 @@ const (
 	Released
 	// Crowded means that nothing ran, as the log entry had no room even for small commands.
 	Crowded
+	// Offered means that the command that waits can take something, if its client is still
+	// there. The origin answers with Accept or Release.
+	Offered
+	// Held means that Ran commands ran, and the next must come after the offers up to Offer.
+	// It is to be sent again with that number.
+	Held
 )
+
+// HasOffer reports whether an outcome of this kind sets Outcome.Offer.
+func (k OutcomeKind) HasOffer() bool { return k == Offered || k == Held }
 
 // An Outcome is news of one request. Its receiver must close Reply.
 type Outcome struct {
@@ -49,6 +58,9 @@ type Outcome struct {
 	// These are set if Kind is Parked.
 	Seniority     uint64
 	TimeoutMillis int64
+
+	// Offer is the number of an offer, if Kind.HasOffer.
+	Offer uint64
 }
 
 // A Receipt is what one log entry did for one origin.
@@ -87,6 +99,7 @@ type application struct {
 	replyBytes int
 	args       [][]byte
 	current    command.Call
+	gate       reservingGate
 	transactions
 }
 
@@ -104,6 +117,7 @@ func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Ap
 			m.mu.Lock()
 			m.progress = a.next
 			m.mu.Unlock()
+			m.offerSummary.Store(m.waiters.offers.summary())
 			return a.Applied, nil
 		}
 	}
@@ -128,12 +142,11 @@ func (a *application) apply(index uint64, data []byte) (err error) {
 	}
 
 	if a.entry.ReleaseAll || len(a.entry.Gone) > 0 {
-		for _, w := range a.waiters.oldestFirst() {
-			if a.entry.ReleaseAll || slices.Contains(a.entry.Gone, w.origin) {
-				a.release(w)
-			}
-		}
+		a.releaseGone()
 		keyspace.DropStaleWatches(a.tx, a.next.TimeMicros/1000)
+	}
+	if len(a.entry.Live) > 0 {
+		a.forgetEndedOrigins()
 	}
 	for _, encoded := range a.entry.Batches {
 		batch, err := decodeBatch(encoded)
@@ -165,9 +178,9 @@ func (a *application) applyBatch(b Batch) {
 		switch r.Kind {
 		case Run, Insist:
 			a.run(b.Origin, r)
-		case Release:
+		case Release, TimeOut, Accept:
 			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
-				a.release(w)
+				a.answer(w, r)
 			}
 		case Mark:
 			a.Marks = append(a.Marks, r.ID)
@@ -181,24 +194,48 @@ func (a *application) run(origin Origin, r Request) {
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
 		store.Check(commands.Err())
+		if a.holds(r, a.args) {
+			outcome.Kind, outcome.Offer = Held, a.holdLimit(r)
+			break
+		}
 		*c = a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
-		if a.call(c); a.spoilt {
+		a.gate = reservingGate{offers: &a.waiters.offers, seen: r.Seen}
+		if c.Behaviour >= command.SafeDelivery {
+			c.Gate = &a.gate
+		}
+		a.call(c)
+		if a.spoilt {
 			break
 		}
 		// Even a command that did nothing may have met expired keys.
-		if a.serveWaiters(c.Effects); c.Yielded {
+		a.serveWaiters(c.Effects)
+		if c.Yielded {
 			if outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
 				outcome.Kind = Crowded
 			}
 			break
 		}
 		if c.Wait != nil {
-			outcome.Kind, outcome.TimeoutMillis = Parked, c.Wait.TimeoutMillis
-			outcome.Seniority = a.park(origin, r, c.Wait)
-			break
+			w := a.park(origin, r, c.Wait)
+			outcome.Kind, outcome.Seniority, outcome.TimeoutMillis = Parked, w.seniority, c.Wait.TimeoutMillis
+			a.report(origin, outcome)
+			a.offerAtOnce(w)
+			return
 		}
 	}
 	a.report(origin, outcome)
+}
+
+// offerAtOnce is for a command that has just been parked. It may have found items that it
+// could not take yet.
+func (a *application) offerAtOnce(w *waiter) {
+	if len(a.gate.shares) == 0 {
+		return
+	}
+	a.makeOffer(w, &a.gate)
+	var r round
+	r.revisitPools(w.offer)
+	a.finish(&r)
 }
 
 func (a *application) spent() int64 {

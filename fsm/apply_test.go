@@ -38,7 +38,7 @@ func TestAWriteFeedsOnlyTheOldestWaiters(t *testing.T) {
 		`[9 parked [0] 2 parked [0] 3 parked [0] 4 parked [0]]`)
 	r.restart(r.checkpoint())
 	const entry = `[[["s", [["1-0", ["f", "v"]]]]]]`
-	expect(t, describe(t, r.apply(r.batch(request(5, "XADD s 1 f v")))), `[9 served `+entry+` 4 served `+entry+` 5 done ["1-0"]]`)
+	expect(t, describe(t, r.apply(r.batch(request(5, "XADD s 1 f v")))), `[5 done ["1-0"] 9 served `+entry+` 4 served `+entry+`]`)
 	expect(t, describe(t, r.apply(r.batch(fsm.Request{Kind: fsm.Release, ID: 2}))), `[2 released []]`)
 	r.entry.Gone = []fsm.Origin{1}
 	expect(t, describe(t, r.apply(r.batch(request(6, "XADD s 2 f v")))), `[3 released [] 6 done ["2-0"]]`)

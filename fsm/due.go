@@ -59,8 +59,8 @@ func (as *alarms) due(nowMillis int64) (keys []command.Key) {
 	return keys
 }
 
-// Due returns the writes that the time calls for: expiries, and the wake-ups of
-// blocked reads that claim. An error is ErrClosed or a store.Fault.
+// Due returns the writes that the time calls for: expiries, the wake-ups of blocked
+// reads, and the end of offers that got no answer. An error is ErrClosed or a store.Fault.
 func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 	view, err := m.View()
 	if err != nil {
@@ -68,7 +68,7 @@ func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 	}
 	defer view.Close()
 	defer store.Catch(&err)
-	keys := m.alarms.due(nowMicros / 1000)
+	keys, offers := m.alarms.due(nowMicros/1000), m.offerSummary.Load()
 	for db := range command.Databases {
 		c := Commands{DB: db, Protocol: resp.RESP2}
 		if keyspace.Open(view.Read(), db).Due(nowMicros / 1000) {
@@ -78,6 +78,9 @@ func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 			if key.DB == db {
 				c.Add(internal(wakeName, []byte(key.Name)))
 			}
+		}
+		if db == 0 && offers != nil && isOverdue(offers.firstMillis, nowMicros/1000) {
+			c.Add(internal(lapseName))
 		}
 		if c.Encoded != nil {
 			writes = append(writes, c)
@@ -102,6 +105,9 @@ func (m *Machine) DueMillis(exact bool) (millis int64, err error) {
 		} else {
 			millis = min(millis, db.DueMillis())
 		}
+	}
+	if offers := m.offerSummary.Load(); offers != nil {
+		millis = min(millis, offers.firstMillis+offerLifeMillis)
 	}
 	m.alarms.mu.Lock()
 	defer m.alarms.mu.Unlock()

@@ -14,7 +14,7 @@ const (
 
 	// BehaviourVersion is the newest set of rules that this build can apply. Any
 	// change to a write's reply or to what it stores needs a new one.
-	BehaviourVersion = command.QueueService
+	BehaviourVersion = command.SafeDelivery
 )
 
 // An Origin is one run of a node's process, as a source of requests.
@@ -30,6 +30,8 @@ type Entry struct {
 	ReleaseAll bool
 	// Gone lists origins whose waiters must take nothing more.
 	Gone []Origin
+	// Live, unless empty, lists every origin that can still send a batch.
+	Live []Origin
 	// Batches holds encoded Batches.
 	Batches [][]byte
 }
@@ -56,7 +58,14 @@ const (
 	// Insist is Run for a request that has yielded. Its first command does not yield
 	// again, so an origin may have only one in flight.
 	Insist
+	// Accept says that the client of the request with the same ID was still there after Offer.
+	Accept
+	// TimeOut is Release, but leaves an offer that has been made to be answered.
+	TimeOut
 )
+
+// hasOfferFields is added to the stored kind of a request whose Offer and Seen follow it.
+const hasOfferFields = 0x40
 
 // A Request is a part of one connection's pipeline.
 type Request struct {
@@ -65,7 +74,46 @@ type Request struct {
 	ID uint64
 	// Seniority is the place in line of a command that waited before, or zero.
 	Seniority uint64
+	// Offer is from the Offered outcome that this accepts, or from a Held one.
+	Offer uint64
+	// Seen is for a last command that may block. Its client was there after these were read,
+	// so it needs no offer to take what they cover.
+	Seen []command.Horizon
 	Commands
+}
+
+func (r Request) appendTo(b []byte) []byte {
+	kind := uint64(r.Kind)
+	if r.Offer != 0 || len(r.Seen) > 0 {
+		kind |= hasOfferFields
+	}
+	b = wire.AppendUint(b, kind)
+	b = wire.AppendUint(b, r.ID)
+	b = wire.AppendUint(b, r.Seniority)
+	b = r.AppendTo(b)
+	if kind&hasOfferFields == 0 {
+		return b
+	}
+	b = wire.AppendUint(b, r.Offer)
+	b = wire.AppendUint(b, uint64(len(r.Seen)))
+	for _, h := range r.Seen {
+		b = wire.AppendBytes(b, h.Value)
+		b = wire.AppendInt(b, h.Added)
+	}
+	return b
+}
+
+func readRequest(from *wire.Reader) Request {
+	kind := from.Uint()
+	r := Request{Kind: RequestKind(kind &^ hasOfferFields), ID: from.Uint(), Seniority: from.Uint(), Commands: ReadCommands(from)}
+	if kind&hasOfferFields == 0 {
+		return r
+	}
+	r.Offer = from.Uint()
+	for range from.Count() {
+		r.Seen = append(r.Seen, command.Horizon{Value: string(from.Bytes()), Added: from.Int()})
+	}
+	return r
 }
 
 // Commands is a run of commands from one connection.
@@ -110,7 +158,7 @@ func (b Batch) Encode() []byte {
 	}
 	out := wire.AppendUint(wire.AppendUint(make([]byte, 0, size), uint64(b.Origin)), b.Sequence)
 	for _, r := range b.Requests {
-		out = r.AppendTo(wire.AppendUint(wire.AppendUint(wire.AppendUint(out, uint64(r.Kind)), r.ID), r.Seniority))
+		out = r.appendTo(out)
 	}
 	return out
 }
@@ -119,7 +167,7 @@ func decodeBatch(data []byte) (Batch, error) {
 	r := wire.NewReader(data)
 	b := Batch{Origin: Origin(r.Uint()), Sequence: r.Uint()}
 	for r.More() {
-		b.Requests = append(b.Requests, Request{RequestKind(r.Uint()), r.Uint(), r.Uint(), ReadCommands(r)})
+		b.Requests = append(b.Requests, readRequest(r))
 	}
 	return b, r.Err()
 }
@@ -130,6 +178,13 @@ func CountRequests(batch []byte) int {
 	return len(b.Requests)
 }
 
+// IsFirstBatch reports whether an encoded Batch is its origin's first.
+func IsFirstBatch(batch []byte) bool {
+	r := wire.NewReader(batch)
+	r.Uint() // the origin
+	return r.Uint() == 1
+}
+
 // Encode returns e as the data of a log entry.
 func (e Entry) Encode() []byte {
 	b := wire.AppendUint(make([]byte, 0, 32+wire.ListBytes(e.Batches)), logFormat)
@@ -138,7 +193,11 @@ func (e Entry) Encode() []byte {
 	for _, origin := range e.Gone {
 		b = wire.AppendUint(b, uint64(origin))
 	}
-	return wire.AppendList(b, e.Batches)
+	b = wire.AppendList(b, e.Batches)
+	for _, origin := range e.Live {
+		b = wire.AppendUint(b, uint64(origin))
+	}
+	return b
 }
 
 func decodeEntry(data []byte) (Entry, error) {
@@ -154,6 +213,9 @@ func decodeEntry(data []byte) (Entry, error) {
 		e.Gone = append(e.Gone, Origin(r.Uint()))
 	}
 	e.Batches = r.List(nil)
+	for r.More() {
+		e.Live = append(e.Live, Origin(r.Uint()))
+	}
 	return e, r.Err()
 }
 

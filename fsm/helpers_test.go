@@ -77,7 +77,31 @@ func (r *replica) batch(requests ...fsm.Request) []byte {
 	return fsm.Batch{Origin: 1, Sequence: r.sequence, Requests: requests}.Encode()
 }
 
-func (r *replica) apply(batches ...[]byte) []fsm.Outcome {
+// apply is applyOnly, and then accepts every offer, as a node whose clients are all there.
+func (r *replica) apply(batches ...[]byte) (outcomes []fsm.Outcome) {
+	r.t.Helper()
+	for news := r.applyOnly(batches...); ; {
+		var answers []fsm.Request
+		for _, o := range news {
+			if o.Kind == fsm.Offered {
+				answers = append(answers, accept(o))
+			} else {
+				outcomes = append(outcomes, o)
+			}
+		}
+		if answers == nil {
+			return outcomes
+		}
+		news = r.applyOnly(r.batch(answers...))
+	}
+}
+
+func accept(offered fsm.Outcome) fsm.Request {
+	return fsm.Request{Kind: fsm.Accept, ID: offered.Request, Offer: offered.Offer}
+}
+
+// applyOnly applies one log entry.
+func (r *replica) applyOnly(batches ...[]byte) []fsm.Outcome {
 	r.t.Helper()
 	entry := r.entry
 	entry.Batches = batches
@@ -88,6 +112,15 @@ func (r *replica) apply(batches ...[]byte) []fsm.Outcome {
 		return receipt.Outcomes
 	}
 	return nil
+}
+
+// follow applies the log entries that another replica has and this one has not.
+func (r *replica) follow(leader *replica) {
+	for _, data := range leader.log[len(r.log):] {
+		r.log = append(r.log, data)
+		_, err := r.Apply(uint64(len(r.log)), data, func(fsm.Origin) bool { return !r.unheard })
+		must(r.t, err)
+	}
 }
 
 func parse(t testing.TB, encoded []byte) (values []client.Value) {
@@ -115,16 +148,21 @@ func replies(t testing.TB, reply *command.Reply) []client.Value {
 
 func describe(t testing.TB, outcomes []fsm.Outcome) (lines []string) {
 	for _, o := range outcomes {
-		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.Crowded: "crowded"}[o.Kind]
+		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.Crowded: "crowded", fsm.Offered: "offered", fsm.Held: "held"}[o.Kind]
 		lines = append(lines, fmt.Sprint(o.Request, " ", kind, " ", replies(t, o.Reply)))
 	}
 	return lines
 }
 
-// write runs commands in one log entry, and returns the last reply.
+// write runs commands in one log entry, unless one is held, and returns the last reply.
 func (r *replica) write(lines ...string) client.Value {
 	r.t.Helper()
-	values := replies(r.t, r.apply(r.batch(request(0, lines...)))[0].Reply)
+	outcomes := r.apply(r.batch(request(0, lines...)))
+	describe(r.t, outcomes[1:])
+	values := replies(r.t, outcomes[0].Reply)
+	if outcomes[0].Kind == fsm.Held {
+		return r.write(lines[outcomes[0].Ran:]...)
+	}
 	return values[len(values)-1]
 }
 

@@ -21,6 +21,7 @@ const (
 	sweepName   = "q.sweep"
 	wakeName    = "q.wake"
 	withinName  = "q.within"
+	lapseName   = "q.lapse"
 )
 
 func internalSpecs(types keyspace.Types) []*command.Spec {
@@ -28,6 +29,8 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 		return &command.Spec{Name: name, Arity: -1, Flags: command.Write | command.Internal, Keys: keys, Run: func(c *command.Call) error { run(c); return nil }}
 	}
 	var none command.Keys
+	lapse := spec(lapseName, none, func(c *command.Call) { c.LapsesOffers = true })
+	lapse.Since = command.SafeDelivery
 	return append(command.Since(command.AllQueues,
 		&command.Spec{Name: execName, Arity: -1, Flags: command.Write | command.Internal},
 		spec(sayName, none, func(c *command.Call) { c.Out.Raw(c.Args[1]) }),
@@ -46,7 +49,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 				c.Signal(name)
 			}
 		}),
-	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService})
+	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService}, lapse)
 }
 
 func internal(name string, args ...[]byte) [][]byte { return append([][]byte{[]byte(name)}, args...) }

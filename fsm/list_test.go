@@ -126,25 +126,26 @@ func TestAChainOfMovesWakesThrough(t *testing.T) {
 	r := newReplica(t)
 	r.apply(r.batch(request(1, "BLPOP c 0"), request(2, "BLMOVE b c LEFT LEFT 0"), request(3, "BRPOPLPUSH a b 0"), request(4, "BLPOP other a 0")))
 	r.restart(r.checkpoint())
-	expect(t, describe(t, r.apply(r.batch(request(5, "RPUSH a job")))), `[3 served ["job"] 2 served ["job"] 1 served [["c", "job"]] 5 done [1]]`)
+	expect(t, describe(t, r.apply(r.batch(request(5, "RPUSH a job")))), `[5 done [1] 3 served ["job"] 2 served ["job"] 1 served [["c", "job"]]]`)
 	// A key of another type feeds nobody, and one that is renamed into place does.
-	expect(t, describe(t, r.apply(r.batch(request(6, "XADD a 1 f v", "RPUSH x job", "RENAME x a", "DBSIZE")))), `[4 served [["a", "job"]] 6 done ["1-0" 1 OK 0]]`)
+	expect(t, describe(t, r.apply(r.batch(request(6, "XADD a 1 f v", "RPUSH x job", "RENAME x a")))), `[6 done ["1-0" 1 OK] 4 served [["a", "job"]]]`)
+	expect(t, r.read("DBSIZE"), "0")
 }
 
 func TestWaitersCannotCopyWithoutBoundInOneLogEntry(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	var waiters []fsm.Request
-	for id := range 100 {
+	for id := range 70 {
 		waiters = append(waiters, request(uint64(id), "BLMOVE l l LEFT RIGHT 0"))
 	}
 	r.apply(r.batch(waiters...))
 	kinds := map[fsm.OutcomeKind]int{}
-	for _, outcome := range r.apply(r.batch(request(100, "RPUSH l "+strings.Repeat("v", 1<<20)))) {
+	for _, outcome := range r.apply(r.batch(request(100, "RPUSH l"+strings.Repeat(" "+strings.Repeat("v", 1<<20), len(waiters))))) {
 		kinds[outcome.Kind]++
 		outcome.Reply.Close()
 	}
-	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[64 36]")
+	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[64 6]")
 }
 
 func TestAWaiterOnManyKeysRunsOnceForAFlush(t *testing.T) {

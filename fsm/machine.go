@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
@@ -23,9 +24,9 @@ const stateFormat = 1
 // The machine's own records lie beside keyspace.Root.
 func progressKey() store.Key { return store.Key{'p'} }
 
-func originKey(o Origin) store.Key { return store.Key{'o'}.WithNumbers(uint64(o)) }
-
 func waitersPrefix() store.Key { return store.Key{'w'} }
+
+func offersPrefix() store.Key { return store.Key{'x'} }
 
 func allTypes() keyspace.Types {
 	return keyspace.Types{keyspace.Stream: stream.Behaviour(), keyspace.List: list.Behaviour(), keyspace.String: str.Behaviour()}
@@ -52,7 +53,7 @@ type Progress struct {
 	Index      uint64
 	Behaviour  uint64
 	TimeMicros int64
-	// Waits counts the commands that have ever waited.
+	// Waits counts the commands that have ever waited, and the offers made to them.
 	Waits uint64
 
 	outages outages
@@ -78,13 +79,15 @@ func readProgress(tx *store.Tx) (Progress, error) {
 }
 
 // A Machine is one replica. One goroutine may call Apply, Load, Sequence and
-// Waiting; View, Due, Files, Progress and Close are safe from any.
+// Waiting; the other methods are safe from any.
 type Machine struct {
 	table   *command.Table
 	types   keyspace.Types
 	options store.Options
 	waiters *waiters
 	alarms  alarms
+	// offerSummary holds nil while nothing is reserved.
+	offerSummary atomic.Pointer[offerSummary]
 
 	mu       sync.Mutex
 	db       *store.DB
@@ -115,6 +118,7 @@ func (m *Machine) Load(dir string) error {
 	m.waiters = waiters
 	m.alarms.clear()
 	m.swap(db, progress)
+	m.offerSummary.Store(waiters.offers.summary())
 	return nil
 }
 
@@ -158,19 +162,12 @@ func (m *Machine) Progress() Progress {
 	return m.progress
 }
 
-// Sequence returns the number of the last batch applied from an origin.
-func (m *Machine) Sequence(o Origin) (sequence uint64, err error) {
-	view := m.db.View()
-	defer view.Close()
-	defer store.Catch(&err)
-	return lastSequence(view.Read(), o), nil
-}
-
-func lastSequence(tx *store.Tx, o Origin) uint64 {
-	return wire.NewReader(tx.Get(originKey(o))).Uint()
-}
-
-// Waiting reports whether a request is waiting in the state.
-func (m *Machine) Waiting(o Origin, request uint64) bool {
-	return m.waiters.byID[waiterID{o, request}] != nil
+// Waiting reports whether a request is waiting in the state, and gives the number of its
+// offer if it has one.
+func (m *Machine) Waiting(o Origin, request uint64) (waiting bool, offer uint64) {
+	w := m.waiters.byID[waiterID{o, request}]
+	if w != nil && w.offer != nil {
+		offer = w.offer.number
+	}
+	return w != nil, offer
 }

@@ -121,9 +121,9 @@ func TestDeadLettersSayWhereTheyCameFrom(t *testing.T) {
 	r.pass(101)
 	expect(t, r.take("b", 9), "[1-0]")
 	r.pass(60)
-	r.write("XREADGROUP GROUP g b STREAMS s 0") // which no longer puts the timeout off
+	expect(t, r.write("XREADGROUP GROUP g b STREAMS s 0"), `[["s", []]]`)
 	r.pass(41)
-	expect(t, r.letters()[2:], "[s,g,3-0,1,deleted j1,s,g,1-0,3,max-deliveries]")
+	expect(t, r.letters()[2:], "[s,g,3-0,1,deleted j1,s,g,1-0,2,max-deliveries]")
 	expect(t, fmt.Sprint(r.figure("pending"), r.figure("dead-letters")), "0 4")
 	r.expectQuiet()
 
@@ -131,8 +131,8 @@ func TestDeadLettersSayWhereTheyCameFrom(t *testing.T) {
 	expect(t, r.write("Q.REDRIVE dead COUNT 1"), `["returned", 0, "appended", 1, "remaining", 4, "problem", nil]`)
 	reply := r.write("Q.REDRIVE dead")
 	expect(t, fmt.Sprint(reply.Field("returned"), reply.Field("remaining"), strings.Contains(reply.Field("problem").Text, "no fields")), "1 3 true")
-	expect(t, r.take("c", 9), "[1-0 1700000000202-0]")
-	expect(t, r.read("XINFO", "GROUPS", "s").Items[1].Field("lag"), "1")
+	expect(t, r.take("c", 9), "[2-0 1-0]")
+	expect(t, r.read("XINFO", "GROUPS", "s").Items[1].Field("lag"), "0")
 	expect(t, r.read("XPENDING", "s", "g", "-", "+", "1"), `[["1-0", "c", 0, 1]]`)
 }
 
@@ -250,6 +250,5 @@ func TestAChangedPolicyAppliesToWhatIsWaiting(t *testing.T) {
 	expect(t, r.letters(), "[j1,s,g,1-0,2,max-deliveries j2,s,g,2-0,1,fatal]")
 
 	r.write("XTRIM s MAXLEN 0", "Q.RETAIN s MAX-LEN 1 WHEN-FULL DROP")
-	reply := r.write("Q.REDRIVE dead")
-	expect(t, fmt.Sprint(reply.Field("remaining"), r.jobs(), strings.Contains(reply.Field("problem").Text, "is full")), "1 [j1] true")
+	expect(t, fmt.Sprint(r.write("Q.REDRIVE dead").Field("remaining"), r.take("d", 9)), "0 [1-0 2-0]")
 }

@@ -61,6 +61,19 @@ func script(g *fsmtest.Generator) (moments []moment) {
 	return moments
 }
 
+// withAnswers puts answers to most offers among the requests after the one at a position.
+// The others are left to lapse.
+func withAnswers(g *fsmtest.Generator, requests []fsm.Request, at int, outcomes []fsm.Outcome) []fsm.Request {
+	for _, o := range outcomes {
+		if o.Kind != fsm.Offered {
+			continue
+		}
+		answers := [][]fsm.Request{{}, {{Kind: fsm.Release, ID: o.Request}}, {{Kind: fsm.TimeOut, ID: o.Request}, accept(o)}, {accept(o)}}
+		requests = slices.Insert(requests, min(len(requests), at+1+g.IntN(10)), answers[min(3, g.IntN(10))]...)
+	}
+	return requests
+}
+
 func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
@@ -75,10 +88,12 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 				m.requests = slices.Insert(m.requests, 0, fsm.Request{Commands: c})
 			}
 			var want []string
-			for _, r := range m.requests {
-				want = append(want, describe(t, plain.apply(plain.batch(r)))...)
+			for at := 0; at < len(m.requests); at++ {
+				outcomes := plain.applyOnly(plain.batch(m.requests[at]))
+				m.requests = withAnswers(g, m.requests, at, outcomes)
+				want = append(want, describe(t, outcomes)...)
 			}
-			deaf.apply(deaf.batch(m.requests...))
+			deaf.applyOnly(deaf.batch(m.requests...))
 
 			var outcomes []fsm.Outcome
 			for rest := m.requests; len(rest) > 0; {
@@ -90,7 +105,7 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 						batches = append(batches, batches[g.IntN(len(batches))]) // sent again
 					}
 				}
-				outcomes = append(outcomes, shaken.apply(batches...)...)
+				outcomes = append(outcomes, shaken.applyOnly(batches...)...)
 				switch g.IntN(20) {
 				case 0:
 					checkpoint = shaken.checkpoint()

@@ -187,7 +187,7 @@ func TestDelayedEntriesThatWaitForRoomComeFirst(t *testing.T) {
 	r.write(append([]string{"Q.RETAIN s MAX-BYTES 0 MAX-LEN 1000"}, slices.Repeat([]string{"Q.ADD s DELAY 10 job delayed"}, 900)...)...)
 	r.write(slices.Repeat([]string{"XADD s * job plain"}, 999)...)
 	r.pass(10)
-	r.write("XGROUP SETID s g $")
+	r.write("XREADGROUP GROUP g w NOACK STREAMS s >")
 	r.refuses("XADD s * job no", "come first")
 	r.pass(0)
 	r.write("XADD s * job last")
@@ -218,8 +218,9 @@ func TestRetentionComesToRestWithVeryManyGroups(t *testing.T) {
 	r.expectQuiet()
 }
 
-func TestADeadLetterThatCannotFitHoldsUpNoOther(t *testing.T) {
-	r := newQueue(t, 0, "DEAD-LETTER dead")
-	r.write("XADD s 1 job "+strings.Repeat("v", 600), "XADD s 2 job small", "XNACK s g FATAL IDS 2 1 2 FORCE", "XTRIM s MAXLEN 0", "Q.RETAIN s MAX-BYTES 500")
-	expect(t, fmt.Sprint(r.write("Q.REDRIVE dead").Field("remaining"), r.jobs()), "1 [small]")
+func TestADeadLetterThatCannotGoBackHoldsUpNoOther(t *testing.T) {
+	r := newQueue(t, 2, "DEAD-LETTER dead")
+	r.write("XGROUP CREATE s h 0", "Q.POLICY s h DEAD-LETTER dead", "XNACK s h FATAL IDS 1 1 FORCE", "XGROUP DESTROY s h", "XNACK s g FATAL IDS 1 2 FORCE")
+	reply := r.write("XGROUP SETID s g $", "Q.REDRIVE dead")
+	expect(t, fmt.Sprint(reply.Field("remaining"), r.take("a", 9), strings.Contains(reply.Field("problem").Text, "group 'h'")), "1 [2-0] true")
 }

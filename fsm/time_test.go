@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func (r *replica) pass(millis int64) (served []string) {
 		}
 		for _, c := range writes {
 			outcomes := describe(r.t, r.apply(r.batch(fsm.Request{Commands: c})))
-			served = append(served, outcomes[:len(outcomes)-1]...)
+			served = append(served, slices.DeleteFunc(outcomes, func(o string) bool { return strings.HasPrefix(o, "0 done") })...)
 		}
 	}
 	r.t.Fatal("something stays due")
@@ -93,11 +94,11 @@ func TestABlockedClaimWakesWhenAnEntryIsIdleEnough(t *testing.T) {
 		return fmt.Sprintf(`%d served [[["s", [["1-0", ["f", "v"], %d, %d]]]]]`, id, idle, deliveries)
 	}
 	r.apply(r.batch(request(1, "XREADGROUP GROUP g w BLOCK 0 STREAMS s >"), claim(2, 5000), claim(3, 100), claim(4, 100)))
-	expect(t, describe(t, r.apply(r.batch(request(9, "XADD s 1 f v"))))[0], `1 served [[["s", [["1-0", ["f", "v"]]]]]]`)
+	expect(t, describe(t, r.apply(r.batch(request(9, "XADD s 1 f v"))))[1], `1 served [[["s", [["1-0", ["f", "v"]]]]]]`)
 	expect(t, r.pass(99), "[]")
 	expect(t, r.pass(1), "["+entry(3, 100, 1)+"]")
 	expect(t, r.pass(150), "["+entry(4, 150, 2)+"]")
-	expect(t, describe(t, r.apply(r.batch(request(9, "XNACK s g SILENT IDS 1 1"))))[0], entry(2, int(r.entry.TimeMicros/1000), 2))
+	expect(t, describe(t, r.apply(r.batch(request(9, "XNACK s g SILENT IDS 1 1"))))[1], entry(2, int(r.entry.TimeMicros/1000), 2))
 	expect(t, r.pass(10_000), "[]")
 }
 

@@ -30,7 +30,7 @@ func TestWaitersSeeOnlyTheEndOfATransaction(t *testing.T) {
 	r := newReplica(t)
 	r.apply(r.batch(request(1, "BLPOP l 0")))
 	expect(t, describe(t, r.apply(r.batch(exec(2, nil, "RPUSH l a", "DEL l")))), `[2 done [[1, 1]]]`)
-	expect(t, describe(t, r.apply(r.batch(exec(3, nil, "RPUSH l a", "LPUSH l b")))), `[1 served [["l", "b"]] 3 done [[1, 2]]]`)
+	expect(t, describe(t, r.apply(r.batch(exec(3, nil, "RPUSH l a", "LPUSH l b")))), `[3 done [[1, 2]] 1 served [["l", "b"]]]`)
 }
 
 func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
@@ -38,8 +38,9 @@ func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 	heard, deaf := newReplica(t), newReplica(t)
 	deaf.unheard = true
 	both := func(requests ...fsm.Request) []string {
-		deaf.apply(deaf.batch(requests...))
-		return describe(t, heard.apply(heard.batch(requests...)))
+		got := describe(t, heard.apply(heard.batch(requests...)))
+		deaf.follow(heard)
+		return got
 	}
 	both(request(0, "RPUSH long"+strings.Repeat(" x", command.WorkBudget/2+1), "RPUSH wide "+strings.Repeat("v", command.TransactionReadBytes/30)))
 	wideReads := strings.Split(strings.Repeat("LRANGE wide 0 -1,", 30), ",")[:30]
@@ -48,11 +49,12 @@ func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 	} {
 		both(request(1, "BLPOP before 0"))
 		steps = append(append([]string{"RPUSH during x"}, steps...), "DEL long wide")
-		got := both(request(2, "RPUSH before x", "INCR n"), exec(3, nil, steps...), request(4, "EXISTS long wide during before"))
-		expect(t, got[:2], fmt.Sprint(`[1 served [["before", "x"]] 2 done [1 `, i+1, `]]`))
-		expect(t, got[3], "4 done [2]")
-		if !strings.Contains(got[2], "EXECABORT") || !strings.Contains(got[2], "limit") || heard.digest() != deaf.digest() {
-			t.Fatalf("got %.200s, or the replicas differ", got[2])
+		got := both(request(2, "RPUSH before x", "INCR n"), exec(3, nil, steps...), request(4, "EXISTS long wide during"))
+		expect(t, got[0], fmt.Sprint(`2 done [1 `, i+1, `]`))
+		expect(t, got[2:], `[4 done [2] 1 served [["before", "x"]]]`)
+		expect(t, heard.read("EXISTS", "before"), "0")
+		if !strings.Contains(got[1], "EXECABORT") || !strings.Contains(got[1], "limit") || heard.digest() != deaf.digest() {
+			t.Fatalf("got %.200s, or the replicas differ", got[1])
 		}
 	}
 	heard.entry.DiskShort = true

@@ -21,6 +21,7 @@ var ErrClosed = errors.New("the state machine is closed")
 type View struct {
 	*store.View
 	table *command.Table
+	types keyspace.Types
 }
 
 // View returns the present state. The caller must close it.
@@ -30,7 +31,7 @@ func (m *Machine) View() (View, error) {
 		return View{}, err
 	}
 	defer db.Close()
-	return View{db.View(), m.table}, nil
+	return View{db.View(), m.table, m.types}, nil
 }
 
 // Run runs read commands in order until one has to wait, and returns how many
@@ -53,6 +54,20 @@ func (v View) Run(c Commands, nowMicros int64, out *resp.Writer) (ran int, wait 
 		}
 	}
 	return ran, nil, nil
+}
+
+// Horizons returns those of the named keys that hold something to take, for Request.Seen.
+// An error is a store.Fault.
+func (v View) Horizons(db int, names [][]byte) (horizons []command.Horizon, err error) {
+	defer store.Catch(&err)
+	tx := v.Read()
+	for _, name := range names {
+		value := keyspace.Open(tx, db).Lookup(name)
+		if horizon := v.types[value.Type].Horizon; horizon != nil {
+			horizons = append(horizons, horizon(tx, value))
+		}
+	}
+	return horizons, nil
 }
 
 // Digest reads every database and returns a hash of it all. It is the same on

@@ -144,7 +144,7 @@ func (c *conn) confine(spec *command.Spec, args [][]byte) [][]byte {
 }
 
 // listen binds a port for clients, which off loopback must ask for a password.
-func (s *Server) listen(flag, addr string) (net.Listener, error) {
+func (s *Server) listen(flag, addr string) (*net.TCPListener, error) {
 	listener, err := peer.ListenTCP(addr, s.users().Guarded())
 	if errors.Is(err, peer.ErrExposed) {
 		return nil, fmt.Errorf("%s %s is open to other machines, so it needs a password: pass --password-file, or --users-file with no `nopass` user, or listen on 127.0.0.1", flag, addr)

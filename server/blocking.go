@@ -6,14 +6,11 @@ import (
 	"math"
 	"time"
 
+	"quorill/cluster/forward"
 	"quorill/fsm/command"
 )
 
-// The ways that a wait ends without an answer.
-var (
-	errTimedOut = errors.New("timed out")
-	errHungUp   = errors.New("the client left")
-)
+var errHungUp = errors.New("the client left")
 
 const errUnblocked command.Error = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
 
@@ -35,9 +32,11 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 		stop(errHungUp)
 	}
 	if timeoutMillis > 0 && timeoutMillis < math.MaxInt64/int64(time.Millisecond) {
-		defer time.AfterFunc(time.Duration(timeoutMillis)*time.Millisecond, func() { stop(errTimedOut) }).Stop()
+		defer time.AfterFunc(time.Duration(timeoutMillis)*time.Millisecond, func() { stop(forward.ErrTimedOut) }).Stop()
 	}
-	defer c.in.WatchHangup(func() { stop(errHungUp) })()
+	c.in.Shrink()
+	defer c.link.ExpectAnswers()()
+	defer c.readAhead(func() { stop(errHungUp) })()
 
 	b := &block{stop: stop, done: make(chan struct{})}
 	c.setBlock(b, 1)
@@ -50,11 +49,14 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 		return err
 	}
 	cause := context.Cause(ctx)
-	if !errors.Is(cause, errTimedOut) && !errors.Is(cause, errUnblocked) {
+	if !errors.Is(cause, forward.ErrTimedOut) && !errors.Is(cause, errUnblocked) {
 		c.closing = true
 	}
 	return cause
 }
+
+// connected reports whether the client can still be sent a reply. Any goroutine may call it.
+func (c *conn) connected() bool { return c.ctx.Err() == nil && c.link.IsOpen() }
 
 func (c *conn) setBlock(b *block, countChange int64) {
 	c.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"quorill/cluster/forward"
 	"quorill/fsm/command"
 	"quorill/server/acl"
 )
@@ -220,7 +221,7 @@ func (c *conn) clientKill(args [][]byte) error {
 }
 
 func (c *conn) clientUnblock(args [][]byte) error {
-	cause := errTimedOut
+	cause := forward.ErrTimedOut
 	switch {
 	case len(args) > 4:
 		return command.BadSubcommand(args)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"time"
 
+	"quorill/cluster/forward"
 	"quorill/fsm/command"
 )
 
@@ -61,7 +62,7 @@ func (c *conn) awaitReplicas(want int64, timeout []byte, reply func(have int64))
 	}
 	switch {
 	case c.closing:
-	case err == nil || errors.Is(err, errTimedOut):
+	case err == nil || errors.Is(err, forward.ErrTimedOut):
 		reply(int64(have))
 	case errors.Is(err, errUnblocked):
 		return err
@@ -102,7 +103,7 @@ func (c *conn) verify([][]byte) error {
 	// It reads the whole state on every member, so it stops if the client leaves.
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	defer c.in.WatchHangup(cancel)()
+	defer c.readAhead(cancel)()
 	digests, err := c.server.node.Verify(ctx)
 	return writeJSON(c, digests, err)
 }

@@ -32,13 +32,16 @@ func (c *conn) echo(args [][]byte) error {
 }
 
 func (c *conn) quit([][]byte) error {
+	c.sendLastMessages()
 	c.out.OK()
 	c.closing = true
 	return nil
 }
 
 func (c *conn) reset([][]byte) error {
-	if c.discardAll(); c.endSubscription() {
+	c.discardAll()
+	c.sendLastMessages()
+	if c.endSubscription() {
 		c.server.node.Census.Share(c.ctx)
 	}
 	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })

@@ -23,6 +23,7 @@ type conn struct {
 	server *Server
 	id     int64
 	socket net.Conn
+	link   socket.Link
 	opened time.Time
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -50,6 +51,10 @@ type conn struct {
 	closing bool
 	// failedAt is when a command got no outcome. No later one may be applied.
 	failedAt time.Time
+	// overflowed is set once the client has sent too far ahead. The commands that had not
+	// begun by then were discarded.
+	overflowed, readingAhead bool
+	discarded                int
 
 	// Other clients read these, through CLIENT. user is nil until it has logged in.
 	user         atomic.Pointer[acl.User]
@@ -69,11 +74,11 @@ type session struct {
 	inMulti               bool
 }
 
-func newConn(s *Server, id int64, tcp net.Conn) *conn {
-	c := &conn{server: s, id: id, socket: tcp, opened: time.Now(), session: session{protocol: resp.RESP2}}
+func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
+	c := &conn{server: s, id: id, socket: s.secure(tcp), link: socket.NewLink(tcp), opened: time.Now(), session: session{protocol: resp.RESP2}}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
-	c.in = socket.NewInput(c.ctx, tcp, s.inputBudget)
-	c.output = socket.NewOutput(tcp, s.outputBudget, s.config.StallTimeout)
+	c.in = socket.NewInput(c.ctx, c.socket, s.inputBudget, s.aheadBudget)
+	c.output = socket.NewOutput(c.socket, s.outputBudget, s.config.StallTimeout)
 	c.out = resp.NewStream(resp.RESP2, c.output)
 	c.become(s.users().Anonymous())
 	c.lastInput.Store(c.opened.UnixNano())
@@ -99,11 +104,15 @@ func (c *conn) serve() {
 		return
 	}
 	c.turn.Lock()
+	c.output.WhileStalled = c.readAheadOfReplies
 	for c.runBuffered(); !c.closing && c.out.Flush() == nil && c.fill(); {
 		c.runBuffered()
 	}
-	if c.in.Release(); !c.closing {
-		c.sendMessages()
+	c.in.Release()
+	if c.overflowed && !c.closing {
+		c.refuseOverflow()
+	} else if !c.closing {
+		c.sendLastMessages()
 	}
 	c.endSubscription()
 	c.discardAll()
@@ -120,12 +129,19 @@ func (c *conn) serve() {
 
 // idly calls wait, which may be long and must not touch the output.
 func (c *conn) idly(wait func()) {
+	// Only this goroutine may start to read ahead.
+	whileStalled := c.output.WhileStalled
+	c.output.WhileStalled = nil
 	c.turn.Unlock()
-	defer c.turn.Lock()
 	wait()
+	c.turn.Lock()
+	c.output.WhileStalled = whileStalled
 }
 
 func (c *conn) fill() bool {
+	if c.overflowed {
+		return false
+	}
 	var patience time.Duration
 	if !c.failedAt.IsZero() {
 		if patience = refusalSilence; time.Since(c.failedAt) > refusalTime {
@@ -224,7 +240,7 @@ func (c *conn) dispatch(args [][]byte) {
 		if err = c.queue(spec, c.confine(spec, args)); err != nil {
 			err = c.refuse(args, err)
 		}
-	case replicated && mayBlock(spec, args):
+	case replicated && spec.MayBlock(args):
 		err = c.submitBlocking(spec, args)
 	case replicated:
 		c.run.add(spec, c.confine(spec, args), c.session)

@@ -24,6 +24,7 @@ const (
 	// The budgets are for all clients together, beyond a small buffer each.
 	inputBudgetBytes  = 128 << 20
 	outputBudgetBytes = 128 << 20
+	aheadBudgetBytes  = 128 << 20
 	// A blocked command is held several times over, and on every node.
 	blockedBudgetBytes = 16 << 20
 	// An open transaction is held until its EXEC.

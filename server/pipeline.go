@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"quorill/cluster/forward"
@@ -22,6 +21,10 @@ type run struct {
 	// specs has the client's command for each.
 	specs  []*command.Spec
 	writes bool
+	// taker is set if the last is a write that may block.
+	taker *forward.Taker
+	// heldBy is from the last forward.Written.
+	heldBy uint64
 }
 
 // takes lets small reads ride in the log among writes, which spares a mixed
@@ -77,13 +80,6 @@ func (c *conn) say(status string) {
 	}
 }
 
-func mayBlock(spec *command.Spec, args [][]byte) bool {
-	if spec.Group != "stream" {
-		return spec.Is(command.Blocking)
-	}
-	return spec.Is(command.Blocking) && slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "block") })
-}
-
 // submitBlocking ends a run with a command that may wait for ever. What follows
 // would only be dropped and sent again, and what it holds meanwhile must be bounded.
 func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
@@ -98,6 +94,9 @@ func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
 		defer c.server.blockedBudget.Give(size)
 	}
 	c.run.add(spec, args, c.session)
+	if spec.Is(command.Write) {
+		c.run.taker = forward.NewTaker(spec.KeysOf(args), c.connected)
+	}
 	c.dropArgs()
 	c.submit()
 	return nil
@@ -143,13 +142,14 @@ func (c *conn) fail(r *run, n int, err error) {
 
 func (c *conn) submitWrites(r *run) {
 	began := time.Now()
-	written, err := c.server.node.Write(r.Commands)
+	written, err := c.server.node.Submit(forward.Submission{Commands: r.Commands, Taker: r.taker, HeldBy: r.heldBy})
 	if err != nil {
 		c.fail(r, r.count, err)
 		return
 	}
 	c.observe(r, written.Ran, began)
 	r.drop(written.Ran)
+	r.heldBy = written.HeldBy
 	// The earlier replies go out before any wait. A client that is slow to take them
 	// delays the timeout, as it would not see the reply anyway.
 	c.deliver(written)
@@ -202,7 +202,7 @@ func (c *conn) submitReads(r *run) {
 func (c *conn) await(r *run, timeoutMillis int64, wait func(context.Context) (answered bool, err error)) {
 	switch err := c.blockOn(timeoutMillis, wait); {
 	case err == nil, c.closing:
-	case errors.Is(err, errTimedOut):
+	case errors.Is(err, forward.ErrTimedOut):
 		c.out.NullArray()
 	case errors.Is(err, errUnblocked):
 		c.out.Error(err.Error())

@@ -197,6 +197,15 @@ func (c *conn) sendMessages() {
 	}
 }
 
+// sendLastMessages comes before all subscriptions end at once. A message that the client
+// has published itself may not have reached this node's subscribers yet.
+func (c *conn) sendLastMessages() {
+	if c.subscription.Load() != nil && c.lastWrite != 0 && c.failedAt.IsZero() {
+		_ = c.server.node.SettleMessages() // without a leader no more will come
+	}
+	c.sendMessages()
+}
+
 func (c *conn) writeMessage(d pubsub.Delivery) {
 	if d.By.Pattern {
 		c.out.Push(4)

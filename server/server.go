@@ -47,7 +47,7 @@ type Config struct {
 // A Server answers Redis clients for one node.
 type Server struct {
 	config   Config
-	listener net.Listener
+	listener *net.TCPListener
 	node     *cluster.Node
 	commands *commandTable
 	runID    string
@@ -58,12 +58,12 @@ type Server struct {
 	// exposed is set if other machines can reach a listener.
 	exposed bool
 
-	httpListener net.Listener
+	httpListener *net.TCPListener
 	stopHTTP     func()
 	timings      timings
 	slowlog      slowlog
 
-	inputBudget, outputBudget, blockedBudget, transactionBudget *socket.Budget
+	inputBudget, aheadBudget, outputBudget, blockedBudget, transactionBudget *socket.Budget
 
 	ctx     context.Context
 	drain   context.CancelFunc
@@ -86,7 +86,7 @@ func Listen(addr string, config Config) (*Server, error) {
 	config.StallTimeout = cmp.Or(config.StallTimeout, defaultStallTimeout)
 	s := &Server{
 		config: config, timings: newTimings(), stopHTTP: func() {}, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
-		inputBudget: socket.NewBudget(inputBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
+		inputBudget: socket.NewBudget(inputBudgetBytes), aheadBudget: socket.NewBudget(aheadBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
 		blockedBudget: socket.NewBudget(blockedBudgetBytes), transactionBudget: socket.NewBudget(transactionBudgetBytes),
 		// Each run starts its IDs elsewhere, so that a CLIENT KILL sent to the wrong
 		// node finds nobody. They stay exact as doubles.
@@ -123,7 +123,7 @@ func (s *Server) Serve(node *cluster.Node) {
 	s.serving.Go(s.announceSwitches)
 	s.serving.Go(func() {
 		for {
-			if socket, err := s.listener.Accept(); err == nil {
+			if socket, err := s.listener.AcceptTCP(); err == nil {
 				s.admit(socket)
 			} else if !watch.Pause(s.ctx, acceptPause) {
 				return
@@ -132,7 +132,7 @@ func (s *Server) Serve(node *cluster.Node) {
 	})
 }
 
-func (s *Server) admit(socket net.Conn) {
+func (s *Server) admit(socket *net.TCPConn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.conns) >= s.config.MaxClients {
@@ -145,7 +145,7 @@ func (s *Server) admit(socket net.Conn) {
 	}
 	s.accepted.Add(1)
 	s.lastID++
-	c := newConn(s, s.lastID, s.secure(socket))
+	c := newConn(s, s.lastID, socket)
 	s.conns[c.id] = c
 	s.serving.Go(c.serve)
 }

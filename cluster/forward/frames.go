@@ -128,6 +128,9 @@ func encodeReceipt(receipt *fsm.Receipt) frame {
 			b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, uint64(o.Kind)), o.Request), o.Index)
 			b = wire.AppendInt(wire.AppendUint(wire.AppendUint(b, uint64(o.Ran)), o.Seniority), o.TimeoutMillis)
 			b = wire.AppendBytes(b, reply)
+			if o.Kind.HasOffer() {
+				b = wire.AppendUint(b, o.Offer)
+			}
 		}
 	}
 	return frame{receiptFrame, receipt.Sequence, b}
@@ -140,8 +143,11 @@ func decodeReceipt(f frame) (*fsm.Receipt, error) {
 			Kind: fsm.OutcomeKind(r.Uint()), Request: r.Uint(), Index: r.Uint(),
 			Ran: int(r.Uint()), Seniority: r.Uint(), TimeoutMillis: r.Int(),
 		}
-		if reply := r.Bytes(); o.Kind != fsm.Released {
+		if reply := r.Bytes(); o.Kind != fsm.Released && o.Kind != fsm.Offered {
 			o.Reply = command.EncodedReply(reply)
+		}
+		if o.Kind.HasOffer() {
+			o.Offer = r.Uint()
 		}
 		receipt.Outcomes = append(receipt.Outcomes, o)
 	}

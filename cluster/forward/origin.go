@@ -121,7 +121,7 @@ func (o *Origin) connect(ctx context.Context, to member.Member) link {
 		<-ctx.Done()
 	case o.Self:
 		if reign, err := awaitReign(ctx, o.Reign); err == nil {
-			return localLink{reign.Attach(o.id, nil), &o.Config}
+			return localLink{reign.Attach(o.Self, o.id, nil), &o.Config}
 		}
 	default:
 		if l, err := o.dial(ctx, to); err == nil {
@@ -142,16 +142,17 @@ func (o *Origin) send(ctx context.Context, l link) {
 		for l.Context().Err() == nil {
 			o.mu.Lock()
 			batch, found := o.batchAfter(sequence, o.id)
+			for i := range batch.Requests {
+				if c := o.calls[batch.Requests[i].ID]; c != nil {
+					o.stillInLine(c)
+					c.sent = true
+					c.checkClient(&batch.Requests[i])
+				}
+			}
 			var encoded []byte
 			if found {
 				// Under the lock, because a caller that gives up reuses its memory.
 				sequence, encoded = batch.Sequence, batch.Encode()
-			}
-			for _, r := range batch.Requests {
-				if c := o.calls[r.ID]; c != nil {
-					o.stillInLine(c)
-					c.sent = true
-				}
 			}
 			o.mu.Unlock()
 			if !found {

@@ -116,10 +116,12 @@ func (b *outbox) withdraw(id uint64) bool {
 }
 
 // strike keeps a sent request from being sent again, so that it is not applied
-// long after its client gave up. Its batch keeps its number: whichever version
+// long after its client gave up, and turns down its offer. Its batch keeps its number: whichever version
 // reaches the log first counts.
 func (b *outbox) strike(id uint64) {
+	isRunOrAccept := func(r fsm.Request) bool { return isRun(id)(r) || r.Kind == fsm.Accept && r.ID == id }
 	for i := range b.sent {
-		b.sent[i].Requests = slices.DeleteFunc(b.sent[i].Requests, isRun(id))
+		b.sent[i].Requests = slices.DeleteFunc(b.sent[i].Requests, isRunOrAccept)
 	}
+	b.queues[smallLane] = slices.DeleteFunc(b.queues[smallLane], isRunOrAccept)
 }

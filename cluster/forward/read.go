@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"quorill/cluster/leader"
+	"quorill/cluster/watch"
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
@@ -170,8 +171,18 @@ type localLink struct {
 	node *Config
 }
 
-func (l localLink) read(ctx context.Context, _ fsm.Commands) (a answer, err error) {
+func (l localLink) read(ctx context.Context, commands fsm.Commands) (a answer, err error) {
 	a.index, a.nowMicros, err = l.Confirm(ctx)
+	machine := l.node.Machine
+	upTo := machine.Progress().Waits
+	if err != nil || !machine.HoldsReads(commands, upTo) {
+		return a, err
+	}
+	// As in Redis, the reads see a push's blocked client as served.
+	ctx, cancel := watch.Both(ctx, l.Context())
+	defer cancel()
+	_, err = l.node.Applied.Await(ctx, func(uint64) bool { return !machine.HoldsReads(commands, upTo) })
+	a.index = max(a.index, machine.Progress().Index)
 	return a, err
 }
 

@@ -29,11 +29,12 @@ func Serve(config *Config) {
 		}
 		waiting, cancel := context.WithTimeout(ctx, reignWait)
 		reign, err := awaitReign(waiting, config.Reign)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return
 		}
 		p.send(frame{kind: attachedFrame})
-		session := reign.Attach(fsm.Origin(attach.number), func(receipt *fsm.Receipt) {
+		session := reign.Attach(conn.Peer, fsm.Origin(attach.number), func(receipt *fsm.Receipt) {
 			if p.backlogBytes() < maxBacklogBytes {
 				p.send(encodeReceipt(receipt))
 			}

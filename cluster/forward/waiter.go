@@ -11,6 +11,10 @@ import (
 // lateNewsGrace is how long the leader's word may trail a snapshot that skipped it.
 const lateNewsGrace = time.Second
 
+// ErrTimedOut is the cause with which to end a Waiter's context at the command's timeout.
+// Unlike other causes, it lets the command take what came in time.
+var ErrTimedOut = errors.New("timed out")
+
 // A Waiter is a blocked write that is parked in the state.
 type Waiter struct {
 	// TimeoutMillis is the command's own, or zero. The caller keeps the time.
@@ -18,6 +22,7 @@ type Waiter struct {
 
 	origin  *Origin
 	call    *call
+	taker   *Taker
 	request fsm.Request
 }
 
@@ -28,7 +33,9 @@ func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 	for {
 		outcome, err := w.awaitLast(ctx)
 		if err == nil && outcome.Kind == fsm.Released && ctx.Err() == nil {
-			if w.call, outcome, err = w.origin.submit(ctx, w.request); err == nil && outcome.Kind == fsm.Parked {
+			request := w.request
+			w.call, outcome, err = w.origin.submit(ctx, &request, w.taker)
+			if err == nil && outcome.Kind == fsm.Parked {
 				continue
 			}
 		}
@@ -48,9 +55,13 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 			return outcome, nil
 		case <-stop:
 			deadline = time.After(Patience)
+			kind := fsm.Release
+			if errors.Is(context.Cause(ctx), ErrTimedOut) && o.makesOffers() {
+				kind = fsm.TimeOut
+			}
 			o.mu.Lock()
 			if !w.call.gotLast {
-				o.enqueue(fsm.Request{Kind: fsm.Release, ID: w.call.id})
+				o.enqueue(fsm.Request{Kind: kind, ID: w.call.id})
 			}
 			o.mu.Unlock()
 			continue
@@ -101,7 +112,9 @@ func (o *Origin) Restored() error {
 	o.bell.Ring()
 	o.skipped = skipped{o.Machine.Progress().Index, map[uint64]bool{}}
 	for id, c := range o.calls {
-		o.skipped.waiting[id] = o.Machine.Waiting(o.id, id)
+		waiting, offer := o.Machine.Waiting(o.id, id)
+		o.skipped.waiting[id] = waiting
+		o.answerOffer(c, offer)
 		o.checkSkipped(c)
 	}
 	return err

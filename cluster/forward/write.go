@@ -13,7 +13,7 @@ import (
 // leader and from the local state, and so in either order.
 type call struct {
 	id uint64
-	// first gets Done, Crowded or Parked; last gets Served or Released.
+	// first gets Done, Crowded, Held or Parked; last gets Served or Released.
 	first, last       chan fsm.Outcome
 	gotFirst, gotLast bool
 	// since is when its Patience began. Waiting in line while the cluster works
@@ -25,6 +25,18 @@ type call struct {
 	// lost is closed when the last outcome may never come.
 	lost     chan struct{}
 	doubting bool
+	// taker is nil unless its last command may block. lastOffer is the newest that it has answered.
+	taker     *Taker
+	lastOffer uint64
+}
+
+// A Submission is a run of one connection's commands.
+type Submission struct {
+	fsm.Commands
+	// Taker is set if the last command may block.
+	Taker *Taker
+	// HeldBy is from the Written of the earlier commands of the same run, if any.
+	HeldBy uint64
 }
 
 // Written is what became of a run of commands.
@@ -36,20 +48,27 @@ type Written struct {
 	// is set, the first of those is parked instead, and the caller must call Wait.
 	Waiter *Waiter
 	Ran    int
+	// HeldBy is set once the run has had to wait for blocked clients, which it does only once.
+	HeldBy uint64
 }
 
 var errWithdrawn = errors.New("withdrawn before it was sent")
 
-// Write puts commands through the log. An error is ErrClusterDown or
-// ErrUnknown.
+// Write is Submit for commands that come from no client.
 func (o *Origin) Write(commands fsm.Commands) (Written, error) {
-	c, outcome, err := o.submit(context.Background(), fsm.Request{Commands: commands})
-	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran}
+	return o.Submit(Submission{Commands: commands})
+}
+
+// Submit puts commands through the log. An error is ErrClusterDown or ErrUnknown.
+func (o *Origin) Submit(s Submission) (Written, error) {
+	request := fsm.Request{Commands: s.Commands, Offer: s.HeldBy}
+	c, outcome, err := o.submit(context.Background(), &request, s.Taker)
+	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran, HeldBy: request.Offer}
 	if err == nil && outcome.Kind == fsm.Parked {
-		_, rest := commands.Split(outcome.Ran)
+		_, rest := s.Split(outcome.Ran)
 		parked, _ := rest.Split(1)
 		written.Waiter = &Waiter{
-			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c,
+			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c, taker: s.Taker,
 			request: fsm.Request{Commands: parked, Seniority: outcome.Seniority},
 		}
 	}
@@ -78,26 +97,34 @@ func (o *Origin) enqueue(r fsm.Request) {
 }
 
 // submit returns a request's first outcome. If that is Parked, the call stays open;
-// otherwise at least one command ran.
+// otherwise at least one command ran. It changes r for each further attempt.
 // The end of ctx withdraws the request if it has not been sent.
-func (o *Origin) submit(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
-	c, outcome, err := o.submitOnce(ctx, r)
-	if err == nil && outcome.Kind == fsm.Crowded {
-		// It is likely to be small, and one of many.
+func (o *Origin) submit(ctx context.Context, r *fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
+	for wasCrowded := false; ; {
+		r.Seen = o.horizons(r.DB, taker)
+		c, outcome, err := o.submitOnce(ctx, *r, taker)
+		if outcome.Kind == fsm.Held {
+			r.Offer = outcome.Offer
+		}
+		switch {
+		case err != nil || outcome.Kind == fsm.Parked || outcome.Ran > 0:
+			return c, outcome, err
+		case outcome.Kind == fsm.Held:
+			// The offers end within a commit or two, or else lapse.
+		case outcome.Kind == fsm.Crowded && !wasCrowded:
+			wasCrowded = true // it is likely to be small, and one of many
+		case r.Kind == fsm.Insist:
+			return c, outcome, nil
+		default:
+			// It yielded. Such requests go one at a time, in order, and do not yield again.
+			r.Kind = fsm.Insist
+		}
 		outcome.Reply.Close()
-		c, outcome, err = o.submitOnce(ctx, r)
 	}
-	if err == nil && outcome.Kind != fsm.Parked && outcome.Ran == 0 {
-		// It yielded. Such requests go one at a time, in order, and do not yield again.
-		outcome.Reply.Close()
-		r.Kind = fsm.Insist
-		return o.submitOnce(ctx, r)
-	}
-	return c, outcome, err
 }
 
-func (o *Origin) submitOnce(ctx context.Context, r fsm.Request) (*call, fsm.Outcome, error) {
-	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{}), since: time.Now()}
+func (o *Origin) submitOnce(ctx context.Context, r fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
+	c := &call{first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{}), since: time.Now(), taker: taker}
 	o.mu.Lock()
 	o.lastID++
 	c.id, r.ID = o.lastID, o.lastID
@@ -188,6 +215,8 @@ func (o *Origin) Receive(receipt *fsm.Receipt) {
 		case c == nil:
 			outcome.Reply.Close()
 			continue
+		case outcome.Kind == fsm.Offered:
+			o.answerOffer(c, outcome.Offer)
 		case isFirst && !c.gotFirst:
 			if c.gotFirst = true; outcome.Kind == fsm.Parked {
 				c.parkedAt = outcome.Index

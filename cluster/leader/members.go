@@ -107,6 +107,7 @@ func (r *Reign) tendMembers() {
 			return
 		}
 		r.followMembers()
+		r.forgetEndedOrigins()
 		if !r.changing.TryLock() {
 			continue
 		}

@@ -32,7 +32,7 @@ type proposer struct {
 
 	mu      sync.Mutex
 	batches []waitingBatch
-	gone    []goneOrigin
+	notices []notice
 	// These sum up batches.
 	requests, sizeBytes int
 	// The next entry waits for so many requests, until then.
@@ -45,9 +45,11 @@ type waitingBatch struct {
 	requests int
 }
 
-// A goneOrigin is announced after its own last batch, which may park a waiter.
-type goneOrigin struct {
-	origin       fsm.Origin
+// A notice is news of origins. It takes its turn among the batches: a gone origin's last
+// batch may park a waiter, and a new origin's first makes its record.
+type notice struct {
+	// These are for the fields of an fsm.Entry.
+	gone, live   []fsm.Origin
 	afterBatches int
 }
 
@@ -66,10 +68,11 @@ func (p *proposer) add(batch []byte) {
 	}
 }
 
-func (p *proposer) addGone(origin fsm.Origin) {
+func (p *proposer) addNotice(n notice) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.gone = append(p.gone, goneOrigin{origin, len(p.batches)})
+	n.afterBatches = len(p.batches)
+	p.notices = append(p.notices, n)
 	p.bell.Ring()
 }
 
@@ -79,7 +82,7 @@ func (p *proposer) ready() (ready bool, after time.Duration) {
 	switch {
 	case p.sizeBytes >= wellFilledBytes:
 		return true, 0
-	case len(p.batches)+len(p.gone) == 0:
+	case len(p.batches)+len(p.notices) == 0:
 		return false, 0
 	case len(p.inFlight) > 0:
 		after = time.Until(p.packedAt.Add(slowEntry))
@@ -93,12 +96,16 @@ func (p *proposer) ready() (ready bool, after time.Duration) {
 func (p *proposer) pack() (e fsm.Entry, requests int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.gone) > 0 && p.gone[0].afterBatches == 0 {
-		e.Gone, p.gone = append(e.Gone, p.gone[0].origin), p.gone[1:]
+	for len(p.notices) > 0 && p.notices[0].afterBatches == 0 {
+		e.Gone = append(e.Gone, p.notices[0].gone...)
+		if live := p.notices[0].live; live != nil {
+			e.Live = live
+		}
+		p.notices = p.notices[1:]
 	}
 	n, size := 0, 0
 	p.packedAt = time.Now()
-	for ; n < len(p.batches) && (len(p.gone) == 0 || n < p.gone[0].afterBatches); n++ {
+	for ; n < len(p.batches) && (len(p.notices) == 0 || n < p.notices[0].afterBatches); n++ {
 		b := p.batches[n]
 		if n > 0 && size+len(b.encoded) > maxEntryBytes {
 			break
@@ -106,8 +113,8 @@ func (p *proposer) pack() (e fsm.Entry, requests int) {
 		e.Batches, requests, size = append(e.Batches, b.encoded), requests+b.requests, size+len(b.encoded)
 	}
 	p.batches, p.requests, p.sizeBytes = append([]waitingBatch(nil), p.batches[n:]...), p.requests-requests, p.sizeBytes-size
-	for i := range p.gone {
-		p.gone[i].afterBatches -= n
+	for i := range p.notices {
+		p.notices[i].afterBatches -= n
 	}
 	return e, requests
 }

@@ -2,14 +2,24 @@ package leader
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
+	"quorill/cluster/member"
 	"quorill/fsm"
+	"quorill/fsm/command"
 )
+
+// attachTime lets a node that has just been removed find a new leader, and finish its
+// clients' commands.
+const attachTime = 2 * time.Second
 
 // A Session is one origin's attachment to a Reign.
 type Session struct {
 	*Reign
+	member member.ID
 	origin fsm.Origin
 	// deliver is nil for the leader's own origin, which sees every entry applied.
 	deliver func(*fsm.Receipt)
@@ -25,10 +35,10 @@ type sessions struct {
 	byOrigin map[fsm.Origin]*Session
 }
 
-// Attach starts a session, in place of any that the origin has. deliver is called
-// from the apply loop, so it must not block; it must not keep the replies.
-func (r *Reign) Attach(origin fsm.Origin, deliver func(*fsm.Receipt)) *Session {
-	s := &Session{Reign: r, origin: origin, deliver: deliver}
+// Attach starts a session for a member's origin, in place of any that it has. deliver is
+// called from the apply loop, so it must not block; it must not keep the replies.
+func (r *Reign) Attach(from member.ID, origin fsm.Origin, deliver func(*fsm.Receipt)) *Session {
+	s := &Session{Reign: r, member: from, origin: origin, deliver: deliver}
 	s.ctx, s.cancel = context.WithCancel(r.ctx)
 	r.sessions.mu.Lock()
 	defer r.sessions.mu.Unlock()
@@ -47,6 +57,12 @@ func (s *Session) Context() context.Context { return s.ctx }
 
 // Propose queues an encoded fsm.Batch for the log, and keeps its memory.
 func (s *Session) Propose(batch []byte) {
+	if fsm.IsFirstBatch(batch) {
+		// The record of a node that was removed may be gone, and then it could start over.
+		if _, isMember := member.Of(s.Raft).Find(s.member); !isMember {
+			return
+		}
+	}
 	s.sessions.mu.Lock()
 	defer s.sessions.mu.Unlock()
 	if !s.closed {
@@ -71,7 +87,29 @@ func (s *Session) closeLocked() {
 	s.cancel()
 	delete(s.sessions.byOrigin, s.origin)
 	if s.proposed {
-		s.proposer.addGone(s.origin)
+		s.proposer.addNotice(notice{gone: []fsm.Origin{s.origin}})
+	}
+}
+
+// forgetEndedOrigins has the state drop the records of processes that have ended. A member
+// runs as one process at a time, so once all are attached no other origin can come back.
+func (r *Reign) forgetEndedOrigins() {
+	if time.Since(r.began) < attachTime || r.Machine.Progress().Behaviour < command.SafeDelivery {
+		return
+	}
+	stored, err := r.Machine.Origins()
+	if err != nil {
+		return // applying the next entry meets the error too
+	}
+	members := member.Of(r.Raft)
+	r.sessions.mu.Lock()
+	defer r.sessions.mu.Unlock()
+	for _, s := range r.sessions.byOrigin {
+		members = slices.DeleteFunc(members, func(m member.Member) bool { return m.ID == s.member })
+	}
+	hasEnded := func(origin fsm.Origin) bool { return r.sessions.byOrigin[origin] == nil }
+	if len(members) == 0 && slices.ContainsFunc(stored, hasEnded) {
+		r.proposer.addNotice(notice{live: slices.Sorted(maps.Keys(r.sessions.byOrigin))})
 	}
 }
 

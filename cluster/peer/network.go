@@ -145,7 +145,7 @@ func (n *Network) Listen(addr string) error {
 var ErrExposed = errors.New("the address is not on loopback")
 
 // ListenTCP binds addr, which must be on loopback unless the port is guarded.
-func ListenTCP(addr string, guarded bool) (net.Listener, error) {
+func ListenTCP(addr string, guarded bool) (*net.TCPListener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, err

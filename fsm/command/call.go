@@ -41,6 +41,8 @@ type Call struct {
 	InTransaction bool
 	// Woken is set for a command that has waited.
 	Woken bool
+	// Gate, unless nil, says what the command may take if it is one that blocks.
+	Gate Gate
 	Effects
 }
 
@@ -56,6 +58,8 @@ type Effects struct {
 	Published []Message
 	// Work counts the entries handled by a command that can handle many.
 	Work int64
+	// LapsesOffers has the offers ended that have had no answer in time.
+	LapsesOffers bool
 	// Yielded is set by a command that did nothing, and is to be sent again.
 	Yielded bool
 }

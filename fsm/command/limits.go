@@ -7,6 +7,10 @@ const AllQueues = 2
 // QueueService is the behaviour version that has policies, retention and delays.
 const QueueService = 3
 
+// SafeDelivery is the behaviour version in which blocked commands take only what their
+// clients were there for, and policies and retention spare what nobody has failed or read.
+const SafeDelivery = 4
+
 // ErrNotUpgraded answers a command that some member's build would not know.
 const ErrNotUpgraded Error = "ERR this command or option needs a newer release on every node: upgrade and start them all"
 

@@ -51,6 +51,9 @@ const (
 	EveryKey
 	// Connection puts a command of another group in that ACL category.
 	Connection
+	// AfterWaiters commands would show or undo that a blocked client has yet to take what it
+	// was offered, so they run after it has.
+	AfterWaiters
 )
 
 // Keys says which arguments are keys.
@@ -95,6 +98,14 @@ type Spec struct {
 
 // Is reports whether s has any of the flags.
 func (s *Spec) Is(flags Flags) bool { return s.Flags&flags != 0 }
+
+// MayBlock reports whether the command can wait when called with args.
+func (s *Spec) MayBlock(args [][]byte) bool {
+	if !s.Is(Blocking) {
+		return false
+	}
+	return s.Group != "stream" || slices.ContainsFunc(args, func(arg []byte) bool { return Is(arg, "block") })
+}
 
 // Title returns the name as it is typed, such as "XGROUP CREATE".
 func (s *Spec) Title() string { return strings.ToUpper(strings.ReplaceAll(s.Name, "|", " ")) }

@@ -19,6 +19,8 @@ type Behaviour struct {
 	Tend func(c *command.Call, v Value, room int64) (work int64)
 	// Chore is Tend for a timer from MoveChore.
 	Chore func(c *command.Call, v Value, part uint64, note []byte, room int64) (work int64)
+	// Horizon is set for a type that blocking commands take from.
+	Horizon func(*store.Tx, Value) command.Horizon
 	// Renamed, unless nil, is told a value's new name.
 	Renamed func(c *command.Call, name []byte)
 }
@@ -28,24 +30,24 @@ type Types map[Type]Behaviour
 
 // Commands returns the commands that work on keys of any type.
 func Commands(types Types) []*command.Spec {
-	const write, fastRead = command.Write, command.Read | command.Fast
+	const write, fastRead, afterWaiters = command.Write, command.Read | command.Fast, command.AfterWaiters
 	oneKey, twoKeys, allKeys := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -1}
 	return slices.Concat(command.InGroup("generic",
-		&command.Spec{Name: "del", Arity: -2, Flags: write, Keys: allKeys, Run: types.del,
+		&command.Spec{Name: "del", Arity: -2, Flags: write | afterWaiters, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "Deletes keys, in the same short time whatever their size."},
-		&command.Spec{Name: "unlink", Arity: -2, Flags: write | command.Fast, Keys: allKeys, Run: types.del,
+		&command.Spec{Name: "unlink", Arity: -2, Flags: write | command.Fast | afterWaiters, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "The same as DEL."},
-		&command.Spec{Name: "exists", Arity: -2, Flags: fastRead, Keys: allKeys, Run: exists,
+		&command.Spec{Name: "exists", Arity: -2, Flags: fastRead | afterWaiters, Keys: allKeys, Run: exists,
 			Syntax: "key [key ...]", Summary: "Counts the keys that exist."},
-		&command.Spec{Name: "type", Arity: 2, Flags: fastRead, Keys: oneKey, Run: typeOf,
+		&command.Spec{Name: "type", Arity: 2, Flags: fastRead | afterWaiters, Keys: oneKey, Run: typeOf,
 			Syntax: "key", Summary: "Gives a key's type."},
 		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read | command.AnyKey, Run: scan,
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
 		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys,
 			Syntax: "pattern", Summary: "Lists the keys that match."},
-		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
+		&command.Spec{Name: "rename", Arity: 3, Flags: write | afterWaiters, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
 			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},
-		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
+		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast | afterWaiters, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
 			Syntax: "key new-key", Summary: "Renames a key unless the new name is taken."},
 	), types.expiryCommands(), command.InGroup("server",
 		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead | command.AnyKey, Run: dbSize,

@@ -77,7 +77,10 @@ func (s side) pop(c *command.Call) (err error) {
 
 // A source is the keys that a command takes from, and how long it waits for them.
 type source struct {
-	names         [][]byte
+	names [][]byte
+	// count is the most elements that it takes, and target is where they go, if anywhere.
+	count         int64
+	target        []byte
 	blocks        bool
 	timeoutMillis int64
 }
@@ -88,14 +91,39 @@ func (src *source) parseTimeout(c *command.Call, arg []byte) (err error) {
 	return err
 }
 
-// first returns the first of the lists. If there is none and no error, the command
-// waits or has been answered by nothing.
+// share returns how many of a list's elements are the command's, and whether it may
+// take them now.
+func (src *source) share(c *command.Call, l *list) (count int64, now bool) {
+	if !src.blocks || c.Gate == nil {
+		return src.count, true
+	}
+	supply := command.Supply{Pool: string(l.Prefix), Keys: []command.Key{c.Key(l.name)}, Items: l.length(), Horizon: l.horizon()}
+	if src.target != nil {
+		supply.Keys = append(supply.Keys, c.Key(src.target))
+	}
+	count = c.Gate.Share(supply, src.count)
+	return count, c.Gate.IsOpen()
+}
+
+// first returns the first list that has elements for the command, and lowers the count to
+// those. If there is none and no error, the command waits or has been answered by nothing.
 func (src *source) first(c *command.Call, nothing func()) (*list, error) {
 	for _, name := range src.names {
+		l, err := find(c, name)
 		// A waiter sits out a key that has meanwhile become another type.
-		if l, err := find(c, name); l != nil || err != nil && !c.Woken {
-			return l, err
+		if err != nil && !c.Woken {
+			return nil, err
+		} else if l == nil {
+			continue
 		}
+		count, now := src.share(c, l)
+		if count == 0 {
+			continue
+		} else if !now {
+			break
+		}
+		src.count = count
+		return l, nil
 	}
 	if !src.blocks || c.InTransaction {
 		nothing()
@@ -109,7 +137,7 @@ func (src *source) first(c *command.Call, nothing func()) (*list, error) {
 }
 
 func (s side) blockingPop(c *command.Call) error {
-	src := source{names: c.Args[1 : len(c.Args)-1]}
+	src := source{names: c.Args[1 : len(c.Args)-1], count: 1}
 	if err := src.parseTimeout(c, c.Args[len(c.Args)-1]); err != nil {
 		return err
 	}
@@ -125,8 +153,7 @@ func (s side) blockingPop(c *command.Call) error {
 
 type multiPop struct {
 	source
-	side  side
-	count int64
+	side side
 }
 
 func parseMultiPop(args [][]byte) (r multiPop, err error) {
@@ -194,7 +221,8 @@ func rpoplpush(c *command.Call) error { return move(c, right, left, c.Args[3:]) 
 
 // move waits if it is given a timeout.
 func move(c *command.Call, from, to side, timeout [][]byte) error {
-	src, name := source{names: c.Args[1:2]}, c.Args[2]
+	name := c.Args[2]
+	src := source{names: c.Args[1:2], count: 1, target: name}
 	if len(timeout) > 0 {
 		if err := src.parseTimeout(c, timeout[0]); err != nil {
 			return err

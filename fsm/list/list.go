@@ -3,7 +3,7 @@
 // Elements have consecutive positions, which run both ways from zero, so an index
 // names its page and nothing needs a scan. Under a key's prefix:
 //
-//	m                 the positions in use
+//	m                 the positions in use, and the counters
 //	p number          a page: the elements at pageElements positions
 //	b label serial    an element too large for its page
 package list
@@ -40,6 +40,8 @@ type list struct {
 	head, tail int64
 	// bodies counts the large elements ever stored.
 	bodies uint64
+	// pushed counts the elements ever pushed, to tell newer from older ones.
+	pushed int64
 	// Two pages are enough to shift elements from one to another.
 	pages [2]*page
 }
@@ -47,6 +49,9 @@ type list struct {
 func load(tx *store.Tx, v keyspace.Value) *list {
 	l, r := &list{Value: v, tx: tx}, wire.NewReader(tx.Get(v.Prefix.With('m')))
 	l.head, l.tail, l.bodies = r.Int(), r.Int(), r.Uint()
+	if r.More() {
+		l.pushed = r.Int()
+	}
 	store.Check(r.Err())
 	return l
 }
@@ -76,12 +81,20 @@ func (l *list) save(c *command.Call) {
 		l.tx.Delete(l.Prefix.With('m'))
 		keyspace.Of(c).Remove(l.name, l.Value)
 	} else {
-		l.tx.Set(l.Prefix.With('m'), wire.AppendUint(wire.AppendInt(wire.AppendInt(nil, l.head), l.tail), l.bodies))
+		record := wire.AppendUint(wire.AppendInt(wire.AppendInt(nil, l.head), l.tail), l.bodies)
+		if c.Behaviour >= command.SafeDelivery {
+			record = wire.AppendInt(record, l.pushed)
+		}
+		l.tx.Set(l.Prefix.With('m'), record)
 	}
 	keyspace.Touch(c, l.name)
 }
 
 func (l *list) length() int64 { return l.tail - l.head }
+
+func (l *list) horizon() command.Horizon {
+	return command.Horizon{Value: string(l.Prefix), Added: l.pushed}
+}
 
 // end returns the position of the outermost element on a side.
 func (l *list) end(s side) int64 {
@@ -107,6 +120,7 @@ func (l *list) push(s side, text []byte) {
 		label = l.at(l.end(s)).label - int64(s)
 	}
 	l.put(l.grow(s), l.newElement(label, text))
+	l.pushed++
 }
 
 // drop removes n elements from a side, in time that does not grow with n.
@@ -173,6 +187,7 @@ func Behaviour() keyspace.Behaviour {
 				tx.Delete(v.Prefix.With('m'))
 			}
 		},
+		Horizon: func(tx *store.Tx, v keyspace.Value) command.Horizon { return load(tx, v).horizon() },
 		// An exact size would make LTRIM read all that it drops.
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) (size int64) {
 			l := load(tx, v)

@@ -21,9 +21,10 @@ type Row struct {
 	IdleMillis, Deliveries int64
 }
 
-func (s *stream) row(id entryID) Row {
+// row describes an entry that lookUp may find.
+func (s *stream) row(id entryID, lookUp func(entryID) (entry, bool)) Row {
 	r := Row{ID: string(id.appendText(nil)), Millis: id.ms}
-	if e, live := s.entry(id); live {
+	if e, live := lookUp(id); live {
 		r.Fields = wire.NewReader(s.body(e)).List(nil)
 	}
 	return r
@@ -35,7 +36,7 @@ func Entries(tx *store.Tx, v keyspace.Value, from string) (iter.Seq[Row], error)
 	last, err := parseEnd([]byte(from))
 	return func(yield func(Row) bool) {
 		for e := range s.descending(span{last: last}) {
-			if !yield(s.row(e.id)) {
+			if !yield(s.row(e.id, s.entry)) {
 				return
 			}
 		}
@@ -53,7 +54,7 @@ func Pending(tx *store.Tx, v keyspace.Value, group []byte, from string, nowMilli
 		}
 		nameOf := g.consumerNames()
 		for d := range g.deliveries(span{first, maxID()}, nil) {
-			r := s.row(d.id)
+			r := s.row(d.id, g.entry)
 			if r.Consumer, r.IdleMillis, r.Deliveries = nameOf(d.consumer), -1, d.count; !d.nacked() {
 				r.IdleMillis = idleMillis(d.timeMillis, nowMillis)
 			}

@@ -116,11 +116,12 @@ func xclaim(c *command.Call) error {
 		return err
 	}
 	if g.lastDelivered.less(r.lastID) {
-		g.lastDelivered, g.hasLetGo = r.lastID, true
+		g.jumpTo(r.lastID)
+		g.hasLetGo = true
 	}
 	for _, id := range r.wanted {
 		d, pending := g.delivery(id)
-		switch e, live := g.stream.entry(id); {
+		switch e, live := g.entry(id); {
 		case pending && !live:
 			g.dropDeleted(d)
 		case pending && r.idleEnough(d):
@@ -193,6 +194,7 @@ func xautoclaim(c *command.Call) error {
 	}
 	var cursor entryID
 	var deleted []entryID
+	var claimed batch
 	for d := range g.deliveries(span{r.start, maxID()}, nil) {
 		if attempts == 0 || r.count == 0 {
 			cursor = d.id
@@ -200,14 +202,23 @@ func xautoclaim(c *command.Call) error {
 		}
 		attempts--
 		c.Work++
-		if e, live := g.stream.entry(d.id); !live {
+		e, live := g.entry(d.id)
+		if !live {
 			g.dropDeleted(d)
 			deleted = append(deleted, d.id)
 			r.count--
-		} else if r.idleEnough(d) {
-			r.take(e, d.count)
-			r.count--
+			continue
 		}
+		// JUSTID delivers nothing, and so is no concern of the limit's.
+		if !r.idleEnough(d) || !r.justID && g.condemn(d) {
+			continue
+		}
+		if !r.justID && !claimed.admits(g.isLastChance(d.count)) {
+			cursor = d.id
+			break
+		}
+		r.take(e, d.count)
+		r.count--
 	}
 	g.buryNow()
 	g.save()

@@ -3,6 +3,7 @@ package stream
 import (
 	"fmt"
 	"iter"
+	"strings"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
@@ -27,13 +28,35 @@ type GroupFigures struct {
 // FiguresOf describes a value that is a stream.
 func FiguresOf(tx *store.Tx, v keyspace.Value, nowMillis int64) Figures {
 	s := loadStream(tx, v)
-	return Figures{s.live.entries, s.live.bytes, s.appended.entries, s.serviceOrNone().delayed.count, s.serviceOrNone().holdUp, func(yield func(GroupFigures) bool) {
+	return Figures{s.live.entries, s.live.bytes, s.appended.entries, s.serviceOrNone().delayed.count, s.problem(nowMillis), func(yield func(GroupFigures) bool) {
 		for g := range s.allGroups() {
 			if !yield(g.figures(nowMillis)) {
 				return
 			}
 		}
 	}}
+}
+
+// clockSlackMillis is how far ahead an ID may be and not count as a problem. Producers that
+// choose IDs have clocks of their own.
+const clockSlackMillis = 10_000
+
+// problem says what keeps the stream from doing as it was told, or is empty.
+func (s *stream) problem(nowMillis int64) string {
+	sv := s.serviceOrNone()
+	var problems []string
+	if sv.holdUp != "" {
+		problems = append(problems, sv.holdUp)
+	}
+	future := entryID{ms: uint64(max(0, nowMillis) + clockSlackMillis)}
+	if sv.maxAgeMillis > 0 && !s.lastGenerated.less(future) {
+		id := s.lastGenerated
+		if e, found := firstOf(s.ascending(span{future, maxID()})); found {
+			id = e.id
+		}
+		problems = append(problems, fmt.Sprintf("the ID %s is in the future, and new entries get higher ones, so MAX-AGE removes none of them until then", id.appendText(nil)))
+	}
+	return strings.Join(problems, "; ")
 }
 
 func (s *stream) serviceOrNone() *service {
@@ -93,7 +116,11 @@ func qinfo(c *command.Call) error {
 	out.Field("max-len").Int(sv.maxLength)
 	out.Field("acked").String(choice(sv.acked, "on", "off"))
 	out.Field("when-full").String(choice(sv.drop, "drop", "reject"))
-	writeText(out.Field("problem"), sv.holdUp)
+	problem := sv.holdUp
+	if c.Behaviour >= command.SafeDelivery {
+		problem = s.problem(c.NowMillis())
+	}
+	writeText(out.Field("problem"), problem)
 	writeFirst(out.Field("groups"), s.groups, s.allGroups(), func(g *group) {
 		r, f := g.rules(), g.figures(c.NowMillis())
 		out.Map(14)

@@ -55,8 +55,10 @@ func parseCursorOptions(c *command.Call, creating bool) (o cursorOptions, err er
 }
 
 func (g *group) setCursor(id entryID, o cursorOptions) {
-	g.lastDelivered, g.entriesRead = id, min(o.entriesRead, g.stream.entriesAdded)
-	if g.stream.rescan(); g.stream.service != nil {
+	g.jumpTo(id)
+	g.entriesRead = min(o.entriesRead, g.stream.entriesAdded)
+	g.stream.rescan()
+	if g.stream.service != nil {
 		g.stream.save()
 	}
 	g.save()

@@ -1,6 +1,10 @@
 package stream
 
-import "quorill/fsm/command"
+import (
+	"slices"
+
+	"quorill/fsm/command"
+)
 
 // A groupRead is one stream's part of an XREADGROUP.
 type groupRead struct {
@@ -9,7 +13,13 @@ type groupRead struct {
 	// after is where a history read starts. As in Redis, maxID asks for new entries.
 	after entryID
 	count int64 // zero for no limit
+	// claims is whether CLAIM holds for this stream.
+	claims bool
+	shares shares
+
 	found *entryList
+	// cutShort is set if an entry of the history was left for a batch of its own.
+	cutShort bool
 }
 
 func (r *groupRead) history() bool { return r.after != maxID() }
@@ -17,7 +27,7 @@ func (r *groupRead) history() bool { return r.after != maxID() }
 func planGroupReads(c *command.Call, r *readRequest) ([]groupRead, error) {
 	reads := make([]groupRead, len(r.keys))
 	// A key named twice must share one copy of its group.
-	groups := map[string]*group{}
+	groups, claims := map[string]*group{}, r.claims
 	for i, key := range r.keys {
 		if groups[string(key)] == nil {
 			s, err := find(c, key)
@@ -42,6 +52,8 @@ func planGroupReads(c *command.Call, r *readRequest) ([]groupRead, error) {
 		if !read.history() && read.count == 0 {
 			read.count = int64(max(1, min(command.DefaultReadCount, command.WorkBudget/len(r.keys))))
 		}
+		claims = claims && !read.history() // for the later streams too, as in Redis
+		read.claims, read.shares = claims, shares{read.count, read.count, read.count}
 		reads[i] = read
 	}
 	return reads, command.CheckName("consumer", r.consumer)
@@ -83,31 +95,32 @@ func xreadgroup(c *command.Call) error {
 	} else if c.Yields(min(command.WorkBudget, work+indexWork(reads, &r))) {
 		return nil
 	}
-	var answering []groupRead
-	heldBytes, dueMillis := 0, int64(never)
-	for _, read := range reads {
-		reader := read.group.seeConsumer(r.consumer, c.NowMillis())
-		read.found = newEntryList(c, heldBytes)
-		switch {
-		case read.history():
-			read.redeliver(reader, c.NowMillis())
-			r.claims = false // for the later streams too, as in Redis
-		case r.claims:
-			// In this order, or CLAIM 0 would take again what has just been delivered.
-			dueMillis = min(dueMillis, read.claimIdle(c, reader, r.minIdleMillis), read.deliverReleased(c, reader, &r))
-			read.deliverNew(reader, c.NowMillis(), r.noAck, new(history))
-		default:
-			dueMillis = min(dueMillis, read.deliverReleased(c, reader, &r))
-			read.deliverNew(reader, c.NowMillis(), r.noAck, nil)
+	dueMillis := int64(never)
+	mayTake := true
+	if r.blocks && c.Gate != nil && !slices.ContainsFunc(reads, func(read groupRead) bool { return read.history() }) {
+		for i := range reads {
+			dueMillis = min(dueMillis, reads[i].askGate(c, &r))
 		}
-		read.group.save()
-		c.Work += read.found.n
-		if heldBytes = read.found.heldBytes(); read.history() || read.found.n > 0 {
-			answering = append(answering, read)
-		}
+		mayTake = c.Gate.IsOpen()
 	}
+	var delivered batch
+	heldBytes := 0
+	for _, read := range inDeliveryOrder(c, reads) {
+		if !mayTake {
+			read.shares = shares{}
+		}
+		read.found = newEntryList(c, heldBytes)
+		dueMillis = min(dueMillis, read.deliver(c, &r, &delivered))
+		c.Work += read.found.n
+		heldBytes = read.found.heldBytes()
+	}
+	answering := slices.DeleteFunc(reads, func(read groupRead) bool {
+		// An empty history would say that there is no more of it.
+		return read.found.n == 0 && (!read.history() || read.cutShort)
+	})
 	if len(answering) == 0 {
-		if r.nothing(c, c.Args); c.Wait != nil && dueMillis != never {
+		r.nothing(c, c.Args)
+		if c.Wait != nil && dueMillis != never {
 			c.Wait.DueMillis = dueMillis
 		}
 		return nil
@@ -120,6 +133,20 @@ func xreadgroup(c *command.Call) error {
 	return nil
 }
 
+// inDeliveryOrder puts first a read that has an entry to deliver alone. Behind a busy
+// stream it would never find the batch empty.
+func inDeliveryOrder(c *command.Call, reads []groupRead) []*groupRead {
+	order := make([]*groupRead, 0, len(reads))
+	for i := range reads {
+		if len(reads) > 1 && !reads[i].history() && reads[i].shares.released > 0 && reads[i].group.nextReturnsAlone(c.NowMillis()) {
+			order = slices.Insert(order, 0, &reads[i])
+		} else {
+			order = append(order, &reads[i])
+		}
+	}
+	return order
+}
+
 // indexWork is what it takes to bring the groups' pending entries into idle order.
 func indexWork(reads []groupRead, r *readRequest) (work int64) {
 	for _, read := range reads {
@@ -128,57 +155,4 @@ func indexWork(reads []groupRead, r *readRequest) (work int64) {
 		}
 	}
 	return work
-}
-
-// claimIdle delivers pending entries, idlest first. If there is none to deliver, it
-// returns when there may be.
-func (r *groupRead) claimIdle(c *command.Call, reader *consumer, minIdleMillis int64) (dueMillis int64) {
-	g, now := r.group, c.NowMillis()
-	idle, dueMillis := g.idlest(c, minIdleMillis, r.count)
-	for _, d := range idle {
-		e, _ := g.stream.entry(d.id)
-		r.found.add(g.stream, e, &history{idleMillis(d.timeMillis, now), d.count})
-		g.deliver(d.id, reader, now, g.oneMore(d.count))
-		reader.activeMillis = now
-	}
-	return dueMillis
-}
-
-func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, h *history) {
-	g := r.group
-	if r.found.n == r.count {
-		return
-	}
-	for e := range g.stream.ascending(after(g.lastDelivered)) {
-		g.advance(e.id)
-		if noAck {
-			g.hasLetGo = true
-		} else {
-			g.deliver(e.id, reader, nowMillis, 1)
-			reader.activeMillis = nowMillis
-		}
-		if r.found.add(g.stream, e, h); r.found.n == r.count {
-			return
-		}
-	}
-}
-
-func (r *groupRead) redeliver(reader *consumer, nowMillis int64) {
-	g := r.group
-	for d := range g.deliveries(after(r.after), reader) {
-		if e, live := g.stream.entry(d.id); live {
-			// A worker that dies of an entry and rereads it at each start must not put off
-			// its last timeout for ever.
-			if !g.policy.usedUp(d.count) {
-				d.timeMillis = nowMillis
-			}
-			g.deliver(d.id, reader, d.timeMillis, g.oneMore(d.count))
-			r.found.add(g.stream, e, nil)
-		} else {
-			r.found.addDeleted(d.id)
-		}
-		if r.found.n == r.count {
-			return
-		}
-	}
 }

@@ -60,6 +60,20 @@ func (r *redrive) handBack(body []byte) error {
 	if err != nil {
 		return err
 	}
+	if r.call.Behaviour < command.SafeDelivery {
+		return r.handBackInStream(g, id, l)
+	}
+	hasOriginal, err := g.redrive(id, l.fields)
+	if hasOriginal {
+		r.returned++
+	} else if err == nil {
+		r.appended++
+	}
+	return err
+}
+
+// handBackInStream is the rule of behaviour version 3, by which its log entries are replayed.
+func (r *redrive) handBackInStream(g *group, id entryID, l deadLetter) error {
 	// A stream that was made anew may have another entry under that ID.
 	if e, live := g.stream.entry(id); !live || !bytes.Equal(g.stream.body(e), wire.AppendList(nil, l.fields)) {
 		return r.appendAnew(g.stream, l.fields)

@@ -120,7 +120,7 @@ func (o *trimOptions) apply(c *command.Call, s *stream) (removed int64) {
 		return o.trimAcked(c, s, removed)
 	default:
 		groups := s.groupSet()
-		groups.release(o.reach(s, removed))
+		groups.releaseTrimmed(o.reach(s, removed))
 		groups.save()
 	}
 	s.trimOldest(removed)

@@ -53,7 +53,7 @@ func parseDeadLetter(fields [][]byte) (l deadLetter, isOne bool) {
 
 func (g *group) letterFor(d delivery) *deadLetter {
 	l := &deadLetter{stream: g.stream.name, group: g.name, id: d.id.appendText(nil), deliveries: strconv.AppendInt(nil, d.deliveries(), 10)}
-	e, live := g.stream.entry(d.id)
+	e, live := g.entry(d.id)
 	switch {
 	case !live:
 		l.reason = []byte("deleted")

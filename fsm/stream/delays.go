@@ -10,6 +10,10 @@ import (
 	"quorill/fsm/wire"
 )
 
+// As seconds these are the years 2001 and 5138, and as milliseconds 1970 and 1973. Smaller
+// times, such as 0, are taken to mean "at once".
+const minUnixSeconds, maxUnixSeconds = 1_000_000_000, 100_000_000_000
+
 // delays are the entries from Q.ADD that have no ID yet. Each goes by a ticket: the
 // time when it is due, and a serial number.
 type delays struct {
@@ -133,6 +137,8 @@ func parseDue(c *command.Call, form, arg []byte) (int64, error) {
 		millis, err := parseCount("AT", "milliseconds", arg)
 		if millis > c.NowMillis()+maxMillis {
 			err = command.Error("ERR AT is more than 100 years away; give a Unix time in milliseconds")
+		} else if millis >= minUnixSeconds && millis < maxUnixSeconds && c.Behaviour >= command.SafeDelivery {
+			err = command.Errorf("ERR AT %d looks like a Unix time in seconds; give it in milliseconds", millis)
 		}
 		return millis, err
 	default:

@@ -237,7 +237,7 @@ func (g *group) idlest(c *command.Call, minIdleMillis, count int64) (idle []deli
 		if !d.idleFor(minIdleMillis, c.NowMillis()) {
 			return idle, min(dueMillis, d.timeMillis+min(minIdleMillis, never-d.timeMillis))
 		}
-		switch _, live := g.stream.entry(d.id); {
+		switch _, live := g.entry(d.id); {
 		case live && !g.policy.usedUp(d.count):
 			idle = append(idle, d)
 		case g.policy != nil:

@@ -17,10 +17,13 @@
 //	G group r page       under a policy, the pending IDs to deliver again, in order
 //	G group x page       those that are to be dead letters
 //	G group s page       the consumers, by how long they have been silent
-//	n                    the key's name, once a Q command has been used on it
+//	G group b page       the pending IDs that were redriven
+//	G group B id         the fields of one of those
+//	n                    the key's name, once it needs any of the next four
 //	d page               the tickets of delayed entries
 //	D ticket             the fields of a delayed entry
 //	l page               the IDs for retention to look at again
+//	r page               the ranges of IDs that groups read before their cursors were moved
 //	i                    the settings and counters of IDMP
 //	I k hash             the entry that a producer's idempotent ID made
 //	I p producer         a producer

@@ -39,6 +39,8 @@ type entryPage struct {
 	entries []entry
 	// from is the lowest ID that is known to belong here.
 	from entryID
+	// copyKey is set only if this stands in for the page of a group's own copy of an entry.
+	copyKey store.Key
 }
 
 type entry struct {
@@ -101,9 +103,17 @@ func (s *stream) pageSpan(id entryID) span {
 
 func (s *stream) bodyKey(id entryID) store.Key { return s.prefix.With('b').WithNumbers(id.ms, id.seq) }
 
+// ownRecord returns the key of a body that does not lie in its page, or nil.
+func (s *stream) ownRecord(e entry) store.Key {
+	if e.page.copyKey == nil && e.large() {
+		return s.bodyKey(e.id)
+	}
+	return e.page.copyKey
+}
+
 func (s *stream) body(e entry) []byte {
-	if e.large() {
-		return s.tx.Fetch(s.bodyKey(e.id))
+	if key := s.ownRecord(e); key != nil {
+		return s.tx.Fetch(key)
 	}
 	return e.page.data[e.end-e.bodyBytes : e.end]
 }

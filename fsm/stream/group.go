@@ -14,6 +14,9 @@ const (
 	unknownRead = -1
 	// neverActive is the activeMillis of a consumer that has been given nothing.
 	neverActive = -1
+	// extendedRecord comes before the number, which is never zero, in the record of a group
+	// that has a readFrom or copies. Those follow the number.
+	extendedRecord = 0
 )
 
 // A group is a consumer group, for the length of one command. Changes to it and
@@ -25,10 +28,12 @@ type group struct {
 	prefix store.Key
 
 	lastDelivered entryID
-	entriesRead   int64
-	consumers     int64
-	nextConsumer  uint64
-	pending       idSet
+	// readFrom is where the cursor was last put. It has been moved on by reading since.
+	readFrom     entryID
+	entriesRead  int64
+	consumers    int64
+	nextConsumer uint64
+	pending      idSet
 
 	// places counts the deliveries and the releases by XNACK, to keep their order.
 	places uint64
@@ -39,6 +44,9 @@ type group struct {
 	indexedTo entryID
 
 	policy *policy // nil for none
+	// copies has the pending entries that were redriven, whose fields the group stores itself.
+	copies      idSet
+	copiedBytes int64
 
 	changed map[uint64]*consumer
 	// These say that save must tell retention, or the blocked readers.
@@ -61,12 +69,22 @@ func (s *stream) newGroup(name []byte, number uint64) *group {
 	return &group{
 		stream: s, name: name, number: number, prefix: prefix,
 		pending: newIDSet(s.tx, prefix.With('p'), pendingValueBytes), byIdle: newIDSet(s.tx, prefix.With('t'), idBytes),
+		copies: newIDSet(s.tx, prefix.With('b'), copySizeBytes),
 	}
 }
 
 func (s *stream) decodeGroup(name, record []byte) *group {
 	r := wire.NewReader(record)
-	g := s.newGroup(name, r.Uint())
+	number := r.Uint()
+	extended := number == extendedRecord
+	if extended {
+		number = r.Uint()
+	}
+	g := s.newGroup(name, number)
+	if extended {
+		g.readFrom, g.copiedBytes = readID(r), r.Int()
+		g.copies.read(r)
+	}
 	g.lastDelivered, g.entriesRead, g.consumers, g.nextConsumer = readID(r), r.Int(), r.Int(), r.Uint()
 	if g.pending.read(r); r.More() {
 		g.places, g.nacked, g.indexedTo = r.Uint(), r.Int(), readID(r)
@@ -111,14 +129,26 @@ func (s *stream) addGroup(name []byte) *group {
 
 func (s *stream) removeGroup(g *group) {
 	s.groups--
+	g.jumpTo(g.lastDelivered) // which keeps the record of what it has read
 	g.setAlarm(never)
 	s.rescan()
 	s.tx.Delete(s.groupKey(g.name))
 	s.clear(g.prefix)
 }
 
+func (g *group) appendHeader(b []byte) []byte {
+	if g.readFrom.isZero() && g.copies.count == 0 {
+		return wire.AppendUint(b, g.number)
+	}
+	b = wire.AppendUint(b, extendedRecord)
+	b = wire.AppendUint(b, g.number)
+	b = g.readFrom.appendVarints(b)
+	b = wire.AppendInt(b, g.copiedBytes)
+	return g.copies.appendTo(b)
+}
+
 func (g *group) save() {
-	b := g.lastDelivered.appendVarints(wire.AppendUint(make([]byte, 0, 64), g.number))
+	b := g.lastDelivered.appendVarints(g.appendHeader(make([]byte, 0, 64)))
 	b = wire.AppendUint(wire.AppendInt(wire.AppendInt(b, g.entriesRead), g.consumers), g.nextConsumer)
 	if b = g.pending.appendTo(b); g.places > 0 || !g.indexedTo.isZero() || g.policy != nil {
 		b = g.byIdle.appendTo(g.indexedTo.appendVarints(wire.AppendInt(wire.AppendUint(b, g.places), g.nacked)))

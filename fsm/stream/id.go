@@ -85,6 +85,13 @@ func lower(a, b entryID) entryID {
 	return a
 }
 
+func higher(a, b entryID) entryID {
+	if a.less(b) {
+		return b
+	}
+	return a
+}
+
 // parseID reads "ms-seq", or "ms" with the given sequence number.
 func parseID(arg []byte, missingSeq uint64) (entryID, error) {
 	msText, seqText, hasSeq := bytes.Cut(arg, []byte("-"))
@@ -159,6 +166,8 @@ func after(id entryID) span {
 }
 
 func (s span) empty() bool { return s.last.less(s.first) }
+
+func (s span) contains(id entryID) bool { return !id.less(s.first) && !s.last.less(id) }
 
 func parseSpan(start, end []byte) (s span, err error) {
 	if s.first, err = parseStart(start); err == nil {

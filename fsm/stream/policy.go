@@ -3,7 +3,6 @@ package stream
 import (
 	"math"
 
-	"quorill/fsm/command"
 	"quorill/fsm/wire"
 )
 
@@ -111,7 +110,7 @@ func (g *group) dooms(d delivery) bool {
 	} else if g.policy.deadLetterKey == "" {
 		return false
 	}
-	_, live := g.stream.entry(d.id)
+	_, live := g.entry(d.id)
 	return !live
 }
 
@@ -128,7 +127,7 @@ func readyMillis(place uint64) int64 { return int64(place >> placeBits) }
 
 // giveBack takes an entry from its consumer, as XNACK FAIL would.
 func (g *group) giveBack(d delivery) {
-	if _, live := g.stream.entry(d.id); live {
+	if _, live := g.entry(d.id); live {
 		g.nack(d.id, d.count)
 	} else {
 		g.dropDeleted(d)
@@ -195,38 +194,4 @@ func (g *group) timeOut(room int64) (work int64) {
 		g.giveBack(d)
 	}
 	return work
-}
-
-// deliverReleased gives a reader the entries that came back and have waited long enough.
-// It returns when there may be more.
-func (r *groupRead) deliverReleased(c *command.Call, reader *consumer, request *readRequest) (dueMillis int64) {
-	g, now := r.group, c.NowMillis()
-	if g.policy == nil {
-		return never
-	}
-	for released, dropped := &g.policy.released, 0; released.count > 0; {
-		if ready := readyMillis(released.lowest.seq); ready > now {
-			return ready
-		} else if r.found.n == r.count || dropped >= command.LogEntryWork {
-			return now
-		}
-		id, _ := released.get(released.lowest)
-		d, _ := g.delivery(fixedID(id))
-		e, live := g.stream.entry(d.id)
-		if !live {
-			g.dropDeleted(d)
-			c.Work, dropped = c.Work+giveBackWork, dropped+giveBackWork
-			continue
-		}
-		var h *history
-		if request.claims {
-			h = &history{now, d.count}
-		}
-		r.found.add(g.stream, e, h)
-		g.deliver(d.id, reader, now, g.oneMore(d.count))
-		if reader.activeMillis = now; request.noAck {
-			g.ack(d.id)
-		}
-	}
-	return never
 }

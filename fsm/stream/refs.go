@@ -87,9 +87,20 @@ func (gs groupSet) pendingIn(ids span, enough int64) (n int64) {
 	return n
 }
 
-func (gs groupSet) release(ids span) {
+// releaseTrimmed spares the entries that were redriven, which do not depend on the stream.
+func (gs groupSet) releaseTrimmed(ids span) {
 	for _, g := range gs {
 		for d := range g.deliveries(ids, nil) {
+			if !g.hasCopy(d.id) {
+				g.release(d)
+			}
+		}
+	}
+}
+
+func (gs groupSet) release(id entryID) {
+	for _, g := range gs {
+		if d, pending := g.delivery(id); pending {
 			g.release(d)
 		}
 	}

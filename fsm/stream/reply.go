@@ -111,8 +111,8 @@ func (l *entryList) add(s *stream, e entry, h *history) {
 	case l.call.Reply.Unheard:
 	case l.deferred == nil && l.call.Reply.Fits(l.heldBytes()+int(e.bodyBytes)):
 		h.writeWith(&l.encoded, e.id, s.body(e))
-	case e.large():
-		l.deferred = append(l.deferred, storedEntry{e.id, s.tx.Ref(s.bodyKey(e.id)), 0, e.bodyBytes, h})
+	case s.ownRecord(e) != nil:
+		l.deferred = append(l.deferred, storedEntry{e.id, s.tx.Ref(s.ownRecord(e)), 0, e.bodyBytes, h})
 	default:
 		if l.page != e.page {
 			l.page, l.pageRef = e.page, s.tx.Ref(e.page.key)

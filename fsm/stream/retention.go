@@ -20,14 +20,14 @@ type limits struct {
 
 func (l limits) retains() bool { return l.acked || max(l.maxAgeMillis, l.maxLength, l.maxBytes) > 0 }
 
-// retention removes what limits call for and no group needs. It finds that without
-// looking at any entry twice, however many stay pending.
+// retention removes what limits call for and no group needs. Only MAX-AGE and DROP remove
+// what nobody has read. It looks at no entry twice, however many stay pending.
 type retention struct {
 	limits
-	// No group needs an entry below freeBelow.
+	// No group needs an entry below freeBelow, and each has been read.
 	freeBelow entryID
-	// The live entries up to scannedTo were needed when it looked at them. loose has
-	// those that some group has let go of since.
+	// The live entries up to scannedTo were needed or unread when it looked at them. loose
+	// has those that some group has let go of since.
 	scannedTo entryID
 	loose     idSet
 }
@@ -99,21 +99,31 @@ func (s *stream) yieldsForRoom(fields [][]byte) bool {
 
 func (s *stream) countBelow(id entryID) int64 { return s.live.entries - s.from(id).entries }
 
+// areKnownFree reports whether the n oldest entries can go without asking the groups.
+func (s *stream) areKnownFree(n int64) bool {
+	if n == 0 || s.groups == 0 && s.tracksReading() {
+		return false
+	}
+	return s.nth(n - 1).less(s.service.freeBelow)
+}
+
 // shed removes what the limits call for, with incoming added. It has finished unless
 // its work reaches room.
 func (s *stream) shed(incoming tally, room int64) (work int64) {
 	sv, before := s.service, s.live.entries
-	n := max(s.oldestHolding(s.excess(incoming)), s.countBelow(s.youngFrom()))
+	surplus, aged := s.oldestHolding(s.excess(incoming)), s.countBelow(s.youngFrom())
+	n := max(surplus, aged)
 	allAcked := sv.acked && s.groups > 0
 	// With nothing incoming it scans ahead, so that an XADD seldom has to.
-	if !allAcked && (sv.drop || n > 0 && incoming.positive() && s.nth(n-1).less(sv.freeBelow)) {
+	if !allAcked && (sv.drop || incoming.positive() && s.areKnownFree(n)) {
 		s.trimOldest(n)
 	} else {
 		groups := s.consultGroups()
-		sv.freeBelow, _ = groups.neededFrom()
+		neededFrom, _ := groups.neededFrom()
+		sv.freeBelow = lower(neededFrom, s.unreadFrom(groups))
 		free := s.countBelow(sv.freeBelow)
 		if !sv.drop {
-			n = min(n, free)
+			n = max(min(surplus, free), min(aged, s.countBelow(neededFrom)))
 		}
 		if allAcked {
 			n = max(n, free)
@@ -153,13 +163,35 @@ func (s *stream) shedBetweenPending(groups groupSet, over tally, room int64) (wo
 		sv.loose.remove(id)
 		work++
 	}
-	for e := range s.ascending(span{after(sv.scannedTo).first, groups.deliveredTo()}) {
-		if e.id == sv.scannedTo || !take(e) {
+	for end := groups.deliveredTo(); sv.scannedTo.less(end) && work < room; {
+		run, found := s.nextToScan(groups, young)
+		if !found {
 			break
 		}
-		sv.scannedTo = e.id
+		run.last = lower(run.last, end)
+		for e := range s.ascending(run) {
+			if !take(e) {
+				return work
+			}
+			sv.scannedTo = e.id
+		}
+		if !run.last.less(lower(end, s.lastGenerated)) {
+			break
+		}
+		sv.scannedTo = run.last
+		work += 1 + s.groups
 	}
 	return work
+}
+
+// nextToScan returns the next run of IDs whose entries may go once no group needs them:
+// those that are too old, or else have been read.
+func (s *stream) nextToScan(groups groupSet, young entryID) (run span, found bool) {
+	from := s.service.scannedTo.next()
+	if s.tracksReading() && from.less(young) {
+		return span{from, young.previous()}, true
+	}
+	return s.givenFrom(groups, from)
 }
 
 // agingMillis returns when the next entry that could be removed grows too old.
@@ -215,6 +247,9 @@ func (s *stream) checkRoom(fields [][]byte) error {
 	if err := s.checkSize(incoming); err != nil || s.service.drop || !s.excess(incoming).positive() {
 		return err
 	}
+	if s.groups == 0 && s.tracksReading() {
+		return s.errFull(s.excess(incoming))
+	}
 	for _, g := range s.consultGroups() {
 		needed := s.from(after(g.lastDelivered).first)
 		if over := s.excess(incoming.plus(needed).minus(s.live)); over.positive() {
@@ -236,13 +271,25 @@ func (s *stream) errFull(over tally) error {
 	if over.entries > 0 {
 		limit = fmt.Sprint("MAX-LEN ", s.service.maxLength)
 	}
-	_, holder := s.consultGroups().neededFrom()
-	return command.Limitf("ERR stream '%s' is full: it has reached %s, and group '%s' has yet to read or ack its oldest entry", quoted(s.name), limit, quoted(holder))
+	groups := s.consultGroups()
+	_, holder := groups.neededFrom()
+	cause := fmt.Sprintf("group '%s' has yet to read or ack its oldest entry", quoted(holder))
+	switch {
+	case !s.tracksReading():
+	case len(groups) == 0:
+		cause = "no group reads it; remove entries, or set WHEN-FULL DROP to lose the oldest"
+	case !groups.need(s.first):
+		cause = "its groups started after its oldest entry, which nobody has read; move a cursor back, or XTRIM"
+	}
+	return command.Limitf("ERR stream '%s' is full: it has reached %s, and %s", quoted(s.name), limit, cause)
 }
 
 // letGo notes that a group is done with an entry.
 func (g *group) letGo(id entryID) {
-	if g.hasLetGo = true; g.stream.retains() && !g.stream.service.scannedTo.less(id) {
+	g.hasLetGo = true
+	g.dropCopy(id)
+	g.markHandled(id)
+	if g.stream.retains() && !g.stream.service.scannedTo.less(id) {
 		g.stream.service.loose.put(id, nil)
 	}
 }

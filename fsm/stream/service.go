@@ -20,27 +20,37 @@ const (
 	quotedBytes = 256
 )
 
-// A service is the part of a stream that only the Q commands bring.
+// A service is the part of a stream that Redis has no use for.
 type service struct {
 	alarmMillis int64
 	retention
 	delays
+	// given maps the last ID of each range that a group has read to its first.
+	given idSet
 }
 
 func (s *stream) newService() *service {
 	sv := new(service)
 	sv.loose, sv.delayed = newIDSet(s.tx, s.prefix.With('l'), 0), newIDSet(s.tx, s.prefix.With('d'), 0)
+	sv.given = newIDSet(s.tx, s.prefix.With('r'), idBytes)
 	return sv
 }
 
 func (sv *service) appendTo(b []byte) []byte {
-	return sv.delays.appendTo(sv.retention.appendTo(wire.AppendInt(b, sv.alarmMillis)))
+	b = sv.delays.appendTo(sv.retention.appendTo(wire.AppendInt(b, sv.alarmMillis)))
+	if sv.given.count > 0 {
+		b = sv.given.appendTo(b)
+	}
+	return b
 }
 
 func (sv *service) read(r *wire.Reader) {
 	sv.alarmMillis = r.Int()
 	sv.retention.read(r)
 	sv.delays.read(r)
+	if r.More() {
+		sv.given.read(r)
+	}
 }
 
 func nameKey(prefix store.Key) store.Key { return prefix.With('n') }

@@ -56,7 +56,7 @@ type stream struct {
 	groups    int64
 	nextGroup uint64
 
-	// service is nil until a Q command is used.
+	// service is nil until a Q command is used, or a group that has read is moved or destroyed.
 	service *service
 
 	recent *entryPage
@@ -155,12 +155,13 @@ func Behaviour() keyspace.Behaviour {
 			}
 			s.clear(v.Prefix)
 		},
-		Tend: forgetOldIDs, Chore: doChore, Renamed: renamed,
+		Horizon: func(tx *store.Tx, v keyspace.Value) command.Horizon { return loadStream(tx, v).horizon() },
+		Tend:    forgetOldIDs, Chore: doChore, Renamed: renamed,
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
 			s := loadStream(tx, v)
 			size := s.live.bytes + s.serviceOrNone().delayedBytes
 			for g := range s.allGroups() {
-				size += int64(len(g.name)) + g.pending.count*pendingBytes
+				size += int64(len(g.name)) + g.pending.count*pendingBytes + g.copiedBytes
 			}
 			return size
 		},

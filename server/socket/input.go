@@ -2,10 +2,8 @@ package socket
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
-	"os"
 	"sync"
 	"time"
 )
@@ -21,9 +19,6 @@ const (
 	// it, or to send the next pipelineBytes of it.
 	budgetedPatience  = 30 * time.Second
 	overdrawnPatience = 3 * time.Second
-
-	// maxAheadBytes is read behind a blocked command, to see the client leave.
-	maxAheadBytes = 4 << 20
 )
 
 // An Input holds what a client has sent and the server has not yet used.
@@ -37,9 +32,8 @@ type Input struct {
 	filledLast bool
 	takenBytes int
 	overdrawn  bool
-	// ahead was read by WatchHangup, which may not touch buf.
-	ahead           []byte
-	aheadTakenBytes int
+	// ahead was read by ReadAhead, which may not touch buf.
+	ahead spool
 	// dueBytes of the present request must have come by dueAt.
 	dueBytes int
 	dueAt    time.Time
@@ -49,9 +43,10 @@ type Input struct {
 	hasDeadline bool
 }
 
-// NewInput returns an Input whose reads fail once ctx has ended.
-func NewInput(ctx context.Context, conn net.Conn, budget *Budget) *Input {
-	in := &Input{conn: conn, budget: budget, ctx: ctx, buf: make([]byte, 0, startBytes)}
+// NewInput returns an Input whose reads fail once ctx has ended. What it reads ahead has a
+// budget of its own, so that clients that wait cannot starve the others.
+func NewInput(ctx context.Context, conn net.Conn, budget, aheadBudget *Budget) *Input {
+	in := &Input{conn: conn, budget: budget, ahead: spool{budget: aheadBudget}, ctx: ctx, buf: make([]byte, 0, startBytes)}
 	context.AfterFunc(ctx, func() { in.setDeadline(time.Time{}) })
 	return in
 }
@@ -80,14 +75,12 @@ func (in *Input) Fill(maxRequestBytes int, patience time.Duration) error {
 	if err := in.makeRoom(maxRequestBytes); err != nil {
 		return err
 	}
-	free := in.buf[len(in.buf):cap(in.buf)]
-	n := copy(free, in.ahead)
+	// One read brings at most a pipeline's worth, which bounds what outlives a large request.
+	free := in.buf[len(in.buf):min(cap(in.buf), len(in.buf)+pipelineBytes)]
+	n := in.ahead.read(free)
 	var err error
-	if in.ahead = in.ahead[n:]; n == 0 {
-		in.dropAhead()
+	if n == 0 {
 		in.limitSilence(patience)
-		// One read brings at most a pipeline's worth, which bounds what outlives a large request.
-		free = free[:min(len(free), pipelineBytes)]
 		n, err = in.conn.Read(free)
 	}
 	in.buf, in.filledLast = in.buf[:len(in.buf)+n], n == len(free)
@@ -124,7 +117,7 @@ func (in *Input) makeRoom(maxRequestBytes int) (err error) {
 	kept, size := len(in.Buffered()), cap(in.buf)
 	if in.start > 0 && size > freeBytes && (size > pipelineBytes || in.overdrawn || !in.filledLast) {
 		// The large request or long pipeline is over.
-		in.shrink()
+		in.Shrink()
 		size = cap(in.buf)
 	}
 	extra := max(0, 2*size-freeBytes-in.takenBytes)
@@ -156,8 +149,8 @@ func (in *Input) moveTo(size int) {
 	in.start = 0
 }
 
-// shrink gives back the memory that the unused bytes do not need.
-func (in *Input) shrink() {
+// Shrink gives back the memory that the unused bytes do not need.
+func (in *Input) Shrink() {
 	if size := max(freeBytes, len(in.Buffered())); size < cap(in.buf) {
 		in.moveTo(size)
 	}
@@ -169,55 +162,11 @@ func (in *Input) shrink() {
 	}
 }
 
-func (in *Input) dropAhead() {
-	in.budget.Give(in.aheadTakenBytes)
-	in.ahead, in.aheadTakenBytes = nil, 0
-}
-
 // Release drops what is unused, and returns all shared memory.
 func (in *Input) Release() {
 	in.start = len(in.buf)
-	in.shrink()
-	in.dropAhead()
-}
-
-// growAhead reports whether there is room to read ahead.
-func (in *Input) growAhead() bool {
-	if len(in.ahead) < cap(in.ahead) {
-		return true
-	}
-	size := max(64, 2*len(in.ahead))
-	extra := max(0, size-freeBytes-in.aheadTakenBytes)
-	if size > maxAheadBytes || extra > 0 && !in.budget.TryTake(extra) {
-		return false
-	}
-	in.ahead, in.aheadTakenBytes = append(make([]byte, 0, size), in.ahead...), in.aheadTakenBytes+extra
-	return true
-}
-
-// WatchHangup calls gone if the client leaves before stop is called. Meanwhile the
-// Input must not be used.
-func (in *Input) WatchHangup(gone func()) (stop func()) {
-	in.shrink()
-	in.setDeadline(time.Time{})
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for in.growAhead() {
-			n, err := in.conn.Read(in.ahead[len(in.ahead):cap(in.ahead)])
-			if in.ahead = in.ahead[:len(in.ahead)+n]; err != nil {
-				if !errors.Is(err, os.ErrDeadlineExceeded) {
-					gone()
-				}
-				return
-			}
-		}
-	}()
-	return func() {
-		in.setDeadline(time.Unix(1, 0))
-		<-done
-		in.setDeadline(time.Time{})
-	}
+	in.Shrink()
+	in.ahead.clear()
 }
 
 // Linger ends the server's side, and discards input for up to d. Closing a socket

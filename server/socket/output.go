@@ -15,8 +15,8 @@ const (
 	pieceBytes = 64 << 10
 	// Behind this much unsent, Write waits for the client.
 	streamingBytes = 128 << 10
-	// A client may send a whole pipeline before it reads any reply, so waiting for
-	// it would deadlock. Its replies are kept, up to this much.
+	// A client may send a whole pipeline before it reads any reply. Its replies are kept
+	// up to this much, and after that its commands, by Input.ReadAhead.
 	maxUnsentBytes = 64 << 20
 )
 
@@ -24,6 +24,9 @@ const (
 type Output struct {
 	// Hoard allows more than streamingBytes unsent. The writing goroutine sets it.
 	Hoard bool
+	// WhileStalled, unless nil, is called when Write has to wait for the client, and its
+	// result when the wait is over. The writing goroutine sets it.
+	WhileStalled func() (stop func())
 
 	conn         net.Conn
 	raw          syscall.RawConn
@@ -65,7 +68,7 @@ func (o *Output) Write(b []byte) (int, error) {
 	for len(rest) > 0 && o.err == nil {
 		n, budgeted := min(len(rest), pieceBytes), o.unsentBytes >= streamingBytes
 		if budgeted && (!o.Hoard || o.unsentBytes >= maxUnsentBytes || !o.budget.TryTake(n)) {
-			o.progress.Wait()
+			o.awaitClient()
 			continue
 		}
 		o.queue, o.unsentBytes = append(o.queue, piece{bytes.Clone(rest[:n]), budgeted}), o.unsentBytes+n
@@ -74,6 +77,19 @@ func (o *Output) Write(b []byte) (int, error) {
 		}
 	}
 	return len(b) - len(rest), o.err
+}
+
+// awaitClient waits until a piece has been sent. The caller holds o.mu.
+func (o *Output) awaitClient() {
+	if o.WhileStalled == nil {
+		o.progress.Wait()
+		return
+	}
+	stop := o.WhileStalled()
+	o.progress.Wait()
+	o.mu.Unlock()
+	defer o.mu.Lock()
+	stop()
 }
 
 // writeNow writes what the socket takes without waiting, which is usually all.

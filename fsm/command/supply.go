@@ -1,0 +1,37 @@
+package command
+
+// A Horizon is how many items had ever been added to a value at some moment. It tells the
+// items that were there then from those that came later.
+type Horizon struct {
+	// Value is the storage prefix of the list or stream. It differs once a key is made anew.
+	Value string
+	Added int64
+}
+
+// A Supply is the items that blocking commands compete for in one place, such as the
+// elements of a list, or the entries that a group has yet to read.
+type Supply struct {
+	// Pool names the place, and is the same for all commands that compete for it.
+	Pool string
+	// Keys are those that taking an item would change.
+	Keys  []Key
+	Items int64
+	// Horizon is the value's present one. It is zero for items that can become available
+	// without being added, as when a delivery times out.
+	Horizon Horizon
+	// Length is set if adding an item can remove the oldest, as in a capped stream. It
+	// is the number of items that the value stores.
+	Length int64
+}
+
+// A Gate keeps a blocking command from taking anything for a client that may be gone. The
+// handler asks for its Share of each Supply, and takes those only if the gate IsOpen.
+// Otherwise it waits, and the shares are reserved until the client's node has answered.
+type Gate interface {
+	// Reserved returns how many of a pool's first items are promised to other commands.
+	Reserved(pool string) int64
+	// Share returns how many items of a supply are this command's, up to want.
+	Share(s Supply, want int64) int64
+	// IsOpen reports whether the command may take its shares now.
+	IsOpen() bool
+}

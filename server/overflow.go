@@ -1,0 +1,100 @@
+package server
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"quorill/fsm/command"
+	"quorill/server/request"
+	"quorill/server/socket"
+)
+
+var errOverflow = command.Errorf("ERR too many commands wait behind unread replies or a blocked command: the limit is %d MiB for a client, and %d MiB for all; "+
+	"this one was not run, so send shorter pipelines", socket.MaxAheadBytes>>20, aheadBudgetBytes>>20)
+
+// readAhead takes in the client's input during a wait, until stop is called. gone is
+// called if the client leaves.
+func (c *conn) readAhead(gone func()) (stop func()) {
+	// A blocked read sends its reply while input is still being read ahead.
+	if c.readingAhead {
+		return func() {}
+	}
+	c.readingAhead = true
+	stopReading := c.in.ReadAhead(socket.AheadEvents{
+		Gone: gone,
+		Overflow: func(stopping <-chan struct{}) {
+			c.overflowed = true
+			if !c.discardInput(stopping) {
+				gone()
+			}
+		},
+	})
+	return func() {
+		stopReading()
+		c.readingAhead = false
+	}
+}
+
+// readAheadOfReplies is readAhead for a client that takes no replies. One that has closed
+// its own side may yet take them.
+func (c *conn) readAheadOfReplies() (stop func()) { return c.readAhead(func() {}) }
+
+// discardInput lets the client finish a pipeline that is too long, since it reads no error
+// before then. It counts the commands, and reports whether the client is still there.
+func (c *conn) discardInput(stopping <-chan struct{}) bool {
+	defer c.in.Release()
+	var scanner request.Scanner
+	var stoppedAt time.Time
+	for lastInput := time.Now(); c.ctx.Err() == nil; {
+		c.discardBuffered(&scanner)
+		err := c.in.Fill(c.server.config.MaxRequestBytes, refusalSilence)
+		if err == nil {
+			lastInput = time.Now()
+		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return false
+		}
+		select {
+		case <-stopping:
+		default:
+			continue
+		}
+		if stoppedAt.IsZero() {
+			stoppedAt = time.Now()
+		}
+		if time.Since(lastInput) >= refusalSilence || time.Since(stoppedAt) >= refusalTime {
+			break
+		}
+	}
+	return true
+}
+
+func (c *conn) discardBuffered(scanner *request.Scanner) {
+	var args [][]byte
+	for {
+		buffered := c.in.Buffered()
+		n, err := scanner.Scan(buffered, c.requestLimit())
+		if err != nil {
+			// Nothing after this can be counted, and the connection is to be closed anyway.
+			c.in.Use(len(buffered))
+			*scanner = request.Scanner{}
+		}
+		if n == 0 {
+			return
+		}
+		c.in.Use(n)
+		if args, _ = request.Parse(buffered[:n], args); len(args) > 0 {
+			c.discarded++
+		}
+	}
+}
+
+// refuseOverflow answers each command that was discarded, so that a client library shows
+// the error, and does not take the pipeline for one that it should send again.
+func (c *conn) refuseOverflow() {
+	c.output.WhileStalled = nil
+	for ; c.discarded > 0 && !c.out.Failed(); c.discarded-- {
+		c.out.Error(errOverflow.Error())
+	}
+	c.closing = true
+}

@@ -1,0 +1,31 @@
+package socket
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// isOpen sees a hang-up even behind input that has not been read.
+func isOpen(fd int) bool {
+	for {
+		events, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return err == nil && events == 0
+		}
+	}
+}
+
+// setWaiting uses a timeout in place of a count of probes, because none is sent while an
+// earlier reply is unacknowledged. It cannot stay on: it would also end a client that is
+// merely slow to read.
+func (l Link) setWaiting(waiting bool) {
+	var timeout time.Duration
+	if waiting {
+		timeout = probeAfter + waitingProbes*probeInterval - time.Second // the last probe finds it passed
+	}
+	_ = l.raw.Control(func(fd uintptr) { // it fails only on a closed connection
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
+	})
+}
