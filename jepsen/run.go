@@ -246,6 +246,7 @@ func (p plan) exercise(ctx context.Context, c cast, cluster *rig.Cluster, result
 	}
 	n.CompareReplicas(ctx)
 	load.Finish(ctx, nemesis.Patience/4)
+	recordDowntimes(h, cluster)
 	return nil
 }
 

@@ -62,6 +62,7 @@ func upgrade(ctx context.Context, workloads []workload.Workload, old, next strin
 			return fmt.Errorf("%d replicas gave the digests %s", answered, distinct)
 		}
 		load.Finish(ctx, nemesis.Patience/4)
+		recordDowntimes(h, c)
 		if check.History(h, searchPatience); len(h.Anomalies) > 0 {
 			return fmt.Errorf("%d anomalies, first %v", len(h.Anomalies), h.Anomalies[0])
 		}

@@ -226,6 +226,12 @@ type Reach struct {
 	Floods, Resets bool
 }
 
+// A Downtime is a time in which a node certainly ran no code: it was frozen or dead.
+type Downtime struct {
+	Node       int
+	Start, End time.Duration
+}
+
 // An Anomaly is a broken promise.
 type Anomaly struct{ Kind, Detail string }
 
@@ -236,6 +242,7 @@ type History struct {
 	Nodes     int
 	Ops       []*Op
 	Faults    []Fault
+	Downtimes []Downtime
 	Anomalies []Anomaly
 
 	mu       sync.Mutex

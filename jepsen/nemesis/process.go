@@ -15,6 +15,7 @@ func processFaults() []Fault {
 		{Name: "terminate", Summary: "SIGTERM of a node", apply: func(t *turn) error { return t.stop(syscall.SIGTERM, t.target()) }},
 		{Name: "freeze-leader", Summary: "SIGSTOP of the leader, past an election", apply: func(t *turn) error { return t.freeze(t.leader()) }},
 		{Name: "freeze-minority", Summary: "SIGSTOP of a minority", apply: func(t *turn) error { return t.freeze(t.minority(t.oneOf(t.Nodes))...) }},
+		{Name: "freeze-kill", Summary: "SIGSTOP of a minority, and later SIGKILL", apply: func(t *turn) error { return t.freezeAndKill(t.minority(t.oneOf(t.Nodes))...) }},
 	}
 }
 
@@ -43,9 +44,19 @@ func (t *turn) freeze(nodes ...*rig.Node) error {
 	t.note("%s", names(nodes...))
 	t.reach(nodes...)
 	for _, n := range nodes {
-		n.Signal(syscall.SIGSTOP)
-		defer n.Signal(syscall.SIGCONT)
+		n.Freeze()
+		defer n.Thaw()
 	}
 	t.hold()
 	return nil
+}
+
+// freezeAndKill never lets the nodes send the late replies that a thaw would bring, so
+// whatever was handed to their clients meanwhile shows as lost.
+func (t *turn) freezeAndKill(nodes ...*rig.Node) error {
+	for _, n := range nodes {
+		n.Freeze()
+	}
+	t.hold()
+	return t.stop(syscall.SIGKILL, nodes...)
 }

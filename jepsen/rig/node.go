@@ -30,6 +30,7 @@ type Node struct {
 	args             []string
 	process          *process
 	deaths           []string
+	downtimes        downtimeLog
 	// runs counts the starts and the exits, so it is odd while the node runs.
 	runs atomic.Int64
 	pid  atomic.Int64
@@ -53,6 +54,7 @@ func (n *Node) Start() error {
 	defer func() { _ = log.Close() }()
 	p := &process{Cmd: exec.Command(n.Program, n.args...), done: make(chan struct{})} //nolint:noctx // Close kills it
 	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{"JEPSEN_CONTROL=" + n.control}
+	n.downtimes.end()
 	if p.logFrom, err = log.Seek(0, io.SeekEnd); err == nil {
 		err = p.Start()
 	}
@@ -64,6 +66,7 @@ func (n *Node) Start() error {
 	n.runs.Add(1)
 	go func() {
 		_ = p.Wait() // ProcessState says how it ended
+		n.downtimes.begin()
 		n.runs.Add(1)
 		close(p.done)
 	}()

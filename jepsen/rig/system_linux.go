@@ -1,11 +1,16 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"syscall"
+	"time"
 )
 
 // A node dies with the harness, however that ends.
@@ -46,4 +51,17 @@ func WhyNoDisks() error {
 		err = disk.unmount()
 	}
 	return errors.Join(err, os.RemoveAll(dir), os.RemoveAll(dir+".ext4"))
+}
+
+// awaitSuspended reports whether every thread of a process has stopped in time. SIGSTOP
+// is asynchronous, and on a busy machine a thread can run on for many milliseconds.
+func awaitSuspended(pid int64) bool {
+	mayRun := func(statPath string) bool {
+		stat, err := os.ReadFile(statPath)
+		return err == nil && !bytes.Contains(stat, []byte(") T "))
+	}
+	return Await(context.Background(), time.Second, func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // the pattern is valid
+		return len(threads) > 0 && !slices.ContainsFunc(threads, mayRun)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"syscall"
+	"time"
 )
 
 func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
@@ -15,3 +16,9 @@ func RunWithOwnMounts(context.Context) (exitCode int, started bool) { return 0, 
 
 // WhyNoDisks says why nodes cannot be given disks.
 func WhyNoDisks() error { return errors.New("it needs root on Linux, to mount disk images") }
+
+// awaitSuspended gives SIGSTOP, which is asynchronous, ample time to stop every thread.
+func awaitSuspended(int64) bool {
+	time.Sleep(100 * time.Millisecond)
+	return true
+}
