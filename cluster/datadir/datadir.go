@@ -215,12 +215,5 @@ func (d *Dir) SnapshotsPath() string { return d.join(snapshotsDir) }
 // WorkPath returns the directory for the live state.
 func (d *Dir) WorkPath() string { return d.join(workDir) }
 
-// Space returns the free and total bytes of the directory's file system.
-func (d *Dir) Space() (freeBytes, totalBytes uint64, err error) {
-	var s unix.Statfs_t
-	err = unix.Statfs(d.Path, &s)
-	return s.Bavail * uint64(s.Bsize), s.Blocks * uint64(s.Bsize), err
-}
-
 // Close releases the lock.
 func (d *Dir) Close() error { return d.lock.Close() }
