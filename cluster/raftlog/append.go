@@ -71,8 +71,20 @@ func (l *Log) flush() (first, last uint64, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.unsynced -= len(entries); len(l.recent) > l.unsynced+1 && l.bytesFrom(l.recent[0].Index) > recentBytes; {
-		l.recent[0], l.recent = nil, l.recent[1:]
-	}
+	l.unsynced -= len(entries)
+	l.trimRecent()
 	return first, last, nil
+}
+
+// trimRecent drops from memory the entries that have been compacted away, and the oldest
+// of those beyond recentBytes. The caller holds l.mu.
+func (l *Log) trimRecent() {
+	for len(l.recent) > l.unsynced+1 {
+		oldest := l.recent[0].Index
+		if oldest >= l.first && l.bytesFrom(oldest) <= recentBytes {
+			return
+		}
+		l.recent[0] = nil
+		l.recent = l.recent[1:]
+	}
 }

@@ -50,6 +50,7 @@ func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.first, l.offsets = keep, l.offsets[keep-first:]
+	l.trimRecent()
 	return first, nil
 }
 
