@@ -59,6 +59,8 @@ type Log struct {
 	// writing orders changes, and is held through their fsync. mu is not.
 	writing sync.Mutex
 	stable  map[string][]byte
+	// pendingVoteTerm is the term of a vote whose candidate is yet to come.
+	pendingVoteTerm []byte
 	// broken is the failure of an append, after which none is tried.
 	broken error
 

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"encoding/binary"
+	"errors"
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -14,6 +15,14 @@ const (
 	stableKey = "stable"
 	// Its format is that of the whole file.
 	plainFormat, spacedFormat = 1, 2
+)
+
+// Raft stores a vote by two calls: its term, and then its candidate. A crash between them
+// would pair the new term with the last candidate, who would then be granted the vote with
+// no check of its log (hashicorp/raft#661). So the term waits in memory for the candidate.
+const (
+	voteTermKey      = "LastVoteTerm"
+	voteCandidateKey = "LastVoteCand"
 )
 
 func (l *Log) readStable() error {
@@ -40,10 +49,21 @@ func (l *Log) writeStable() error {
 	return l.wrote(l.bolt.Set([]byte(stableKey), record))
 }
 
-// Set durably stores a value.
+// Set durably stores a value. The term of a vote is stored only with its candidate.
 func (l *Log) Set(key, value []byte) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	switch string(key) {
+	case voteTermKey:
+		l.pendingVoteTerm = value
+		return nil
+	case voteCandidateKey:
+		if l.pendingVoteTerm == nil {
+			return errors.New("the candidate of a vote came before its term")
+		}
+		l.stable[voteTermKey] = l.pendingVoteTerm
+		l.pendingVoteTerm = nil
+	}
 	l.stable[string(key)] = value
 	return l.writeStable()
 }
