@@ -107,10 +107,36 @@ func (n *Node) replayIsLong() bool {
 
 func (n *Node) takeSnapshot(r *raft.Raft) {
 	err := r.Snapshot().Error()
-	if err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) && n.ctx.Err() == nil {
+	if errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		err = n.renewSnapshot()
+	}
+	if err != nil && n.ctx.Err() == nil {
 		n.config.Log.Warn("a snapshot failed, and will be tried again", "error", err)
 		watch.Pause(n.ctx, garbageInterval)
 	}
+}
+
+// renewSnapshot replaces the newest snapshot by one at the same index, which frees the
+// files that only the old one needs. Raft takes none until it has applied an entry, and
+// a follower that restarts in an idle cluster is given no entry.
+func (n *Node) renewSnapshot() error {
+	meta, _ := n.snapshots.Newest()
+	if meta.Index == 0 || n.applied.Get() < meta.Index {
+		return nil // there is none, or the state has yet to be loaded from it
+	}
+	state, err := applier{n}.Snapshot()
+	if err != nil {
+		return err
+	}
+	defer state.Release()
+	sink, err := n.snapshots.Create(meta.Version, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, nil)
+	if err != nil {
+		return err
+	}
+	if err := state.Persist(sink); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
 }
 
 func (n *Node) compactLog() {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math/bits"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -47,6 +48,10 @@ type DB struct {
 	pebble  *pebble.DB
 	holders atomic.Int64
 	cleared cleared
+	// committing is held from a commit until the ranges that it cleared are noted.
+	committing sync.Mutex
+	// surveyed says whether reclaimUnnoted has run, by urgency.
+	surveyed map[bool]bool
 	// rangeDeletes counts those since it last asked for a flush. Only Commit uses it.
 	rangeDeletes int
 	// These pass from one Tx that changes the state to the next.
@@ -58,6 +63,10 @@ type DB struct {
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
 // owns dir, and removes it when closed.
 func Open(dir string, o Options) (*DB, error) {
+	unreclaimed, err := readCleared(dir)
+	if err != nil {
+		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
+	}
 	options := pebbleOptions()
 	options.Logger, options.FS = pebbleLog(o), strictFS{vfs.Default, o.Fatal}
 	var failures atomic.Uint64 // since the last flush
@@ -81,7 +90,8 @@ func Open(dir string, o Options) (*DB, error) {
 	if err != nil {
 		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
 	}
-	db := &DB{dir: dir, log: o.Log, pebble: p, cleared: cleared{runs: map[string]run{}}}
+	db := &DB{dir: dir, log: o.Log, pebble: p, cleared: cleared{runs: map[string]run{}}, surveyed: map[bool]bool{}}
+	db.cleared.note(unreclaimed, false)
 	db.holders.Store(1)
 	return db, nil
 }
@@ -112,7 +122,16 @@ func (db *DB) Checkpoint(dir string) error {
 	if err := db.pebble.Flush(); err != nil {
 		return err
 	}
-	return db.pebble.Checkpoint(dir)
+	// Ranges may be both reclaimed and cleared while the checkpoint is made, so it
+	// gets the notes from before and from after.
+	before := db.cleared.list()
+	if err := db.pebble.Checkpoint(dir); err != nil {
+		return err
+	}
+	db.committing.Lock()
+	after := db.cleared.list()
+	db.committing.Unlock()
+	return writeCleared(dir, union(before, after))
 }
 
 // DiskBytes returns the size of the DB's files.

@@ -2,15 +2,16 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // Pebble frees deleted data only as later writes push it through compactions, so an
-// idle or a full node would keep it. The DB therefore notes what was cleared.
+// idle or a full node would keep it. The DB therefore notes what was cleared, and
+// passes the notes on in its checkpoints.
 const (
 	// Ranges whose keys share this many bytes are noted as one: they are one kind of
 	// record of one value.
@@ -27,77 +28,52 @@ const (
 	unknownBytes = 1 << 50
 )
 
-type keyRange struct {
-	from, to []byte
-	// maxBytes bounds what it held. Pebble's estimate is never below a block.
-	maxBytes uint64
-	// flushed is set once Pebble has had the chance to drop whole tables under it.
-	flushed bool
-}
-
-func (r keyRange) run() string { return string(r.from[:min(len(r.from), runPrefixBytes)]) }
-
-// with returns the range that covers both.
-func (r keyRange) with(other keyRange) keyRange {
-	if bytes.Compare(other.from, r.from) < 0 {
-		r.from = other.from
-	}
-	if bytes.Compare(other.to, r.to) > 0 {
-		r.to = other.to
-	}
-	r.maxBytes = min(unknownBytes, r.maxBytes+other.maxBytes)
-	return r
-}
-
-type run struct {
-	keyRange
-	// growing is set if it was extended since the last Reclaim.
-	growing bool
-}
-
-type cleared struct {
-	mu   sync.Mutex
-	runs map[string]run
-}
-
-func (c *cleared) note(ranges []keyRange, growing bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, r := range ranges {
-		if old, known := c.runs[r.run()]; known {
-			c.runs[r.run()] = run{r.with(old.keyRange), growing || old.growing}
-		} else if len(c.runs) < maxRuns {
-			c.runs[r.run()] = run{r, growing}
-		}
-	}
-}
-
-// take returns, in order, the ranges that have stopped growing, or else all.
-func (c *cleared) take(all bool) (ranges []keyRange) {
-	c.mu.Lock()
-	for prefix, r := range c.runs {
-		if all || !r.growing {
-			ranges = append(ranges, r.keyRange)
-			delete(c.runs, prefix)
-		} else {
-			c.runs[prefix] = run{r.keyRange, false}
-		}
-	}
-	c.mu.Unlock()
-	slices.SortFunc(ranges, func(a, b keyRange) int { return bytes.Compare(a.from, b.from) })
-	return ranges
-}
-
 // Reclaim frees the disk under cleared ranges. Unless urgent, it spares those still
-// growing, as Pebble's own work keeps up with them. The caller must hold db.
+// growing, as Pebble's own work keeps up with them. The caller must hold db, and make
+// one call at a time.
 func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
-	spared, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
-	db.cleared.note(spared[:min(len(spared), maxSpared)], false)
-	db.cleared.note(slices.DeleteFunc(spared[min(len(spared), maxSpared):], func(r keyRange) bool { return !r.flushed }), false)
-	return err
+	left, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
+	if err == nil && len(left) > maxSpared {
+		extra := slices.DeleteFunc(left[maxSpared:], func(r keyRange) bool { return !r.flushed })
+		left = left[:maxSpared+len(extra)]
+	}
+	db.cleared.settle(left)
+	if err != nil {
+		return err
+	}
+	return db.reclaimUnnoted(ctx, urgent)
 }
 
-func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spared []keyRange, err error) {
+// reclaimUnnoted goes by Pebble's estimate of what each table's deletes would free. That
+// finds what no note covers, as in the checkpoint of a build that kept none. The estimate
+// is rough, so it is used once after Open, and once more when space is first urgent.
+func (db *DB) reclaimUnnoted(ctx context.Context, urgent bool) error {
+	if db.surveyed[urgent] {
+		return nil
+	}
+	levels, err := db.pebble.SSTables()
+	if err != nil {
+		return err
+	}
+	tables := slices.Concat(levels...)
+	if slices.ContainsFunc(tables, func(t pebble.SSTableInfo) bool { return t.TableStats.NumEntries == 0 }) {
+		return nil // Pebble is still loading its estimates
+	}
+	for _, table := range tables {
+		r := keyRange{
+			from: table.Smallest.UserKey, to: Key(table.Largest.UserKey).With(0), flushed: true,
+			maxBytes: table.TableStats.PointDeletionsBytesEstimate + table.TableStats.RangeDeletionsBytesEstimate,
+		}
+		if _, err := db.reclaim(ctx, []keyRange{r}, urgent); err != nil {
+			return err
+		}
+	}
+	db.surveyed[urgent] = true
+	return nil
+}
+
+// reclaim returns the ranges that it has not compacted, after an error too.
+func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left []keyRange, err error) {
 	var to []byte
 	wantBytes, atMostBytes := uint64(minGainBytes), uint64(0)
 	if urgent {
@@ -116,11 +92,10 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 		return ranges, err
 	}
 	if half := len(ranges) / 2; half > 0 && stretchBytes > maxStretchBytes {
-		if spared, err = db.reclaim(ctx, ranges[:half:half], urgent); err != nil {
-			return nil, err
-		}
-		others, err := db.reclaim(ctx, ranges[half:], urgent)
-		return append(spared, others...), err
+		// If one half finds no room for its copy, the other may yet make some.
+		lower, lowerErr := db.reclaim(ctx, ranges[:half:half], urgent)
+		upper, upperErr := db.reclaim(ctx, ranges[half:], urgent)
+		return append(lower, upper...), cmp.Or(lowerErr, upperErr)
 	}
 	if stretchBytes > maxStretchBytes && !ranges[0].flushed && !urgent {
 		// A compaction would read all that it drops.
@@ -134,10 +109,13 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (spar
 	for _, r := range ranges {
 		size, err := db.pebble.EstimateDiskUsage(r.from, r.to)
 		if err != nil {
-			return nil, err
+			return ranges, err
 		}
 		if gainBytes += min(size, r.maxBytes); gainBytes >= wantBytes {
-			return nil, db.compact(ctx, ranges[0].from, to, stretchBytes > atMostBytes+maxStretchBytes)
+			if err := db.compact(ctx, ranges[0].from, to, stretchBytes > atMostBytes+maxStretchBytes); err != nil {
+				return ranges, err
+			}
+			return nil, nil
 		}
 	}
 	return ranges, nil

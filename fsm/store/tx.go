@@ -96,14 +96,20 @@ func (tx *Tx) Commit() (sizeBytes int) {
 	}
 	tx.bequeath()
 	sizeBytes = tx.batch.Len()
-	Check(tx.batch.Commit(pebble.NoSync))
-	tx.db.cleared.note(tx.cleared, true)
+	tx.commitBatch()
 	if tx.db.rangeDeletes += tx.RangeDeletes; tx.db.rangeDeletes >= rangeDeletesPerFlush {
 		tx.db.rangeDeletes = 0
 		_, err := tx.db.pebble.AsyncFlush()
 		Check(err)
 	}
 	return sizeBytes
+}
+
+func (tx *Tx) commitBatch() {
+	tx.db.committing.Lock()
+	defer tx.db.committing.Unlock()
+	Check(tx.batch.Commit(pebble.NoSync))
+	tx.db.cleared.note(tx.cleared, true)
 }
 
 // End releases a Tx from Begin, committed or not.
