@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -12,6 +14,7 @@ import (
 	"quorill/cluster/pubsub"
 	"quorill/cluster/raftlog"
 	"quorill/cluster/snapshot"
+	"quorill/cluster/watch"
 	"quorill/fsm"
 	"quorill/fsm/store"
 )
@@ -47,12 +50,19 @@ func (n *Node) openStorage() (err error) {
 	if err != nil {
 		return err
 	}
-	if n.machine, err = fsm.Open(work, store.Options{Log: n.config.Log, Fatal: n.Fail}); err != nil {
+	if n.machine, err = fsm.Open(work, store.Options{Log: n.config.Log, Fatal: n.Fail, Backoff: backOff}); err != nil {
 		return err
 	}
 	meta, _ := n.snapshots.Newest()
 	n.reach(meta.Index)
 	return n.Err()
+}
+
+// backOff paces the retries of a write to the state that failed. The longest pause is
+// also how long a leader can be stalled by a full disk before it stops.
+func backOff(ctx context.Context, failures int) {
+	const step, longest = 250 * time.Millisecond, 2 * time.Second
+	watch.Pause(ctx, min(time.Duration(failures)*step, longest))
 }
 
 func (n *Node) joinLogToSnapshot() error {

@@ -5,10 +5,10 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/bits"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -38,6 +38,9 @@ type Options struct {
 	// Fatal receives a fault after which the data cannot be trusted. It may be
 	// called from any goroutine.
 	Fatal func(error)
+	// Backoff waits, at most until ctx ends, before a flush or a compaction that has
+	// failed so many times in a row is tried again. If it is nil, one failure is fatal.
+	Backoff func(ctx context.Context, failures int)
 }
 
 // A DB is one directory of state. It stays open until Close has been called and
@@ -47,7 +50,10 @@ type DB struct {
 	log     *slog.Logger
 	pebble  *pebble.DB
 	holders atomic.Int64
-	cleared cleared
+	jobs    jobs
+	// stopPacing lets the last retries run at once, for Close.
+	stopPacing context.CancelFunc
+	cleared    cleared
 	// committing is held from a commit until the ranges that it cleared are noted.
 	committing sync.Mutex
 	// surveyed says whether reclaimUnnoted has run, by urgency.
@@ -68,29 +74,27 @@ func Open(dir string, o Options) (*DB, error) {
 		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
 	}
 	options := pebbleOptions()
-	options.Logger, options.FS = pebbleLog(o), strictFS{vfs.Default, o.Fatal}
-	var failures atomic.Uint64 // since the last flush
+	closing, stopPacing := context.WithCancel(context.Background())
+	jobs := newJobs(o)
+	options.Logger = pebbleLog(o)
+	options.FS = pacedFS{strictFS{vfs.Default, o.Fatal}, jobs, closing}
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
 		},
-		BackgroundError: func(err error) {
-			// Pebble retries at once, thousands of times a second.
-			if n := failures.Add(1); bits.OnesCount64(n) == 1 {
-				o.Log.Error("storing the state failed and will be retried", "error", err.Error(), "failures", n)
-			}
-		},
-		FlushEnd: func(info pebble.FlushInfo) {
-			if info.Err == nil {
-				failures.Store(0)
-			}
-		},
 	}
+	jobs.listen(options.EventListener, o)
+	jobs.flush.setBlocksCommits(true) // Pebble's Open waits for a flush
 	p, err := pebble.Open(dir, options)
 	if err != nil {
+		stopPacing()
 		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
 	}
-	db := &DB{dir: dir, log: o.Log, pebble: p, cleared: cleared{runs: map[string]run{}}, surveyed: map[bool]bool{}}
+	jobs.flush.setBlocksCommits(false)
+	db := &DB{
+		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing,
+		cleared: cleared{runs: map[string]run{}}, surveyed: map[bool]bool{},
+	}
 	db.cleared.note(unreclaimed, false)
 	db.holders.Store(1)
 	return db, nil
@@ -119,7 +123,7 @@ func pebbleOptions() *pebble.Options {
 // every Tx committed before the call, and perhaps some later ones, whole.
 func (db *DB) Checkpoint(dir string) error {
 	// With its own log off, Pebble leaves unflushed writes out of a checkpoint.
-	if err := db.pebble.Flush(); err != nil {
+	if err := db.flush(); err != nil {
 		return err
 	}
 	// Ranges may be both reclaimed and cleared while the checkpoint is made, so it
@@ -132,6 +136,25 @@ func (db *DB) Checkpoint(dir string) error {
 	after := db.cleared.list()
 	db.committing.Unlock()
 	return writeCleared(dir, union(before, after))
+}
+
+// flush writes the memtables to disk. Unlike Pebble's Flush, it returns if that fails.
+func (db *DB) flush() error {
+	failure := db.jobs.flush.failure()
+	if failure.Err() != nil {
+		// Another request would only queue one more memtable, and so stall commits sooner.
+		return context.Cause(failure)
+	}
+	flushed, err := db.pebble.AsyncFlush()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-failure.Done():
+		return context.Cause(failure)
+	}
 }
 
 // DiskBytes returns the size of the DB's files.
@@ -148,6 +171,7 @@ func (db *DB) Close() {
 	if db.holders.Add(-1) > 0 {
 		return
 	}
+	db.stopPacing()
 	if err := errors.Join(db.pebble.Close(), os.RemoveAll(db.dir)); err != nil {
 		db.log.Warn("closing the working state failed", "error", err)
 	}
@@ -159,7 +183,8 @@ func (l pebbleLog) Infof(format string, args ...any) { l.Log.Debug(fmt.Sprintf(f
 
 func (l pebbleLog) Errorf(format string, args ...any) { l.Log.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf must not return, and only the program's main may exit.
+// Fatalf must not return, and only the program's main may exit. So whoever waits for
+// a call to the DB must also watch for Fatal.
 func (l pebbleLog) Fatalf(format string, args ...any) {
 	l.Fatal(&Fault{fmt.Errorf(format, args...)})
 	select {}

@@ -100,7 +100,7 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 	if stretchBytes > maxStretchBytes && !ranges[0].flushed && !urgent {
 		// A compaction would read all that it drops.
 		ranges[0].flushed = true
-		return ranges, db.pebble.Flush()
+		return ranges, db.flush()
 	}
 	if wantBytes = max(wantBytes, stretchBytes/64); !urgent {
 		wantBytes = max(wantBytes, stretchBytes/4)

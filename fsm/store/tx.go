@@ -97,7 +97,8 @@ func (tx *Tx) Commit() (sizeBytes int) {
 	tx.bequeath()
 	sizeBytes = tx.batch.Len()
 	tx.commitBatch()
-	if tx.db.rangeDeletes += tx.RangeDeletes; tx.db.rangeDeletes >= rangeDeletesPerFlush {
+	tx.db.rangeDeletes += tx.RangeDeletes
+	if tx.db.rangeDeletes >= rangeDeletesPerFlush && tx.db.jobs.flush.failure().Err() == nil {
 		tx.db.rangeDeletes = 0
 		_, err := tx.db.pebble.AsyncFlush()
 		Check(err)

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A job is one kind of Pebble's background writing: flushes, or compactions. When one
+// fails, as on a full disk, Pebble retries it at once and for ever, and tells nobody
+// who waits for it. So a job paces the retries, and ends those waits.
+type job struct {
+	name    string
+	options Options
+
+	mu sync.Mutex
+	// failures counts the attempts since the last that succeeded.
+	failures int
+	// failed ends, with the error as its cause, at the first of them.
+	failed context.Context
+	fail   context.CancelCauseFunc
+	// blocksCommits is set while nothing can be committed until the job succeeds.
+	blocksCommits bool
+}
+
+func newJob(name string, options Options) *job {
+	j := &job{name: name, options: options}
+	j.failed, j.fail = context.WithCancelCause(context.Background())
+	return j
+}
+
+// ended takes the outcome of an attempt. Pebble holds its lock meanwhile.
+func (j *job) ended(err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	// Pebble also has errors for a flush with no output and a compaction that gave way.
+	if _, fromSystem := errors.AsType[syscall.Errno](err); !fromSystem {
+		if j.failures > 0 {
+			j.failures = 0
+			j.failed, j.fail = context.WithCancelCause(context.Background())
+		}
+		return
+	}
+	j.failures++
+	err = fmt.Errorf("a %s failed: %w", j.name, err)
+	j.fail(err)
+	if j.blocksCommits || j.options.Backoff == nil {
+		// A node that can apply nothing must not go on looking healthy.
+		j.options.Fatal(&Fault{err})
+	}
+}
+
+// failure returns a context that ends once the job is failing. Its cause says why.
+func (j *job) failure() context.Context {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failed
+}
+
+func (j *job) setBlocksCommits(blocks bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.blocksCommits = blocks
+}
+
+// pace waits, if the last attempt failed.
+func (j *job) pace(ctx context.Context) {
+	j.mu.Lock()
+	failures := j.failures
+	j.mu.Unlock()
+	if failures > 0 && j.options.Backoff != nil {
+		j.options.Backoff(ctx, failures)
+	}
+}
+
+// jobs follows all of a DB's background writing.
+type jobs struct{ flush, compaction *job }
+
+func newJobs(options Options) jobs {
+	return jobs{newJob("flush", options), newJob("compaction", options)}
+}
+
+func (j jobs) listen(events *pebble.EventListener, options Options) {
+	var errorCount atomic.Uint64 // since the last flush
+	events.BackgroundError = func(err error) {
+		if n := errorCount.Add(1); bits.OnesCount64(n) == 1 {
+			options.Log.Error("storing the state failed and will be retried", "error", err.Error(), "failures", n)
+		}
+	}
+	events.FlushEnd = func(info pebble.FlushInfo) {
+		if info.Err == nil {
+			errorCount.Store(0)
+		}
+		j.flush.ended(info.Err)
+	}
+	events.CompactionEnd = func(info pebble.CompactionInfo) { j.compaction.ended(info.Err) }
+	events.WriteStallBegin = func(info pebble.WriteStallBeginInfo) {
+		// A stall is for too many memtables or too many tables in level 0. Pebble reports only
+		// the first reason, and the first kind can turn into the second.
+		j.flush.setBlocksCommits(strings.Contains(info.Reason, "memtable"))
+		j.compaction.setBlocksCommits(true)
+	}
+	events.WriteStallEnd = func() {
+		j.flush.setBlocksCommits(false)
+		j.compaction.setBlocksCommits(false)
+	}
+}
+
+// A pacedFS delays a retry when it creates its output. Pebble holds no lock then, as
+// it does when it reports the failure, so reads and commits go on.
+type pacedFS struct {
+	vfs.FS
+	jobs jobs
+	// closing cuts the delay short.
+	closing context.Context
+}
+
+func (fs pacedFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	switch category {
+	case "pebble-memtable-flush":
+		fs.jobs.flush.pace(fs.closing)
+	case "pebble-compaction":
+		fs.jobs.compaction.pace(fs.closing)
+	}
+	return fs.FS.Create(path, category)
+}
+
+func (fs pacedFS) Unwrap() vfs.FS { return fs.FS }
