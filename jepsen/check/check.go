@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/big"
 	"time"
@@ -24,6 +25,19 @@ type View struct {
 type Result struct {
 	Keys, Linearizable int
 	Views              []View
+	InFlight           InFlight
+}
+
+// InFlight counts what went missing with a reply that can have been in flight, which is no anomaly.
+type InFlight struct {
+	// LostJobs were popped, and are gone.
+	LostJobs int
+	// Deliveries are of jobs that stayed in a second list or a pending list, or were delivered again.
+	Deliveries int
+}
+
+func (f InFlight) String() string {
+	return fmt.Sprintf("%d popped jobs, %d other deliveries", f.LostJobs, f.Deliveries)
 }
 
 // History checks every key. A search that outlasts patience is an anomaly.
@@ -32,6 +46,8 @@ func History(h *history.History, patience time.Duration) (r Result) {
 	for _, j := range journals(h) {
 		r.Keys++
 		j.check()
+		r.InFlight.LostJobs += j.inFlight.LostJobs
+		r.InFlight.Deliveries += j.inFlight.Deliveries
 	}
 	for _, l := range ledgers(h) {
 		r.Keys++
@@ -40,7 +56,9 @@ func History(h *history.History, patience time.Duration) (r Result) {
 			h.Report("unchecked", "%s has no final read", l.key.Name)
 			continue
 		}
-		if l.checkWhole(); l.key.Long || len(r.Views) == maxViews {
+		l.checkWhole()
+		r.InFlight.Deliveries += l.deliveriesInFlight
+		if l.key.Long || len(r.Views) == maxViews {
 			continue
 		}
 		model, calls := l.model(), l.calls()
@@ -64,6 +82,8 @@ func History(h *history.History, patience time.Duration) (r Result) {
 type call struct {
 	*history.Op
 	number, follows int
+	// reservable is how many new entries a Deliver may have to leave for blocked readers.
+	reservable int
 }
 
 type state struct {
@@ -75,6 +95,7 @@ type state struct {
 // calls leaves out what can have had no effect and saw nothing.
 func (l *ledger) calls() (calls []porcupine.Operation) {
 	numbers, clients := map[*history.Op]int{}, map[int]int{}
+	blocked := blockedTakes(l.ops)
 	for _, op := range l.ops {
 		_, seen := l.byJob[op.Job]
 		noEffect := !op.Kind.Changes() || op.Kind == history.Append && !seen && !l.key.Dense
@@ -82,7 +103,10 @@ func (l *ledger) calls() (calls []porcupine.Operation) {
 			op.Kind == history.Echo || op.Kind == history.Create || op.Kind == history.Attempt {
 			continue
 		}
-		c, end, depth := call{op, len(calls), -1}, int64(op.End), 0
+		c, end, depth := call{Op: op, number: len(calls), follows: -1}, int64(op.End), 0
+		if op.Kind == history.Deliver {
+			c.reservable = reservable(l.History, blocked, op, op.Start)
+		}
 		for earlier := op.Previous; earlier != nil; earlier = earlier.Previous {
 			if number, kept := numbers[earlier]; kept {
 				c.follows, depth = max(c.follows, number), depth+1
@@ -102,22 +126,22 @@ func (l *ledger) calls() (calls []porcupine.Operation) {
 }
 
 func (l *ledger) model() porcupine.Model {
-	return porcupine.Model{
-		Init: func() any { return state{done: new(big.Int)} },
-		Step: func(before, input, _ any) (bool, any) {
+	model := porcupine.NondeterministicModel{
+		Init: func() []any { return []any{state{done: new(big.Int)}} },
+		Step: func(before, input, _ any) (next []any) {
 			s, c := before.(state), input.(call)
 			if c.follows >= 0 && s.done.Bit(c.follows) == 0 {
-				return false, s
+				return nil
 			}
-			after, possible := l.step(s.stream, c.Op)
-			if !possible {
-				return false, s
+			for _, after := range l.outcomes(s.stream, c) {
+				next = append(next, state{after, new(big.Int).SetBit(s.done, c.number, 1)})
 			}
-			return true, state{after, new(big.Int).SetBit(s.done, c.number, 1)}
+			return next
 		},
 		// Porcupine compares only states that the same calls led to.
 		Equal:             func(a, b any) bool { return a.(state).equal(b.(state).stream) },
 		DescribeOperation: func(input, _ any) string { return input.(call).Describe() },
 		DescribeState:     func(s any) string { return l.describe(s.(state).stream) },
 	}
+	return model.ToModel()
 }

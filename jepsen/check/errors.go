@@ -26,7 +26,7 @@ func diskMayBeShort(h *history.History, op *history.Op) bool {
 // beside a majority, sees no error.
 func checkErrors(h *history.History) {
 	for _, op := range h.Ops {
-		if op.Outcome == history.OK {
+		if op.Outcome == history.OK || op.Cause == history.HungUp {
 			continue
 		}
 		reached, floods, resets := uint(0), false, false

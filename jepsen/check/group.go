@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"sort"
 
 	"quorill/jepsen/history"
 )
@@ -49,7 +50,8 @@ func (l *ledger) checkGroup() {
 	}
 }
 
-// checkDeliveryOrder checks that no delivery passes over an entry that was still new.
+// checkDeliveryOrder checks that no delivery passes over an entry that was still new, and
+// that none leaves more entries behind than can have been reserved for blocked readers.
 func (l *ledger) checkDeliveryOrder() {
 	deliveries := slices.DeleteFunc(slices.Clone(l.ops), func(op *history.Op) bool { return op.Kind != history.Deliver || op.Outcome != history.OK })
 	// latest[n] is the last to start of the calls that delivered the first n entries.
@@ -64,20 +66,50 @@ func (l *ledger) checkDeliveryOrder() {
 			latest[n] = earlier
 		}
 	}
-	f := l.frontier()
+	f, blocked := l.frontier(), blockedTakes(l.ops)
 	for _, op := range deliveries {
-		passed := 0
-		if len(op.Entries) < op.Count {
-			passed, _ = f.at(op.Start)
-			if op.Entries == nil && op.Block > wakePatience && len(faultsNear(l.History, op)) == 0 {
-				passed, _ = f.at(op.Start + op.Block - wakePatience)
-			}
+		// The entries from this one on were still new when op had ended.
+		stillNew := sort.Search(len(l.entries), func(at int) bool { return latest[at+1] != nil && latest[at+1].Start > op.End })
+		since := op.Start
+		if op.Entries == nil && op.Block > wakePatience && len(faultsNear(l.History, op)) == 0 {
+			since += op.Block - wakePatience
 		}
-		if op.Entries != nil {
-			passed = max(passed, l.after(op.Entries[0].ID)-1)
-		}
-		if later := latest[passed]; later != nil && later.Start > op.End {
-			l.Report("withheld", "%s passed over an entry that was still new to %s", op, later)
+		existing, _ := f.at(since)
+		skipped := op.Entries != nil && stillNew < l.after(op.Entries[0].ID)-1
+		short := len(op.Entries) < op.Count && existing > stillNew
+		if skipped || short && existing-stillNew > reservable(l.History, blocked, op, since) {
+			l.Report("withheld", "%s passed over an entry that was still new to %s", op, latest[stillNew+1])
 		}
 	}
+}
+
+// checkReadersWereThere checks that each entry that became pending without any reader being
+// told can have been in a lost reply.
+func (l *ledger) checkReadersWereThere() {
+	received, pending, firstOwners := map[history.ID]bool{}, map[history.ID]bool{}, map[history.ID]string{}
+	for _, op := range l.ops {
+		for _, e := range op.Entries {
+			switch {
+			case op.Kind == history.Deliver:
+				received[e.ID] = true
+			case op.Kind == history.Pending, op.Consumer != "":
+				pending[e.ID] = true
+			}
+			if e.Deliveries == 1 {
+				firstOwners[e.ID] = e.Owner
+			}
+		}
+	}
+	unseen := slices.DeleteFunc(slices.Clone(l.entries), func(e history.Entry) bool {
+		return received[e.ID] || !pending[e.ID] || l.appends[e.Job] == nil
+	})
+	slots := replySlots(unansweredTakes(l.History, l.ops, history.Deliver))
+	left := unmatched(unseen, slots, func(e history.Entry, slot replySlot) bool {
+		owner, known := firstOwners[e.ID]
+		return (!known || owner == slot.Consumer) && slot.mayCarry(l.History, l.appends[e.Job])
+	})
+	for _, e := range left {
+		l.Report("delivered to nobody", "the entry of %s became pending, and no reply can have carried it", l.appends[e.Job])
+	}
+	l.deliveriesInFlight = len(unseen) - len(left)
 }

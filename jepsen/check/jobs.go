@@ -17,6 +17,8 @@ type journal struct {
 	ops []*history.Op
 	// makers has the call that made each job.
 	makers map[string]*history.Op
+	// inFlight is filled in by the checks.
+	inFlight InFlight
 }
 
 func journals(h *history.History) (all []*journal) {

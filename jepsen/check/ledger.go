@@ -20,6 +20,9 @@ type ledger struct {
 	// entries has no Job for one that was trimmed before anybody saw it.
 	entries []history.Entry
 	byJob   map[string]int
+
+	// deliveriesInFlight is filled in by the checks.
+	deliveriesInFlight int
 }
 
 func ledgers(h *history.History) (all []*ledger) {

@@ -15,7 +15,7 @@ func (j *journal) checkList() {
 		return
 	}
 	j.checkSequence(contents, j.genuine(contents))
-	takers, settlers, doubtful := map[string]*history.Op{}, map[string]*history.Op{}, map[history.Kind]int{}
+	takers, settlers := map[string]*history.Op{}, map[string]*history.Op{}
 	for _, op := range j.ops {
 		switch {
 		case op.Kind == history.Settle:
@@ -23,7 +23,6 @@ func (j *journal) checkList() {
 				j.Report("lost", "%s did not find its job in the second list", op)
 			}
 		case op.Outcome == history.Unknown:
-			doubtful[op.Kind]++
 		case op.Kind == history.Move, op.Kind == history.Pop, op == contents:
 			for _, maker := range j.genuine(op) {
 				if other := takers[maker.Job]; other != nil {
@@ -33,19 +32,19 @@ func (j *journal) checkList() {
 			}
 		}
 	}
-	j.checkAccountedFor(moved, takers, settlers, doubtful)
+	j.checkAccountedFor(moved, takers, settlers)
 	j.checkFirstInFirstOut(takers)
 }
 
-func (j *journal) checkAccountedFor(moved *history.Op, takers, settlers map[string]*history.Op, doubtful map[history.Kind]int) {
+func (j *journal) checkAccountedFor(moved *history.Op, takers, settlers map[string]*history.Op) {
+	// These are the pushes of jobs that left the queue, and that no client received.
+	var movedUnseen, missing []*history.Op
 	inSecond := map[string]bool{}
 	for _, maker := range j.genuine(moved) {
 		inSecond[maker.Job] = true
 		switch taker, settler := takers[maker.Job], settlers[maker.Job]; {
 		case taker == nil:
-			if doubtful[history.Move]--; doubtful[history.Move] < 0 {
-				j.Report("lost", "%s was moved, and no client was told", maker.Job)
-			}
+			movedUnseen = append(movedUnseen, maker)
 		case taker.Kind != history.Move, settler != nil && settler.Outcome == history.OK:
 			j.Report("duplicate", "%s is in the second list after %s", maker.Job, taker)
 		}
@@ -54,18 +53,45 @@ func (j *journal) checkAccountedFor(moved *history.Op, takers, settlers map[stri
 		switch taker, settler := takers[op.Job], settlers[op.Job]; {
 		case op.Kind != history.Push || inSecond[op.Job]:
 		case taker == nil && op.Outcome == history.OK:
-			// A pop whose reply was lost takes one job with it.
-			if doubtful[history.Pop]--; doubtful[history.Pop] < 0 {
-				j.Report("lost", "the job of %s is nowhere", op)
-			}
+			missing = append(missing, op)
 		case taker != nil && taker.Kind == history.Move && (settler == nil || settler.Outcome == history.Failed):
 			j.Report("lost", "the job of %s is not in the second list", taker)
 		}
 	}
+	j.inFlight.LostJobs = j.checkInFlight(missing, history.Pop, "is nowhere")
+	j.inFlight.Deliveries = j.checkInFlight(movedUnseen, history.Move, "was moved unseen")
+}
+
+// checkInFlight matches each push's job to a call of its own whose reply was lost, and returns
+// how many have one.
+func (j *journal) checkInFlight(pushes []*history.Op, kind history.Kind, what string) int {
+	slots := replySlots(unansweredTakes(j.History, j.ops, kind))
+	left := unmatched(pushes, slots, func(push *history.Op, slot replySlot) bool { return slot.mayCarry(j.History, push) })
+	for _, push := range left {
+		j.Report("lost", "the job of %s %s, and no reply can have carried it", push, what)
+	}
+	return len(pushes) - len(left)
+}
+
+// mayAllBeReserved reports whether blocked clients can have held every job that was in the
+// queue from since until the end of op, which found none.
+func (j *journal) mayAllBeReserved(op *history.Op, since time.Duration, takers map[string]*history.Op) bool {
+	present := 0
+	for job, taker := range takers {
+		if ended(j.makers[job]) < since && taker.Start > op.End {
+			present++
+		}
+	}
+	// A waiter that got one of the jobs from before since needed its reservation for that.
+	waiters := slices.DeleteFunc(blockedTakes(j.ops), func(waiter *history.Op) bool {
+		return slices.ContainsFunc(waiter.Jobs, func(job string) bool { return j.makers[job] != nil && ended(j.makers[job]) < since })
+	})
+	return present <= reservable(j.History, waiters, op, since)
 }
 
 // checkFirstInFirstOut checks that no call passed over a job that was in the queue
-// for the whole of its time, or saw one that had left.
+// for the whole of its time, or saw one that had left. A pop or a move may find nothing
+// while every job is reserved.
 func (j *journal) checkFirstInFirstOut(takers map[string]*history.Op) {
 	// longest[i] is the job that stayed longest, of those pushed by ends[i].
 	var ends []time.Duration
@@ -99,7 +125,11 @@ func (j *journal) checkFirstInFirstOut(takers map[string]*history.Op) {
 		if len(op.Jobs) == 0 && op.Block > wakePatience && len(faultsNear(j.History, op)) == 0 {
 			since += op.Block - wakePatience
 		}
-		if i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since }); i > 0 && takers[longest[i-1].Job].Start > op.End {
+		i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since })
+		if i == 0 || takers[longest[i-1].Job].Start <= op.End {
+			continue
+		}
+		if len(op.Jobs) > 0 || op.Kind == history.Peek || !j.mayAllBeReserved(op, since, takers) {
 			j.Report("reordered", "%s passed over the job of %s", op, longest[i-1])
 		}
 	}

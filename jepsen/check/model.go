@@ -32,6 +32,27 @@ func (l *ledger) describe(s stream) string {
 	return fmt.Sprintf("%d entries, %s to %s; %d delivered, %d pending", s.next-s.first, l.entries[s.first].ID, l.entries[s.next-1].ID, s.cursor, len(s.pending))
 }
 
+// outcomes returns the states that a call can leave. Only a Deliver whose reply was lost has
+// several, as nobody knows how many entries it left for blocked readers.
+func (l *ledger) outcomes(s stream, c call) (states []stream) {
+	if c.Kind != history.Deliver {
+		if after, possible := l.step(s, c.Op); possible {
+			states = append(states, after)
+		}
+		return states
+	}
+	fresh := s.next - s.cursor
+	least, most := min(c.Count, max(0, fresh-c.reservable)), min(c.Count, fresh)
+	for count := least; count <= most; count++ {
+		limited := *c.Op
+		limited.Count = count
+		if after, possible := l.step(s, &limited); possible {
+			states = append(states, after)
+		}
+	}
+	return states
+}
+
 // step returns the state after op, and whether op's result is possible in s.
 func (l *ledger) step(s stream, op *history.Op) (_ stream, possible bool) {
 	var entries []history.Entry

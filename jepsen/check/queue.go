@@ -11,6 +11,8 @@ import (
 type fate struct {
 	id               history.ID
 	deliveries, acks []*history.Op
+	// rereads are the history reads that held it, and answers its workers' acks and rejections.
+	rereads, answers []*history.Op
 	letters          []history.Entry
 	// These include the calls whose outcome is unknown.
 	mayBeAcked, mayBeGivenBack, mayBeRejected bool
@@ -31,6 +33,9 @@ func (j *journal) checkQueue() {
 				fates[e.Job].meet(op, e)
 			}
 		}
+		if f := fates[op.Job]; f != nil && (op.Kind == history.Ack || op.Kind == history.Reject) {
+			f.answers = append(f.answers, op)
+		}
 		if f, happened := fates[op.Job], op.Outcome == history.Unknown || op.Number > 0; f != nil && happened {
 			f.mayBeAcked = f.mayBeAcked || op.Kind == history.Ack
 			f.mayBeGivenBack = f.mayBeGivenBack || op.Kind == history.GiveBack
@@ -40,10 +45,17 @@ func (j *journal) checkQueue() {
 			}
 		}
 	}
+	var unseen []unseenDelivery
 	for job, f := range fates {
-		j.checkEnd(j.makers[job], f)
-		j.checkDeliveries(j.makers[job], f)
+		maker := j.makers[job]
+		j.checkEnd(maker, f)
+		j.checkDeliveries(maker, f)
+		j.checkRedeliveredAlone(maker, f)
+		if len(f.letters) == 1 && f.acks == nil {
+			unseen = append(unseen, j.checkDeadLetter(maker, f, f.letters[0])...)
+		}
 	}
+	j.inFlight.Deliveries = j.checkUnseenDeliveries(unseen)
 }
 
 func (j *journal) isGenuine(op *history.Op, e history.Entry, f *fate) bool {
@@ -64,6 +76,8 @@ func (f *fate) meet(op *history.Op, e history.Entry) {
 	switch f.id = e.ID; op.Kind {
 	case history.Deliver:
 		f.deliveries = append(f.deliveries, op)
+	case history.Redeliver:
+		f.rereads = append(f.rereads, op)
 	case history.Moved:
 		f.letters = append(f.letters, e)
 	}
@@ -76,20 +90,24 @@ func (j *journal) checkEnd(maker *history.Op, f *fate) {
 	case ends == 0 && !f.mayBeAcked && (maker.Outcome == history.OK || f.deliveries != nil):
 		j.Report("lost", "the job of %s was neither acked nor made a dead letter", maker)
 	}
-	for _, l := range f.letters {
-		usedUp := l.Reason == "max-deliveries" && l.Deliveries == history.MaxDeliveries
-		if !usedUp && (l.Reason != "fatal" || !f.mayBeRejected) {
-			j.Report("needless dead letter", "the job of %s is one for the reason %q, after %d deliveries", maker, l.Reason, l.Deliveries)
-		}
-	}
 }
 
 func (j *journal) checkDeliveries(maker *history.Op, f *fate) {
+	received := slices.Concat(f.deliveries, f.rereads)
+	counted := len(received)
+	if j.UnderOldRules(maker) {
+		counted = len(f.deliveries)
+	}
+	if counted > history.MaxDeliveries {
+		j.Report("too many deliveries", "the job of %s had %d, of which %d in history reads", maker, len(received), len(f.rereads))
+	}
+	for _, op := range received {
+		if len(f.acks) > 0 && f.acks[0].End < op.Start {
+			j.Report("delivered after its ack", "%s has the job of %s", op, f.acks[0])
+		}
+	}
 	if f.deliveries == nil {
 		return
-	}
-	if len(f.deliveries) > history.MaxDeliveries {
-		j.Report("too many deliveries", "the job of %s had %d", maker, len(f.deliveries))
 	}
 	began := slices.MinFunc(f.deliveries, func(a, b *history.Op) int { return int(a.Start - b.Start) }).Start
 	for i, op := range f.deliveries { // in the order of ending
@@ -98,8 +116,22 @@ func (j *journal) checkDeliveries(maker *history.Op, f *fate) {
 		} else if !f.mayBeGivenBack && op.End < began+time.Duration(i)*history.AckTimeout {
 			j.Report("early", "%s has the job of %s again before its timeout", op, maker)
 		}
-		if len(f.acks) > 0 && f.acks[0].End < op.Start {
-			j.Report("delivered after its ack", "%s has the job of %s", op, f.acks[0])
+	}
+}
+
+// checkRedeliveredAlone checks that only a job's first delivery shares a reply to ">".
+func (j *journal) checkRedeliveredAlone(maker *history.Op, f *fate) {
+	if j.UnderOldRules(maker) {
+		return
+	}
+	shared := 0
+	for _, op := range f.deliveries {
+		if len(op.Entries) == 1 || j.UnderOldRules(op) {
+			continue
+		}
+		shared++
+		if shared > 1 || f.deliveries[0].End < op.Start {
+			j.Report("redelivered in a batch", "%s has the job of %s, and so has %s", op, maker, f.deliveries[0])
 		}
 	}
 }

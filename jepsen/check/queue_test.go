@@ -30,10 +30,10 @@ func TestEachAnomalyOfAQueueIsFound(t *testing.T) {
 		{"duplicate", func(*script) {}, []history.Entry{letter, letter}},
 		{"duplicate", func(s *script) { s.make(history.Ack, "a", 1) }, []history.Entry{letter}},
 		{"needless dead letter", func(*script) {}, []history.Entry{{ID: job.ID, Job: "a", Deliveries: 1, Reason: "fatal"}}},
-		{"phantom", func(*script) {}, []history.Entry{letter, {Reason: "deleted"}}},
+		{"phantom", func(s *script) { deliver(s, 3, timeout) }, []history.Entry{letter, {Reason: "deleted"}}},
 		{"too many deliveries", func(s *script) { deliver(s, 4, timeout) }, []history.Entry{letter}},
-		{"early", func(s *script) { deliver(s, 1, 0) }, []history.Entry{letter}},
-		{"early", func(s *script) { deliver(s, 2, timeout/2) }, []history.Entry{letter}},
+		{"early", func(s *script) { deliver(s, 1, 0); deliver(s, 2, timeout) }, []history.Entry{letter}},
+		{"early", func(s *script) { deliver(s, 3, timeout/2) }, []history.Entry{letter}},
 		{"delivered after its ack", func(s *script) { s.make(history.Ack, "a", 1); deliver(s, 1, timeout) }, nil},
 	} {
 		s := &script{History: history.New(3), key: history.Key{Name: "k", Use: history.Queue}}

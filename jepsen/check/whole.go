@@ -23,6 +23,7 @@ func (l *ledger) checkWhole() {
 	if l.key.Grouped {
 		l.checkGroup()
 		l.checkDeliveryOrder()
+		l.checkReadersWereThere()
 	}
 }
 

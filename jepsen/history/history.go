@@ -56,7 +56,7 @@ const (
 // The kinds for a List. Those that take or read give Jobs.
 const (
 	Push     Kind = "push"     // adds Job
-	Pop      Kind = "pop"      // takes the first job
+	Pop      Kind = "pop"      // takes the first job; with a Count of 1, by BLMPOP
 	Move     Kind = "move"     // moves the first job to a second list
 	Settle   Kind = "settle"   // removes Job from the second list
 	Peek     Kind = "peek"     // reads the first job
@@ -123,11 +123,25 @@ const (
 	Unknown Outcome = "unknown"
 )
 
+// HungUp is the Cause of an Unknown call whose client closed the connection by choice.
+// The call's End is after the close.
+const HungUp = "hung up"
+
+// A Death is why a Queue's worker answered for none of the jobs in a reply.
+type Death string
+
+// The deaths. A worker that lives has none.
+const (
+	Crashed  Death = "crashed"  // at random, whatever the jobs
+	Poisoned Death = "poisoned" // of a poison job among them
+)
+
 // A Key is a stream, or something else, under test.
 type Key struct {
 	Name string
 	Use  Use
-	// Long keys last the whole run, and are beyond the search for a linearization.
+	// Long keys are beyond the search for a linearization: they last the whole run, or have
+	// many calls at once.
 	Long bool
 	// Dense keys have the IDs 1-0, 1-1 and so on, and are trimmed.
 	Dense bool
@@ -147,6 +161,8 @@ type Op struct {
 	Block time.Duration
 	// Delay is how long an Append to a Queue stays unseen.
 	Delay time.Duration
+	// Poison marks an Append of a job that no worker will ack.
+	Poison bool
 
 	Client, Node int
 	// Previous is the call before it in its pipeline.
@@ -161,6 +177,8 @@ type Op struct {
 	// Entries holds the new entry for an Append.
 	Entries []Entry
 	Number  int
+	// Death is set for a Queue's read whose worker died with the reply.
+	Death Death
 
 	Jobs    []string
 	Length  int
@@ -183,6 +201,12 @@ func (op *Op) Describe() string {
 	}
 	if op.Count > 0 {
 		call += fmt.Sprint(" count ", op.Count)
+	}
+	if op.Block > 0 {
+		call += fmt.Sprint(" block ", op.Block)
+	}
+	if op.Death != "" {
+		call += fmt.Sprintf(" (then %s)", op.Death)
 	}
 	switch n := len(op.Entries); {
 	case op.Outcome != OK:
@@ -244,6 +268,8 @@ type History struct {
 	Faults    []Fault
 	Downtimes []Downtime
 	Anomalies []Anomaly
+	// OldRulesUntil is when an upgrade brought the cluster to RulesVersion, or zero if it began there.
+	OldRulesUntil time.Duration
 
 	mu       sync.Mutex
 	outcomes map[Outcome]int
@@ -256,6 +282,13 @@ func New(nodes int) *History {
 
 // Now returns the time since the start, on the monotonic clock.
 func (h *History) Now() time.Duration { return time.Since(h.Began) }
+
+// RulesVersion is the first behaviour version that hands no job to a client that is gone,
+// redelivers each job alone, and limits history reads.
+const RulesVersion = 4
+
+// UnderOldRules reports whether a call began before the cluster had RulesVersion.
+func (h *History) UnderOldRules(op *Op) bool { return op.Start < h.OldRulesUntil }
 
 // Add records calls that have ended.
 func (h *History) Add(ops ...*Op) {
