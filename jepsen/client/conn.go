@@ -5,8 +5,10 @@ package client
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"time"
 )
 
@@ -50,6 +52,13 @@ func (c *Conn) Send(commands ...[]string) error {
 func (c *Conn) Receive() (Value, error) {
 	_ = c.SetReadDeadline(time.Now().Add(c.Timeout))
 	return Read(c.replies)
+}
+
+// AwaitReply reports whether a reply, or the connection's end, came within d. It consumes nothing.
+func (c *Conn) AwaitReply(d time.Duration) bool {
+	_ = c.SetReadDeadline(time.Now().Add(d))
+	_, err := c.replies.Peek(1)
+	return !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // Do sends one command, and reads its reply.

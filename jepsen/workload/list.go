@@ -34,6 +34,8 @@ func encodeList(op *history.Op) []string {
 		return []string{"BLMOVE", todo, doing, "LEFT", "RIGHT", seconds}
 	case op.Kind == history.Move:
 		return []string{"LMOVE", todo, doing, "LEFT", "RIGHT"}
+	case op.Kind == history.Pop && op.Count > 0:
+		return []string{"BLMPOP", seconds, "1", todo, "LEFT"}
 	case op.Kind == history.Pop && op.Block > 0:
 		return []string{"BLPOP", todo, seconds}
 	case op.Kind == history.Pop:
@@ -59,6 +61,9 @@ func decodeList(op *history.Op, reply client.Value) bool {
 		return reply.Kind == client.Array && !reply.Absent
 	case reply.Absent:
 		return true
+	case op.Kind == history.Pop && op.Count > 0:
+		op.Jobs = texts(reply.Field(op.Key.Name))
+		return len(op.Jobs) == 1
 	case op.Kind == history.Pop && op.Block > 0:
 		reply = reply.Field(op.Key.Name)
 	}

@@ -31,8 +31,8 @@ type Load struct {
 	Addrs   []string
 	Seed    uint64
 
-	sessions int
 	mu       sync.Mutex
+	sessions int
 	keys     []history.Key
 }
 
@@ -42,6 +42,8 @@ type slot struct {
 }
 
 func (l *Load) newSession(node int) *session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.sessions++
 	return &session{
 		Rand: rand.New(rand.NewPCG(l.Seed, uint64(l.sessions))), history: l.History, number: l.sessions,
@@ -61,6 +63,16 @@ func (l *Load) use(w Workload, s *slot) history.Key {
 	return s.key
 }
 
+// newKey returns a key for one round.
+func (l *Load) newKey(w Workload) history.Key {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	key := w.key
+	key.Name = fmt.Sprint(w.Name, ":", len(l.keys))
+	l.keys = append(l.keys, key)
+	return key
+}
+
 func (l *Load) retire(s *slot, key history.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -73,6 +85,10 @@ func (l *Load) retire(s *slot, key history.Key) {
 func (l *Load) Run(ctx context.Context, workloads []Workload) {
 	var clients sync.WaitGroup
 	for _, w := range workloads {
+		if w.play != nil {
+			clients.Go(func() { l.playRounds(ctx, w) })
+			continue
+		}
 		slots := make([]slot, 1+shortKeys)
 		if w.key.Use == history.Channel || w.key.Use == history.Queue {
 			slots = slots[:1]

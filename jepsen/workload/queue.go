@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,25 +19,66 @@ func queueStep(s *session, key history.Key) bool {
 		s.grouped[key.Name] = s.call(key, &history.Op{Kind: history.Create})
 		return s.grouped[key.Name]
 	}
-	if s.IntN(5) < 2 {
-		return s.call(key, s.pipeline(func() *history.Op {
-			op := &history.Op{Kind: history.Append, Job: s.job() + []string{poison, fatal, ""}[min(2, s.IntN(12))]}
-			if s.IntN(3) == 0 {
-				op.Delay = time.Duration(1+s.IntN(2000)) * time.Millisecond
-			}
-			return op
-		})...)
+	switch n := s.IntN(20); {
+	case n < 5:
+		return s.call(key, s.pipeline(s.enqueue)...)
+	case n < 7:
+		return s.consume(key, s.fetch(1+s.IntN(8)), history.Crashed)
+	case n < 13:
+		return s.consume(key, s.fetch(10), history.Poisoned)
+	case n < 15:
+		return s.consumeAndReread(key)
+	default:
+		return s.consume(key, s.fetch(1+s.IntN(8)), "")
 	}
-	return s.consume(key, &history.Op{Kind: history.Deliver, Count: 1 + s.IntN(8), Block: s.block()}, s.IntN(8) == 0)
 }
 
-// consume takes jobs and does them, unless it crashes and comes back under another name.
-func (s *session) consume(key history.Key, take *history.Op, crashes bool) bool {
+func (s *session) enqueue() *history.Op {
+	op := s.append()
+	switch s.IntN(12) {
+	case 0:
+		op.Job += poison
+		op.Poison = true
+	case 1:
+		op.Job += fatal
+	}
+	if s.IntN(3) == 0 {
+		op.Delay = time.Duration(1+s.IntN(2000)) * time.Millisecond
+	}
+	return op
+}
+
+func (s *session) fetch(count int) *history.Op {
+	return &history.Op{Kind: history.Deliver, Count: count, Block: s.block()}
+}
+
+func isPoison(e history.Entry) bool { return strings.HasSuffix(e.Job, poison) }
+
+// consumeAndReread is a worker that keeps its name across restarts, and so reads its history
+// at each. It restarts often enough to take the poison that it holds past the limit.
+func (s *session) consumeAndReread(key history.Key) bool {
+	read := s.fetch(10)
+	for range 1 + history.MaxDeliveries {
+		if !s.consume(key, read, "") {
+			return false
+		}
+		if !slices.ContainsFunc(read.Entries, isPoison) {
+			break
+		}
+		read = &history.Op{Kind: history.Redeliver, Count: 10}
+	}
+	return true
+}
+
+// consume takes jobs and does them. A worker that dies of its weakness answers for none,
+// and comes back under another name.
+func (s *session) consume(key history.Key, take *history.Op, weakness history.Death) bool {
 	take.Consumer = fmt.Sprint(s.consumer(), "-", s.crashes)
 	if ok := s.call(key, take); !ok || take.Entries == nil {
 		return ok
 	}
-	if crashes {
+	if weakness == history.Crashed || weakness == history.Poisoned && slices.ContainsFunc(take.Entries, isPoison) {
+		take.Death = weakness
 		s.crashes++
 		s.close()
 		return true
@@ -47,7 +89,7 @@ func (s *session) consume(key history.Key, take *history.Op, crashes bool) bool 
 		switch {
 		case strings.HasSuffix(e.Job, fatal):
 			op.Kind = history.Reject
-		case !strings.HasSuffix(e.Job, poison):
+		case !isPoison(e):
 		case s.IntN(2) == 0:
 			op.Kind = history.GiveBack
 		default:
@@ -62,7 +104,7 @@ func (s *session) consume(key history.Key, take *history.Op, crashes bool) bool 
 func finishQueue(s *session, key history.Key) bool {
 	for busy := s.call(key, &history.Op{Kind: history.Create}); busy; {
 		take := &history.Op{Kind: history.Deliver, Count: 1000}
-		busy = s.consume(key, take, false) && take.Entries != nil
+		busy = s.consume(key, take, "") && take.Entries != nil
 	}
 	left := &history.Op{Kind: history.Length}
 	return s.call(key, left) && left.Number == 0 && s.call(key, &history.Op{Kind: history.Moved, Final: true})

@@ -62,6 +62,10 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 	if s.conn == nil {
 		return false
 	}
+	return s.collect(key, s.send(key, pipeline...), pipeline...)
+}
+
+func (s *session) send(key history.Key, pipeline ...*history.Op) error {
 	var commands [][]string
 	var previous *history.Op
 	start := s.history.Now()
@@ -69,7 +73,12 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 		op.Key, op.Client, op.Node, op.Start, op.Previous = key, s.number, s.node, start, previous
 		commands, previous = append(commands, encode(op)...), op
 	}
-	err, allOK, closing := s.conn.Send(commands...), true, false
+	return s.conn.Send(commands...)
+}
+
+// collect reads and records the replies to a pipeline, unless err says that sending it failed.
+func (s *session) collect(key history.Key, err error, pipeline ...*history.Op) bool {
+	allOK, closing := true, false
 	for _, op := range pipeline {
 		if err == nil {
 			err = s.receive(op)

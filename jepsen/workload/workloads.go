@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"time"
 
 	"quorill/jepsen/history"
@@ -12,19 +13,28 @@ type Workload struct {
 	key           history.Key
 	// step makes a few calls on a key, and reports whether all went well.
 	step func(*session, history.Key) bool
+	// A workload with no step plays a round at each interval, starting on each node in turn.
+	play     func(r round, ctx context.Context, node int)
+	interval time.Duration
 }
 
 // All returns the workloads.
 func All() []Workload {
+	list, group, queue := history.Key{Use: history.List}, history.Key{Grouped: true, Long: true}, history.Key{Use: history.Queue}
 	return []Workload{
-		{"append", "appends beside range reads and blocked reads", history.Key{}, appendStep},
-		{"group", "a consumer group, with blocked reads, claims and acks", history.Key{Grouped: true}, groupStep},
-		{"trim", "trimming beside appends and reads", history.Key{Dense: true}, trimStep},
-		{"idmp", "idempotent appends, sent again through other nodes", history.Key{}, idmpStep},
-		{"list", "a queue on lists, with blocked moves and pops", history.Key{Use: history.List}, listStep},
-		{"transaction", "a counter and a list that change together, with and without WATCH", history.Key{Use: history.Counter}, transactionStep},
-		{"pubsub", "publishers, and subscribers that come and go", history.Key{Use: history.Channel}, publishStep},
-		{"queue", "a job queue with a policy, delays, poison and consumers that crash", history.Key{Use: history.Queue}, queueStep},
+		{Name: "append", Summary: "appends beside range reads and blocked reads", step: appendStep},
+		{Name: "group", Summary: "a consumer group, with blocked reads, claims and acks", key: history.Key{Grouped: true}, step: groupStep},
+		{Name: "trim", Summary: "trimming beside appends and reads", key: history.Key{Dense: true}, step: trimStep},
+		{Name: "idmp", Summary: "idempotent appends, sent again through other nodes", step: idmpStep},
+		{Name: "list", Summary: "a queue on lists, with blocked moves and pops", key: list, step: listStep},
+		{Name: "transaction", Summary: "a counter and a list that change together, with and without WATCH", key: history.Key{Use: history.Counter}, step: transactionStep},
+		{Name: "pubsub", Summary: "publishers, and subscribers that come and go", key: history.Key{Use: history.Channel}, step: publishStep},
+		{Name: "queue", Summary: "a job queue with a policy, delays, poison and consumers that crash", key: queue, step: queueStep},
+		{Name: "list-blocked", Summary: "many long pops on every node, some of which give up on a silent one", key: list, play: round.crowd, interval: time.Second},
+		{Name: "group-blocked", Summary: "the same for a group's readers", key: group, play: round.crowd, interval: time.Second},
+		{Name: "list-hangup", Summary: "a blocked pop that hangs up just before a push", key: list, play: round.hangUp, interval: 100 * time.Millisecond},
+		{Name: "group-hangup", Summary: "the same for a group's reader", key: group, play: round.hangUp, interval: 100 * time.Millisecond},
+		{Name: "queue-hangup", Summary: "the same under a policy, which counts the job's deliveries", key: queue, play: round.hangUp, interval: 500 * time.Millisecond},
 	}
 }
 
@@ -165,7 +175,8 @@ func finish(s *session, key history.Key) bool {
 		return finishQueue(s, key)
 	}
 	const all = 1 << 30
-	if key.Grouped && !s.call(key, &history.Op{Kind: history.Create}) {
+	// The pending list names the readers whose replies were lost, until the claims below.
+	if key.Grouped && (!s.call(key, &history.Op{Kind: history.Create}) || !s.call(key, &history.Op{Kind: history.Pending, Count: 1000})) {
 		return false
 	}
 	for _, kind := range []history.Kind{history.Deliver, history.ClaimAny} {
