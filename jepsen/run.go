@@ -198,8 +198,8 @@ func (p plan) run(ctx context.Context, c cast, program string) (*history.History
 	for _, a := range result.Shown() {
 		say("%s: %s", a.Kind, a.Detail)
 	}
-	say("%s (calls: %s; faults: %d; keys: %d)\nReport: %s\nRepeat: %s",
-		result.Verdict, result.Summary(), len(result.Faults), result.Keys, filepath.Join(dir, "index.html"), result.Repeat)
+	say("%s (calls: %s; faults: %d; keys: %d)\nLost in flight: %s\nReport: %s\nRepeat: %s",
+		result.Verdict, result.Summary(), len(result.Faults), result.Keys, result.InFlight, filepath.Join(dir, "index.html"), result.Repeat)
 	return result.History, result.Write(dir)
 }
 

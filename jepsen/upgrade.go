@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -15,9 +16,13 @@ import (
 	"quorill/jepsen/check"
 	"quorill/jepsen/history"
 	"quorill/jepsen/nemesis"
+	"quorill/jepsen/report"
 	"quorill/jepsen/rig"
 	"quorill/jepsen/workload"
 )
+
+// timeAfterUpgrade lets whole rounds and jobs begin and end under the new version.
+const timeAfterUpgrade = 3 * time.Second
 
 func upgradeCommand() *cobra.Command {
 	p := plan{duration: time.Minute, faults: []string{"none"}}
@@ -49,11 +54,17 @@ func upgrade(ctx context.Context, workloads []workload.Workload, old, next strin
 			return err
 		}
 		h := history.New(len(c.Nodes))
+		if c.Nodes[0].Status(ctx).Behaviour < history.RulesVersion {
+			h.OldRulesUntil = math.MaxInt64
+		}
 		load := &workload.Load{History: h, Addrs: c.Addrs(), Seed: 1}
 		loading, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
 		running.Go(func() { load.Run(loading, workloads) })
 		err := restartAs(ctx, c, h, next)
+		if err == nil {
+			rig.Sleep(ctx, timeAfterUpgrade)
+		}
 		stop()
 		if running.Wait(); err != nil {
 			return err
@@ -63,15 +74,20 @@ func upgrade(ctx context.Context, workloads []workload.Workload, old, next strin
 		}
 		load.Finish(ctx, nemesis.Patience/4)
 		recordDowntimes(h, c)
-		if check.History(h, searchPatience); len(h.Anomalies) > 0 {
-			return fmt.Errorf("%d anomalies, first %v", len(h.Anomalies), h.Anomalies[0])
+		result := report.Run{History: h, Result: check.History(h, searchPatience)}
+		for _, a := range result.Shown() {
+			say("%s: %s", a.Kind, a.Detail)
 		}
-		say("PASS: no anomaly (calls: %s)", h.Summary())
+		if len(h.Anomalies) > 0 {
+			return fmt.Errorf("%d anomalies", len(h.Anomalies))
+		}
+		say("PASS: no anomaly (calls: %s)\nLost in flight: %s", h.Summary(), result.InFlight)
 		return nil
 	})
 }
 
 // restartAs also requires that the behaviour version rises with the last node, and no sooner.
+// It notes in the history when the old rules end.
 func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program string) error {
 	var versions []int
 	for _, n := range c.Nodes {
@@ -86,6 +102,9 @@ func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program 
 		h.AddFault(fault)
 		rig.Sleep(ctx, time.Second)
 		versions = append(versions, n.Status(ctx).Behaviour)
+		if versions[n.Index] >= history.RulesVersion {
+			h.OldRulesUntil = min(h.OldRulesUntil, h.Now())
+		}
 		say("%s is upgraded, and the behaviour version is %d.", n.Name, versions[n.Index])
 	}
 	if versions[0] != versions[1] || versions[2] <= versions[1] {
