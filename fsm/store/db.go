@@ -56,8 +56,8 @@ type DB struct {
 	cleared    cleared
 	// committing is held from a commit until the ranges that it cleared are noted.
 	committing sync.Mutex
-	// surveyed says whether reclaimUnnoted has run, by urgency.
-	surveyed map[bool]bool
+	// These say whether reclaimUnnoted has run, and whether it has when space was urgent.
+	surveyed, surveyedUrgently bool
 	// rangeDeletes counts those since it last asked for a flush. Only Commit uses it.
 	rangeDeletes int
 	// These pass from one Tx that changes the state to the next.
@@ -93,7 +93,7 @@ func Open(dir string, o Options) (*DB, error) {
 	jobs.flush.setBlocksCommits(false)
 	db := &DB{
 		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing,
-		cleared: cleared{runs: map[string]run{}}, surveyed: map[bool]bool{},
+		cleared: cleared{runs: map[string]run{}},
 	}
 	db.cleared.note(unreclaimed, false)
 	db.holders.Store(1)

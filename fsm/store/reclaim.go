@@ -48,7 +48,7 @@ func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
 // finds what no note covers, as in the checkpoint of a build that kept none. The estimate
 // is rough, so it is used once after Open, and once more when space is first urgent.
 func (db *DB) reclaimUnnoted(ctx context.Context, urgent bool) error {
-	if db.surveyed[urgent] {
+	if db.surveyedUrgently || db.surveyed && !urgent {
 		return nil
 	}
 	levels, err := db.pebble.SSTables()
@@ -68,7 +68,8 @@ func (db *DB) reclaimUnnoted(ctx context.Context, urgent bool) error {
 			return err
 		}
 	}
-	db.surveyed[urgent] = true
+	db.surveyed = true
+	db.surveyedUrgently = urgent
 	return nil
 }
 

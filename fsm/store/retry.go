@@ -90,6 +90,7 @@ func newJobs(options Options) jobs {
 
 func (j jobs) listen(events *pebble.EventListener, options Options) {
 	var errorCount atomic.Uint64 // since the last flush
+	stalled := false             // guarded by Pebble's lock
 	events.BackgroundError = func(err error) {
 		if n := errorCount.Add(1); bits.OnesCount64(n) == 1 {
 			options.Log.Error("storing the state failed and will be retried", "error", err.Error(), "failures", n)
@@ -100,15 +101,20 @@ func (j jobs) listen(events *pebble.EventListener, options Options) {
 			errorCount.Store(0)
 		}
 		j.flush.ended(info.Err)
+		if stalled && info.Err == nil {
+			// If the stall outlasts this flush, it has turned into one for level 0.
+			j.compaction.setBlocksCommits(true)
+		}
 	}
 	events.CompactionEnd = func(info pebble.CompactionInfo) { j.compaction.ended(info.Err) }
 	events.WriteStallBegin = func(info pebble.WriteStallBeginInfo) {
-		// A stall is for too many memtables or too many tables in level 0. Pebble reports only
-		// the first reason, and the first kind can turn into the second.
-		j.flush.setBlocksCommits(strings.Contains(info.Reason, "memtable"))
-		j.compaction.setBlocksCommits(true)
+		// A stall is for too many memtables, or for too many tables in level 0.
+		stalled = true
+		j.flush.setBlocksCommits(true)
+		j.compaction.setBlocksCommits(!strings.Contains(info.Reason, "memtable"))
 	}
 	events.WriteStallEnd = func() {
+		stalled = false
 		j.flush.setBlocksCommits(false)
 		j.compaction.setBlocksCommits(false)
 	}
