@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
+	"time"
 
 	"quorill/cluster/datadir"
+	"quorill/cluster/raftlog"
 	"quorill/fsm/store"
 )
 
@@ -21,9 +24,48 @@ func (n *Node) Fail(err error) {
 // Stopped is closed when the node has failed or is closing.
 func (n *Node) Stopped() <-chan struct{} { return n.ctx.Done() }
 
-// Err returns why the node failed, or nil. After a failure the process should exit
-// without Close, which could wait on broken storage.
+// Err returns why the node failed, or nil. After a failure the process should exit.
 func (n *Node) Err() error { return n.failure.Get() }
+
+// failureGrace is how long a failed node is given to release what it holds.
+const failureGrace = time.Second
+
+// unlessStuck runs step, and gives up on it soon after the node has failed. A call into
+// broken storage may never return: Pebble cannot go on after a failed write of its manifest.
+func (n *Node) unlessStuck(step func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- step() }()
+	var graceOver <-chan time.Time
+	for {
+		failure, changed := n.failure.Watch()
+		if failure != nil && graceOver == nil {
+			graceOver = time.After(failureGrace)
+		}
+		select {
+		case err := <-done:
+			return err
+		case <-graceOver:
+			return failure
+		case <-changed:
+		}
+	}
+}
+
+// A termStore is the log as Raft's raft.StableStore. Raft panics if it cannot store its
+// term, which would bury the reason for the node's failure under a stack trace.
+type termStore struct {
+	*raftlog.Log
+	fail func(error)
+}
+
+// SetUint64 hides a failure from Raft. That is safe because the node is by then cut off,
+// so no peer hears of the term.
+func (s termStore) SetUint64(key []byte, value uint64) error {
+	if err := s.Log.SetUint64(key, value); err != nil {
+		s.fail(err)
+	}
+	return nil
+}
 
 type explained struct {
 	cause error
@@ -40,12 +82,17 @@ func explain(err error, dir string) error {
 	_, damage := errors.AsType[*datadir.Damage](err)
 	_, fault := errors.AsType[*store.Fault](err)
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return &explained{err, "The disk is full. Free some space and start the node again; its data is intact"}
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+	case causedBy(err, syscall.ENOSPC), causedBy(err, syscall.EDQUOT):
+		return &explained{err, fmt.Sprintf("The disk is full. Free some space on the file system of %s and start the node again; its data is intact", dir)}
+	case causedBy(err, syscall.EMFILE), causedBy(err, syscall.ENFILE):
 		return &explained{err, "Raise the limit on open files and start the node again; its data is intact"}
 	case damage || fault:
 		return &explained{err, fmt.Sprintf("If `quorill status` on another node shows a healthy majority, move %s aside and start this node again: it will copy the data from the others. Otherwise keep the directory: it may hold the last copy", dir)}
 	}
 	return err
+}
+
+// causedBy goes by the text, as Pebble, bbolt and Raft each pass some errors on as text only.
+func causedBy(err error, cause syscall.Errno) bool {
+	return err != nil && strings.Contains(err.Error(), cause.Error())
 }

@@ -113,11 +113,20 @@ func Start(config Config) (*Node, error) {
 	n := &Node{config: config, id: dir.Identity.ID, dir: dir, rosters: rosters{bell: watch.NewBell()}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.dismissed, n.dismiss = context.WithCancel(context.Background())
-	if err := n.start(); err != nil {
-		// A failure names the damaged file, which the error that followed may not.
-		return nil, errors.Join(cmp.Or(n.Err(), explain(err, config.Dir)), n.Close())
+	if err := n.unlessStuck(n.startOrClose); err != nil {
+		return nil, err
 	}
 	return n, nil
+}
+
+func (n *Node) startOrClose() error {
+	err := n.start()
+	// A failure names the damaged file, which the error that followed may not.
+	err = cmp.Or(n.Err(), explain(err, n.config.Dir))
+	if err != nil {
+		return errors.Join(err, n.close())
+	}
+	return nil
 }
 
 func (n *Node) start() (err error) {
@@ -217,8 +226,11 @@ func (n *Node) Retire(ctx context.Context) {
 	}
 }
 
-// Close stops the node. Commands in flight get no outcome.
-func (n *Node) Close() error {
+// Close stops the node. Commands in flight get no outcome. If the node has failed and
+// its storage is stuck, Close returns that failure and leaves the files open.
+func (n *Node) Close() error { return n.unlessStuck(n.close) }
+
+func (n *Node) close() error {
 	n.stop()
 	// All that waits on a future of Raft's ends first: after a shutdown, one may
 	// never resolve.

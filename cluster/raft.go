@@ -58,7 +58,7 @@ func (n *Node) startRaft(cluster string) error {
 		return r != nil && r.State() == raft.Leader && len(member.Of(r).Voters()) > 1
 	}
 	n.network.SetCluster(cluster)
-	r, err := raft.NewRaft(config, applier{n}, n.log, n.log, n.snapshots, n.transport)
+	r, err := raft.NewRaft(config, applier{n}, n.log, termStore{n.log, n.Fail}, n.snapshots, n.transport)
 	if err != nil {
 		return err
 	}

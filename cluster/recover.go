@@ -37,10 +37,12 @@ func Recover(path string, consent func(Survivor) error) error {
 	}
 	n := &Node{config: Config{Dir: path, Log: slog.New(slog.DiscardHandler)}, id: dir.Identity.ID, dir: dir}
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	if n.network, err = peer.New(n.id, "", nil, n.config.Log); err == nil {
-		err = n.recover(consent)
-	}
-	return errors.Join(cmp.Or(n.Err(), err), n.Close())
+	return n.unlessStuck(func() (err error) {
+		if n.network, err = peer.New(n.id, "", nil, n.config.Log); err == nil {
+			err = n.recover(consent)
+		}
+		return errors.Join(cmp.Or(n.Err(), err), n.close())
+	})
 }
 
 func (n *Node) recover(consent func(Survivor) error) error {

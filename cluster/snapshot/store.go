@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/hashicorp/raft"
 
@@ -180,8 +181,8 @@ func (s *Store) CopyTo(dir string) error {
 	for _, f := range h.Files {
 		to := filepath.Join(dir, f.Name)
 		if store.Immutable(f.Name) {
-			if err := os.Link(h.path(f), to); err != nil {
-				return fmt.Errorf("the data directory needs a file system with hard links: %w", err)
+			if err := link(h.path(f), to); err != nil {
+				return err
 			}
 			continue
 		}
@@ -194,6 +195,14 @@ func (s *Store) CopyTo(dir string) error {
 		}
 	}
 	return nil
+}
+
+func link(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return err
+	}
+	return fmt.Errorf("the data directory needs a file system with hard links: %w", err)
 }
 
 // PinnedBytes returns the size of the files that only the snapshot still needs,

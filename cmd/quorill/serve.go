@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -196,7 +197,11 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	nodeConfig.ClientAddr, nodeConfig.OnSync = o.clientAddr(clients.Addr(), nodeConfig.Peers), clients.ObserveSync
-	node, err := cluster.Start(nodeConfig)
+	node, err := startNode(ctx, nodeConfig)
+	if errors.Is(err, errInterrupted) {
+		log.Info("stopping before the node has started")
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -220,16 +225,50 @@ func (o *serveOptions) serve(ctx context.Context, log *slog.Logger) error {
 		}
 	}
 	log.Info("stopping")
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		retireAndDrain(ctx, node, clients)
+	}()
+	select {
+	case <-drained:
+	case <-node.Stopped(): // a client's read may be stuck in the storage that failed
+	}
+	if err := node.Err(); err != nil {
+		return err
+	}
+	return node.Close()
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// startNode gives up when ctx ends, since a start can take long. The process may then exit
+// at once: a node's directory is safe from a crash at any point.
+func startNode(ctx context.Context, config cluster.Config) (*cluster.Node, error) {
+	type outcome struct {
+		node *cluster.Node
+		err  error
+	}
+	started := make(chan outcome, 1)
+	go func() {
+		node, err := cluster.Start(config)
+		started <- outcome{node, err}
+	}()
+	select {
+	case o := <-started:
+		return o.node, o.err
+	case <-ctx.Done():
+		return nil, errInterrupted
+	}
+}
+
+func retireAndDrain(ctx context.Context, node *cluster.Node, clients *server.Server) {
 	handover, cancel := context.WithTimeout(context.WithoutCancel(ctx), handoverTime)
 	defer cancel()
 	node.Retire(handover)
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
 	defer cancel()
 	clients.Shutdown(drain)
-	if err := node.Err(); err != nil {
-		return err
-	}
-	return node.Close()
 }
 
 func (o *serveOptions) reload(clients *server.Server, log *slog.Logger) {
