@@ -82,7 +82,7 @@ func reportImport(cmd *cobra.Command, asJSON bool, r importer.Result) (err error
 	rows := []string{fmt.Sprintf("Keys copied: %d, with %d entries and elements. Already there: %d. Skipped: %d.", r.Copied, r.Items, r.AlreadyThere, r.Skipped)}
 	switch {
 	case r.Problems > 0:
-		err = fmt.Errorf("keys that are not the same on both sides: %d, named above. Mend what the lines say, with the source's clients stopped, "+
+		err = fmt.Errorf("keys or databases that are not the same on both sides: %d, named above. Mend what the lines say, with the source's clients stopped, "+
 			"and run this again; --replace overwrites the keys that differ", r.Problems)
 	case r.OnlyHere > 0:
 		rows = append(rows, "Every key of the source that was not skipped is the same in Quorill.")

@@ -63,7 +63,7 @@ func (d *database) compareAll(ctx context.Context) error {
 // compareAgain covers a key that Quorill already had, and that the source lacked just while
 // it was scanned, as a list does that is drained and filled again.
 func (d *database) compareAgain(ctx context.Context) error {
-	if d.keysBefore[d.number] == 0 || d.result.Problems > 0 {
+	if d.keysBefore[d.number].keys == 0 || d.result.Problems > 0 {
 		return nil
 	}
 	return forEach(ctx, d.from.keys(ctx, "*"), func(ctx context.Context, key string) error {

@@ -24,7 +24,10 @@ type unfit string
 
 func (u unfit) Error() string { return string(u) }
 
-var errNothingToCopy = errors.New("the key is gone, or has been skipped")
+var (
+	errGone    = errors.New("the key is gone from the source")
+	errSkipped = errors.New("the key has been skipped")
+)
 
 func isCopied(kind string) bool { return kind == "string" || kind == "list" || kind == "stream" }
 
@@ -35,10 +38,10 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 	case kind.err != nil:
 		return false, kind.err
 	case kind.text() == "none":
-		return false, errNothingToCopy
+		return false, errGone
 	case !isCopied(kind.text()):
 		d.skip(key, fmt.Sprintf("because Quorill has no type %.40q", kind.text()), &d.result.Skipped)
-		return false, errNothingToCopy
+		return false, errSkipped
 	case len(key) > command.MaxNameBytes:
 		return false, unfit(fmt.Sprintf("its name is longer than %d bytes", command.MaxNameBytes))
 	}
@@ -54,7 +57,7 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 	switch {
 	case err != nil:
 	case expiryMillis == gone:
-		return false, errNothingToCopy
+		return false, errGone
 	case kind.text() == "string":
 		copied, err = d.copyString(ctx, key, expiryMillis)
 	default:
@@ -62,7 +65,7 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 	}
 	if changed(err) {
 		if d.source.ending(expiryMillis) {
-			return false, errNothingToCopy
+			return false, errGone
 		}
 		return false, unfit("it changed while it was being copied")
 	} else if copied {
@@ -84,7 +87,7 @@ func (d *database) copyString(ctx context.Context, key string, expiryMillis int6
 	if err := cmp.Or(value.err, d.checkSize(key, value)); err != nil {
 		return false, err
 	} else if value.value == nil {
-		return false, errNothingToCopy
+		return false, errGone
 	}
 	set := []any{"SET", key, value.value}
 	if expiryMillis != 0 {

@@ -2,6 +2,9 @@
 //
 // A list or a stream is built under a staging name and renamed when whole. So a key is
 // either absent or complete, and an import needs no memory of an earlier one.
+//
+// The source's keys are listed before any is copied. The listing is held against the source's
+// own key counts at the start and at the end, as a SCAN may cover only part of the data.
 package importer
 
 import (
@@ -39,12 +42,12 @@ type Job struct {
 	source          source
 	maxRequestBytes int
 	// keysBefore counts those that each of the cluster's databases had.
-	keysBefore map[int]int64
+	keysBefore map[int]keyCount
 
-	awaitsMaster            atomic.Bool
-	copied, items, compared atomic.Int64
-	mu                      sync.Mutex
-	result                  Result
+	awaitsMaster                    atomic.Bool
+	listed, copied, items, compared atomic.Int64
+	mu                              sync.Mutex
+	result                          Result
 }
 
 // A Finding is a key that was skipped, or is not the same on both sides.
@@ -72,7 +75,7 @@ func (j *Job) Progress() string {
 	if j.awaitsMaster.Load() {
 		return "waiting for the replica to hear from its master"
 	}
-	return fmt.Sprintf("%d keys and %d items copied, %d comparisons made", j.copied.Load(), j.items.Load(), j.compared.Load())
+	return fmt.Sprintf("%d keys listed, %d keys and %d items copied, %d comparisons made", j.listed.Load(), j.copied.Load(), j.items.Load(), j.compared.Load())
 }
 
 func (j *Job) note(f Finding, count *int64) {
@@ -101,16 +104,29 @@ func (j *Job) Run(ctx context.Context) (Result, error) {
 	}()
 	for _, number := range j.source.databases {
 		d, err := j.open(number)
+		if err != nil {
+			return j.result, err
+		}
+		databases = append(databases, d)
+		err = d.listKeys(ctx)
 		if err == nil {
-			databases = append(databases, d)
-			err = d.copyAll(ctx)
+			err = d.checkCounts(ctx)
 		}
 		if err != nil {
+			return j.result, fmt.Errorf("listing the keys of database %d: %w\nNothing was copied. Mend that, and run the same command again", number, err)
+		}
+	}
+	for _, d := range databases {
+		if err := d.copyAll(ctx); err != nil {
 			return j.result, fmt.Errorf("%w\nRun the same command again to go on", err)
 		}
 	}
 	for _, d := range databases {
-		if err := d.compareAll(ctx); err != nil {
+		err := d.compareAll(ctx)
+		if err == nil && j.result.Problems == 0 {
+			err = d.checkCounts(ctx)
+		}
+		if err != nil {
 			return j.result, fmt.Errorf("all is copied, but comparing failed: %w\nRun the same command again", err)
 		}
 	}
@@ -124,6 +140,7 @@ type database struct {
 	*Job
 	number   int
 	from, to side
+	listing  *listing
 
 	// The keys that were met wait in a file, so that memory does not grow with them.
 	spool    *os.File
@@ -143,12 +160,21 @@ func (j *Job) open(number int) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &database{Job: j, number: number, spool: spool, buffer: bufio.NewWriter(spool)}
+	listing, err := newListing()
+	if err != nil {
+		return nil, errors.Join(err, spool.Close(), os.Remove(spool.Name()))
+	}
+	d := &database{Job: j, number: number, listing: listing, spool: spool, buffer: bufio.NewWriter(spool)}
 	d.from, d.to, d.encoder = j.connect(j.From, number, "the source"), j.connect(j.To, number, "Quorill"), gob.NewEncoder(d.buffer)
 	return d, os.Remove(spool.Name())
 }
 
-func (d *database) close() { d.from.close(); d.to.close(); _ = d.spool.Close() }
+func (d *database) close() {
+	d.from.close()
+	d.to.close()
+	d.listing.close()
+	_ = d.spool.Close()
+}
 
 func (d *database) finding(key, reason string) Finding {
 	return Finding{DB: d.number, Key: fmt.Sprintf("%.200q", key), Reason: reason}
@@ -188,14 +214,20 @@ func (d *database) copyAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return forEach(ctx, d.from.keys(ctx, "*"), func(ctx context.Context, key string) error {
+	return forEach(ctx, d.listing.keys, func(ctx context.Context, listed listedKey) error {
+		key := listed.name
 		copied, err := d.copyKey(ctx, key)
-		if reason, is := errors.AsType[unfit](err); is {
+		reason, isUnfit := errors.AsType[unfit](err)
+		switch {
+		case isUnfit:
 			d.problem(key, "not copied: "+string(reason))
 			return nil
-		} else if errors.Is(err, errNothingToCopy) {
+		case errors.Is(err, errGone) && !d.source.ending(listed.expiryMillis):
+			d.problem(key, "not copied: it was listed by the source, and then was not there, though it had not expired")
 			return nil
-		} else if err != nil {
+		case errors.Is(err, errGone) || errors.Is(err, errSkipped):
+			return nil
+		case err != nil:
 			return fmt.Errorf("copying %.200q: %w", key, err)
 		}
 		d.spooling.Lock()

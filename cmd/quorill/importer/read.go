@@ -83,20 +83,43 @@ const expirySlackMillis = 1000
 
 // expiry returns a key's last Unix time, zero for none, or gone.
 func (s side) expiry(ctx context.Context, key string, isOld bool) (millis int64, err error) {
-	var r reply
-	if isOld {
-		r, millis = s.timed(ctx, "PTTL", key)
-	} else {
-		r = s.do(ctx, "PEXPIRETIME", key)
+	expiries, err := s.expiries(ctx, []string{key}, isOld)
+	if err != nil {
+		return 0, err
 	}
-	switch r.number() {
-	case -1:
-		return 0, r.err
-	case gone:
-		return gone, r.err
-	default:
-		return millis + r.number(), r.err
+	return expiries[0], nil
+}
+
+// expiries is expiry for several keys, in one round trip.
+func (s side) expiries(ctx context.Context, keys []string, isOld bool) ([]int64, error) {
+	var commands [][]any
+	for _, key := range keys {
+		if isOld {
+			commands = append(commands, []any{"PTTL", key}, []any{"TIME"})
+		} else {
+			commands = append(commands, []any{"PEXPIRETIME", key})
+		}
 	}
+	replies, err := s.all(ctx, commands...)
+	if err != nil {
+		return nil, err
+	}
+	expiries := make([]int64, len(keys))
+	for i := range keys {
+		millis, fromMillis := replies[i].number(), int64(0)
+		if isOld {
+			millis, fromMillis = replies[2*i].number(), replies[2*i+1].unixMillis()
+		}
+		switch millis {
+		case -1:
+			expiries[i] = 0
+		case gone:
+			expiries[i] = gone
+		default:
+			expiries[i] = fromMillis + millis
+		}
+	}
+	return expiries, nil
 }
 
 // A summary has a hash of each part of a key.
@@ -113,6 +136,8 @@ const (
 	partGroups   = "its groups or their cursors"
 	partMembers  = "its consumers"
 	partPending  = "its pending entries"
+	// partSizes has each side's own counts, which show up a source that cuts its replies short.
+	partSizes = "its number of elements, entries, groups, consumers or pending entries"
 )
 
 func (sum *summary) add(part string, values ...reply) {
@@ -155,7 +180,9 @@ func (d *database) summarize(ctx context.Context, s side, key string) (*summary,
 		sum.add(partContents, value)
 		err = value.err
 	case "list":
-		err = sum.addPages(partContents, s.elements(ctx, key), whole)
+		length := s.do(ctx, "LLEN", key)
+		sum.add(partSizes, length)
+		err = cmp.Or(length.err, sum.addPages(partContents, s.elements(ctx, key), whole))
 	case "stream":
 		err = d.summarizeStream(ctx, s, key, sum)
 	}
@@ -175,6 +202,7 @@ func (d *database) summarizeStream(ctx context.Context, s side, key string, sum 
 		return err
 	}
 	info := about[0]
+	sum.add(partSizes, info.field("length"), info.field("groups"))
 	if sum.add(partCounters, info.field("last-generated-id")); !d.source.isOld {
 		sum.add(partCounters, info.field("entries-added"), info.field("max-deleted-entry-id"))
 	}
@@ -184,6 +212,7 @@ func (d *database) summarizeStream(ctx context.Context, s side, key string, sum 
 			break
 		}
 		sum.add(partGroups, group.field("name"), group.field("last-delivered-id"))
+		sum.add(partSizes, group.field("consumers"), group.field("pending"))
 		consumers := s.do(ctx, "XINFO", "CONSUMERS", key, group.field("name").text())
 		for _, c := range consumers.items() {
 			sum.add(partMembers, group.field("name"), c.field("name"))
@@ -208,7 +237,7 @@ func (d *database) difference(ctx context.Context, key string) (part string, err
 	if d.source.ending(theirs.expiryMillis) && d.source.ending(ours.expiryMillis) {
 		return "", nil
 	}
-	for _, part := range []string{partType, partContents, partCounters, partGroups, partMembers, partPending} {
+	for _, part := range []string{partType, partContents, partCounters, partGroups, partMembers, partPending, partSizes} {
 		theirs.add(part)
 		if ours.add(part); string(theirs.parts[part].Sum(nil)) != string(ours.parts[part].Sum(nil)) {
 			return part, nil

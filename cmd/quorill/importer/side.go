@@ -52,6 +52,13 @@ func (r reply) field(name string) reply {
 	return reply{}
 }
 
+// unixMillis reads a reply to TIME.
+func (r reply) unixMillis() int64 {
+	seconds, _ := strconv.ParseInt(r.at(0).text(), 10, 64)
+	micros, _ := strconv.ParseInt(r.at(1).text(), 10, 64)
+	return 1000*seconds + micros/1000
+}
+
 // sizeBytes is about what it takes to send.
 func (r reply) sizeBytes() int {
 	const framingBytes = 16
@@ -150,9 +157,7 @@ func (s side) all(ctx context.Context, commands ...[]any) (replies []reply, err 
 // timed runs a command that gives idle times, and returns the time from which they count.
 func (s side) timed(ctx context.Context, args ...any) (r reply, nowMillis int64) {
 	replies, err := s.all(ctx, args, []any{"TIME"})
-	seconds, _ := strconv.ParseInt(replies[1].at(0).text(), 10, 64)
-	micros, _ := strconv.ParseInt(replies[1].at(1).text(), 10, 64)
-	return reply{replies[0].value, err}, 1000*seconds + micros/1000
+	return reply{replies[0].value, err}, replies[1].unixMillis()
 }
 
 func (s side) keys(ctx context.Context, pattern string) iter.Seq2[string, error] {

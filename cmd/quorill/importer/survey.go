@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"quorill/cluster/watch"
@@ -19,7 +20,10 @@ import (
 type source struct {
 	// isOld is set for Redis 6, which has fewer of a stream's counters, and no PEXPIRETIME.
 	isOld     bool
+	isReplica bool
 	databases []int
+	// surveyed has the databases that held keys at the start, whether or not they are copied.
+	surveyed map[int]keyCount
 	// aheadMillis is how far the later of the two sides' clocks is ahead of this machine's.
 	aheadMillis int64
 }
@@ -53,8 +57,6 @@ func (j *Job) survey(ctx context.Context) error {
 		return errors.New("--from and --addr are the same cluster")
 	case major < 6 || major == 6 && minor < 2:
 		return fmt.Errorf("the source is Redis %d.%d: upgrade it, or a replica of it, to 6.2 or later", major, minor)
-	case regexp.MustCompile(`_mode:(cluster|sentinel)`).MatchString(info.text()):
-		return errors.New("the source is a Sentinel or part of a Redis Cluster: give the address of a standalone server")
 	case isCutOffReplica(info.text()):
 		return errCutOffReplica
 	case gap.Abs() > maxClockGap:
@@ -63,13 +65,27 @@ func (j *Job) survey(ctx context.Context) error {
 	if info = j.awaitMaster(ctx, from, info); info.err != nil {
 		return info.err
 	}
-	j.source.isOld, j.keysBefore = major < 7, keyCounts(own.text())
-	return j.findDatabases(keyCounts(info.text()), j.keysBefore)
+	if err := j.checkScope(ctx, info.text()); err != nil {
+		return err
+	}
+	j.source.isOld = major < 7
+	j.source.isReplica = isReplica(info.text())
+	j.source.surveyed = keyCounts(info.text())
+	j.keysBefore = keyCounts(own.text())
+	return j.findDatabases(j.source.surveyed, j.keysBefore)
 }
 
 var errCutOffReplica = errors.New("the source is a replica that is not in step with its master: wait until it is, or import from the master")
 
+func isReplica(info string) bool {
+	return regexp.MustCompile(`(?m)^role:(slave|replica)`).MatchString(info)
+}
+
+// isCutOffReplica also holds for one that gives no offset, and so cannot show that it is in step.
 func isCutOffReplica(info string) bool {
+	if isReplica(info) && !strings.Contains(info, "slave_repl_offset:") {
+		return true
+	}
 	return regexp.MustCompile(`master_link_status:down|master_sync_in_progress:1`).MatchString(info)
 }
 
@@ -94,28 +110,22 @@ func (j *Job) awaitMaster(ctx context.Context, from side, info reply) reply {
 // surveyAgain finds what has changed in the source outside the databases that were copied.
 func (j *Job) surveyAgain(ctx context.Context, from side) error {
 	info := from.do(ctx, "INFO")
+	if info.err != nil {
+		return info.err
+	}
 	if isCutOffReplica(info.text()) {
 		return errCutOffReplica
 	}
 	for number := range keyCounts(info.text()) {
-		if !j.OneDB && number < command.Databases && !slices.Contains(j.source.databases, number) {
+		_, wasSurveyed := j.source.surveyed[number]
+		if !j.OneDB && !wasSurveyed && !slices.Contains(j.source.databases, number) {
 			j.note(Finding{DB: number, Key: "*", Reason: "appeared in the source during the import"}, &j.result.Problems)
 		}
 	}
-	return info.err
+	return j.checkScope(ctx, info.text())
 }
 
-// keyCounts returns those of the databases that INFO lists.
-func keyCounts(info string) map[int]int64 {
-	counts := map[int]int64{}
-	for _, found := range regexp.MustCompile(`(?m)^db(\d+):keys=(\d+)`).FindAllStringSubmatch(info, -1) {
-		number, _ := strconv.Atoi(found[1])
-		counts[number], _ = strconv.ParseInt(found[2], 10, 64)
-	}
-	return counts
-}
-
-func (j *Job) findDatabases(theirs, ours map[int]int64) error {
+func (j *Job) findDatabases(theirs, ours map[int]keyCount) error {
 	if j.source.databases = []int{j.From.DB}; j.From.DB >= command.Databases {
 		return fmt.Errorf("there are only the databases 0 to %d here", command.Databases-1)
 	}
@@ -123,11 +133,11 @@ func (j *Job) findDatabases(theirs, ours map[int]int64) error {
 		switch all := (Finding{DB: number, Key: "*"}); {
 		case number == j.From.DB:
 		case j.OneDB:
-			all.Skipped, all.Reason = true, fmt.Sprintf("skipped, all %d, because --from names database %d", theirs[number], j.From.DB)
-			j.result.Skipped += theirs[number]
+			all.Skipped, all.Reason = true, fmt.Sprintf("skipped, all %d, because --from names database %d", theirs[number].keys, j.From.DB)
+			j.result.Skipped += theirs[number].keys
 			j.note(all, nil)
 		case number >= command.Databases:
-			all.Reason = fmt.Sprintf("not copied: there are only the databases 0 to %d here, so MOVE these %d first", command.Databases-1, theirs[number])
+			all.Reason = fmt.Sprintf("not copied: there are only the databases 0 to %d here, so MOVE these %d first", command.Databases-1, theirs[number].keys)
 			j.note(all, &j.result.Problems)
 		default:
 			j.source.databases = append(j.source.databases, number)
@@ -135,8 +145,8 @@ func (j *Job) findDatabases(theirs, ours map[int]int64) error {
 	}
 	for _, number := range slices.Sorted(maps.Keys(ours)) {
 		if !j.OneDB && !slices.Contains(j.source.databases, number) {
-			j.result.OnlyHere += ours[number]
-			j.note(Finding{DB: number, Key: "*", Reason: fmt.Sprintf("all %d are only in Quorill, and are left as they are", ours[number])}, nil)
+			j.result.OnlyHere += ours[number].keys
+			j.note(Finding{DB: number, Key: "*", Reason: fmt.Sprintf("all %d are only in Quorill, and are left as they are", ours[number].keys)}, nil)
 		}
 	}
 	return nil
