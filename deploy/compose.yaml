@@ -1,6 +1,10 @@
 # Three nodes on one machine, for clients on 127.0.0.1:7001-7003, with consoles on 7201-7203.
 #   export QUORILL_PASSWORD=$(openssl rand -hex 16) QUORILL_SECRET=$(openssl rand -hex 32)
 #   docker compose -f deploy/compose.yaml up --build
+# Keep both values: a node that is started with another secret cannot reach the others.
+# After a change, that command would stop all three nodes at once. Replace n1, n2 and n3 in turn instead,
+# each while /readyz answers 200 on the consoles' ports of the other two:
+#   docker compose -f deploy/compose.yaml up --build --detach --no-deps n1
 name: quorill
 
 x-node: &node

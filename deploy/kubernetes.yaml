@@ -1,8 +1,8 @@
 # Build and push the image, and name it below. Then:
 #   kubectl create secret generic quorill --from-literal=password=$(openssl rand -hex 16) --from-literal=secret=$(openssl rand -hex 32)
 #   kubectl apply -f deploy/kubernetes.yaml
-# To restore or recover: scale to 0, run the subcommand in a pod that mounts data-quorill-0, delete
-# the other claims, scale back, and `quorill member add` the other pods.
+# Applying a change restarts no pod. docs/kubernetes.md says how to roll one out, and how to
+# recover or restore onto new claims while the old ones are kept.
 # Changing replicas changes no membership: see `quorill member` in docs/operations.md.
 apiVersion: v1
 kind: Service
@@ -42,8 +42,16 @@ metadata:
 spec:
   serviceName: quorill-peers
   replicas: 3
-  # A new cluster forms only once all of its nodes are up.
+  # A new cluster forms only once all of its nodes are up, and no pod is ready without a majority.
+  # OrderedReady would wait for the first pod for ever.
   podManagementPolicy: Parallel
+  # With Parallel, a RollingUpdate can delete a ready pod while another is down, and it ignores the
+  # disruption budget. Evict the pods instead, which the budget allows only while the others are ready.
+  updateStrategy:
+    type: OnDelete
+    # Clears the default of an existing StatefulSet, which would refuse the change otherwise.
+    rollingUpdate: null
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain, whenScaled: Retain}
   selector:
     matchLabels: {app: quorill}
   template:
@@ -90,14 +98,15 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: data, mountPath: /data}
+            # The pods' claims start with this name. A recovery changes it, to leave the old claims alone.
+            - {name: &claims data, mountPath: /data}
             - {name: secrets, mountPath: /secrets, readOnly: true}
       volumes:
         - name: secrets
           secret: {secretName: quorill}
   volumeClaimTemplates:
     - metadata:
-        name: data
+        name: *claims
       spec:
         accessModes: [ReadWriteOnce]
         resources:
