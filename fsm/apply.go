@@ -22,7 +22,7 @@ const errDiskShort command.Error = "OOM command not allowed while a node's disk 
 type OutcomeKind uint8
 
 // A request is Done, Crowded or Held. Or it is Parked, perhaps Offered something, and at
-// last either Served or Released.
+// last Served, TimedOut or Released.
 const (
 	// Done means that Ran commands ran. Any others found the log entry's work spent,
 	// and are to be sent again.
@@ -41,7 +41,20 @@ const (
 	// Held means that Ran commands ran, and the next must come after the offers up to Offer.
 	// It is to be sent again with that number.
 	Held
+	// TimedOut answers a TimeOut: there was nothing to take.
+	TimedOut
+	// Contested answers a TimeOut that came while the command might yet take something. It
+	// goes on waiting, and the TimeOut is to be sent again.
+	Contested
 )
+
+// EndsWait reports whether this is the last outcome of a request that was Parked.
+func (k OutcomeKind) EndsWait() bool { return k == Served || k == TimedOut || k == Released }
+
+// HasReply reports whether an outcome of this kind sets Outcome.Reply.
+func (k OutcomeKind) HasReply() bool {
+	return k != Released && k != TimedOut && k != Offered && k != Contested
+}
 
 // HasOffer reports whether an outcome of this kind sets Outcome.Offer.
 func (k OutcomeKind) HasOffer() bool { return k == Offered || k == Held }

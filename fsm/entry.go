@@ -60,7 +60,7 @@ const (
 	Insist
 	// Accept says that the client of the request with the same ID was still there after Offer.
 	Accept
-	// TimeOut is Release, but leaves an offer that has been made to be answered.
+	// TimeOut is Release, unless there may be something to take.
 	TimeOut
 )
 

@@ -18,9 +18,15 @@ type reservingGate struct {
 	keys   []command.Key
 	// unseen is set if some share may have come after that.
 	unseen bool
+	// contested is set if it found items that are reserved for others.
+	contested bool
 }
 
-func (g *reservingGate) Reserved(pool string) int64 { return g.offers.reserved(pool) }
+func (g *reservingGate) Reserved(pool string) int64 {
+	reserved := g.offers.reserved(pool)
+	g.contested = g.contested || reserved > 0
+	return reserved
+}
 
 func (g *reservingGate) Share(s command.Supply, want int64) int64 {
 	unreserved := s.Items - g.Reserved(s.Pool)

@@ -19,9 +19,7 @@ type offer struct {
 	number     uint64
 	madeMillis int64
 	state      offerState
-	// last is set once the command has timed out, and may not wait for another.
-	last   bool
-	shares []share
+	shares     []share
 	// keys are those that taking the shares would change.
 	keys []command.Key
 }
@@ -50,7 +48,6 @@ func (o *offer) encode() []byte {
 	b := wire.AppendUint(nil, o.number)
 	b = wire.AppendInt(b, o.madeMillis)
 	b = wire.AppendUint(b, uint64(o.state))
-	b = wire.AppendBool(b, o.last)
 	b = wire.AppendUint(b, uint64(len(o.shares)))
 	for _, s := range o.shares {
 		b = wire.AppendBytes(b, s.pool)
@@ -64,7 +61,7 @@ func (o *offer) encode() []byte {
 }
 
 func readOffer(r *wire.Reader, db int) *offer {
-	o := &offer{number: r.Uint(), madeMillis: r.Int(), state: offerState(r.Uint()), last: r.Bool()}
+	o := &offer{number: r.Uint(), madeMillis: r.Int(), state: offerState(r.Uint())}
 	for range r.Count() {
 		o.shares = append(o.shares, share{pool: string(r.Bytes()), items: r.Int(), added: r.Int()})
 	}

@@ -105,11 +105,14 @@ func TestATimeoutLeavesWhatCameInTime(t *testing.T) {
 	n := newNode(t)
 	timeOut := func(id uint64) fsm.Request { return fsm.Request{Kind: fsm.TimeOut, ID: id} }
 	n.expect("1 parked; 2 parked; 1 offered; 9 done [1]", request(1, "BLPOP l 0.001"), request(2, "BLPOP l 0.001"), request(9, "RPUSH l a"))
-	n.expect("2 released", timeOut(1), timeOut(2))
-	n.expect(`1 served [["l", "a"]]`, n.accept(1))
+	n.expect("1 contested; 2 contested", timeOut(1), timeOut(2))
+	n.expect("1 released; 2 offered; 2 contested", release(1), timeOut(2))
+	n.expect(`2 served [["l", "a"]]`, n.accept(2))
 
-	n.expect("3 parked; 3 offered; 9 done [1]; 9 done [OK]", request(3, "BLPOP l 0.001"), request(9, "RPUSH l b"), timeOut(3), request(9, "FLUSHDB"))
-	n.expect("3 released", n.accept(3))
+	// What is offered to another group is no reason to wait.
+	n.write("XADD s 1 f v", "XGROUP CREATE s g 0", "XGROUP CREATE s h $")
+	n.expect("3 parked; 3 offered; 4 parked; 4 timed out",
+		request(3, "XREADGROUP GROUP g w BLOCK 1 STREAMS s >"), request(4, "XREADGROUP GROUP h w BLOCK 1 STREAMS s >"), timeOut(4))
 }
 
 func TestCommandsThatWouldShowAnOfferComeAfterIt(t *testing.T) {

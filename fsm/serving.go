@@ -92,12 +92,10 @@ func (a *application) makeOffer(w *waiter, gate *reservingGate) {
 func (a *application) answer(w *waiter, request Request) {
 	var r round
 	switch o := w.offer; {
-	case request.Kind == Release, request.Kind == TimeOut && o == nil:
+	case request.Kind == Release:
 		a.release(&r, w)
 	case request.Kind == TimeOut:
-		// The items came in time, however short the timeout.
-		o.last = true
-		a.tx.Set(w.offerKey(), o.encode())
+		a.timeOut(&r, w)
 	case o == nil || o.number != request.Offer:
 	case o.state == lapsed:
 		a.take(&r, w)
@@ -107,6 +105,25 @@ func (a *application) answer(w *waiter, request Request) {
 		r.revisitPools(o)
 	}
 	a.finish(&r)
+}
+
+// timeOut ends a wait only if there is nothing to take. The waiter may have an offer, or
+// may yet get what is offered to a client that is gone.
+func (a *application) timeOut(r *round, w *waiter) {
+	contested := w.offer != nil
+	if !contested && slices.ContainsFunc(w.keys, func(key command.Key) bool { return a.waiters.offers.oldestOn(key) != 0 }) {
+		gate := &reservingGate{offers: &a.waiters.offers}
+		if a.rerun(r, w, gate) == nil {
+			return
+		}
+		contested = gate.contested
+	}
+	if contested {
+		a.report(w.origin, Outcome{Kind: Contested, Request: w.request})
+		return
+	}
+	a.unpark(w, TimedOut, nil)
+	a.leave(w)
 }
 
 // lapseOffers passes over the waiters whose nodes have not answered in time.
@@ -235,11 +252,7 @@ func (a *application) serve(r *round, w *waiter) bool {
 // returns to its place in line.
 func (a *application) take(r *round, w *waiter) {
 	r.revisit(w)
-	switch {
-	case a.rerun(r, w, acceptedGate{w.offer.shares}) == nil:
-	case w.offer.last:
-		a.release(r, w)
-	default:
+	if a.rerun(r, w, acceptedGate{w.offer.shares}) != nil {
 		a.setOffer(w, nil)
 		r.keys = append(r.keys, w.keys...)
 	}

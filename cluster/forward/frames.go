@@ -143,7 +143,8 @@ func decodeReceipt(f frame) (*fsm.Receipt, error) {
 			Kind: fsm.OutcomeKind(r.Uint()), Request: r.Uint(), Index: r.Uint(),
 			Ran: int(r.Uint()), Seniority: r.Uint(), TimeoutMillis: r.Int(),
 		}
-		if reply := r.Bytes(); o.Kind != fsm.Released && o.Kind != fsm.Offered {
+		reply := r.Bytes()
+		if o.Kind.HasReply() {
 			o.Reply = command.EncodedReply(reply)
 		}
 		if o.Kind.HasOffer() {

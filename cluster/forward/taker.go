@@ -52,6 +52,14 @@ func (o *Origin) answerOffer(c *call, offer uint64) {
 	}
 }
 
+// repeatTimeOut is answerOffer for a TimeOut that was contested at a log index.
+func (o *Origin) repeatTimeOut(c *call, index uint64) {
+	if index > c.contestedAt && !c.gotLast {
+		c.contestedAt = index
+		o.enqueue(fsm.Request{Kind: fsm.TimeOut, ID: c.id})
+	}
+}
+
 // checkClient keeps a request from taking anything if its client has gone. It is called at
 // the last moment, each time that the request is sent.
 func (c *call) checkClient(r *fsm.Request) {

@@ -32,18 +32,35 @@ type Waiter struct {
 func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 	for {
 		outcome, err := w.awaitLast(ctx)
-		if err == nil && outcome.Kind == fsm.Released && ctx.Err() == nil {
-			request := w.request
-			w.call, outcome, err = w.origin.submit(ctx, &request, w.taker)
-			if err == nil && outcome.Kind == fsm.Parked {
-				continue
-			}
+		if err == nil && outcome.Kind == fsm.Released {
+			outcome, err = w.sendAgain(ctx)
 		}
-		if errors.Is(err, errWithdrawn) {
-			err = nil
+		if err != nil || outcome.Kind != fsm.Parked {
+			return Written{Reply: outcome.Reply, Index: outcome.Index}, err
 		}
-		return Written{Reply: outcome.Reply, Index: outcome.Index}, err
 	}
+}
+
+// sendAgain runs a command that was released, unless its client has stopped waiting. It
+// does so even after the timeout: there may have been an offer, and nil would deny that.
+func (w *Waiter) sendAgain(ctx context.Context) (outcome fsm.Outcome, err error) {
+	request := w.request
+	err = errWithdrawn
+	if ctx.Err() == nil {
+		w.call, outcome, err = w.origin.submit(ctx, &request, w.taker)
+	}
+	if errors.Is(err, errWithdrawn) && w.isTimingOut(ctx) {
+		w.call, outcome, err = w.origin.submit(context.WithoutCancel(ctx), &request, w.taker)
+	}
+	if errors.Is(err, errWithdrawn) {
+		return fsm.Outcome{Kind: fsm.Released}, nil
+	}
+	return outcome, err
+}
+
+// isTimingOut reports whether ctx has ended at the timeout, for a client that is still there.
+func (w *Waiter) isTimingOut(ctx context.Context) bool {
+	return errors.Is(context.Cause(ctx), ErrTimedOut) && w.origin.makesOffers() && w.taker != nil && w.taker.connected()
 }
 
 func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
@@ -56,7 +73,7 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 		case <-stop:
 			deadline = time.After(Patience)
 			kind := fsm.Release
-			if errors.Is(context.Cause(ctx), ErrTimedOut) && o.makesOffers() {
+			if w.isTimingOut(ctx) {
 				kind = fsm.TimeOut
 			}
 			o.mu.Lock()

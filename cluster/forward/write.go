@@ -13,7 +13,7 @@ import (
 // leader and from the local state, and so in either order.
 type call struct {
 	id uint64
-	// first gets Done, Crowded, Held or Parked; last gets Served or Released.
+	// first gets Done, Crowded, Held or Parked; last gets what ends a wait.
 	first, last       chan fsm.Outcome
 	gotFirst, gotLast bool
 	// since is when its Patience began. Waiting in line while the cluster works
@@ -25,9 +25,10 @@ type call struct {
 	// lost is closed when the last outcome may never come.
 	lost     chan struct{}
 	doubting bool
-	// taker is nil unless its last command may block. lastOffer is the newest that it has answered.
-	taker     *Taker
-	lastOffer uint64
+	// taker is nil unless its last command may block.
+	taker *Taker
+	// These are the newest offer, and the index of the newest Contested, that it has answered.
+	lastOffer, contestedAt uint64
 }
 
 // A Submission is a run of one connection's commands.
@@ -210,13 +211,15 @@ func (o *Origin) Receive(receipt *fsm.Receipt) {
 	}
 	for _, outcome := range receipt.Outcomes {
 		c := o.calls[outcome.Request]
-		isFirst := outcome.Kind != fsm.Served && outcome.Kind != fsm.Released
+		isFirst := !outcome.Kind.EndsWait()
 		switch {
 		case c == nil:
 			outcome.Reply.Close()
 			continue
 		case outcome.Kind == fsm.Offered:
 			o.answerOffer(c, outcome.Offer)
+		case outcome.Kind == fsm.Contested:
+			o.repeatTimeOut(c, outcome.Index)
 		case isFirst && !c.gotFirst:
 			if c.gotFirst = true; outcome.Kind == fsm.Parked {
 				c.parkedAt = outcome.Index

@@ -73,25 +73,8 @@ func (j *journal) checkInFlight(pushes []*history.Op, kind history.Kind, what st
 	return len(pushes) - len(left)
 }
 
-// mayAllBeReserved reports whether blocked clients can have held every job that was in the
-// queue from since until the end of op, which found none.
-func (j *journal) mayAllBeReserved(op *history.Op, since time.Duration, takers map[string]*history.Op) bool {
-	present := 0
-	for job, taker := range takers {
-		if ended(j.makers[job]) < since && taker.Start > op.End {
-			present++
-		}
-	}
-	// A waiter that got one of the jobs from before since needed its reservation for that.
-	waiters := slices.DeleteFunc(blockedTakes(j.ops), func(waiter *history.Op) bool {
-		return slices.ContainsFunc(waiter.Jobs, func(job string) bool { return j.makers[job] != nil && ended(j.makers[job]) < since })
-	})
-	return present <= reservable(j.History, waiters, op, since)
-}
-
 // checkFirstInFirstOut checks that no call passed over a job that was in the queue
-// for the whole of its time, or saw one that had left. A pop or a move may find nothing
-// while every job is reserved.
+// for the whole of its time, or saw one that had left.
 func (j *journal) checkFirstInFirstOut(takers map[string]*history.Op) {
 	// longest[i] is the job that stayed longest, of those pushed by ends[i].
 	var ends []time.Duration
@@ -125,11 +108,7 @@ func (j *journal) checkFirstInFirstOut(takers map[string]*history.Op) {
 		if len(op.Jobs) == 0 && op.Block > wakePatience && len(faultsNear(j.History, op)) == 0 {
 			since += op.Block - wakePatience
 		}
-		i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since })
-		if i == 0 || takers[longest[i-1].Job].Start <= op.End {
-			continue
-		}
-		if len(op.Jobs) > 0 || op.Kind == history.Peek || !j.mayAllBeReserved(op, since, takers) {
+		if i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since }); i > 0 && takers[longest[i-1].Job].Start > op.End {
 			j.Report("reordered", "%s passed over the job of %s", op, longest[i-1])
 		}
 	}

@@ -1,0 +1,89 @@
+package server_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"quorill/jepsen/proxy"
+)
+
+// The command is still on its way to the log when its client hangs up, or has just got there.
+func TestAClientThatHungUpBeforeAJobCameDoesNotTakeIt(t *testing.T) {
+	c := startThree(t)
+	leader, follower, _ := c.Roles()
+	producer := connect(t, c.addrs[leader])
+	for _, kind := range []struct{ wait, push, take string }{
+		{"BLPOP %s 0", "RPUSH %s job", "BLPOP %s 5"},
+		{"BLMPOP 0 1 %s LEFT COUNT 3", "RPUSH %s job", "BLPOP %s 5"},
+		{"BLMOVE %s elsewhere LEFT LEFT 0", "RPUSH %s job", "BLPOP %s 5"},
+		{"XREADGROUP GROUP g gone BLOCK 0 STREAMS %s >", "XADD %s * f job", "XREADGROUP GROUP g w BLOCK 5000 STREAMS %s >"},
+	} {
+		for i := range 40 {
+			key := fmt.Sprint(strings.Fields(kind.wait)[0], i)
+			if strings.HasPrefix(kind.push, "XADD") {
+				producer.check("XGROUP CREATE "+key+" g 0 MKSTREAM", "OK")
+			}
+			gone := connect(t, c.addrs[[]int{leader, follower}[i%2]])
+			gone.check("PING", "PONG")
+			gone.send(fmt.Sprintf(kind.wait, key))
+			for range i % 4 {
+				producer.do("DBSIZE")
+			}
+			must(t, gone.Close())
+			producer.do(fmt.Sprintf(kind.push, key))
+			if got := producer.do(fmt.Sprintf(kind.take, key)).String(); !strings.Contains(got, `"job"`) {
+				t.Fatalf("after %q, attempt %d got %s", kind.wait, i, got)
+			}
+		}
+	}
+}
+
+func TestClientsOfASilentNodeTakeNothingAndHoldUpNobody(t *testing.T) {
+	c := startThree(t)
+	leader, silent, other := c.Roles()
+	for range 20 {
+		block(connect(t, c.addrs[silent]), connect(t, c.addrs[silent]), "BRPOP q 0")
+	}
+	producer, worker := connect(t, c.addrs[other]), connect(t, c.addrs[leader])
+	block(worker, connect(t, c.addrs[leader]), "BRPOP q 0")
+	// It still hears of every job, but nobody hears its answers.
+	c.Network.Set(silent, leader, proxy.Fault{Cut: true})
+	for i := range 30 {
+		producer.do(fmt.Sprint("LPUSH q ", i))
+	}
+	worker.expect(`["q", "0"]`)
+	producer.check("LLEN q", "29")
+}
+
+func TestAPushIsSeenToHaveServedItsWaiter(t *testing.T) {
+	c := startThree(t)
+	leader, follower, other := c.Roles()
+	waiter, observer := connect(t, c.addrs[follower]), connect(t, c.addrs[follower])
+	for _, node := range []int{leader, other} {
+		u := connect(t, c.addrs[node])
+		for line, want := range map[string]string{"LLEN q": "0", "LPOP q": "nil", "DEL q": "0", "LRANGE to 0 0": `["job"]`} {
+			block(waiter, observer, "BLMOVE q to LEFT LEFT 0")
+			u.check("RPUSH q job", "1")
+			u.check(line, want)
+			waiter.expect(`"job"`)
+			block(waiter, observer, "BLMOVE q to LEFT LEFT 0")
+			u.send("DEL to", "RPUSH q job", line)
+			u.expect("1", "1", want)
+			waiter.expect(`"job"`)
+			u.do("DEL to")
+		}
+	}
+}
+
+func TestTheShortestTimeoutTakesWhatIsThere(t *testing.T) {
+	c := startThree(t)
+	leader, follower, _ := c.Roles()
+	producer, consumer := connect(t, c.addrs[leader]), connect(t, c.addrs[follower])
+	for range 50 {
+		producer.check("RPUSH q job", "1")
+		consumer.check("BLPOP q 0.001", `["q", "job"]`)
+		consumer.send("RPUSH q own", "BLPOP q 0.001")
+		consumer.expect("1", `["q", "own"]`)
+	}
+}
