@@ -309,7 +309,12 @@ func (a *application) execute(c *command.Call) error {
 		return nil // almost any command may have something more to free
 	}
 	if keyspace.Of(c).Due(c.NowMillis()) {
-		if a.types.Expire(c, spec.KeysOf(c.Args)); spec.Is(command.AnyKey) {
+		a.types.Expire(c, spec.KeysOf(c.Args))
+		if spec.Is(command.AnyKey) {
+			a.types.Sweep(c)
+		}
+		// In the log only a transaction can have such a read, and its work is limited.
+		for c.Behaviour >= command.SafeDelivery && needsSweep(spec, c) && c.Spend(1) {
 			a.types.Sweep(c)
 		}
 	}

@@ -147,3 +147,23 @@ func (v View) Overdue(reads Commands, nowMicros int64) (writes Commands, err err
 	}
 	return writes, nil
 }
+
+func needsSweep(spec *command.Spec, c *command.Call) bool {
+	return spec.MeetsExpired != nil && keyspace.Of(c).Due(c.NowMillis()) && spec.MeetsExpired(c)
+}
+
+// StillOverdue is Overdue for reads whose writes have been applied. It returns another sweep
+// if one would even so list an expired key.
+func (v View) StillOverdue(reads Commands, nowMicros int64) (writes Commands, err error) {
+	defer store.Catch(&err)
+	for r := wire.NewReader(reads.Encoded); r.More(); {
+		c := &command.Call{Args: r.List(nil), DB: reads.DB, Tx: v.Read(), NowMicros: nowMicros}
+		store.Check(r.Err())
+		if spec, refusal := v.table.Resolve(c.Args); refusal == nil && needsSweep(spec, c) {
+			writes.DB, writes.Protocol = reads.DB, reads.Protocol
+			writes.Add(internal(sweepName))
+			break
+		}
+	}
+	return writes, nil
+}

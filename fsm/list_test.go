@@ -30,8 +30,8 @@ func (r *replica) cost(line string) int {
 	return applied.WrittenBytes + int(applied.Work)
 }
 
-func (r *replica) elements(key string) (all []string) {
-	for _, item := range r.read("LRANGE", key, "0", "-1").Items {
+func (r *replica) elements() (all []string) {
+	for _, item := range r.read("LRANGE", "l", "0", "-1").Items {
 		all = append(all, item.Text)
 	}
 	return all
@@ -84,7 +84,7 @@ func TestLongListMatchesASlice(t *testing.T) {
 				r.write("LMOVE l l LEFT RIGHT", fmt.Sprint("RPOP l ", at/2))
 				model = append(model[1:], model[0])[:len(model)-at/2]
 			}
-			if !slices.Equal(r.elements("l"), model) {
+			if !slices.Equal(r.elements(), model) {
 				t.Fatalf("the list is wrong after step %d", step)
 			}
 			large := len(slices.DeleteFunc(slices.Clone(model), func(e string) bool { return len(e) < 260 }))
@@ -118,7 +118,7 @@ func TestOnlySearchesMindAListsLength(t *testing.T) {
 	if cost := r.cost("LTRIM l 100000 100001"); cost > 2000 {
 		t.Errorf("a trim cost %d", cost)
 	}
-	expect(t, r.elements("l"), "[y x]")
+	expect(t, r.elements(), "[y x]")
 }
 
 func TestAChainOfMovesWakesThrough(t *testing.T) {

@@ -53,12 +53,12 @@ func TestAnElementIsTakenOnlyOnceItsOfferIsAccepted(t *testing.T) {
 	n.expect("1 offered; 2 offered; 3 offered; 9 done [3]", request(9, "RPUSH l a b c"))
 	n.expect("", n.accept(3))
 	n.restart(n.checkpoint())
-	expect(t, n.elements("l"), "[a b c]")
+	expect(t, n.elements(), "[a b c]")
 	n.expect("1 released; 4 offered", release(1))
 	n.expect(`2 served [["l", "a"]]; 3 served [["l", "b"]]`, n.accept(2), n.accept(2))
 	n.entry.Gone = []fsm.Origin{1}
 	n.expect("4 released", n.accept(4))
-	expect(t, n.elements("l"), "[c]")
+	expect(t, n.elements(), "[c]")
 	n.expectQuiet()
 }
 

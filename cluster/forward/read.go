@@ -65,15 +65,32 @@ func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 	}
 	ran, wait, err := o.runLocally(commands, a.nowMicros, out)
 	if expired, is := errors.AsType[overdue](err); is {
-		if err = o.WriteAndSync(ctx, expired.writes); err == nil {
-			// What has expired since counts as there, or a busy database would never be read.
-			err = o.withView(func(view fsm.View) (err error) {
-				ran, wait, err = view.Run(commands, o.Machine.Progress().TimeMicros, out)
-				return err
-			})
-		}
+		ran, wait, err = o.runAfterExpiry(commands, expired.writes, a.nowMicros, out)
 	}
 	return readResult(commands, ran, wait), err
+}
+
+// runAfterExpiry runs reads once the log has deleted the keys that had expired at nowMicros.
+// What has expired since counts as there, or a busy database would never be read.
+func (o *Origin) runAfterExpiry(reads, writes fsm.Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
+	for writes.Encoded != nil && err == nil {
+		// The cluster has just answered, so each write has its own time.
+		ctx, cancel := context.WithTimeout(o.ctx, Patience)
+		err = o.WriteAndSync(ctx, writes)
+		cancel()
+		if err != nil {
+			break
+		}
+		logMicros := o.Machine.Progress().TimeMicros
+		err = o.withView(func(view fsm.View) (err error) {
+			writes, err = view.StillOverdue(reads, min(nowMicros, logMicros))
+			if err == nil && writes.Encoded == nil {
+				ran, wait, err = view.Run(reads, logMicros, out)
+			}
+			return err
+		})
+	}
+	return ran, wait, err
 }
 
 func (o *Origin) ask(ctx context.Context, commands fsm.Commands) (a answer, err error) {

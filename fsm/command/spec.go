@@ -92,8 +92,10 @@ type Spec struct {
 	Group, Syntax, Summary string
 	Run                    Handler
 	// Leave, unless nil, is called when a write stops waiting without having been fed.
-	Leave       func(*Call)
-	Subcommands []*Spec
+	Leave func(*Call)
+	// MeetsExpired, unless nil, reports whether an AnyKey read needs another sweep first.
+	MeetsExpired func(*Call) bool
+	Subcommands  []*Spec
 }
 
 // Is reports whether s has any of the flags.

@@ -43,7 +43,7 @@ func Commands(types Types) []*command.Spec {
 			Syntax: "key", Summary: "Gives a key's type."},
 		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read | command.AnyKey, Run: scan,
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
-		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys,
+		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys, MeetsExpired: keysMeetsExpired,
 			Syntax: "pattern", Summary: "Lists the keys that match."},
 		&command.Spec{Name: "rename", Arity: 3, Flags: write | afterWaiters, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
 			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},

@@ -9,11 +9,17 @@ import (
 
 // A selection is the keys that a SCAN or KEYS returns. They are walked twice,
 // to count and to send, so that none is held in memory.
+//
+// When more keys expire than one sweep deletes, some are still there. They may be neither
+// listed nor left out, since a clock that stepped back would revive them. So the walk stops
+// at the first: SCAN's client asks again, and KEYS waits for the sweeps.
 type selection struct {
 	cursor   uint64
 	visits   int64 // zero for no limit
 	pattern  []byte
 	typeName []byte // nil for any
+
+	stopsAtExpired bool
 }
 
 func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (nextCursor uint64) {
@@ -25,7 +31,13 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 		if visited, last = visited+1, key.Cursor; !c.Spend(1) {
 			break
 		}
-		if glob.Match(s.pattern, key.Name) && (s.typeName == nil || command.Is(s.typeName, key.Type.String())) && !visit(key.Name) {
+		if !glob.Match(s.pattern, key.Name) || s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
+			continue
+		}
+		if s.stopsAtExpired && key.Expired(c.NowMillis()) {
+			return key.Cursor
+		}
+		if !visit(key.Name) {
 			break
 		}
 	}
@@ -49,12 +61,18 @@ func keys(c *command.Call) error {
 	return nil
 }
 
+// keysMeetsExpired is the MeetsExpired of KEYS.
+func keysMeetsExpired(c *command.Call) bool {
+	_, stoppedAt := selection{pattern: c.Args[1], stopsAtExpired: true}.count(c)
+	return stoppedAt != 0
+}
+
 func scan(c *command.Call) error {
 	cursor, ok := command.Uint(c.Args[1])
 	if !ok {
 		return command.Error("ERR invalid cursor")
 	}
-	s := selection{cursor: cursor, visits: 10, pattern: []byte("*")}
+	s := selection{cursor: cursor, visits: 10, pattern: []byte("*"), stopsAtExpired: c.Behaviour >= command.SafeDelivery}
 	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
 		var err error
 		switch {

@@ -24,7 +24,7 @@ type redrive struct {
 
 	returned, appended int64
 	firstRefusal       string
-	// full has the streams that have refused an entry, which is costly to find out.
+	// full is for appendAnew. It has the streams that have refused an entry, which is costly to find out.
 	full map[string]error
 }
 
