@@ -10,6 +10,7 @@ import (
 
 	"quorill/cluster/datadir"
 	"quorill/cluster/raftlog"
+	"quorill/fsm"
 	"quorill/fsm/store"
 )
 
@@ -81,7 +82,14 @@ func explain(err error, dir string) error {
 	}
 	_, damage := errors.AsType[*datadir.Damage](err)
 	_, fault := errors.AsType[*store.Fault](err)
+	crash, crashed := errors.AsType[*fsm.Crash](err)
+	_, mismatched := errors.AsType[*fsm.SkipMismatch](err)
 	switch {
+	case crashed:
+		return &explained{err, fmt.Sprintf("This is a bug in Quorill. If `quorill status` on another node shows a healthy majority, move %s aside and start this node again. "+
+			"Otherwise start every node with --skip-command %s, which loses only that command: %s", dir, crash.Step, crash.What)}
+	case mismatched:
+		return &explained{err, fmt.Sprintf("Start this node with --skip-command for each of the leader's, and no other. If it stops again, move %s aside: it will copy the data from the others", dir)}
 	case causedBy(err, syscall.ENOSPC), causedBy(err, syscall.EDQUOT):
 		return &explained{err, fmt.Sprintf("The disk is full. Free some space on the file system of %s and start the node again; its data is intact", dir)}
 	case causedBy(err, syscall.EMFILE), causedBy(err, syscall.ENFILE):

@@ -146,12 +146,12 @@ func TestOneSurvivorBecomesANewCluster(t *testing.T) {
 	_, survivor, other := c.Roles()
 	digest, old, dir := c.Agree(), c.Nodes[0].Report().Cluster, c.Configs[survivor].Dir
 	agree := func(cluster.Survivor) error { return nil }
-	expectError(t, cluster.Recover(dir, agree), "in use")
+	expectError(t, cluster.Recover(dir, nil, agree), "in use")
 	for i := range 3 {
 		c.Stop(i)
 	}
-	expectError(t, cluster.Recover(dir, func(s cluster.Survivor) error { return errors.New(fmt.Sprint("no to ", len(s.Members))) }), "no to 3")
-	must(t, cluster.Recover(dir, agree))
+	expectError(t, cluster.Recover(dir, nil, func(s cluster.Survivor) error { return errors.New(fmt.Sprint("no to ", len(s.Members))) }), "no to 3")
+	must(t, cluster.Recover(dir, nil, agree))
 	c.Start(survivor)
 	if expectLength(t, c.Nodes[survivor], length); c.Agree() != digest || c.Nodes[survivor].Report().Cluster == old {
 		t.Fatal("the data differs, or the cluster is the old one")
@@ -192,7 +192,7 @@ func TestARecoveredNodeWaitsWhileItsOldClusterCallsIt(t *testing.T) {
 	write(t, c.Nodes[leader], "XADD s * f v")
 	c.Agree()
 	c.Stop(survivor)
-	must(t, cluster.Recover(c.Configs[survivor].Dir, func(cluster.Survivor) error { return nil }))
+	must(t, cluster.Recover(c.Configs[survivor].Dir, nil, func(cluster.Survivor) error { return nil }))
 	waits := watch.NewBell()
 	config := &c.Configs[survivor]
 	config.Peers, config.ClaimWait = nil, 0

@@ -41,6 +41,8 @@ type Config struct {
 	// ClientAddr is where clients are told to find this node.
 	ClientAddr string
 	Log        *slog.Logger
+	// Skip names commands that crashed the state machine, and are to be left out.
+	Skip []fsm.StepID
 	// OnSync, unless nil, is told how long each write to the log took.
 	OnSync func(time.Duration)
 
@@ -74,6 +76,7 @@ type Node struct {
 	transport *transport.Transport
 	marks     marks
 	rosters   rosters
+	pacer     sweepPacer
 
 	// raft is nil until the node has a cluster.
 	raft       watch.Value[*raft.Raft]

@@ -29,19 +29,19 @@ type Survivor struct {
 }
 
 // Recover makes a stopped node's directory the seed of a new cluster, if consent returns
-// nil. Until then it changes nothing that lasts.
-func Recover(path string, consent func(Survivor) error) error {
+// nil. Until then it changes nothing that lasts. skip is as in Config.
+func Recover(path string, skip []fsm.StepID, consent func(Survivor) error) error {
 	dir, err := datadir.OpenSurvivor(path)
 	if err != nil {
 		return err
 	}
-	n := &Node{config: Config{Dir: path, Log: slog.New(slog.DiscardHandler)}, id: dir.Identity.ID, dir: dir}
+	n := &Node{config: Config{Dir: path, Skip: skip, Log: slog.New(slog.DiscardHandler)}, id: dir.Identity.ID, dir: dir}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	return n.unlessStuck(func() (err error) {
 		if n.network, err = peer.New(n.id, "", nil, n.config.Log); err == nil {
 			err = n.recover(consent)
 		}
-		return errors.Join(cmp.Or(n.Err(), err), n.close())
+		return errors.Join(cmp.Or(n.Err(), explain(err, path)), n.close())
 	})
 }
 

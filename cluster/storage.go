@@ -53,6 +53,7 @@ func (n *Node) openStorage() (err error) {
 	if n.machine, err = fsm.Open(work, store.Options{Log: n.config.Log, Fatal: n.Fail, Backoff: backOff}); err != nil {
 		return err
 	}
+	n.machine.ToSkip = n.config.Skip
 	meta, _ := n.snapshots.Newest()
 	n.reach(meta.Index)
 	return n.Err()
@@ -123,6 +124,12 @@ func (a applier) Apply(entry *raft.Log) any {
 		return nil
 	}
 	a.unsavedBytes.Add(int64(applied.WrittenBytes) + applied.Work*stateBytesPerWork)
+	a.pacer.note(applied)
+	for _, skip := range applied.Skips {
+		a.config.Log.Warn("skipped a command, as --skip-command asks", "step", skip.Step.String(), "command", skip.What)
+		// A snapshot past it lets a node start, or join, without the flag.
+		a.unsavedBytes.Add(stateBytesPerLogByte*a.config.SnapshotBytes + 1)
+	}
 	a.Hub.Publish(applied.Published) // first, so that the applied index covers it
 	a.reach(entry.Index)
 	// A reign that began meanwhile may already have a watcher that saw the old state.

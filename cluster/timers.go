@@ -66,15 +66,20 @@ func (n *Node) sweep(reign *leader.Reign) {
 	// Without a majority, it would time out workers whose acks cannot be committed.
 	reign.AwakeWithin(time.Second)
 	_, nowMicros, err := reign.Confirm(n.ctx)
-	for until := time.Now().Add(time.Second); err == nil && n.writeDue(nowMicros) && time.Now().Before(until); {
+	for until := time.Now().Add(time.Second); err == nil && time.Now().Before(until); {
+		began := time.Now()
+		if !n.writeDue(nowMicros) {
+			return
+		}
 		nowMicros = n.machine.Progress().TimeMicros
 		reign.AwakeWithin(time.Second)
+		watch.Pause(n.ctx, n.pacer.restAfter(time.Since(began)))
 	}
 }
 
 // writeDue reports whether it wrote something, after which there may be more.
 func (n *Node) writeDue(nowMicros int64) bool {
-	writes, err := n.machine.Due(nowMicros)
+	writes, err := n.machine.Due(nowMicros, n.pacer.nextWork())
 	if err != nil && !errors.Is(err, fsm.ErrClosed) {
 		n.Fail(err)
 	}

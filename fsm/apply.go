@@ -5,6 +5,7 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
@@ -93,15 +94,19 @@ type Applied struct {
 	Published []command.Message
 	// Marks holds the IDs of Mark requests.
 	Marks []uint64
-	// WrittenBytes and Work say what it would cost to apply the entry again.
-	WrittenBytes int
-	Work         int64
+	// Skips holds the steps that were left out because of Machine.ToSkip.
+	Skips []Skip
+	// WrittenBytes and Work say what it would cost to apply the entry again. Work is in the
+	// meter's units, and ClientWork is the part of it that clients' commands did.
+	WrittenBytes     int
+	Work, ClientWork int64
 }
 
 // An application is the work on one log entry.
 type application struct {
 	*Machine
 	Applied
+	data  []byte
 	entry Entry
 	next  Progress
 	tx    *store.Tx
@@ -113,20 +118,34 @@ type application struct {
 	args       [][]byte
 	current    command.Call
 	gate       reservingGate
-	transactions
+	// replies has all that were made, to be closed if the attempt is dropped.
+	replies []*command.Reply
+	// readRoomBytes is what the present transaction's range reads may still reply.
+	readRoomBytes int
+	steps
+	allowance
+	estimates
 }
 
 // Apply applies a log entry, unless the state already holds it. It gives
 // outcomes only for the origins that wanted accepts. After an error the machine
 // must not be used.
 func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Applied, error) {
-	for refusals := map[int]refusal(nil); index > m.Progress().Index; {
-		a := application{Machine: m, next: m.Progress(), wanted: wanted, decided: map[Origin]bool{}}
-		a.refusals, a.unheard = refusals, map[resp.Protocol]*command.Reply{}
-		if err := a.apply(index, data); err != nil {
+	refusals := map[int]refusal{}
+	for index > m.Progress().Index {
+		a := application{
+			Machine: m, data: data, next: m.Progress(), steps: steps{refusals: refusals},
+			wanted: wanted, decided: map[Origin]bool{}, unheard: map[resp.Protocol]*command.Reply{},
+		}
+		retry, err := a.attempt(index)
+		if retry {
+			// The alarms can stay: the next attempt does the same to them, up to where this one stopped.
+			_, m.waiters, err = readOwnRecords(m.db)
+		}
+		if err != nil {
 			return Applied{}, fmt.Errorf("cannot apply log entry %d: %w", index, err)
 		}
-		if refusals = a.refusals; !a.spoilt {
+		if !retry {
 			m.mu.Lock()
 			m.progress = a.next
 			m.mu.Unlock()
@@ -137,13 +156,48 @@ func (m *Machine) Apply(index uint64, data []byte, wanted func(Origin) bool) (Ap
 	return Applied{}, nil
 }
 
-func (a *application) apply(index uint64, data []byte) (err error) {
-	if a.entry, err = decodeEntry(data); err != nil {
-		return err
+// attempt applies the entry, or else adds a refusal with which to retry.
+func (a *application) attempt(index uint64) (retry bool, err error) {
+	if a.entry, err = decodeEntry(a.data); err != nil {
+		return false, err
+	} else if err := a.checkSkips(); err != nil {
+		return false, err
 	}
 	a.tx = a.db.Begin()
 	defer a.tx.End()
-	defer store.Catch(&err)
+	defer a.endAttempt(&retry, &err)
+	a.advance(index)
+	if a.next.Behaviour >= command.SafeDelivery {
+		a.meter = meter.New()
+		a.tx.Meter = a.meter
+	}
+	if a.entry.ReleaseAll || len(a.entry.Gone) > 0 {
+		a.doStep(internal("(releasing blocked clients)"), func() {
+			a.releaseGone()
+			keyspace.DropStaleWatches(a.tx, a.next.TimeMicros/1000)
+		})
+	}
+	if len(a.entry.Live) > 0 {
+		a.forgetEndedOrigins()
+	}
+	for _, encoded := range a.entry.Batches {
+		batch, err := decodeBatch(encoded)
+		if err != nil {
+			return false, err
+		}
+		a.applyBatch(batch)
+	}
+	a.tx.Set(progressKey(), a.next.encode())
+	a.Work = a.meter.Spent() + a.wasted
+	if a.meter == nil {
+		a.Work = a.items * unitsPerItem
+	}
+	a.WrittenBytes = a.tx.Commit()
+	return false, nil
+}
+
+// advance brings the progress up to the entry.
+func (a *application) advance(index uint64) {
 	a.next.Index, a.next.Behaviour = index, max(a.next.Behaviour, a.entry.Behaviour)
 	if a.next.outages = a.next.outages.until(a.entry.TimeMicros / 1000); a.entry.ReleaseAll && a.Progress().Behaviour >= command.QueueService {
 		a.next.outages = a.next.outages.with(outage{a.next.TimeMicros / 1000, a.entry.TimeMicros / 1000})
@@ -153,27 +207,6 @@ func (a *application) apply(index uint64, data []byte) (err error) {
 	if !a.entry.ReleaseAll || a.next.TimeMicros == 0 {
 		a.next.TimeMicros = a.entry.TimeMicros
 	}
-
-	if a.entry.ReleaseAll || len(a.entry.Gone) > 0 {
-		a.releaseGone()
-		keyspace.DropStaleWatches(a.tx, a.next.TimeMicros/1000)
-	}
-	if len(a.entry.Live) > 0 {
-		a.forgetEndedOrigins()
-	}
-	for _, encoded := range a.entry.Batches {
-		batch, err := decodeBatch(encoded)
-		if err != nil {
-			return err
-		}
-		if a.applyBatch(batch); a.spoilt {
-			a.abandon()
-			return nil
-		}
-	}
-	a.tx.Set(progressKey(), a.next.encode())
-	a.WrittenBytes = a.tx.Commit()
-	return nil
 }
 
 func (a *application) applyBatch(b Batch) {
@@ -185,15 +218,12 @@ func (a *application) applyBatch(b Batch) {
 		a.receipt(b.Origin).Sequence = b.Sequence
 	}
 	for _, r := range b.Requests {
-		if a.spoilt {
-			return
-		}
 		switch r.Kind {
 		case Run, Insist:
 			a.run(b.Origin, r)
 		case Release, TimeOut, Accept:
 			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
-				a.answer(w, r)
+				a.doStep(internal("(answering a blocked client)"), func() { a.answer(w, r) })
 			}
 		case Mark:
 			a.Marks = append(a.Marks, r.ID)
@@ -203,40 +233,50 @@ func (a *application) applyBatch(b Batch) {
 
 func (a *application) run(origin Origin, r Request) {
 	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
-	c := &a.current
+	var parked *waiter
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
 		a.args = commands.List(a.args)
 		store.Check(commands.Err())
-		if a.holds(r, a.args) {
-			outcome.Kind, outcome.Offer = Held, a.holdLimit(r)
+		outer := a.beginStep(a.args)
+		var finished bool
+		finished, parked = a.runCommand(origin, r, &outcome)
+		a.endStep(outer)
+		if !finished {
 			break
-		}
-		*c = a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
-		a.gate = reservingGate{offers: &a.waiters.offers, seen: r.Seen}
-		if c.Behaviour >= command.SafeDelivery {
-			c.Gate = &a.gate
-		}
-		a.call(c)
-		if a.spoilt {
-			break
-		}
-		// Even a command that did nothing may have met expired keys.
-		a.serveWaiters(c.Effects)
-		if c.Yielded {
-			if outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
-				outcome.Kind = Crowded
-			}
-			break
-		}
-		if c.Wait != nil {
-			w := a.park(origin, r, c.Wait)
-			outcome.Kind, outcome.Seniority, outcome.TimeoutMillis = Parked, w.seniority, c.Wait.TimeoutMillis
-			a.report(origin, outcome)
-			a.offerAtOnce(w)
-			return
 		}
 	}
 	a.report(origin, outcome)
+	if parked != nil {
+		a.offerAtOnce(parked)
+	}
+}
+
+// runCommand runs a.args. Unless the command has finished, it says why in the outcome.
+func (a *application) runCommand(origin Origin, r Request, outcome *Outcome) (finished bool, parked *waiter) {
+	c := &a.current
+	*c = a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
+	if a.skips() {
+		c.Out.Error(errSkipped.Error())
+		return true, nil
+	} else if a.holds(r, a.args) {
+		outcome.Kind, outcome.Offer = Held, a.holdLimit(r)
+		return false, nil
+	}
+	a.gate = reservingGate{offers: &a.waiters.offers, seen: r.Seen}
+	if c.Behaviour >= command.SafeDelivery {
+		c.Gate = &a.gate
+	}
+	a.call(c)
+	// Even a command that did nothing may have met expired keys.
+	a.serveWaiters(c.Effects)
+	if c.Yielded && outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
+		outcome.Kind = Crowded
+	}
+	if c.Wait != nil {
+		parked = a.park(origin, r, c.Wait)
+		outcome.Kind, outcome.Seniority, outcome.TimeoutMillis = Parked, parked.seniority, c.Wait.TimeoutMillis
+	}
+	return !c.Yielded && c.Wait == nil, parked
 }
 
 // offerAtOnce is for a command that has just been parked. It may have found items that it
@@ -251,21 +291,14 @@ func (a *application) offerAtOnce(w *waiter) {
 	a.finish(&r)
 }
 
-func (a *application) spent() int64 {
-	if a.next.Behaviour < command.AllQueues {
-		return a.Work + int64(a.tx.RangeDeletes)*command.RangeDeleteWork
-	}
-	return a.Work + command.FreeingWork(a.tx)
-}
-
 func (a *application) workRoom(insist bool) int64 {
-	switch spent := a.spent(); {
-	case insist, spent < command.LogEntryWork:
+	switch {
+	case insist:
 		return command.WorkBudget
-	case spent < command.MaxLogEntryWork:
-		return command.SmallWork
+	case a.meter == nil:
+		return a.estimatedRoom()
 	default:
-		return 0
+		return a.room()
 	}
 }
 
@@ -279,15 +312,56 @@ func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insis
 	}
 }
 
-// call reports whether the reply is an error.
+// call runs the present step's command within its budget, and reports whether the reply is an error.
 func (a *application) call(c *command.Call) (refused bool) {
-	err := a.execute(c)
+	before := a.meter.Spent()
+	a.calling = a.present.number
+	var err error
+	if refusal, found := a.refusals[a.calling]; found {
+		err = a.refuse(c, refusal)
+	} else {
+		err = a.execute(c)
+	}
+	a.meter.Unlimit()
+	work := a.meter.Spent() - before
+	a.largest = max(a.largest, work)
+	if !isBackground(c.Args[0]) {
+		a.ClientWork += work
+	}
 	if err != nil {
 		c.Out.Error(err.Error())
 	}
-	a.Work += c.Work
+	a.items += c.Work
 	a.Published = append(a.Published, c.Published...)
 	return err != nil
+}
+
+// refuse answers a command that an earlier attempt could not finish.
+func (a *application) refuse(c *command.Call, r refusal) error {
+	a.wasted += r.work
+	a.largest = max(a.largest, r.work)
+	if string(c.Args[0]) == execName {
+		return a.refuseTransaction(c, r)
+	}
+	return r.cause
+}
+
+// admit starts to meter a command, and reports whether the log entry has room for it.
+func (a *application) admit(spec *command.Spec, c *command.Call) bool {
+	const commandWork, argumentWork = 8 * meter.Step, 2 * meter.Step
+	switch {
+	case a.meter == nil:
+		return a.admitByEstimate(spec, c)
+	case c.InTransaction:
+	case spec.Is(command.Internal) && spec.Name != execName:
+		// These bound themselves, and nobody would send them again in parts.
+	case c.Yields(min(int64(len(c.Args)), command.WorkBudget)):
+		return false
+	default:
+		a.meter.Limit()
+	}
+	a.meter.Charge(commandWork + argumentWork*len(c.Args))
+	return true
 }
 
 func (a *application) execute(c *command.Call) error {
@@ -300,22 +374,21 @@ func (a *application) execute(c *command.Call) error {
 		return command.ErrNotUpgraded
 	case a.entry.DiskShort && spec.Is(command.Grows):
 		return errDiskShort
-	case spec.Name == execName:
-		return a.transact(c)
 	case spec.Name == withinName:
 		return a.executeWithin(c)
-	case c.Behaviour >= command.AllQueues && !c.InTransaction && !c.Woken && !spec.Is(command.Internal) &&
-		c.FreedBefore >= command.MaxLogEntryWork && c.Yields(1):
-		return nil // almost any command may have something more to free
+	case !a.admit(spec, c):
+		return nil
+	case spec.Name == execName:
+		return a.transact(c)
 	}
 	if keyspace.Of(c).Due(c.NowMillis()) {
 		a.types.Expire(c, spec.KeysOf(c.Args))
 		if spec.Is(command.AnyKey) {
-			a.types.Sweep(c)
+			a.types.Sweep(c, keyspace.DefaultSweepWork)
 		}
 		// In the log only a transaction can have such a read, and its work is limited.
 		for c.Behaviour >= command.SafeDelivery && needsSweep(spec, c) && c.Spend(1) {
-			a.types.Sweep(c)
+			a.types.Sweep(c, keyspace.DefaultSweepWork)
 		}
 	}
 	if c.InTransaction && spec.Is(command.Read) && !spec.Is(command.Fast) {
@@ -346,12 +419,15 @@ func (a *application) newReply(origin Origin, protocol resp.Protocol) *command.R
 	if a.heard(origin) {
 		reply := command.NewReply(protocol)
 		reply.AllowanceBytes = min(requestReplyBytes, entryReplyBytes-a.replyBytes)
+		reply.Out().Meter = a.meter
+		a.replies = append(a.replies, reply)
 		return reply
 	}
 	// It has the protocol too, since a transaction's reads are measured in it.
 	if a.unheard[protocol] == nil {
 		a.unheard[protocol] = command.NewReply(protocol)
 		a.unheard[protocol].Unheard = true
+		a.unheard[protocol].Out().Meter = a.meter
 	}
 	return a.unheard[protocol]
 }

@@ -60,8 +60,9 @@ func (as *alarms) due(nowMillis int64) (keys []command.Key) {
 }
 
 // Due returns the writes that the time calls for: expiries, the wake-ups of blocked
-// reads, and the end of offers that got no answer. An error is ErrClosed or a store.Fault.
-func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
+// reads, and the end of offers that got no answer. Each does about so much work, in the
+// meter's units. An error is ErrClosed or a store.Fault.
+func (m *Machine) Due(nowMicros, work int64) (writes []Commands, err error) {
 	view, err := m.View()
 	if err != nil {
 		return nil, err
@@ -72,7 +73,7 @@ func (m *Machine) Due(nowMicros int64) (writes []Commands, err error) {
 	for db := range command.Databases {
 		c := Commands{DB: db, Protocol: resp.RESP2}
 		if keyspace.Open(view.Read(), db).Due(nowMicros / 1000) {
-			c.Add(internal(sweepName))
+			c.Add(internal(sweepName, wire.AppendInt(nil, work)))
 		}
 		for _, key := range keys {
 			if key.DB == db {

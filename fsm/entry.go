@@ -32,6 +32,10 @@ type Entry struct {
 	Gone []Origin
 	// Live, unless empty, lists every origin that can still send a batch.
 	Live []Origin
+	// Skipped has the steps that the leader had skipped up to AppliedIndex. These and Live
+	// may be set only once the behaviour version is command.SafeDelivery.
+	Skipped      []StepID
+	AppliedIndex uint64
 	// Batches holds encoded Batches.
 	Batches [][]byte
 }
@@ -187,17 +191,32 @@ func IsFirstBatch(batch []byte) bool {
 
 // Encode returns e as the data of a log entry.
 func (e Entry) Encode() []byte {
-	b := wire.AppendUint(make([]byte, 0, 32+wire.ListBytes(e.Batches)), logFormat)
+	b := wire.AppendUint(make([]byte, 0, 64+wire.ListBytes(e.Batches)), logFormat)
 	b = wire.AppendInt(wire.AppendUint(b, e.Behaviour), e.TimeMicros)
-	b = wire.AppendUint(wire.AppendBool(wire.AppendBool(b, e.DiskShort), e.ReleaseAll), uint64(len(e.Gone)))
-	for _, origin := range e.Gone {
-		b = wire.AppendUint(b, uint64(origin))
-	}
+	b = wire.AppendBool(wire.AppendBool(b, e.DiskShort), e.ReleaseAll)
+	b = appendOrigins(b, e.Gone)
 	b = wire.AppendList(b, e.Batches)
-	for _, origin := range e.Live {
+	if len(e.Live) == 0 && e.AppliedIndex == 0 {
+		return b
+	}
+	b = appendOrigins(b, e.Live)
+	b = wire.AppendUint(b, e.AppliedIndex)
+	return appendStepIDs(b, e.Skipped)
+}
+
+func appendOrigins(b []byte, origins []Origin) []byte {
+	b = wire.AppendUint(b, uint64(len(origins)))
+	for _, origin := range origins {
 		b = wire.AppendUint(b, uint64(origin))
 	}
 	return b
+}
+
+func readOrigins(r *wire.Reader) (origins []Origin) {
+	for range r.Count() {
+		origins = append(origins, Origin(r.Uint()))
+	}
+	return origins
 }
 
 func decodeEntry(data []byte) (Entry, error) {
@@ -209,12 +228,10 @@ func decodeEntry(data []byte) (Entry, error) {
 	if err := checkBehaviour(e.Behaviour); err != nil {
 		return e, err
 	}
-	for range r.Count() {
-		e.Gone = append(e.Gone, Origin(r.Uint()))
-	}
+	e.Gone = readOrigins(r)
 	e.Batches = r.List(nil)
-	for r.More() {
-		e.Live = append(e.Live, Origin(r.Uint()))
+	if r.More() {
+		e.Live, e.AppliedIndex, e.Skipped = readOrigins(r), r.Uint(), readStepIDs(r)
 	}
 	return e, r.Err()
 }

@@ -52,6 +52,13 @@ func newReplica(t testing.TB) *replica {
 	return &replica{Machine: m, t: t, entry: fsm.Entry{Behaviour: fsm.BehaviourVersion, TimeMicros: startMicros}}
 }
 
+// newUnmeteredReplica is for the limits of behaviour version 3, by which its log entries are replayed.
+func newUnmeteredReplica(t testing.TB) *replica {
+	r := newReplica(t)
+	r.entry.Behaviour = command.QueueService
+	return r
+}
+
 func commands(pipeline ...[]string) fsm.Commands {
 	c := fsm.Commands{Protocol: resp.RESP2}
 	for _, args := range pipeline {

@@ -12,6 +12,8 @@ type host struct{ *application }
 
 func (h host) Expire(c *command.Call, name []byte) { h.types.Expire(c, [][]byte{name}) }
 
+func (h host) Step(what [][]byte, run func()) bool { return h.doStep(what, run) }
+
 func (h host) DiskShort() bool { return h.entry.DiskShort }
 
 func (h host) Deadline(sinceMillis, forMillis int64) int64 {

@@ -43,13 +43,24 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 			c.Out.OK()
 		}),
 		spec(unwatchName, none, func(c *command.Call) { keyspace.Unwatch(c.Tx, c.Args[1]) }),
-		spec(sweepName, none, types.Sweep),
+		spec(sweepName, none, func(c *command.Call) {
+			work := int64(keyspace.DefaultSweepWork)
+			if len(c.Args) > 1 {
+				work = wire.NewReader(c.Args[1]).Int()
+			}
+			types.Sweep(c, work)
+		}),
 		spec(wakeName, command.Keys{First: 1, Last: -1}, func(c *command.Call) {
 			for _, name := range c.Args[1:] {
 				c.Signal(name)
 			}
 		}),
 	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService}, lapse)
+}
+
+// isBackground reports whether a command is one that the passing of time calls for.
+func isBackground(name []byte) bool {
+	return string(name) == sweepName || string(name) == wakeName || string(name) == lapseName
 }
 
 func internal(name string, args ...[]byte) [][]byte { return append([][]byte{[]byte(name)}, args...) }
@@ -72,7 +83,7 @@ func Within(patterns, args [][]byte) [][]byte {
 func (a *application) executeWithin(c *command.Call) error {
 	patterns := wire.NewReader(c.Args[1]).List(nil)
 	c.Args, c.MayUse = c.Args[2:], func(name []byte) bool {
-		return slices.ContainsFunc(patterns, func(pattern []byte) bool { return glob.Match(pattern, name) })
+		return slices.ContainsFunc(patterns, func(pattern []byte) bool { return glob.MatchMetered(c.Tx.Meter, pattern, name) })
 	}
 	return a.execute(c)
 }

@@ -20,14 +20,15 @@ func (r *replica) records() (n int) {
 	return n
 }
 
-// cost runs a command, and returns the bytes that it wrote plus its work.
+// cost runs a command, and returns the bytes that it wrote plus about the items that it handled.
 func (r *replica) cost(line string) int {
+	const unitsPerItem = 24
 	entry := r.entry
 	entry.Batches = [][]byte{r.batch(request(0, line))}
 	r.log = append(r.log, entry.Encode())
 	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
 	must(r.t, err)
-	return applied.WrittenBytes + int(applied.Work)
+	return applied.WrittenBytes + int(applied.Work/unitsPerItem)
 }
 
 func (r *replica) elements() (all []string) {
@@ -136,7 +137,7 @@ func TestWaitersCannotCopyWithoutBoundInOneLogEntry(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	var waiters []fsm.Request
-	for id := range 70 {
+	for id := range 30 {
 		waiters = append(waiters, request(uint64(id), "BLMOVE l l LEFT RIGHT 0"))
 	}
 	r.apply(r.batch(waiters...))
@@ -145,7 +146,7 @@ func TestWaitersCannotCopyWithoutBoundInOneLogEntry(t *testing.T) {
 		kinds[outcome.Kind]++
 		outcome.Reply.Close()
 	}
-	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[64 6]")
+	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[17 13]")
 }
 
 func TestAWaiterOnManyKeysRunsOnceForAFlush(t *testing.T) {

@@ -178,7 +178,7 @@ func TestScanVisitsEveryKeyOnce(t *testing.T) {
 
 func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 	t.Parallel()
-	r := newReplica(t)
+	r := newUnmeteredReplica(t)
 	appendMany(r, 0, command.LogEntryWork, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >")
 	const history, small = "XREADGROUP GROUP g w STREAMS s 0", "XREADGROUP GROUP g w COUNT 1 STREAMS s 0"
@@ -200,7 +200,7 @@ func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 func TestAListOfIDsIsLimitedByThePagesThatItVisits(t *testing.T) {
 	t.Parallel()
 	const entries = 10_000
-	r := newReplica(t)
+	r := newUnmeteredReplica(t)
 	appendMany(r, 0, entries, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w STREAMS s >")
 	var toAndFro []int
@@ -255,7 +255,7 @@ func TestEntriesDeletedFromTheMiddleGiveBackTheirSpace(t *testing.T) {
 
 func TestATransactionDescribesOnlySoManyConsumers(t *testing.T) {
 	t.Parallel()
-	r := newReplica(t)
+	r := newUnmeteredReplica(t)
 	lines := []string{"XGROUP CREATE s g 0 MKSTREAM"}
 	for i := range 1000 {
 		lines = append(lines, fmt.Sprint("XGROUP CREATECONSUMER s g ", i))
@@ -271,7 +271,7 @@ func TestATransactionDescribesOnlySoManyConsumers(t *testing.T) {
 
 func TestDeletingReferencesCountsThePagesOfEveryGroup(t *testing.T) {
 	t.Parallel()
-	r := newReplica(t)
+	r := newUnmeteredReplica(t)
 	appendMany(r, 0, 6400, "v")
 	var ids []int
 	for i := range 100 {

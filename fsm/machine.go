@@ -55,6 +55,8 @@ type Progress struct {
 	TimeMicros int64
 	// Waits counts the commands that have ever waited, and the offers made to them.
 	Waits uint64
+	// Skipped has the steps that were left out at the operator's word. It is never changed in place.
+	Skipped []StepID
 
 	outages outages
 }
@@ -73,7 +75,7 @@ func readProgress(tx *store.Tx) (Progress, error) {
 	if format := r.Uint(); format != stateFormat {
 		return Progress{}, fmt.Errorf("it has state format %d, and this build reads format %d: upgrade this node", format, stateFormat)
 	}
-	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint(), outages: readOutages(r)}
+	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint(), outages: readOutages(r), Skipped: readSkipped(tx)}
 	store.Check(r.Err())
 	return p, checkBehaviour(p.Behaviour)
 }
@@ -81,6 +83,9 @@ func readProgress(tx *store.Tx) (Progress, error) {
 // A Machine is one replica. One goroutine may call Apply, Load, Sequence and
 // Waiting; the other methods are safe from any.
 type Machine struct {
+	// ToSkip names steps that crashed, and are to be left out. Set it before the first Apply.
+	ToSkip []StepID
+
 	table   *command.Table
 	types   keyspace.Types
 	options store.Options

@@ -57,7 +57,7 @@ func (r *replica) letters() (all []string) {
 func (r *replica) refuses(line, cause string) {
 	r.t.Helper()
 	if reply := r.write(line); reply.Kind != client.Error || !strings.Contains(reply.Text, cause) {
-		r.t.Fatalf("%s got %s, want an error with %q", line, reply, cause)
+		r.t.Fatalf("%.200s got %.200s, want an error with %q", line, reply, cause)
 	}
 }
 

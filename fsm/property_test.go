@@ -8,6 +8,7 @@ import (
 
 	"quorill/fsm"
 	"quorill/fsm/fsmtest"
+	"quorill/fsm/keyspace"
 	"quorill/fsm/resp"
 	"quorill/jepsen/client"
 )
@@ -82,7 +83,7 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 		checkpoint := ""
 		for i, m := range script(g) {
 			plain.entry.TimeMicros, shaken.entry.TimeMicros, deaf.entry.TimeMicros = m.timeMicros, m.timeMicros, m.timeMicros
-			due, err := plain.Due(m.timeMicros)
+			due, err := plain.Due(m.timeMicros, keyspace.DefaultSweepWork)
 			must(t, err)
 			for _, c := range due {
 				m.requests = slices.Insert(m.requests, 0, fsm.Request{Commands: c})

@@ -261,16 +261,20 @@ func (a *application) take(r *round, w *waiter) {
 // rerun runs a waiter's command, and returns nil if it has stopped waiting.
 func (a *application) rerun(r *round, w *waiter, gate command.Gate) *command.Wait {
 	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.AllQueues
-	c := new(a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.spent() < command.MaxLogEntryWork))
+	c := new(a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.workRoom(false) > 0))
 	c.Woken = true
 	if c.Behaviour >= command.SafeDelivery {
 		c.Gate = gate
 	}
-	if refused := a.call(c); refused {
+	outer := a.beginStep(c.Args)
+	if a.skips() {
+		c.Out.Error(errSkipped.Error())
+	} else if refused := a.call(c); refused {
 		a.leave(w)
 	}
+	a.endStep(outer)
 	if counts {
-		a.Work += int64(len(w.keys) - 1)
+		a.items += int64(len(w.keys) - 1)
 	}
 	r.keys = append(r.keys, c.Signalled...)
 	switch {

@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"quorill/fsm"
+	"quorill/fsm/keyspace"
 )
 
 // pass moves the time on, and writes what the leader would. It returns the outcomes of waiters.
 func (r *replica) pass(millis int64) (served []string) {
 	r.entry.TimeMicros += 1000 * millis
 	for range 1000 {
-		writes, err := r.Due(r.entry.TimeMicros)
+		writes, err := r.Due(r.entry.TimeMicros, keyspace.DefaultSweepWork)
 		if must(r.t, err); len(writes) == 0 {
 			return served
 		}

@@ -6,6 +6,7 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
@@ -16,72 +17,52 @@ func Aborted(cause error) error {
 	return command.Errorf("EXECABORT Transaction discarded because of: %s", cause)
 }
 
-// transactions is an application's record of the EXECs in its log entry.
-//
-// A transaction that meets a limit half way must leave no trace, or LRANGE and then
-// DEL could lose a list. That is rare, so nothing is kept to undo it: the log entry
-// is spoilt, and is applied again with that transaction refused.
-type transactions struct {
-	begun    int
-	refusals map[int]refusal
-	spoilt   bool
-	// executed counts the log entry's commands so far.
-	executed int64
-	// readRoomBytes is what the present transaction's range reads may still reply.
-	readRoomBytes int
-}
-
-type refusal struct {
-	cause error
-	// work is what was wasted on the application that met it.
-	work int64
-}
-
-// waste is that of stopping now, in exec. A full stream may refuse many transactions in a
-// row, so a cheap refusal must leave the log entry room for others.
+// waste is that of dropping the attempt now, in exec. A full stream may refuse many
+// transactions in a row, so a cheap refusal must leave the log entry room for others.
 func (a *application) waste(exec *command.Call) int64 {
-	const commandWork, reloadWork = 8, 4
-	if exec.Behaviour < command.QueueService {
-		return command.MaxLogEntryWork
+	if a.meter == nil {
+		return a.estimatedWaste(exec)
 	}
-	return a.spent() + exec.Work + commandWork*a.executed + reloadWork*int64(len(a.waiters.byID))
+	return a.meter.Spent() + meter.Lookup*int64(len(a.waiters.byID)) // the waiters are loaded again
 }
 
-// abandon undoes what a spoilt application did outside its Tx. The alarms can
-// stay: the next one does the same to them, up to where this one stopped.
-func (a *application) abandon() {
-	for _, receipt := range a.Receipts {
-		for _, outcome := range receipt.Outcomes {
-			outcome.Reply.Close()
-		}
+// An exec is the arguments of the command that Exec returns.
+type exec struct {
+	token, steps []byte
+	replies      int
+}
+
+func parseExec(c *command.Call) exec {
+	return exec{token: c.Args[1], replies: int(wire.NewReader(c.Args[2]).Uint()), steps: c.Args[3]}
+}
+
+func (a *application) refuseTransaction(c *command.Call, r refusal) error {
+	e := parseExec(c)
+	a.executed++
+	c.Work += int64(e.replies) + r.work
+	if len(e.token) > 0 {
+		a.endWatch(c, e.token)
 	}
-	a.waiters = loadWaiters(a.tx.Base().Read())
+	return Aborted(r.cause)
 }
 
 func (a *application) transact(c *command.Call) error {
-	token, replies, steps := c.Args[1], int(wire.NewReader(c.Args[2]).Uint()), c.Args[3]
-	if c.Yields(min(int64(replies), command.WorkBudget)) {
+	e := parseExec(c)
+	if c.Yields(min(int64(e.replies), command.WorkBudget)) {
 		return nil
 	}
-	a.begun++
-	c.Work += int64(replies)
-	unbroken := len(token) == 0 || a.endWatch(c, token)
-	switch refusal := a.refusals[a.begun]; {
-	case refusal.cause != nil:
-		c.Work += refusal.work
-		return Aborted(refusal.cause)
-	case a.entry.DiskShort && a.grows(steps):
+	c.Work += int64(e.replies)
+	unbroken := len(e.token) == 0 || a.endWatch(c, e.token)
+	switch {
+	case a.entry.DiskShort && a.grows(e.steps):
 		return Aborted(errDiskShort)
 	case !unbroken:
 		c.Out.NullArray()
 		return nil
 	}
-	c.Out.Array(replies)
-	if err := a.runSteps(c, steps); err != nil {
-		if a.refusals == nil {
-			a.refusals = map[int]refusal{}
-		}
-		a.refusals[a.begun], a.spoilt = refusal{err, a.waste(c)}, true
+	c.Out.Array(e.replies)
+	if err := a.runSteps(c, e.steps); err != nil {
+		panic(abort{err, a.waste(c)})
 	}
 	return nil
 }
@@ -123,16 +104,19 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 		}
 		*c = a.newCall(db, args, exec.Reply, false)
 		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
+		a.present.args = args
 		err := a.execute(c)
 		exec.Work += c.Work
 		if _, limit := errors.AsType[command.LimitError](err); limit {
 			return err
-		} else if c.Yielded || c.Freed() > command.DiscardWork*command.WorkBudget+command.LogEntryWork {
+		} else if a.meter == nil && exceedsEstimate(c) {
 			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
 		} else if err != nil {
 			c.Out.Error(err.Error())
 		}
-		room -= c.Work
+		if a.meter == nil {
+			room -= c.Work
+		}
 		exec.Signalled, exec.Emptied = append(exec.Signalled, c.Signalled...), append(exec.Emptied, c.Emptied...)
 		exec.Published = append(exec.Published, c.Published...)
 	}
@@ -144,6 +128,7 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 func (a *application) readWithin(spec *command.Spec, c *command.Call) error {
 	reply := c.Reply
 	c.Reply, c.Out = nil, resp.NewStream(c.Out.Protocol, measured{reply, &a.readRoomBytes})
+	c.Out.Meter = a.meter
 	err := spec.Run(c)
 	if c.Out.Flush() != nil {
 		err = command.Limitf("ERR its reads would reply with more than the limit of %d bytes; read outside MULTI, or less at a time", command.TransactionReadBytes)
@@ -161,7 +146,8 @@ func (m measured) Write(b []byte) (int, error) {
 	if *m.roomBytes -= len(b); *m.roomBytes < 0 {
 		return 0, io.ErrShortBuffer
 	} else if !m.reply.Unheard {
-		m.reply.Out().Raw(b)
+		out := m.reply.Out()
+		out.Meter.Without(func() { out.Raw(b) })
 	}
 	return len(b), nil
 }

@@ -45,7 +45,8 @@ func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 	both(request(0, "RPUSH long"+strings.Repeat(" x", command.WorkBudget/2+1), "RPUSH wide "+strings.Repeat("v", command.TransactionReadBytes/30)))
 	wideReads := strings.Split(strings.Repeat("LRANGE wide 0 -1,", 30), ",")[:30]
 	for i, steps := range [][]string{
-		{"LRANGE long 0 -1", "LREM long 0 other"}, {"LPOS long other", "LPOS long other"}, wideReads, {"SET " + strings.Repeat("k", command.MaxNameBytes+1) + " v"},
+		append(slices.Repeat([]string{"LREM long 0 other"}, 50), "LRANGE long 0 -1"), slices.Repeat([]string{"LPOS long other"}, 50), wideReads,
+		{"SET " + strings.Repeat("k", command.MaxNameBytes+1) + " v"},
 	} {
 		both(request(1, "BLPOP before 0"))
 		steps = append(append([]string{"RPUSH during x"}, steps...), "DEL long wide")

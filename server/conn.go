@@ -226,7 +226,7 @@ func (c *conn) dispatch(args [][]byte) {
 	spec, err := c.admit(args)
 	queues := err == nil && c.transaction != nil && !spec.Is(command.Unqueued)
 	replicated := err == nil && spec.Run != nil
-	if err != nil || !queues && !spec.Is(command.Pipelined) && (!replicated || !c.run.takes(spec)) {
+	if err != nil || !queues && !spec.Is(command.Pipelined) && (!replicated || !c.run.takes(spec, args)) {
 		c.submit()
 	}
 	switch {

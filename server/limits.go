@@ -42,6 +42,9 @@ const (
 	// maxRunBytes ends a run of pipelined commands, so that one client's pipeline
 	// shares log entries with the others.
 	maxRunBytes = 256 << 10
+	// A read with more arguments never joins a run of writes. Outside the log it holds up
+	// nobody, and has no limit.
+	maxRidingArguments = 1024
 
 	// After a failure, the rest of a pipeline is refused for as long as it keeps
 	// coming, up to refusalTime.

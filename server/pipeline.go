@@ -29,8 +29,9 @@ type run struct {
 
 // takes lets small reads ride in the log among writes, which spares a mixed
 // pipeline a round trip at every turn.
-func (r *run) takes(spec *command.Spec) bool {
-	return len(r.Encoded) < maxRunBytes && (r.writes == spec.Is(command.Write) || r.writes && spec.Is(command.Fast))
+func (r *run) takes(spec *command.Spec, args [][]byte) bool {
+	isSmall := spec.Is(command.Fast) && len(args) <= maxRidingArguments
+	return len(r.Encoded) < maxRunBytes && (r.writes == spec.Is(command.Write) || r.writes && isSmall)
 }
 
 func (r *run) add(spec *command.Spec, args [][]byte, s session) {
@@ -63,7 +64,7 @@ func (c *conn) needUpgrade(to uint64) error {
 // addWrite adds one of the state machine's internal commands to the run.
 func (c *conn) addWrite(args [][]byte) {
 	write := &command.Spec{Flags: command.Write}
-	if !c.run.takes(write) {
+	if !c.run.takes(write, args) {
 		c.submit()
 	}
 	c.run.add(write, args, c.session)

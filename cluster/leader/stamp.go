@@ -8,6 +8,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/watch"
 	"quorill/fsm"
+	"quorill/fsm/command"
 )
 
 const (
@@ -32,7 +33,11 @@ func (r *Reign) stamp(e fsm.Entry) fsm.Entry {
 		e.DiskShort = e.DiskShort || p.member.Voter && p.last.DiskShort
 	}
 	r.probes.mu.Unlock()
-	e.Behaviour = max(1, r.Machine.Progress().Behaviour, supported)
+	progress := r.Machine.Progress()
+	e.Behaviour = max(1, progress.Behaviour, supported)
+	if progress.Behaviour >= command.SafeDelivery {
+		e.Skipped, e.AppliedIndex = progress.Skipped, progress.Index
+	}
 	return e
 }
 

@@ -15,11 +15,16 @@ import (
 func recoverCommand() *cobra.Command {
 	var dir string
 	var agreed, asJSON bool
+	var skip skipFlag
 	cmd := &cobra.Command{
 		Use: "recover --dir DIR", Short: "Make a new cluster of one stopped survivor, when the majority is lost for good", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			steps, err := skip.parse()
+			if err != nil {
+				return err
+			}
 			var survivor cluster.Survivor
-			err := cluster.Recover(dir, func(s cluster.Survivor) error {
+			err = cluster.Recover(dir, steps, func(s cluster.Survivor) error {
 				if survivor = s; agreed {
 					cmd.PrintErr(risks(s))
 					return nil
@@ -46,6 +51,7 @@ func recoverCommand() *cobra.Command {
 	cmd.Flags().StringVar(&dir, "dir", defaultDir, "the survivor's data `directory`")
 	cmd.Flags().BoolVar(&agreed, "yes", false, "do not ask")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	skip.addTo(cmd.Flags())
 	return cmd
 }
 

@@ -48,6 +48,7 @@ type serveOptions struct {
 	slowlogThreshold            time.Duration
 	maxRequestBytes             int
 	logLevel                    slog.Level
+	skip                        skipFlag
 }
 
 func serveCommand() *cobra.Command {
@@ -80,6 +81,7 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&o.secretFile, "secret-file", "", "`file` with the secret that all nodes share; needed off loopback")
 	f.IntVar(&o.maxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "the largest request, in `bytes`")
 	f.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
+	o.skip.addTo(f)
 	return cmd
 }
 
@@ -164,6 +166,9 @@ func (o *serveOptions) configs(log *slog.Logger) (node cluster.Config, clients s
 	}
 	if err == nil {
 		err = o.checkDiscovery()
+	}
+	if err == nil {
+		node.Skip, err = o.skip.parse()
 	}
 	if err == nil {
 		node.Peers, err = o.parsePeers()

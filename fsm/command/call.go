@@ -3,6 +3,7 @@ package command
 import (
 	"iter"
 
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 )
@@ -14,6 +15,9 @@ type Host interface {
 	DiskShort() bool
 	// Deadline adds a duration to a time, leaving out when the cluster may have been down.
 	Deadline(sinceMillis, forMillis int64) int64
+	// Step runs a part of a command that the operator can skip by itself if it crashes, and
+	// reports whether it ran. what describes it.
+	Step(what [][]byte, run func()) bool
 	// Waiting yields the commands that wait for a key, in no fixed order.
 	Waiting(Key) iter.Seq[[][]byte]
 }
@@ -113,7 +117,7 @@ func (c *Call) Affords(work int64, advice string) (bool, error) {
 // transaction it always may; inside one, a read that stops undoes the transaction.
 func (c *Call) Spend(work int64) bool {
 	c.Work += work
-	return !c.InTransaction || !c.Yields(c.Work)
+	return !c.InTransaction || c.Behaviour >= SafeDelivery || !c.Yields(c.Work)
 }
 
 // FreeingWork is what the deletes in a Tx count for.
@@ -132,17 +136,32 @@ func (c *Call) Needs(behaviour uint64) error {
 	return nil
 }
 
+// IfHeard runs the part of a reply that only a replica which sends it needs, such as loading
+// so many stored items. Each counts the same on all replicas. The Reply's allowance bounds
+// what they may load.
+func (c *Call) IfHeard(items int64, write func()) {
+	const itemWork = 2 * meter.Step
+	c.Tx.Meter.Charge(int(items) * itemWork)
+	if !c.Reply.Unheard {
+		c.Tx.Meter.Without(write)
+	}
+}
+
 // WriteStored writes the record under key, of sizeBytes, as a string. In the log
 // it is loaded only as the client reads, unless it fits the reply's allowance.
 func (c *Call) WriteStored(key []byte, sizeBytes int) {
-	switch {
-	case c.Reply != nil && c.Reply.Unheard:
-	case c.Reply == nil || c.Reply.Fits(sizeBytes):
+	if c.Reply == nil {
 		c.Out.Bulk(c.Tx.Fetch(key))
-	default:
+		return
+	}
+	c.IfHeard(1, func() {
+		if c.Reply.Fits(sizeBytes) {
+			c.Out.Bulk(c.Tx.Fetch(key))
+			return
+		}
 		ref := c.Tx.Ref(key)
 		c.Reply.Defer(c.Tx, func(out *resp.Writer) { out.Bulk(ref.Load()) })
-	}
+	})
 }
 
 // Key returns the named key in the call's database.

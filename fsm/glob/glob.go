@@ -1,37 +1,53 @@
 // Package glob matches Redis's patterns: *, ?, [ae], [^a], [a-c] and \x.
 package glob
 
+import "quorill/fsm/meter"
+
 // Match reports whether pattern matches all of text. It goes back only to the
 // latest star, so no pattern takes exponential time.
-func Match[P, T ~string | ~[]byte](pattern P, text T) bool {
+func Match[P, T ~string | ~[]byte](pattern P, text T) bool { return MatchMetered(nil, pattern, text) }
+
+// MatchMetered is Match for a pattern and a text that a client may both have made long.
+func MatchMetered[P, T ~string | ~[]byte](m *meter.Meter, pattern P, text T) bool {
 	if len(text) == 0 {
 		// Redis matches the empty name only with these two patterns.
 		return len(pattern) == 0 || string(pattern) == "*"
 	}
-	p, t := 0, 0
+	p, t, compared := 0, 0, 0
 	afterStar, starText := -1, 0
 	for t < len(text) {
+		if compared >= meter.ComparisonsPerUnit {
+			m.Charge(compared / meter.ComparisonsPerUnit)
+			compared = 0
+		}
 		if p < len(pattern) && pattern[p] == '*' {
 			p++
+			compared++
 			afterStar, starText = p, t
 			continue
 		}
 		if p < len(pattern) {
-			if width, ok := matchByte(pattern[p:], text[t]); ok {
+			width, ok := matchByte(pattern[p:], text[t])
+			compared += width
+			if ok {
 				p += width
 				t++
 				continue
 			}
 		}
 		if afterStar < 0 {
+			m.Charge(compared / meter.ComparisonsPerUnit)
 			return false
 		}
 		starText++
+		compared++
 		p, t = afterStar, starText
 	}
 	for p < len(pattern) && pattern[p] == '*' {
 		p++
+		compared++
 	}
+	m.Charge(compared / meter.ComparisonsPerUnit)
 	return p == len(pattern)
 }
 

@@ -31,7 +31,7 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 		if visited, last = visited+1, key.Cursor; !c.Spend(1) {
 			break
 		}
-		if !glob.Match(s.pattern, key.Name) || s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
+		if !glob.MatchMetered(c.Tx.Meter, s.pattern, key.Name) || s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
 			continue
 		}
 		if s.stopsAtExpired && key.Expired(c.NowMillis()) {

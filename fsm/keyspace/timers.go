@@ -11,8 +11,12 @@ import (
 )
 
 const (
-	// sweepWork bounds one sweep, which holds up all other writes.
-	sweepWork = 4096
+	// DefaultSweepWork, in the meter's units, is for a sweep that a read waits for.
+	DefaultSweepWork = 100_000
+	// The types count their own steps in items, each of which costs about so many units.
+	unitsPerItem = 32
+	// unmeteredSweepItems bounds a sweep in a log entry that has no meter.
+	unmeteredSweepItems = 4096
 	// A sweep looks this far ahead for the next timer. Further on there could be
 	// any number of deleted ones to step over.
 	sweepAheadMillis = 10_000
@@ -71,6 +75,9 @@ func (db DB) addTimer(n *counters, t timer, record []byte) {
 }
 
 func (db DB) removeTimer(n *counters, t timer) {
+	if db.tx.Meter != nil && t.kind != expiryTimer && db.tx.Get(db.timerKey(t)) == nil {
+		return // it was skipped, and its owner does not know
+	}
 	n.timers--
 	db.tx.Delete(db.timerKey(t))
 }
@@ -148,50 +155,108 @@ type storedTimer struct {
 	record []byte
 }
 
-// dueTimers returns a sweep's worth of timers, and a floor for the others.
-func (db DB) dueTimers(nowMillis uint64) (due []storedTimer, floor timer) {
-	floor = timer{dueMillis: nowMillis + sweepAheadMillis}
+// dueTimers returns up to so many timers, and a floor for the others.
+func (db DB) dueTimers(nowMillis uint64, most int) (due []storedTimer, floor timer) {
+	const maxTimerBytes = 1 << 20
+	floor, sizeBytes := timer{dueMillis: nowMillis + sweepAheadMillis}, 0
 	for key, record := range db.tx.Scan(db.timerKey(db.counters().floor), db.timerKey(floor)) {
 		t := db.timerOf(key)
-		if t.dueMillis > nowMillis || len(due) == sweepWork {
+		if t.dueMillis > nowMillis || len(due) == most || sizeBytes > maxTimerBytes && db.tx.Meter != nil {
 			return due, t
 		}
 		due = append(due, storedTimer{t, bytes.Clone(record)})
+		sizeBytes += len(record)
 	}
 	return due, floor
 }
 
-// Sweep runs the earliest of the timers that are due in the call's database.
-func (types Types) Sweep(c *command.Call) {
-	db, tended := Of(c), int64(0)
+// A sweep runs due timers until it has done enough. It holds up all other writes meanwhile.
+type sweep struct {
+	types Types
+	call  *command.Call
+	// It stops when the meter shows until. With no meter it counts items.
+	until, items int64
+}
+
+// room returns how many more items the sweep may handle.
+func (s *sweep) room() int64 {
+	if m := s.call.Tx.Meter; m != nil {
+		return (s.until - m.Spent()) / unitsPerItem
+	}
+	return unmeteredSweepItems - s.items
+}
+
+// mustWait reports whether a timer has to be left to a later sweep.
+func (s *sweep) mustWait(t timer) bool {
+	c := s.call
+	if c.Tx.Meter != nil {
+		return s.room() <= 0 || t.kind == choreTimer && c.InTransaction
+	}
+	return t.kind != expiryTimer && (s.room() <= 0 || c.Freed() >= command.LogEntryWork || t.kind == choreTimer && c.InTransaction)
+}
+
+func (s *sweep) fire(t storedTimer) {
+	c, db := s.call, Of(s.call)
+	if t.kind == expiryTimer {
+		s.types.Expire(c, [][]byte{t.record[1:]})
+		return
+	}
+	db.discardTimer(t.timer)
+	v := Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
+	switch t.kind {
+	case dropTimer:
+		s.types[v.Type].Drop(c.Tx, v)
+	case choreTimer:
+		s.items += s.types[v.Type].Chore(c, v, t.part, t.record[1:], s.room())
+	default:
+		s.items += s.types[v.Type].Tend(c, v, s.room())
+	}
+}
+
+// skip is for a timer that crashed. Left in place, it would crash the next sweep too.
+func (s *sweep) skip(t storedTimer) {
+	db := Of(s.call)
+	if name := t.record[1:]; t.kind == expiryTimer {
+		Persist(s.call, name, db.Lookup(name))
+		return
+	}
+	db.discardTimer(t.timer)
+}
+
+func (db DB) discardTimer(t timer) {
+	n := db.counters()
+	db.removeTimer(&n, t)
+	db.setCounters(n)
+}
+
+// describe gives the kind of timer, and the key or the group that it is for.
+func (t storedTimer) describe() [][]byte {
+	kind := [...]string{expiryTimer: "(expiry)", alarmTimer: "(forgetting IDMP tokens)", dropTimer: "(freeing a key)", choreTimer: "(a stream's timer)"}[t.kind]
+	return [][]byte{[]byte(kind), t.record[1:]}
+}
+
+// Sweep runs the earliest of the timers that are due in the call's database, until it has
+// done about so much work.
+func (types Types) Sweep(c *command.Call, work int64) {
+	db := Of(c)
 	if !db.Due(c.NowMillis()) {
 		return
 	}
-	due, floor := db.dueTimers(uint64(max(0, c.NowMillis())))
+	s := sweep{types: types, call: c, until: c.Tx.Meter.Spent() + work}
+	due, floor := db.dueTimers(uint64(max(0, c.NowMillis())), int(max(1, s.room())))
 	db.moveFloor(floor, true)
+	s.until = c.Tx.Meter.Spent() + work // long names must not leave it without room for any
 	for _, t := range due {
-		if t.kind == expiryTimer {
-			types.Expire(c, [][]byte{t.record[1:]})
-			continue
-		}
-		if tended >= sweepWork || c.Freed() >= command.LogEntryWork || t.kind == choreTimer && c.InTransaction {
+		switch {
+		case s.mustWait(t.timer):
 			db.moveFloor(t.timer, false)
-			continue
-		} else if t.kind == choreTimer && c.Tx.Get(db.timerKey(t.timer)) == nil {
-			continue // an earlier chore has moved it
-		}
-		n, v := db.counters(), Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
-		db.removeTimer(&n, t.timer)
-		switch db.setCounters(n); t.kind {
-		case dropTimer:
-			types[v.Type].Drop(c.Tx, v)
-		case choreTimer:
-			tended += types[v.Type].Chore(c, v, t.part, t.record[1:], sweepWork-tended)
-		default:
-			tended += types[v.Type].Tend(c, v, sweepWork-tended)
+		case t.kind == choreTimer && c.Tx.Get(db.timerKey(t.timer)) == nil:
+			// An earlier chore has moved it.
+		case !c.Host.Step(t.describe(), func() { s.fire(t) }):
+			s.skip(t)
 		}
 	}
-	c.Work += int64(len(due)) + tended
+	c.Work += int64(len(due)) + s.items
 }
 
 func (db DB) moveFloor(to timer, mayRise bool) {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
@@ -66,6 +67,7 @@ func (l *list) storePage(p *page) {
 }
 
 func (l *list) pageAt(position int64) *page {
+	l.tx.Meter.Charge(meter.Step)
 	number := position >> pageBits
 	if p := l.pages[0]; p != nil && p.number == number {
 		return p

@@ -9,9 +9,16 @@ import (
 // writeRun writes n elements, going inwards from a side and starting at a position.
 // It must come before any change to the list.
 func (l *list) writeRun(c *command.Call, s side, from, n int64) {
-	if c.Reply != nil && c.Reply.Unheard {
+	if c.Reply == nil {
+		l.loadRun(c, s, from, n)
 		return
 	}
+	// On a copy, so that the list holds the same pages afterwards on every replica.
+	reader := *l
+	c.IfHeard(n, func() { reader.loadRun(c, s, from, n) })
+}
+
+func (l *list) loadRun(c *command.Call, s side, from, n int64) {
 	for ; n > 0 && !c.Out.Failed(); from, n = from+int64(s), n-1 {
 		e := l.at(from)
 		if c.Reply != nil && !c.Reply.Fits(e.sizeBytes) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/tidwall/redcon"
+
+	"quorill/fsm/meter"
 )
 
 // Protocol is the version that a connection chose with HELLO.
@@ -24,6 +26,8 @@ const spillBytes = 64 << 10
 // A Writer encodes replies. The zero value keeps them, in RESP2.
 type Writer struct {
 	Protocol Protocol
+	// Meter, unless nil, is charged for all that is written.
+	Meter *meter.Meter
 
 	buf  []byte
 	sink io.Writer
@@ -67,7 +71,12 @@ func (w *Writer) send(b []byte) {
 	}
 }
 
+func (w *Writer) charge(sizeBytes int) {
+	w.Meter.Charge(sizeBytes/meter.ReplyBytesPerUnit + meter.Step)
+}
+
 func (w *Writer) set(buf []byte) {
+	w.charge(len(buf) - len(w.buf))
 	w.buf = buf
 	if w.sink != nil && len(buf) >= spillBytes {
 		w.send(buf)
@@ -85,6 +94,7 @@ func (w *Writer) Raw(b []byte) {
 		w.set(append(w.buf, b...))
 		return
 	}
+	w.charge(len(b))
 	w.send(w.buf)
 	w.Reset()
 	w.send(b)

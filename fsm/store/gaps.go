@@ -6,6 +6,8 @@ import (
 	"sort"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"quorill/fsm/meter"
 )
 
 const (
@@ -95,6 +97,8 @@ func (tx *Tx) First(from, to []byte) (key, value []byte) {
 		to = key
 	}
 	s.passed(from, to)
+	tx.Meter.Charge(meter.Seek)
+	tx.chargeFound(key, value)
 	return key, value
 }
 
@@ -117,5 +121,7 @@ func (tx *Tx) Last(from, to []byte) (key, value []byte) {
 		from = Key(key).With(0)
 	}
 	s.passed(from, to)
+	tx.Meter.Charge(meter.Seek)
+	tx.chargeFound(key, value)
 	return key, value
 }

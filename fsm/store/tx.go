@@ -6,6 +6,8 @@ import (
 	"maps"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"quorill/fsm/meter"
 )
 
 // Every range delete slows all reads until the next flush, so Clear deletes up
@@ -40,6 +42,9 @@ type Tx struct {
 	// RangeDeletes counts those made so far, which are costly, and Discards the records
 	// that were freed one by one.
 	RangeDeletes, Discards int
+	// Meter, unless nil, is charged for all that the Tx does. It has paid for so many slots.
+	Meter     *meter.Meter
+	paidSlots int
 }
 
 // A slot holds a key's value. Whether the key exists is always true in the batch
@@ -50,6 +55,9 @@ type slot struct {
 	unwritten bool
 	// usedIn is the number of the last Tx that used it.
 	usedIn uint64
+	// These are the last that paid to keep it, and to write it with up to paidBytes.
+	paidIn, writtenIn uint64
+	paidBytes         int
 }
 
 // A Memo is a decoded value, with the name by which it was found.
@@ -81,9 +89,10 @@ func (tx *Tx) bequeath() {
 	tx.db.inherited = tx.slots
 }
 
-func (tx *Tx) remember(key, value []byte) {
+func (tx *Tx) remember(key, value []byte) *slot {
 	s := &slot{key: string(key), value: value, usedIn: tx.db.transactions}
 	tx.slots[s.key], tx.holdsLarge = s, tx.holdsLarge || len(value) > maxInheritedBytes
+	return s
 }
 
 // Commit makes the changes visible, and returns their size.
@@ -124,36 +133,48 @@ func (tx *Tx) End() {
 // Get returns the value of a small record, and remembers it. The caller may
 // change the value in place if it then calls Set.
 func (tx *Tx) Get(key []byte) []byte {
-	if s := tx.slots[string(key)]; s != nil {
-		s.usedIn = tx.db.transactions
-		return s.value
+	if tx.slots == nil {
+		return get(tx.reader, key)
 	}
-	value := get(tx.reader, key)
-	if tx.slots != nil {
-		tx.remember(key, value)
+	s := tx.slots[string(key)]
+	if s == nil {
+		s = tx.remember(key, get(tx.reader, key))
 	}
-	return value
+	s.usedIn = tx.db.transactions
+	tx.chargeRead(s, key, s.value)
+	tx.markPaid(s)
+	return s.value
 }
 
 // Fetch is Get for values that are too large or too many to remember.
-func (tx *Tx) Fetch(key []byte) []byte {
-	if s := tx.slots[string(key)]; s != nil {
-		return s.value
+func (tx *Tx) Fetch(key []byte) (value []byte) {
+	s := tx.slots[string(key)]
+	if s != nil {
+		value = s.value
+	} else {
+		value = get(tx.reader, key)
 	}
-	return get(tx.reader, key)
+	tx.chargeRead(s, key, value)
+	return value
 }
 
 // Set stores value, and keeps its memory.
 func (tx *Tx) Set(key, value []byte) {
-	if s := tx.slots[string(key)]; s != nil && s.value != nil {
+	s := tx.slots[string(key)]
+	existed := s != nil && s.value != nil
+	if s == nil {
+		s = tx.remember(key, value)
+	}
+	s.value, s.usedIn = value, tx.db.transactions
+	tx.holdsLarge = tx.holdsLarge || len(value) > maxInheritedBytes
+	tx.chargeWrite(s)
+	if existed {
 		if !s.unwritten {
 			tx.unwritten = append(tx.unwritten, s)
 		}
-		s.value, s.unwritten, s.usedIn = value, true, tx.db.transactions
-		tx.holdsLarge = tx.holdsLarge || len(value) > maxInheritedBytes
+		s.unwritten = true
 		return
 	}
-	tx.remember(key, value)
 	tx.gaps = tx.gaps.fill(key)
 	op := tx.batch.SetDeferred(len(key), len(value))
 	copy(op.Key, key)
@@ -174,11 +195,12 @@ func (tx *Tx) Delete(key []byte) {
 	op := tx.batch.DeleteDeferred(len(key))
 	copy(op.Key, key)
 	Check(op.Finish())
-	if s := tx.slots[string(key)]; s != nil {
-		s.value, s.unwritten = nil, false
-	} else {
-		tx.remember(key, nil)
+	s := tx.slots[string(key)]
+	if s == nil {
+		s = tx.remember(key, nil)
 	}
+	s.value, s.unwritten = nil, false
+	tx.chargeWrite(s)
 }
 
 // Discard is Delete for a record of sizeBytes whose space must come back even if
@@ -221,6 +243,7 @@ func (tx *Tx) Clear(from, to []byte) {
 
 // DeleteRange removes the keys in [from, to) without reading them.
 func (tx *Tx) DeleteRange(from, to []byte) {
+	tx.Meter.Charge(meter.RangeDelete + tx.paidSlots/4*meter.Step) // it looks at every slot
 	Check(tx.batch.DeleteRange(from, to, nil))
 	tx.RangeDeletes++
 	tx.cleared = append(tx.cleared, keyRange{from: from, to: to, maxBytes: unknownBytes})
@@ -235,7 +258,15 @@ func (tx *Tx) DeleteRange(from, to []byte) {
 // Scan yields the keys in [from, to) in order, with their values. Both are valid
 // only until the next step.
 func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
-	return tx.walk(from, to, (*pebble.Iterator).First)
+	return func(yield func(key, value []byte) bool) {
+		tx.Meter.Charge(meter.Seek)
+		for key, value := range tx.walk(from, to, (*pebble.Iterator).First) {
+			tx.chargeFound(key, value)
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 func (tx *Tx) walk(from, to []byte, start func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {

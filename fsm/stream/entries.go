@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
@@ -54,7 +55,7 @@ func (e entry) large() bool { return e.bodyBytes > maxInlineBodyBytes }
 
 func (e entry) tally() tally { return tally{1, idBytes + int64(e.bodyBytes)} }
 
-func decodePage(p page) *entryPage {
+func (s *stream) decodePage(p page) *entryPage {
 	d := &entryPage{page: p}
 	if p.data == nil {
 		return d
@@ -72,6 +73,7 @@ func decodePage(p page) *entryPage {
 		d.entries = append(d.entries, e)
 	}
 	store.Check(r.Err())
+	s.tx.Meter.Charge(len(d.entries) / 2 * meter.Step)
 	return d
 }
 
@@ -82,8 +84,9 @@ func (p *entryPage) search(id entryID) (at int, exact bool) {
 
 // pageHolding returns the page where id is or would be.
 func (s *stream) pageHolding(id entryID) *entryPage {
+	s.tx.Meter.Charge(meter.Step)
 	if p := s.recent; p == nil || id.less(p.from) || p.sealed && p.last.less(id) {
-		s.recent = decodePage(s.entries.holding(id))
+		s.recent = s.decodePage(s.entries.holding(id))
 		s.recent.from = s.recent.lowestOr(id)
 	}
 	return s.recent
@@ -210,7 +213,7 @@ func (s *stream) descending(ids span) iter.Seq[entry] {
 			if !found {
 				return
 			}
-			p = decodePage(previous)
+			p = s.decodePage(previous)
 		}
 	}
 }

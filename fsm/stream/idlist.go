@@ -23,12 +23,15 @@ type paged interface {
 }
 
 // affordsIDs is Call.Affords for a command that visits ids, in that order, in each of
-// some runs of pages. What it costs depends on how often it must change pages.
+// some runs of pages. Behaviour version 3 has no meter, and estimates the changes of page.
 func affordsIDs(c *command.Call, ids []entryID, runs ...paged) (bool, error) {
 	if len(ids) <= fewIDs && !c.InTransaction || c.Behaviour < command.QueueService {
 		return true, nil
 	}
 	work := int64(len(ids))
+	if c.Behaviour >= command.SafeDelivery {
+		return c.Affords(work, "give fewer IDs at a time")
+	}
 	for _, run := range runs {
 		if work <= c.WorkRoom {
 			work = max(work, turningWork(run, ids, c.WorkRoom))
@@ -39,7 +42,7 @@ func affordsIDs(c *command.Call, ids []entryID, runs ...paged) (bool, error) {
 
 // affordsIDs is for a command that looks up each ID in every group.
 func (gs groupSet) affordsIDs(c *command.Call, ids []entryID) (bool, error) {
-	if len(ids)*len(gs) <= fewIDs && !c.InTransaction || c.Behaviour < command.QueueService {
+	if len(ids)*len(gs) <= fewIDs && !c.InTransaction || c.Behaviour != command.QueueService {
 		return true, nil
 	}
 	work := int64(0)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
@@ -54,6 +55,7 @@ func (s *idSet) lastID(data []byte) entryID { return fixedID(data[len(data)-s.re
 // seek loads id's page into recent, and returns the offset of the first record
 // at or above id.
 func (s *idSet) seek(id entryID) (offset int, exact bool) {
+	s.pages.tx.Meter.Charge(meter.Step)
 	if !s.recent.covers(id) {
 		if s.recent, s.other = s.other, s.recent; !s.recent.covers(id) {
 			s.load(id)

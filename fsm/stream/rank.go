@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
@@ -86,6 +87,7 @@ func (h *holes) key(level int, page uint64) store.Key {
 func holeSlot(level int, page uint64) uint64 { return page >> (holeFanoutBits * level) % holeFanout }
 
 func (h *holes) node(level int, page uint64) (node holeNode) {
+	h.tx.Meter.Charge(holeFanout / 8 * meter.Step)
 	r := wire.NewReader(h.tx.Get(h.key(level, page)))
 	for r.More() {
 		slot := r.Uint() % holeFanout

@@ -107,8 +107,11 @@ func (l *entryList) heldBytes() int { return l.earlierBytes + l.encoded.Len() }
 
 func (l *entryList) add(s *stream, e entry, h *history) {
 	l.n++
+	l.call.IfHeard(1, func() { l.hold(s, e, h) })
+}
+
+func (l *entryList) hold(s *stream, e entry, h *history) {
 	switch {
-	case l.call.Reply.Unheard:
 	case l.deferred == nil && l.call.Reply.Fits(l.heldBytes()+int(e.bodyBytes)):
 		h.writeWith(&l.encoded, e.id, s.body(e))
 	case s.ownRecord(e) != nil:
@@ -123,21 +126,23 @@ func (l *entryList) add(s *stream, e entry, h *history) {
 
 func (l *entryList) addDeleted(id entryID) {
 	l.n++
-	switch {
-	case l.call.Reply.Unheard:
-	case l.deferred == nil:
-		writeEntry(&l.encoded, id, nil)
-	default:
-		l.deferred = append(l.deferred, storedEntry{id: id})
-	}
+	l.call.IfHeard(1, func() {
+		if l.deferred == nil {
+			writeEntry(&l.encoded, id, nil)
+		} else {
+			l.deferred = append(l.deferred, storedEntry{id: id})
+		}
+	})
 }
 
 func (l *entryList) write() {
 	l.call.Out.Array(int(l.n))
-	l.call.Out.Raw(l.encoded.Take())
-	if deferred := l.deferred; deferred != nil {
-		l.call.Reply.Defer(l.call.Tx, func(out *resp.Writer) { writeStored(out, deferred) })
-	}
+	l.call.IfHeard(0, func() {
+		l.call.Out.Raw(l.encoded.Take())
+		if deferred := l.deferred; deferred != nil {
+			l.call.Reply.Defer(l.call.Tx, func(out *resp.Writer) { writeStored(out, deferred) })
+		}
+	})
 }
 
 func writeStored(out *resp.Writer, entries []storedEntry) {

@@ -1,0 +1,96 @@
+// Package meter counts the work of applying a log entry. The store, the containers on it,
+// the reply writer and pattern matching charge it, so a command's handler need not.
+//
+// The units are logical: they depend on the log and the state, never on caches or on whether
+// a replica sends the reply. So all replicas stop a command at the same point. On a small
+// machine a unit takes about a tenth of a microsecond.
+package meter
+
+import "math"
+
+// Budget is the most work that one command or transaction may do. Every other write waits
+// while it runs.
+const Budget = 6_000_000
+
+// The prices. Those of bytes also keep what one command holds in memory well below 512 MB.
+const (
+	// Step is for a small thing done in memory, such as using a record or a page again.
+	Step = 1
+	// Lookup and Write are for a record's first use in a log entry.
+	Lookup, Write = 14, 12
+	// Seek is for starting an ordered search.
+	Seek = 40
+	// RangeDelete is high because each slows all reads until the next flush.
+	RangeDelete = 20_000
+
+	ReadBytesPerUnit    = 32
+	WrittenBytesPerUnit = 16
+	ReusedBytesPerUnit  = 2048
+	ReplyBytesPerUnit   = 8
+	// ComparisonsPerUnit is for the bytes of a pattern that are tried against a name.
+	ComparisonsPerUnit = 16
+)
+
+// Exhausted is the value of the panic that ends a command at its limit. Whoever set the
+// limit recovers it, and discards what the command did.
+type Exhausted struct{}
+
+// A Meter is for one goroutine. A nil Meter counts nothing.
+type Meter struct {
+	spent, limit int64
+	paused       bool
+}
+
+// New returns a meter with no limit.
+func New() *Meter { return &Meter{limit: math.MaxInt64} }
+
+// Charge counts work, and panics with Exhausted if that passes the limit.
+func (m *Meter) Charge(units int) {
+	if !m.IsRunning() {
+		return
+	}
+	m.spent += int64(units)
+	if m.spent > m.limit {
+		panic(Exhausted{})
+	}
+}
+
+// IsRunning reports whether Charge counts.
+func (m *Meter) IsRunning() bool { return m != nil && !m.paused }
+
+// Spent returns all the work so far.
+func (m *Meter) Spent() int64 {
+	if m == nil {
+		return 0
+	}
+	return m.spent
+}
+
+// IsExhausted reports whether the limit has been passed.
+func (m *Meter) IsExhausted() bool { return m != nil && m.spent > m.limit }
+
+// Limit allows one more Budget, until Unlimit.
+func (m *Meter) Limit() {
+	if m != nil {
+		m.limit = m.spent + Budget
+	}
+}
+
+// Unlimit goes on counting, with no limit.
+func (m *Meter) Unlimit() {
+	if m != nil {
+		m.limit = math.MaxInt64
+	}
+}
+
+// Without runs work that only some replicas do. It must leave nothing behind, such as a
+// cached page, that changes what later work is charged.
+func (m *Meter) Without(work func()) {
+	if !m.IsRunning() {
+		work()
+		return
+	}
+	m.paused = true
+	defer func() { m.paused = false }()
+	work()
+}
