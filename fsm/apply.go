@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"errors"
 	"fmt"
 
 	"quorill/fsm/command"
@@ -45,7 +46,7 @@ const (
 	// TimedOut answers a TimeOut: there was nothing to take.
 	TimedOut
 	// Contested answers a TimeOut that came while the command might yet take something. It
-	// goes on waiting, and the TimeOut is to be sent again.
+	// goes on waiting, and the TimeOut is to be sent again with Offer.
 	Contested
 )
 
@@ -58,7 +59,7 @@ func (k OutcomeKind) HasReply() bool {
 }
 
 // HasOffer reports whether an outcome of this kind sets Outcome.Offer.
-func (k OutcomeKind) HasOffer() bool { return k == Offered || k == Held }
+func (k OutcomeKind) HasOffer() bool { return k == Offered || k == Held || k == Contested }
 
 // An Outcome is news of one request. Its receiver must close Reply.
 type Outcome struct {
@@ -118,6 +119,7 @@ type application struct {
 	args       [][]byte
 	current    command.Call
 	gate       reservingGate
+	holdLimit  holdLimit
 	// replies has all that were made, to be closed if the attempt is dropped.
 	replies []*command.Reply
 	// readRoomBytes is what the present transaction's range reads may still reply.
@@ -177,9 +179,7 @@ func (a *application) attempt(index uint64) (retry bool, err error) {
 			keyspace.DropStaleWatches(a.tx, a.next.TimeMicros/1000)
 		})
 	}
-	if len(a.entry.Live) > 0 {
-		a.forgetEndedOrigins()
-	}
+	a.forgetEndedOrigins()
 	for _, encoded := range a.entry.Batches {
 		batch, err := decodeBatch(encoded)
 		if err != nil {
@@ -258,15 +258,17 @@ func (a *application) runCommand(origin Origin, r Request, outcome *Outcome) (fi
 	if a.skips() {
 		c.Out.Error(errSkipped.Error())
 		return true, nil
-	} else if a.holds(r, a.args) {
-		outcome.Kind, outcome.Offer = Held, a.holdLimit(r)
-		return false, nil
 	}
+	a.holdLimit = a.holdLimitOf(r, outcome.Ran == 0)
 	a.gate = reservingGate{offers: &a.waiters.offers, seen: r.Seen}
 	if c.Behaviour >= command.SafeDelivery {
 		c.Gate = &a.gate
 	}
 	a.call(c)
+	if c.Held {
+		outcome.Kind, outcome.Offer = Held, a.holdLimit.shown
+		return false, nil
+	}
 	// Even a command that did nothing may have met expired keys.
 	a.serveWaiters(c.Effects)
 	if c.Yielded && outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
@@ -340,7 +342,10 @@ func (a *application) call(c *command.Call) (refused bool) {
 func (a *application) refuse(c *command.Call, r refusal) error {
 	a.wasted += r.work
 	a.largest = max(a.largest, r.work)
-	if string(c.Args[0]) == execName {
+	if errors.Is(r.cause, errHeld) {
+		c.Held = true
+		return nil
+	} else if string(c.Args[0]) == execName {
 		return a.refuseTransaction(c, r)
 	}
 	return r.cause
@@ -380,6 +385,9 @@ func (a *application) execute(c *command.Call) error {
 		return nil
 	case spec.Name == execName:
 		return a.transact(c)
+	case a.isHeld(spec, c):
+		c.Held = true
+		return nil
 	}
 	if keyspace.Of(c).Due(c.NowMillis()) {
 		a.types.Expire(c, spec.KeysOf(c.Args))

@@ -80,7 +80,7 @@ func (m *Machine) Due(nowMicros, work int64) (writes []Commands, err error) {
 				c.Add(internal(wakeName, []byte(key.Name)))
 			}
 		}
-		if db == 0 && offers != nil && isOverdue(offers.firstMillis, nowMicros/1000) {
+		if db == 0 && offers != nil && offers.dueMillis <= nowMicros/1000 {
 			c.Add(internal(lapseName))
 		}
 		if c.Encoded != nil {
@@ -108,7 +108,7 @@ func (m *Machine) DueMillis(exact bool) (millis int64, err error) {
 		}
 	}
 	if offers := m.offerSummary.Load(); offers != nil {
-		millis = min(millis, offers.firstMillis+offerLifeMillis)
+		millis = min(millis, offers.dueMillis)
 	}
 	m.alarms.mu.Lock()
 	defer m.alarms.mu.Unlock()

@@ -30,9 +30,9 @@ type Entry struct {
 	ReleaseAll bool
 	// Gone lists origins whose waiters must take nothing more.
 	Gone []Origin
-	// Live, unless empty, lists every origin that can still send a batch.
-	Live []Origin
-	// Skipped has the steps that the leader had skipped up to AppliedIndex. These and Live
+	// Ended lists origins that can never send another batch.
+	Ended []Origin
+	// Skipped has the steps that the leader had skipped up to AppliedIndex. These and Ended
 	// may be set only once the behaviour version is command.SafeDelivery.
 	Skipped      []StepID
 	AppliedIndex uint64
@@ -78,7 +78,7 @@ type Request struct {
 	ID uint64
 	// Seniority is the place in line of a command that waited before, or zero.
 	Seniority uint64
-	// Offer is from the Offered outcome that this accepts, or from a Held one.
+	// Offer is from the Offered outcome that this accepts, or from a Held or Contested one.
 	Offer uint64
 	// Seen is for a last command that may block. Its client was there after these were read,
 	// so it needs no offer to take what they cover.
@@ -196,10 +196,10 @@ func (e Entry) Encode() []byte {
 	b = wire.AppendBool(wire.AppendBool(b, e.DiskShort), e.ReleaseAll)
 	b = appendOrigins(b, e.Gone)
 	b = wire.AppendList(b, e.Batches)
-	if len(e.Live) == 0 && e.AppliedIndex == 0 {
+	if len(e.Ended) == 0 && e.AppliedIndex == 0 {
 		return b
 	}
-	b = appendOrigins(b, e.Live)
+	b = appendOrigins(b, e.Ended)
 	b = wire.AppendUint(b, e.AppliedIndex)
 	return appendStepIDs(b, e.Skipped)
 }
@@ -231,7 +231,7 @@ func decodeEntry(data []byte) (Entry, error) {
 	e.Gone = readOrigins(r)
 	e.Batches = r.List(nil)
 	if r.More() {
-		e.Live, e.AppliedIndex, e.Skipped = readOrigins(r), r.Uint(), readStepIDs(r)
+		e.Ended, e.AppliedIndex, e.Skipped = readOrigins(r), r.Uint(), readStepIDs(r)
 	}
 	return e, r.Err()
 }

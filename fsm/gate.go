@@ -18,14 +18,15 @@ type reservingGate struct {
 	keys   []command.Key
 	// unseen is set if some share may have come after that.
 	unseen bool
-	// contested is set if it found items that are reserved for others.
-	contested bool
+	// oldestRival is the number of the oldest offer in the pools that it looked at, or zero.
+	oldestRival uint64
 }
 
 func (g *reservingGate) Reserved(pool string) int64 {
-	reserved := g.offers.reserved(pool)
-	g.contested = g.contested || reserved > 0
-	return reserved
+	if line := g.offers.byPool[pool]; len(line) > 0 && (g.oldestRival == 0 || line[0].offer.number < g.oldestRival) {
+		g.oldestRival = line[0].offer.number
+	}
+	return g.offers.reserved(pool)
 }
 
 func (g *reservingGate) Share(s command.Supply, want int64) int64 {
@@ -34,7 +35,7 @@ func (g *reservingGate) Share(s command.Supply, want int64) int64 {
 	if n <= 0 {
 		return 0
 	}
-	g.shares = append(g.shares, share{pool: s.Pool, items: n, added: s.Horizon.Added})
+	g.shares = append(g.shares, share{pool: s.Pool, source: s.Keys[0], items: n, fromEnd: s.FromEnd, added: s.Horizon.Added, supplied: s.Items})
 	g.keys = append(g.keys, s.Keys...)
 	at := slices.IndexFunc(g.seen, func(h command.Horizon) bool { return h.Value == s.Horizon.Value })
 	if at < 0 || unreserved-addedSince(g.seen[at].Added, s) < n {

@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,10 +117,11 @@ func (r *replica) applyOnly(batches ...[]byte) []fsm.Outcome {
 	r.log = append(r.log, entry.Encode())
 	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return !r.unheard })
 	must(r.t, err)
-	if receipt := applied.Receipts[1]; receipt != nil {
-		return receipt.Outcomes
+	var outcomes []fsm.Outcome
+	for _, origin := range slices.Sorted(maps.Keys(applied.Receipts)) {
+		outcomes = append(outcomes, applied.Receipts[origin].Outcomes...)
 	}
-	return nil
+	return outcomes
 }
 
 // follow applies the log entries that another replica has and this one has not.

@@ -8,18 +8,16 @@ import (
 	"quorill/fsm/wire"
 )
 
-// offerLifeMillis is how long an offer that has no answer keeps its items from others.
-const offerLifeMillis = 500
-
 // An offer reserves items for a waiter while its node looks whether the client is still
 // there. Nothing is taken until the node accepts it through the log, so a client that is
 // gone loses nothing, and nothing ever has to be put back.
 type offer struct {
 	// number orders all offers.
-	number     uint64
-	madeMillis int64
-	state      offerState
-	shares     []share
+	number uint64
+	// sinceMillis is when it was made or reminded.
+	sinceMillis int64
+	state       offerState
+	shares      []share
 	// keys are those that taking the shares would change.
 	keys []command.Key
 }
@@ -29,6 +27,7 @@ type offerState uint8
 
 const (
 	unanswered offerState = iota
+	reminded
 	// An accepted offer waits for the older ones in its pools, so that waiters keep their order.
 	accepted
 	// A lapsed offer reserves nothing. It can still be accepted, or a cluster that is slow
@@ -38,21 +37,26 @@ const (
 
 // A share is the part of one command.Supply that is offered.
 type share struct {
-	pool  string
-	items int64
-	// added is the supply's Horizon.Added at the time.
-	added int64
+	pool    string
+	source  command.Key
+	items   int64
+	fromEnd bool
+	// These are the supply's Horizon.Added and Items at the time.
+	added, supplied int64
 }
 
 func (o *offer) encode() []byte {
 	b := wire.AppendUint(nil, o.number)
-	b = wire.AppendInt(b, o.madeMillis)
+	b = wire.AppendInt(b, o.sinceMillis)
 	b = wire.AppendUint(b, uint64(o.state))
 	b = wire.AppendUint(b, uint64(len(o.shares)))
 	for _, s := range o.shares {
 		b = wire.AppendBytes(b, s.pool)
+		b = wire.AppendBytes(b, s.source.Name)
 		b = wire.AppendInt(b, s.items)
+		b = wire.AppendBool(b, s.fromEnd)
 		b = wire.AppendInt(b, s.added)
+		b = wire.AppendInt(b, s.supplied)
 	}
 	for _, key := range o.keys {
 		b = wire.AppendBytes(b, key.Name)
@@ -61,17 +65,18 @@ func (o *offer) encode() []byte {
 }
 
 func readOffer(r *wire.Reader, db int) *offer {
-	o := &offer{number: r.Uint(), madeMillis: r.Int(), state: offerState(r.Uint())}
+	o := &offer{number: r.Uint(), sinceMillis: r.Int(), state: offerState(r.Uint())}
 	for range r.Count() {
-		o.shares = append(o.shares, share{pool: string(r.Bytes()), items: r.Int(), added: r.Int()})
+		o.shares = append(o.shares, share{
+			pool: string(r.Bytes()), source: command.Key{DB: db, Name: string(r.Bytes())},
+			items: r.Int(), fromEnd: r.Bool(), added: r.Int(), supplied: r.Int(),
+		})
 	}
 	for r.More() {
 		o.keys = append(o.keys, command.Key{DB: db, Name: string(r.Bytes())})
 	}
 	return o
 }
-
-func isOverdue(madeMillis, nowMillis int64) bool { return nowMillis-madeMillis >= offerLifeMillis }
 
 // An offerLine has waiters in the order of their offers.
 type offerLine []*waiter
@@ -110,11 +115,28 @@ type offers struct {
 	all           offerLine
 	byPool        offerLines[string]
 	byKey         offerLines[command.Key]
-	reservedItems map[string]int64
+	reservedItems tally[string]
+	sharesAt      tally[keyEnd]
+}
+
+// A keyEnd is the start or the end of a key's items.
+type keyEnd struct {
+	key   command.Key
+	isEnd bool
+}
+
+// A tally has no entry for a count of zero.
+type tally[K comparable] map[K]int64
+
+func (t tally[K]) add(key K, n int64) {
+	t[key] += n
+	if t[key] == 0 {
+		delete(t, key)
+	}
 }
 
 func newOffers() offers {
-	return offers{byPool: offerLines[string]{}, byKey: offerLines[command.Key]{}, reservedItems: map[string]int64{}}
+	return offers{byPool: offerLines[string]{}, byKey: offerLines[command.Key]{}, reservedItems: tally[string]{}, sharesAt: tally[keyEnd]{}}
 }
 
 func (os *offers) reserved(pool string) int64 { return os.reservedItems[pool] }
@@ -123,7 +145,8 @@ func (os *offers) add(w *waiter) {
 	os.all = os.all.with(w)
 	for _, s := range w.offer.shares {
 		os.byPool.add(s.pool, w)
-		os.reservedItems[s.pool] += s.items
+		os.reservedItems.add(s.pool, s.items)
+		os.sharesAt.add(keyEnd{s.source, s.fromEnd}, 1)
 	}
 	for _, key := range w.offer.keys {
 		os.byKey.add(key, w)
@@ -134,10 +157,8 @@ func (os *offers) remove(w *waiter) {
 	os.all = os.all.without(w)
 	for _, s := range w.offer.shares {
 		os.byPool.remove(s.pool, w)
-		os.reservedItems[s.pool] -= s.items
-		if os.reservedItems[s.pool] == 0 {
-			delete(os.reservedItems, s.pool)
-		}
+		os.reservedItems.add(s.pool, -s.items)
+		os.sharesAt.add(keyEnd{s.source, s.fromEnd}, -1)
 	}
 	for _, key := range w.offer.keys {
 		os.byKey.remove(key, w)
@@ -165,13 +186,29 @@ func (os *offers) oldestOn(key command.Key) uint64 {
 	return 0
 }
 
+// offeredFrom looks for the oldest item among the first few offers only. A later one has an
+// older item only if it is for a group that has just begun to wait.
+func (os *offers) offeredFrom(key command.Key) command.Offered {
+	const looks = 16
+	offered := command.Offered{FromStart: os.sharesAt[keyEnd{key, false}] > 0, FromEnd: os.sharesAt[keyEnd{key, true}] > 0}
+	line := os.byKey[key]
+	for _, w := range line[:min(len(line), looks)] {
+		for _, s := range w.offer.shares {
+			if before := s.added - s.supplied; s.source == key && s.added > 0 && (!offered.Added || before < offered.AddedBefore) {
+				offered.Added, offered.AddedBefore = true, before
+			}
+		}
+	}
+	return offered
+}
+
 // An offerSummary is what other goroutines may know of the offers after a log entry. It is
 // never changed.
 type offerSummary struct {
 	// oldest has oldestOn for each key that has an offer.
 	oldest map[command.Key]uint64
-	// firstMillis is when the oldest of all was made.
-	firstMillis int64
+	// dueMillis is when the oldest of all is to be reminded, or lapses.
+	dueMillis int64
 }
 
 // summary returns nil if nothing is reserved.
@@ -179,7 +216,7 @@ func (os *offers) summary() *offerSummary {
 	if len(os.all) == 0 {
 		return nil
 	}
-	s := &offerSummary{oldest: make(map[command.Key]uint64, len(os.byKey)), firstMillis: os.all[0].offer.madeMillis}
+	s := &offerSummary{oldest: make(map[command.Key]uint64, len(os.byKey)), dueMillis: os.all[0].offer.dueMillis()}
 	for key := range os.byKey {
 		s.oldest[key] = os.oldestOn(key)
 	}

@@ -11,22 +11,35 @@ import (
 // A node is a replica whose test answers offers itself.
 type node struct {
 	*replica
-	// offers has the last offer to each request.
-	offers map[uint64]fsm.Outcome
+	// offers has the last offer to each request, and holds the last time that it was held.
+	offers, holds map[uint64]fsm.Outcome
+	// otherSequence is that of a second origin, which sends the requests from 100 on.
+	otherSequence uint64
 }
 
 func newNode(t *testing.T) *node {
 	t.Parallel()
-	return &node{newReplica(t), map[uint64]fsm.Outcome{}}
+	return &node{replica: newReplica(t), offers: map[uint64]fsm.Outcome{}, holds: map[uint64]fsm.Outcome{}}
 }
 
 // expect applies requests in one log entry, and checks the outcomes.
 func (n *node) expect(want string, requests ...fsm.Request) {
 	n.t.Helper()
-	outcomes := n.applyOnly(n.batch(requests...))
+	var batches [][]byte
+	for _, r := range requests {
+		if r.ID < 100 {
+			batches = append(batches, n.batch(r))
+		} else {
+			n.otherSequence++
+			batches = append(batches, fsm.Batch{Origin: 2, Sequence: n.otherSequence, Requests: []fsm.Request{r}}.Encode())
+		}
+	}
+	outcomes := n.applyOnly(batches...)
 	for _, o := range outcomes {
-		if o.Kind.HasOffer() {
+		if o.Kind == fsm.Offered {
 			n.offers[o.Request] = o
+		} else if o.Kind.HasOffer() {
+			n.holds[o.Request] = o
 		}
 	}
 	expect(n.t, strings.ReplaceAll(strings.Join(describe(n.t, outcomes), "; "), " []", ""), want)
@@ -62,17 +75,27 @@ func TestAnElementIsTakenOnlyOnceItsOfferIsAccepted(t *testing.T) {
 	n.expectQuiet()
 }
 
-func TestAnOfferThatHasNoAnswerLapsesAndCanStillBeAccepted(t *testing.T) {
+func TestASlowNodeCostsTheOthersOnePause(t *testing.T) {
 	n := newNode(t)
-	n.expect("1 parked; 2 parked; 1 offered; 9 done [1]", request(1, "BLPOP l 0"), request(2, "BLPOP l 0"), request(9, "RPUSH l a"))
-	expect(t, n.pass(499), "[]")
-	expect(t, n.pass(1), `[2 served [["l", "a"]]]`)
-	// What came after the offer needs a new one.
-	n.expect("9 done [1]; 1 offered", request(9, "RPUSH l b"), n.accept(1))
-	expect(t, n.pass(500), "[]")
+	n.expect("1 parked; 101 parked; 102 parked", request(101, "BLPOP l 0"), request(102, "BLPOP l 0"), request(1, "BLPOP l 0"))
+	n.expect("9 done [1]; 101 offered", request(9, "RPUSH l a"))
+	// However long the commit took, the time runs from the reminder.
+	expect(t, fmt.Sprint(n.pass(5000), n.pass(99)), "[] []")
+	n.entry.TimeMicros += 1000
+	n.expect("1 offered; 0 done; 102 offered", request(0, "q.lapse"))
+	n.expect(`1 served [["l", "a"]]`, n.accept(1))
+
+	// What came after an offer needs a new one, which reserves nothing.
 	n.restart(n.checkpoint())
-	n.expect(`1 served [["l", "b"]]`, n.accept(1))
-	n.expectQuiet()
+	n.expect("2 parked", request(2, "BLPOP l 0"), n.accept(101))
+	n.expect("2 offered; 9 done [1]; 101 offered", request(9, "RPUSH l b"), n.accept(102))
+	n.expect(`2 served [["l", "b"]]`, n.accept(2), n.accept(101))
+
+	// With nobody else, its clients are served, and after a while they have their turn again.
+	n.expect(`9 done [1]; 101 offered; 102 offered`, request(9, "RPUSH l c"))
+	n.expect(`101 served [["l", "c"]]`, n.accept(101), n.accept(102))
+	n.pass(10_000)
+	n.expect("3 parked; 9 done [1]; 102 offered", request(3, "BLPOP l 0"), request(9, "RPUSH l d"))
 }
 
 func TestAPopTakesAtOnceOnlyWhatItsNodeHadSeen(t *testing.T) {
@@ -94,7 +117,7 @@ func TestAnOfferCoversNothingThatCameLater(t *testing.T) {
 	n.expect("2 parked; 2 offered", request(2, "BLPOP l 0"))
 	for _, steps := range [][]string{{"RPUSH l c", "LPOP l"}, {"DEL l", "RPUSH l d"}} {
 		thief := exec(9, nil, steps...)
-		thief.Offer = 1 // it was sent before the offer was made
+		thief.Kind, thief.Offer = fsm.Insist, 1 // it was held before the offer was made
 		describe(t, n.applyOnly(n.batch(thief)))
 		n.expect("2 offered", n.accept(2))
 	}
@@ -103,11 +126,16 @@ func TestAnOfferCoversNothingThatCameLater(t *testing.T) {
 
 func TestATimeoutLeavesWhatCameInTime(t *testing.T) {
 	n := newNode(t)
-	timeOut := func(id uint64) fsm.Request { return fsm.Request{Kind: fsm.TimeOut, ID: id} }
+	timeOut := func(id uint64) fsm.Request { return fsm.Request{Kind: fsm.TimeOut, ID: id, Offer: n.holds[id].Offer} }
 	n.expect("1 parked; 2 parked; 1 offered; 9 done [1]", request(1, "BLPOP l 0.001"), request(2, "BLPOP l 0.001"), request(9, "RPUSH l a"))
 	n.expect("1 contested; 2 contested", timeOut(1), timeOut(2))
 	n.expect("1 released; 2 offered; 2 contested", release(1), timeOut(2))
 	n.expect(`2 served [["l", "a"]]`, n.accept(2))
+
+	// An offer that was made after the timeout does not put it off.
+	n.expect("5 parked; 6 parked; 7 parked; 5 offered; 9 done [1]; 7 contested",
+		request(5, "BLPOP l 0"), request(6, "BLPOP l 0"), request(7, "BLPOP l 0.001"), request(9, "RPUSH l b"), timeOut(7))
+	n.expect(`5 served [["l", "b"]]; 6 offered; 9 done [1]; 7 timed out`, n.accept(5), request(9, "RPUSH l c"), timeOut(7))
 
 	// What is offered to another group is no reason to wait.
 	n.write("XADD s 1 f v", "XGROUP CREATE s g 0", "XGROUP CREATE s h $")
@@ -119,12 +147,12 @@ func TestCommandsThatWouldShowAnOfferComeAfterIt(t *testing.T) {
 	n := newNode(t)
 	n.expect("1 parked; 2 parked", request(1, "BLMOVE l to LEFT LEFT 0"), request(2, "BLPOP l 0"))
 	n.expect("1 offered; 9 held [1]; 8 held; 7 done [0]", request(9, "RPUSH l a", "LPOP l"), exec(8, nil, "SET k v", "LLEN to"), request(7, "LLEN other"))
-	holds := func(line string) bool { return n.HoldsReads(request(0, line).Commands, n.offers[9].Offer) }
+	holds := func(line string) bool { return n.HoldsReads(request(0, line).Commands, n.holds[9].Offer) }
 	expect(t, []bool{holds("LLEN l"), holds("LRANGE to 0 -1"), holds("LLEN other"), holds("GET l")}, "[true true false false]")
 
 	// A later offer holds it no longer, or a busy queue would starve it.
 	again := request(9, "LPOP l")
-	again.Offer = n.offers[9].Offer
+	again.Offer = n.holds[9].Offer
 	n.expect(`9 held; 2 offered; 6 done [2]; 1 served ["a"]; 9 done ["b"]`, again, request(6, "RPUSH l b"), n.accept(1), again)
 	expect(t, holds("LLEN l"), "false")
 }
@@ -152,7 +180,43 @@ func TestAReaderOfABusyCappedStreamGetsSomething(t *testing.T) {
 	n := newNode(t)
 	n.write("XGROUP CREATE s g 0 MKSTREAM")
 	n.expect(`1 parked; 1 offered; 9 done ["1-0"]`, request(1, "XREADGROUP GROUP g w BLOCK 0 STREAMS s >"), request(9, "XADD s MAXLEN 1 1 f v"))
-	n.expect(`9 done ["2-0"]; 1 served [[["s", [["2-0", ["f", "v"]]]]]]`, request(9, "XADD s MAXLEN 1 2 f v"), n.accept(1))
+	insisting := request(9, "XADD s MAXLEN 1 2 f v")
+	n.expect("9 held", insisting)
+	insisting.Kind, insisting.Offer = fsm.Insist, 1 // as if it had been held before the offer was made
+	n.expect(`9 done ["2-0"]; 1 served [[["s", [["2-0", ["f", "v"]]]]]]`, insisting, n.accept(1))
+}
+
+func TestOnlyWritesThatCouldTouchAnOfferedItemAreHeld(t *testing.T) {
+	n := newNode(t)
+	n.write("XADD s 1 f v", "XADD s 2 f v", "XADD s 3 f v", "XGROUP CREATE s g $", "RPUSH doing x")
+	n.expect(`1 parked; 2 parked; 1 offered; 2 offered; 9 done [1 "4-0"]`,
+		request(1, "BLMOVE l doing LEFT LEFT 0"), request(2, "XREADGROUP GROUP g w BLOCK 0 STREAMS s >"), request(9, "RPUSH l a", "XADD s 4 f v"))
+	held := []string{
+		"LPUSH l b", "LTRIM l 1 -1", "LREM l 0 a", "LSET l 0 b", "DEL l", "RENAME l m", "RENAME doing l", "SET l v", "PEXPIRE l 1", "FLUSHDB", "DEL doing",
+		"XDEL s 1 4", "XDELEX s IDS 1 4", "XACKDEL s g IDS 1 4", "XTRIM s MAXLEN 0", "XADD s MAXLEN 1 * f v", "XGROUP SETID s g $", "Q.RETAIN s MAX-AGE 1",
+	}
+	for _, line := range held {
+		n.expect("9 held; 8 held", request(9, line), exec(8, nil, "INCR n", line))
+	}
+	n.expect("8 held", exec(8, nil, "INCR n", "RPUSH l b", "LTRIM l -1 -1"))
+	expect(t, fmt.Sprint(n.read("GET", "n"), n.elements()), "nil [a]")
+	for _, line := range []string{
+		"RPUSH l b", "LTRIM l 0 9", "EXPIRE l 60", "LREM doing 1 x", "XDEL s 1", "XACKDEL s g IDS 1 2", "XTRIM s MAXLEN 2", "XADD s MAXLEN 2 5 f v", "XACK s g 1",
+	} {
+		if outcome := describe(t, n.applyOnly(n.batch(request(9, line))))[0]; !strings.HasPrefix(outcome, "9 done") {
+			t.Errorf("%s: %s", line, outcome)
+		}
+	}
+	n.expect(`1 served ["a"]; 2 served [[["s", [["4-0", ["f", "v"]]]]]]`, n.accept(1), n.accept(2))
+}
+
+func TestAnOfferDoesNotFollowItsListToAnotherName(t *testing.T) {
+	n := newNode(t)
+	n.expect("1 parked; 2 parked; 1 offered; 9 done [1]", request(1, "BLPOP a 0"), request(2, "BLPOP b 0"), request(9, "RPUSH a x"))
+	rename := request(9, "RENAME a b")
+	rename.Kind, rename.Offer = fsm.Insist, 1
+	n.expect("2 offered; 9 done [OK]", rename)
+	n.expect(`2 served [["b", "x"]]`, n.accept(1), n.accept(2))
 }
 
 func TestAConsumerWithAnOfferIsNotSilent(t *testing.T) {

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
@@ -27,12 +26,10 @@ func storedOrigins(tx *store.Tx) (origins []Origin) {
 	return origins
 }
 
-// forgetEndedOrigins deletes the records of the origins that the log entry does not list as live.
 func (a *application) forgetEndedOrigins() {
-	for _, origin := range storedOrigins(a.tx) {
-		if !slices.Contains(a.entry.Live, origin) {
-			a.tx.Delete(originKey(origin))
-		}
+	for _, origin := range a.entry.Ended {
+		a.tx.Delete(originKey(origin))
+		a.tx.Delete(slowKey(origin))
 	}
 }
 

@@ -28,13 +28,14 @@ func TestOnlyPoisonIsCondemned(t *testing.T) {
 			{"XREADGROUP GROUP g w COUNT 10 BLOCK 0 STREAMS s t > >"},
 			{"XREADGROUP GROUP g w COUNT 10 CLAIM 50 STREAMS s t > >"},
 			{"XREADGROUP GROUP g w COUNT 10 STREAMS s t 0 0", "XREADGROUP GROUP g w COUNT 10 STREAMS s t > >"},
+			{"XCLAIM s g w 50 " + joined(idsFrom(1)), "XCLAIM t g w 50 " + joined(idsFrom(101)), "XREADGROUP GROUP g w COUNT 10 STREAMS s t > >"},
 			{"XAUTOCLAIM s g w 50 - COUNT 10", "XAUTOCLAIM t g w 50 - COUNT 10", "XREADGROUP GROUP g w COUNT 10 STREAMS s t > >"},
 		} {
 			r, limit := newReplica(t), 2+g.IntN(3)
 			var want []string
 			for i, key := range []string{"s", "t"} {
 				r.write("XGROUP CREATE "+key+" g 0 MKSTREAM", fmt.Sprint("Q.POLICY ", key, " g ACK-TIMEOUT 100 MAX-DELIVERIES ", limit, " DEAD-LETTER dead"))
-				for id := 100*i + 1; id <= 100*i+15; id++ {
+				for _, id := range idsFrom(100*i + 1) {
 					job := []string{"good", "good", "good", "poison"}[g.IntN(4)]
 					r.write(fmt.Sprint("XADD ", key, " ", id, " job ", job))
 					if job == "poison" {
@@ -54,6 +55,13 @@ func TestOnlyPoisonIsCondemned(t *testing.T) {
 	})
 }
 
+func idsFrom(first int) (ids []int) {
+	for i := range 15 {
+		ids = append(ids, first+i)
+	}
+	return ids
+}
+
 // workOnce takes the first batch that one of the commands brings, and returns how many it acked.
 func (r *replica) workOnce(fetch []string) (acked int64) {
 	var entries []client.Value
@@ -62,9 +70,12 @@ func (r *replica) workOnce(fetch []string) (acked int64) {
 		outcomes = append(outcomes, r.apply(r.batch(release(1)))...)
 		for _, o := range outcomes {
 			for _, reply := range replies(r.t, o.Reply) {
-				if strings.HasPrefix(line, "XAUTOCLAIM") {
+				switch strings.Fields(line)[0] {
+				case "XAUTOCLAIM":
 					entries = reply.Items[1].Items
-				} else {
+				case "XCLAIM":
+					entries = reply.Items
+				default:
 					entries = entriesOf(reply)
 				}
 			}
@@ -147,4 +158,28 @@ func TestARedriveIntoAStreamThatWasMadeAnewTakesNoOthersID(t *testing.T) {
 		got = append(got, e.Items[1].Field("job").Text)
 	}
 	expect(t, fmt.Sprint(got, r.figure("pending")), "[j1 j2 other] 3")
+}
+
+func TestAHistoryReadCondemnsNoJobThatIsStillInTime(t *testing.T) {
+	r := newQueue(t, 1, "ACK-TIMEOUT 100 MAX-DELIVERIES 1 DEAD-LETTER dead")
+	r.take("a", 1)
+	expect(t, r.write("XREADGROUP GROUP g a STREAMS s 0"), `[["s", []]]`)
+	r.pass(90)
+	expect(t, fmt.Sprint(r.write("XACK s g 1"), r.letters()), "1 []")
+}
+
+func TestAnotherGroupCannotDeleteARedrivenJob(t *testing.T) {
+	r := newQueue(t, 1, "DEAD-LETTER dead")
+	r.take("a", 1)
+	r.write("XGROUP CREATE s billing 0", "XREADGROUP GROUP billing w STREAMS s >", "XNACK s g FATAL IDS 1 1", "Q.REDRIVE dead")
+	r.write("XACKDEL s billing DELREF IDS 1 1", "XDELEX s DELREF IDS 1 1")
+	expect(t, r.write("XREADGROUP GROUP g a STREAMS s >"), `[["s", [["1-0", ["job", "j1"]]]]]`)
+}
+
+func TestARedriveAheadOfTheCursorIsDeliveredOnce(t *testing.T) {
+	r := newQueue(t, 2, "DEAD-LETTER dead")
+	r.write("XNACK s g FATAL IDS 1 1 FORCE", "Q.REDRIVE dead")
+	expect(t, fmt.Sprint(r.take("a", 1), r.write("XACK s g 1"), r.take("a", 9)), "[1-0] 1 [2-0]")
+	r.write("XGROUP SETID s g 0")
+	expect(t, r.take("a", 9), "[1-0 2-0]")
 }

@@ -43,7 +43,10 @@ func (a *application) unpark(w *waiter, kind OutcomeKind, reply *command.Reply) 
 func (a *application) release(r *round, w *waiter) {
 	a.unpark(w, Released, nil)
 	a.leave(w)
-	r.revisit(w)
+	if w.reserves() {
+		a.noteFailure()
+		r.revisit(w)
+	}
 }
 
 func (a *application) leave(w *waiter) {
@@ -80,9 +83,12 @@ func (a *application) setOffer(w *waiter, o *offer) {
 // unless it has vouched for them already.
 func (a *application) makeOffer(w *waiter, gate *reservingGate) {
 	a.next.Waits++
-	o := &offer{number: a.next.Waits, madeMillis: a.entry.TimeMicros / 1000, state: accepted, shares: gate.shares, keys: gate.keys}
+	o := &offer{number: a.next.Waits, sinceMillis: a.nowMillis(), state: accepted, shares: gate.shares, keys: gate.keys}
 	if gate.unseen {
 		o.state = unanswered
+		if a.isSlow(w.origin) {
+			o.state = lapsed
+		}
 		a.report(w.origin, Outcome{Kind: Offered, Request: w.request, Offer: o.number})
 	}
 	a.setOffer(w, o)
@@ -95,9 +101,12 @@ func (a *application) answer(w *waiter, request Request) {
 	case request.Kind == Release:
 		a.release(&r, w)
 	case request.Kind == TimeOut:
-		a.timeOut(&r, w)
+		a.timeOut(&r, w, request.Offer)
 	case o == nil || o.number != request.Offer:
 	case o.state == lapsed:
+		if a.nowMillis()-o.sinceMillis >= lapseAfterMillis {
+			a.markSlow(w.origin)
+		}
 		a.take(&r, w)
 	default:
 		o.state = accepted
@@ -107,35 +116,28 @@ func (a *application) answer(w *waiter, request Request) {
 	a.finish(&r)
 }
 
-// timeOut ends a wait only if there is nothing to take. The waiter may have an offer, or
-// may yet get what is offered to a client that is gone.
-func (a *application) timeOut(r *round, w *waiter) {
+// timeOut ends a wait only if there is nothing to take. The waiter may have an offer, or may
+// yet get what is offered to a client that is gone. Once all the offers that were open at one
+// moment have been taken, there was nothing for it then. upTo names that moment, or is zero.
+func (a *application) timeOut(r *round, w *waiter, upTo uint64) {
+	if upTo == 0 || a.hasFailedSince(upTo) {
+		a.next.Waits++
+		upTo = a.next.Waits
+	}
 	contested := w.offer != nil
 	if !contested && slices.ContainsFunc(w.keys, func(key command.Key) bool { return a.waiters.offers.oldestOn(key) != 0 }) {
 		gate := &reservingGate{offers: &a.waiters.offers}
 		if a.rerun(r, w, gate) == nil {
 			return
 		}
-		contested = gate.contested
+		contested = gate.oldestRival != 0 && gate.oldestRival <= upTo
 	}
 	if contested {
-		a.report(w.origin, Outcome{Kind: Contested, Request: w.request})
+		a.report(w.origin, Outcome{Kind: Contested, Request: w.request, Offer: upTo})
 		return
 	}
 	a.unpark(w, TimedOut, nil)
 	a.leave(w)
-}
-
-// lapseOffers passes over the waiters whose nodes have not answered in time.
-func (a *application) lapseOffers(r *round) {
-	for _, w := range slices.Clone(a.waiters.offers.all) {
-		if w.offer.state == unanswered && isOverdue(w.offer.madeMillis, a.entry.TimeMicros/1000) {
-			o := *w.offer
-			o.state = lapsed
-			a.setOffer(w, &o)
-			r.revisit(w)
-		}
-	}
 }
 
 // A round serves the waiters that one command may have fed, and those that they feed.

@@ -51,6 +51,10 @@ func (a *application) transact(c *command.Call) error {
 	if c.Yields(min(int64(e.replies), command.WorkBudget)) {
 		return nil
 	}
+	if a.anyStepIsHeld(c, e.steps) {
+		c.Held = true
+		return nil
+	}
 	c.Work += int64(e.replies)
 	unbroken := len(e.token) == 0 || a.endWatch(c, e.token)
 	switch {
@@ -109,6 +113,8 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 		exec.Work += c.Work
 		if _, limit := errors.AsType[command.LimitError](err); limit {
 			return err
+		} else if c.Held {
+			return errHeld
 		} else if a.meter == nil && exceedsEstimate(c) {
 			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
 		} else if err != nil {

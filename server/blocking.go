@@ -36,7 +36,7 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 	}
 	c.in.Shrink()
 	defer c.link.ExpectAnswers()()
-	defer c.readAhead(func() { stop(errHungUp) })()
+	defer c.readAhead(stop)()
 
 	b := &block{stop: stop, done: make(chan struct{})}
 	c.setBlock(b, 1)
@@ -49,7 +49,7 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 		return err
 	}
 	cause := context.Cause(ctx)
-	if !errors.Is(cause, forward.ErrTimedOut) && !errors.Is(cause, errUnblocked) {
+	if !errors.Is(cause, forward.ErrTimedOut) && !errors.Is(cause, errUnblocked) && !errors.Is(cause, errOverflow) {
 		c.closing = true
 	}
 	return cause

@@ -101,8 +101,8 @@ func (c *conn) status([][]byte) error { return writeJSON(c, c.server.node.Status
 
 func (c *conn) verify([][]byte) error {
 	// It reads the whole state on every member, so it stops if the client leaves.
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
 	defer c.readAhead(cancel)()
 	digests, err := c.server.node.Verify(ctx)
 	return writeJSON(c, digests, err)

@@ -87,3 +87,23 @@ func TestTheShortestTimeoutTakesWhatIsThere(t *testing.T) {
 		consumer.expect("1", `["q", "own"]`)
 	}
 }
+
+func TestALaterCommandOfAPipelineRemovesNothingFromAWaiter(t *testing.T) {
+	c := startThree(t)
+	leader, follower, _ := c.Roles()
+	producer, observer := connect(t, c.addrs[leader]), connect(t, c.addrs[follower])
+	for _, after := range []string{"LTRIM q 1 0", "DEL q", "PEXPIRE q 0", "FLUSHDB", "DBSIZE"} {
+		var waiters []user
+		var pipeline []string
+		for i := range 5 {
+			waiters = append(waiters, connect(t, c.addrs[follower]))
+			block(waiters[i], observer, "BLPOP q 0")
+			pipeline = append(pipeline, fmt.Sprint("LPUSH q ", i), after)
+		}
+		producer.send(pipeline...)
+		for i, w := range waiters {
+			w.expect(fmt.Sprintf(`["q", "%d"]`, i))
+			producer.expect("1", "…")
+		}
+	}
+}

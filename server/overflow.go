@@ -11,23 +11,21 @@ import (
 )
 
 var errOverflow = command.Errorf("ERR too many commands wait behind unread replies or a blocked command: the limit is %d MiB for a client, and %d MiB for all; "+
-	"this one was not run, so send shorter pipelines", socket.MaxAheadBytes>>20, aheadBudgetBytes>>20)
+	"this one had no effect, so send shorter pipelines", socket.MaxAheadBytes>>20, aheadBudgetBytes>>20)
 
-// readAhead takes in the client's input during a wait, until stop is called. gone is
-// called if the client leaves.
-func (c *conn) readAhead(gone func()) (stop func()) {
+// readAhead takes in the client's input during a wait, until stop is called. It calls
+// interrupt with errHungUp or errOverflow if the wait should end.
+func (c *conn) readAhead(interrupt func(cause error)) (stop func()) {
 	// A blocked read sends its reply while input is still being read ahead.
 	if c.readingAhead {
 		return func() {}
 	}
 	c.readingAhead = true
 	stopReading := c.in.ReadAhead(socket.AheadEvents{
-		Gone: gone,
+		Gone: func() { interrupt(errHungUp) },
 		Overflow: func(stopping <-chan struct{}) {
 			c.overflowed = true
-			if !c.discardInput(stopping) {
-				gone()
-			}
+			c.discardInput(stopping, interrupt)
 		},
 	})
 	return func() {
@@ -38,21 +36,25 @@ func (c *conn) readAhead(gone func()) (stop func()) {
 
 // readAheadOfReplies is readAhead for a client that takes no replies. One that has closed
 // its own side may yet take them.
-func (c *conn) readAheadOfReplies() (stop func()) { return c.readAhead(func() {}) }
+func (c *conn) readAheadOfReplies() (stop func()) { return c.readAhead(func(error) {}) }
 
 // discardInput lets the client finish a pipeline that is too long, since it reads no error
-// before then. It counts the commands, and reports whether the client is still there.
-func (c *conn) discardInput(stopping <-chan struct{}) bool {
+// before then. It counts the commands.
+func (c *conn) discardInput(stopping <-chan struct{}, interrupt func(cause error)) {
 	defer c.in.Release()
 	var scanner request.Scanner
 	var stoppedAt time.Time
 	for lastInput := time.Now(); c.ctx.Err() == nil; {
 		c.discardBuffered(&scanner)
 		err := c.in.Fill(c.server.config.MaxRequestBytes, refusalSilence)
-		if err == nil {
+		switch {
+		case err == nil:
 			lastInput = time.Now()
-		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return false
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			interrupt(errOverflow) // it has sent all
+		default:
+			interrupt(errHungUp)
+			return
 		}
 		select {
 		case <-stopping:
@@ -63,10 +65,9 @@ func (c *conn) discardInput(stopping <-chan struct{}) bool {
 			stoppedAt = time.Now()
 		}
 		if time.Since(lastInput) >= refusalSilence || time.Since(stoppedAt) >= refusalTime {
-			break
+			return
 		}
 	}
-	return true
 }
 
 func (c *conn) discardBuffered(scanner *request.Scanner) {

@@ -23,8 +23,6 @@ type run struct {
 	writes bool
 	// taker is set if the last is a write that may block.
 	taker *forward.Taker
-	// heldBy is from the last forward.Written.
-	heldBy uint64
 }
 
 // takes lets small reads ride in the log among writes, which spares a mixed
@@ -143,14 +141,13 @@ func (c *conn) fail(r *run, n int, err error) {
 
 func (c *conn) submitWrites(r *run) {
 	began := time.Now()
-	written, err := c.server.node.Submit(forward.Submission{Commands: r.Commands, Taker: r.taker, HeldBy: r.heldBy})
+	written, err := c.server.node.Submit(r.Commands, r.taker)
 	if err != nil {
 		c.fail(r, r.count, err)
 		return
 	}
 	c.observe(r, written.Ran, began)
 	r.drop(written.Ran)
-	r.heldBy = written.HeldBy
 	// The earlier replies go out before any wait. A client that is slow to take them
 	// delays the timeout, as it would not see the reply anyway.
 	c.deliver(written)
@@ -205,7 +202,7 @@ func (c *conn) await(r *run, timeoutMillis int64, wait func(context.Context) (an
 	case err == nil, c.closing:
 	case errors.Is(err, forward.ErrTimedOut):
 		c.out.NullArray()
-	case errors.Is(err, errUnblocked):
+	case errors.Is(err, errUnblocked), errors.Is(err, errOverflow):
 		c.out.Error(err.Error())
 	default:
 		c.fail(r, 1, err)

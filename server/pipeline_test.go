@@ -55,9 +55,10 @@ func TestAPipelinePastTheLimitGetsAnErrorForEachCommandThatDidNotRun(t *testing.
 	gone.write(pipeline)
 	must(t, gone.Close())
 	blocked.write(pipeline)
-	observer.check("RPUSH q job", "1")
-	blocked.expect(`["q", "job"]`)
+	blocked.expect("(error) ERR too many commands wait…")
 	expectRefusal(blocked)
+	observer.check("RPUSH q job", "1")
+	observer.check("LLEN q", "1")
 }
 
 func TestASubscriberHearsItsOwnLastMessage(t *testing.T) {

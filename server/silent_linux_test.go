@@ -3,6 +3,8 @@ package server_test
 import (
 	"io"
 	"net"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -43,13 +45,23 @@ func TestASilentWaiterIsGivenUpAndAnIdleOneIsNot(t *testing.T) {
 	observer.check("RPUSH first x", "1")
 	observer.check("LLEN first", "0")
 	observer.awaitBlocked(2)
+	// This one is alive, but takes its replies only at the end.
+	slow, large := connect(t, addr), strings.Repeat("v", 1<<20)
+	must(t, slow.Send([]string{"SET", "large", large}))
+	slow.expect("OK")
+	slow.send(append(slices.Repeat([]string{"GET large"}, 12), "BLPOP other 0")...)
+	observer.awaitBlocked(3)
 	began := time.Now()
 	block(idle, observer, "BLPOP q 0")
-	observer.awaitBlocked(1)
+	observer.awaitBlocked(2)
 	if took := time.Since(began); took > 15*time.Second {
 		t.Errorf("it took %s to notice", took)
 	}
 	observer.check("RPUSH q a b c", "3")
 	idle.expect(`["q", "a"]`)
 	observer.check("LLEN q", "2")
+	// This takes the slow client well past the limit.
+	observer.check("BLPOP nothing 1.5", "nil-array")
+	observer.check("RPUSH other x", "1")
+	slow.expect(append(slices.Repeat([]string{`"vvv…`}, 12), `["other", "x"]`)...)
 }

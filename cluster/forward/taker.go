@@ -52,11 +52,11 @@ func (o *Origin) answerOffer(c *call, offer uint64) {
 	}
 }
 
-// repeatTimeOut is answerOffer for a TimeOut that was contested at a log index.
-func (o *Origin) repeatTimeOut(c *call, index uint64) {
-	if index > c.contestedAt && !c.gotLast {
-		c.contestedAt = index
-		o.enqueue(fsm.Request{Kind: fsm.TimeOut, ID: c.id})
+// repeatTimeOut is answerOffer for a TimeOut that was contested.
+func (o *Origin) repeatTimeOut(c *call, contested fsm.Outcome) {
+	if contested.Index > c.contestedAt && !c.gotLast {
+		c.contestedAt = contested.Index
+		o.enqueue(fsm.Request{Kind: fsm.TimeOut, ID: c.id, Offer: contested.Offer})
 	}
 }
 

@@ -44,13 +44,12 @@ func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 // sendAgain runs a command that was released, unless its client has stopped waiting. It
 // does so even after the timeout: there may have been an offer, and nil would deny that.
 func (w *Waiter) sendAgain(ctx context.Context) (outcome fsm.Outcome, err error) {
-	request := w.request
 	err = errWithdrawn
 	if ctx.Err() == nil {
-		w.call, outcome, err = w.origin.submit(ctx, &request, w.taker)
+		w.call, outcome, err = w.origin.submit(ctx, w.request, w.taker)
 	}
 	if errors.Is(err, errWithdrawn) && w.isTimingOut(ctx) {
-		w.call, outcome, err = w.origin.submit(context.WithoutCancel(ctx), &request, w.taker)
+		w.call, outcome, err = w.origin.submit(context.WithoutCancel(ctx), w.request, w.taker)
 	}
 	if errors.Is(err, errWithdrawn) {
 		return fsm.Outcome{Kind: fsm.Released}, nil

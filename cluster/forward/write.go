@@ -31,15 +31,6 @@ type call struct {
 	lastOffer, contestedAt uint64
 }
 
-// A Submission is a run of one connection's commands.
-type Submission struct {
-	fsm.Commands
-	// Taker is set if the last command may block.
-	Taker *Taker
-	// HeldBy is from the Written of the earlier commands of the same run, if any.
-	HeldBy uint64
-}
-
 // Written is what became of a run of commands.
 type Written struct {
 	// Reply answers the commands that ran. The caller must close it.
@@ -49,27 +40,27 @@ type Written struct {
 	// is set, the first of those is parked instead, and the caller must call Wait.
 	Waiter *Waiter
 	Ran    int
-	// HeldBy is set once the run has had to wait for blocked clients, which it does only once.
-	HeldBy uint64
 }
+
+// maxHold is how long a command such as DEL waits for a moment at which nothing is offered
+// from its key. On a busy queue there may be none.
+const maxHold = time.Second
 
 var errWithdrawn = errors.New("withdrawn before it was sent")
 
-// Write is Submit for commands that come from no client.
-func (o *Origin) Write(commands fsm.Commands) (Written, error) {
-	return o.Submit(Submission{Commands: commands})
-}
+// Write is Submit for commands that do not block.
+func (o *Origin) Write(commands fsm.Commands) (Written, error) { return o.Submit(commands, nil) }
 
-// Submit puts commands through the log. An error is ErrClusterDown or ErrUnknown.
-func (o *Origin) Submit(s Submission) (Written, error) {
-	request := fsm.Request{Commands: s.Commands, Offer: s.HeldBy}
-	c, outcome, err := o.submit(context.Background(), &request, s.Taker)
-	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran, HeldBy: request.Offer}
+// Submit puts commands through the log. taker is set if the last may block. An error is
+// ErrClusterDown or ErrUnknown.
+func (o *Origin) Submit(commands fsm.Commands, taker *Taker) (Written, error) {
+	c, outcome, err := o.submit(context.Background(), fsm.Request{Commands: commands}, taker)
+	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran}
 	if err == nil && outcome.Kind == fsm.Parked {
-		_, rest := s.Split(outcome.Ran)
+		_, rest := commands.Split(outcome.Ran)
 		parked, _ := rest.Split(1)
 		written.Waiter = &Waiter{
-			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c, taker: s.Taker,
+			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c, taker: taker,
 			request: fsm.Request{Commands: parked, Seniority: outcome.Seniority},
 		}
 	}
@@ -98,20 +89,20 @@ func (o *Origin) enqueue(r fsm.Request) {
 }
 
 // submit returns a request's first outcome. If that is Parked, the call stays open;
-// otherwise at least one command ran. It changes r for each further attempt.
+// otherwise at least one command ran.
 // The end of ctx withdraws the request if it has not been sent.
-func (o *Origin) submit(ctx context.Context, r *fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
-	for wasCrowded := false; ; {
+func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
+	for wasCrowded, began := false, time.Now(); ; {
 		r.Seen = o.horizons(r.DB, taker)
-		c, outcome, err := o.submitOnce(ctx, *r, taker)
-		if outcome.Kind == fsm.Held {
-			r.Offer = outcome.Offer
-		}
+		c, outcome, err := o.submitOnce(ctx, r, taker)
 		switch {
 		case err != nil || outcome.Kind == fsm.Parked || outcome.Ran > 0:
 			return c, outcome, err
 		case outcome.Kind == fsm.Held:
-			// The offers end within a commit or two, or else lapse.
+			r.Offer = outcome.Offer
+			if time.Since(began) > maxHold {
+				r.Kind = fsm.Insist
+			}
 		case outcome.Kind == fsm.Crowded && !wasCrowded:
 			wasCrowded = true // it is likely to be small, and one of many
 		case r.Kind == fsm.Insist:
@@ -219,7 +210,7 @@ func (o *Origin) Receive(receipt *fsm.Receipt) {
 		case outcome.Kind == fsm.Offered:
 			o.answerOffer(c, outcome.Offer)
 		case outcome.Kind == fsm.Contested:
-			o.repeatTimeOut(c, outcome.Index)
+			o.repeatTimeOut(c, outcome)
 		case isFirst && !c.gotFirst:
 			if c.gotFirst = true; outcome.Kind == fsm.Parked {
 				c.parkedAt = outcome.Index

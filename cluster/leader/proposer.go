@@ -45,11 +45,11 @@ type waitingBatch struct {
 	requests int
 }
 
-// A notice is news of origins. It takes its turn among the batches: a gone origin's last
-// batch may park a waiter, and a new origin's first makes its record.
+// A notice is news of origins. It takes its turn among the batches: an origin's last batch
+// may park a waiter, and writes its record.
 type notice struct {
 	// These are for the fields of an fsm.Entry.
-	gone, live   []fsm.Origin
+	gone, ended  []fsm.Origin
 	afterBatches int
 }
 
@@ -98,9 +98,7 @@ func (p *proposer) pack() (e fsm.Entry, requests int) {
 	defer p.mu.Unlock()
 	for len(p.notices) > 0 && p.notices[0].afterBatches == 0 {
 		e.Gone = append(e.Gone, p.notices[0].gone...)
-		if live := p.notices[0].live; live != nil {
-			e.Live = live
-		}
+		e.Ended = append(e.Ended, p.notices[0].ended...)
 		p.notices = p.notices[1:]
 	}
 	n, size := 0, 0

@@ -2,7 +2,6 @@ package leader
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -107,9 +106,9 @@ func (r *Reign) forgetEndedOrigins() {
 	for _, s := range r.sessions.byOrigin {
 		members = slices.DeleteFunc(members, func(m member.Member) bool { return m.ID == s.member })
 	}
-	hasEnded := func(origin fsm.Origin) bool { return r.sessions.byOrigin[origin] == nil }
-	if len(members) == 0 && slices.ContainsFunc(stored, hasEnded) {
-		r.proposer.addNotice(notice{live: slices.Sorted(maps.Keys(r.sessions.byOrigin))})
+	ended := slices.DeleteFunc(stored, func(origin fsm.Origin) bool { return r.sessions.byOrigin[origin] != nil })
+	if len(members) == 0 && len(ended) > 0 {
+		r.proposer.addNotice(notice{ended: ended})
 	}
 }
 

@@ -64,6 +64,8 @@ type Effects struct {
 	Work int64
 	// LapsesOffers has the offers ended that have had no answer in time.
 	LapsesOffers bool
+	// Held is set for a command that did not run, because an offer comes first.
+	Held bool
 	// Yielded is set by a command that did nothing, and is to be sent again.
 	Yielded bool
 }

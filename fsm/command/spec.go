@@ -51,8 +51,8 @@ const (
 	EveryKey
 	// Connection puts a command of another group in that ACL category.
 	Connection
-	// AfterWaiters commands would show or undo that a blocked client has yet to take what it
-	// was offered, so they run after it has.
+	// AfterWaiters commands would show an item that is offered to a blocked client, or take
+	// it for another, but lose nothing. They run after the offers that were made before them.
 	AfterWaiters
 )
 
@@ -93,6 +93,9 @@ type Spec struct {
 	Run                    Handler
 	// Leave, unless nil, is called when a write stops waiting without having been fed.
 	Leave func(*Call)
+	// Spares, unless nil, reports whether a write leaves alone what is offered from its key.
+	// Otherwise it waits until that has been taken. It must change nothing.
+	Spares func(*Call, Offered) bool
 	// MeetsExpired, unless nil, reports whether an AnyKey read needs another sweep first.
 	MeetsExpired func(*Call) bool
 	Subcommands  []*Spec

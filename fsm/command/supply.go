@@ -13,9 +13,11 @@ type Horizon struct {
 type Supply struct {
 	// Pool names the place, and is the same for all commands that compete for it.
 	Pool string
-	// Keys are those that taking an item would change.
+	// Keys are those that taking an item would change. The first is the one that has it.
 	Keys  []Key
 	Items int64
+	// FromEnd is set if the command takes the last item, and not the first.
+	FromEnd bool
 	// Horizon is the value's present one. It is zero for items that can become available
 	// without being added, as when a delivery times out.
 	Horizon Horizon
@@ -23,6 +25,25 @@ type Supply struct {
 	// is the number of items that the value stores.
 	Length int64
 }
+
+// PoolOf returns the name of a pool in the named key's value. Its storage prefix alone would
+// not do, since that moves with a RENAME, and is used again after a flush.
+func PoolOf(prefix, name []byte) string { return string(prefix) + string(name) }
+
+// Offered says what blocked clients have been offered from one key, and have yet to take.
+type Offered struct {
+	FromStart, FromEnd bool
+	// Added is set if some of it is from a Supply with a Horizon. That lies after the first
+	// AddedBefore items that were ever added.
+	Added       bool
+	AddedBefore int64
+}
+
+// Any reports whether anything is offered from the key. If not, something is to be moved to it.
+func (o Offered) Any() bool { return o.FromStart || o.FromEnd }
+
+// Always is the Spec.Spares of a write that removes no item.
+func Always(*Call, Offered) bool { return true }
 
 // A Gate keeps a blocking command from taking anything for a client that may be gone. The
 // handler asks for its Share of each Supply, and takes those only if the gate IsOpen.

@@ -33,9 +33,9 @@ func Commands(types Types) []*command.Spec {
 	const write, fastRead, afterWaiters = command.Write, command.Read | command.Fast, command.AfterWaiters
 	oneKey, twoKeys, allKeys := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -1}
 	return slices.Concat(command.InGroup("generic",
-		&command.Spec{Name: "del", Arity: -2, Flags: write | afterWaiters, Keys: allKeys, Run: types.del,
+		&command.Spec{Name: "del", Arity: -2, Flags: write, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "Deletes keys, in the same short time whatever their size."},
-		&command.Spec{Name: "unlink", Arity: -2, Flags: write | command.Fast | afterWaiters, Keys: allKeys, Run: types.del,
+		&command.Spec{Name: "unlink", Arity: -2, Flags: write | command.Fast, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "The same as DEL."},
 		&command.Spec{Name: "exists", Arity: -2, Flags: fastRead | afterWaiters, Keys: allKeys, Run: exists,
 			Syntax: "key [key ...]", Summary: "Counts the keys that exist."},
@@ -45,9 +45,9 @@ func Commands(types Types) []*command.Spec {
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
 		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys, MeetsExpired: keysMeetsExpired,
 			Syntax: "pattern", Summary: "Lists the keys that match."},
-		&command.Spec{Name: "rename", Arity: 3, Flags: write | afterWaiters, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
+		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
 			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},
-		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast | afterWaiters, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
+		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
 			Syntax: "key new-key", Summary: "Renames a key unless the new name is taken."},
 	), types.expiryCommands(), command.InGroup("server",
 		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead | command.AnyKey, Run: dbSize,

@@ -26,6 +26,16 @@ func (f TimeForm) Millis(c *command.Call, n int64) (int64, error) {
 	return n*f.UnitMillis + base, nil
 }
 
+// isFarOff is the Spares of the commands that set an expiry.
+func (f TimeForm) isFarOff(c *command.Call, _ command.Offered) bool {
+	const longerThanAnyOfferMillis = 5000
+	millis, err := command.Int(c.Args[2])
+	if err == nil {
+		millis, err = f.Millis(c, millis)
+	}
+	return err != nil || millis >= c.NowMillis()+longerThanAnyOfferMillis
+}
+
 // BadExpiry is the error for a time that the call's command cannot take.
 func BadExpiry(c *command.Call) error {
 	return command.Errorf("ERR invalid expire time in '%s' command", strings.ToLower(string(c.Args[0])))
@@ -36,6 +46,7 @@ func (types Types) expiryCommands() []*command.Spec {
 	setter := func(name string, form TimeForm, time, summary string) *command.Spec {
 		return &command.Spec{Name: name, Arity: -3, Flags: command.Write | command.Fast, Keys: key,
 			Run:    func(c *command.Call) error { return types.expire(c, form) },
+			Spares: form.isFarOff,
 			Syntax: "key " + time + " [NX|XX|GT|LT]", Summary: summary}
 	}
 	getter := func(name string, form TimeForm, summary string) *command.Spec {
@@ -51,7 +62,7 @@ func (types Types) expiryCommands() []*command.Spec {
 		getter("pttl", TimeForm{1, false}, "The same, in milliseconds."),
 		getter("expiretime", TimeForm{1000, true}, "Gives the Unix time at which a key expires."),
 		getter("pexpiretime", TimeForm{1, true}, "The same, in milliseconds."),
-		&command.Spec{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: key, Run: persist,
+		&command.Spec{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: key, Run: persist, Spares: command.Always,
 			Syntax: "key", Summary: "Takes away a key's expiry."},
 	)...)
 }

@@ -78,6 +78,7 @@ func (s side) pop(c *command.Call) (err error) {
 // A source is the keys that a command takes from, and how long it waits for them.
 type source struct {
 	names [][]byte
+	side  side
 	// count is the most elements that it takes, and target is where they go, if anywhere.
 	count         int64
 	target        []byte
@@ -97,7 +98,10 @@ func (src *source) share(c *command.Call, l *list) (count int64, now bool) {
 	if !src.blocks || c.Gate == nil {
 		return src.count, true
 	}
-	supply := command.Supply{Pool: string(l.Prefix), Keys: []command.Key{c.Key(l.name)}, Items: l.length(), Horizon: l.horizon()}
+	supply := command.Supply{
+		Pool: command.PoolOf(l.Prefix, l.name), Keys: []command.Key{c.Key(l.name)},
+		Items: l.length(), FromEnd: src.side == right, Horizon: l.horizon(),
+	}
 	if src.target != nil {
 		supply.Keys = append(supply.Keys, c.Key(src.target))
 	}
@@ -137,7 +141,7 @@ func (src *source) first(c *command.Call, nothing func()) (*list, error) {
 }
 
 func (s side) blockingPop(c *command.Call) error {
-	src := source{names: c.Args[1 : len(c.Args)-1], count: 1}
+	src := source{names: c.Args[1 : len(c.Args)-1], side: s, count: 1}
 	if err := src.parseTimeout(c, c.Args[len(c.Args)-1]); err != nil {
 		return err
 	}
@@ -153,7 +157,6 @@ func (s side) blockingPop(c *command.Call) error {
 
 type multiPop struct {
 	source
-	side side
 }
 
 func parseMultiPop(args [][]byte) (r multiPop, err error) {
@@ -222,7 +225,7 @@ func rpoplpush(c *command.Call) error { return move(c, right, left, c.Args[3:]) 
 // move waits if it is given a timeout.
 func move(c *command.Call, from, to side, timeout [][]byte) error {
 	name := c.Args[2]
-	src := source{names: c.Args[1:2], count: 1, target: name}
+	src := source{names: c.Args[1:2], side: from, count: 1, target: name}
 	if len(timeout) > 0 {
 		if err := src.parseTimeout(c, timeout[0]); err != nil {
 			return err

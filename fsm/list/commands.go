@@ -10,13 +10,13 @@ func Commands() []*command.Spec {
 	key, twoKeys, beforeTimeout := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -2}
 	const elements, multiPop, move = "key element [element ...]", "count key [key ...] LEFT|RIGHT [COUNT count]", "source destination LEFT|RIGHT LEFT|RIGHT"
 	return command.Since(command.AllQueues, command.InGroup("list",
-		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast, Keys: key, Run: left.pusher(true),
+		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: left.pusher(true), Spares: left.pushSpares,
 			Syntax: elements, Summary: "Adds elements on the left."},
-		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast, Keys: key, Run: right.pusher(true),
+		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: right.pusher(true), Spares: right.pushSpares,
 			Syntax: elements, Summary: "Adds elements on the right."},
-		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast, Keys: key, Run: left.pusher(false),
+		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: left.pusher(false), Spares: left.pushSpares,
 			Syntax: elements, Summary: "LPUSH, if the list exists."},
-		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast, Keys: key, Run: right.pusher(false),
+		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: right.pusher(false), Spares: right.pushSpares,
 			Syntax: elements, Summary: "RPUSH, if the list exists."},
 		&command.Spec{Name: "lpop", Arity: -2, Flags: write | fast | afterWaiters, Keys: key, Run: left.pop,
 			Syntax: "key [count]", Summary: "Takes elements from the left."},
@@ -46,13 +46,29 @@ func Commands() []*command.Spec {
 			Syntax: "key index", Summary: "Reads one element, as fast in the middle as at an end."},
 		&command.Spec{Name: "lpos", Arity: -3, Flags: read | afterWaiters, Keys: key, Run: lpos,
 			Syntax: "key element [RANK rank] [COUNT count] [MAXLEN length]", Summary: "Finds elements."},
-		&command.Spec{Name: "lset", Arity: 4, Flags: grows | afterWaiters, Keys: key, Run: lset,
+		&command.Spec{Name: "lset", Arity: 4, Flags: grows, Keys: key, Run: lset,
 			Syntax: "key index element", Summary: "Replaces an element."},
 		&command.Spec{Name: "linsert", Arity: 5, Flags: grows | afterWaiters, Keys: key, Run: linsert,
 			Syntax: "key BEFORE|AFTER pivot element", Summary: "Adds an element beside another."},
-		&command.Spec{Name: "lrem", Arity: 4, Flags: write | afterWaiters, Keys: key, Run: lrem,
+		&command.Spec{Name: "lrem", Arity: 4, Flags: write, Keys: key, Run: lrem, Spares: lremSpares,
 			Syntax: "key count element", Summary: "Removes elements that equal this one."},
-		&command.Spec{Name: "ltrim", Arity: 4, Flags: write | afterWaiters, Keys: key, Run: ltrim,
+		&command.Spec{Name: "ltrim", Arity: 4, Flags: write, Keys: key, Run: ltrim, Spares: ltrimSpares,
 			Syntax: "key start stop", Summary: "Keeps only a range, in the same short time whatever it drops."},
 	)...)
+}
+
+// pushSpares lets a push go ahead unless it would come before what is offered from that side.
+func (s side) pushSpares(_ *command.Call, offered command.Offered) bool {
+	if s == left {
+		return !offered.FromStart
+	}
+	return !offered.FromEnd
+}
+
+// lremSpares is for a list that jobs are moved to, from which workers remove those that are done.
+func lremSpares(_ *command.Call, offered command.Offered) bool { return !offered.Any() }
+
+func ltrimSpares(c *command.Call, _ command.Offered) bool {
+	l, _, kept, err := findRange(c)
+	return err != nil || l == nil || kept == l.length()
 }

@@ -37,12 +37,13 @@ func (g *group) isLastChance(deliveries int64) bool {
 	return g.limitsDeliveries() && deliveries >= 1 && deliveries == g.policy.maxDeliveries-1
 }
 
-// condemn gives up an entry that may have no more deliveries, and reports whether d is one.
-func (g *group) condemn(d delivery) bool {
+// withholds reports whether an entry may have no more deliveries. It may still be in a
+// worker's hands, so it is given up now only if no timeout will do that.
+func (g *group) withholds(d delivery) bool {
 	if !g.limitsDeliveries() || !g.policy.usedUp(d.count) {
 		return false
 	}
-	if !d.nacked() {
+	if !d.nacked() && g.policy.ackTimeoutMillis == 0 {
 		g.giveBack(d)
 	}
 	return true

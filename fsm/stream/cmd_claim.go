@@ -18,6 +18,7 @@ type claim struct {
 	claimant *consumer
 	ids      []entryID
 	entries  *entryList
+	batch    batch
 }
 
 func (cl *claim) begin(c *command.Call, g *group) error {
@@ -31,6 +32,13 @@ func (cl *claim) begin(c *command.Call, g *group) error {
 
 func (cl *claim) idleEnough(d delivery) bool {
 	return d.idleFor(cl.minIdleMillis, cl.call.NowMillis())
+}
+
+// countsDelivery reports whether the claim must keep to MAX-DELIVERIES.
+func (cl *claim) countsDelivery() bool { return !cl.justID && cl.retryCount < 0 }
+
+func (cl *claim) admits(d delivery) bool {
+	return !cl.countsDelivery() || cl.batch.admits(cl.group.isLastChance(d.count))
 }
 
 func (cl *claim) take(e entry, deliveries int64) {
@@ -124,7 +132,8 @@ func xclaim(c *command.Call) error {
 		switch e, live := g.entry(id); {
 		case pending && !live:
 			g.dropDeleted(d)
-		case pending && r.idleEnough(d):
+		case pending && (!r.idleEnough(d) || r.countsDelivery() && g.withholds(d)):
+		case pending && r.admits(d):
 			r.take(e, d.count)
 		case !pending && live && r.force:
 			r.take(e, 1)
@@ -194,7 +203,6 @@ func xautoclaim(c *command.Call) error {
 	}
 	var cursor entryID
 	var deleted []entryID
-	var claimed batch
 	for d := range g.deliveries(span{r.start, maxID()}, nil) {
 		if attempts == 0 || r.count == 0 {
 			cursor = d.id
@@ -209,11 +217,10 @@ func xautoclaim(c *command.Call) error {
 			r.count--
 			continue
 		}
-		// JUSTID delivers nothing, and so is no concern of the limit's.
-		if !r.idleEnough(d) || !r.justID && g.condemn(d) {
+		if !r.idleEnough(d) || r.countsDelivery() && g.withholds(d) {
 			continue
 		}
-		if !r.justID && !claimed.admits(g.isLastChance(d.count)) {
+		if !r.admits(d) {
 			cursor = d.id
 			break
 		}

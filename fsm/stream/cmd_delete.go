@@ -121,7 +121,7 @@ func (d deletion) run(c *command.Call, s *stream, acker *group) error {
 			continue
 		}
 		if d.policy == deleteRefs {
-			groups.release(id)
+			groups.release(span{id, id})
 		}
 		if d.policy == onlyAcked && groups.need(id) {
 			verdicts[at] = idStillNeeded

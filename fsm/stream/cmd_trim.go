@@ -120,7 +120,7 @@ func (o *trimOptions) apply(c *command.Call, s *stream) (removed int64) {
 		return o.trimAcked(c, s, removed)
 	default:
 		groups := s.groupSet()
-		groups.releaseTrimmed(o.reach(s, removed))
+		groups.release(o.reach(s, removed))
 		groups.save()
 	}
 	s.trimOldest(removed)
@@ -156,18 +156,22 @@ func (o *trimOptions) trimAcked(c *command.Call, s *stream, n int64) (removed in
 	return removed
 }
 
-func xtrim(c *command.Call) error {
-	var o trimOptions
-	for args := c.Args[2:]; len(args) > 0; {
+func parseTrim(args [][]byte) (o trimOptions, err error) {
+	for len(args) > 0 {
 		taken, err := o.parse(args)
 		if err != nil {
-			return err
+			return o, err
 		} else if taken == 0 {
-			return command.ErrSyntax
+			return o, command.ErrSyntax
 		}
 		args = args[taken:]
 	}
-	if err := o.check(true); err != nil {
+	return o, o.check(true)
+}
+
+func xtrim(c *command.Call) error {
+	o, err := parseTrim(c.Args[2:])
+	if err != nil {
 		return err
 	}
 	if err := c.Needs(command.AllQueues); err != nil && o.policy != unstated {

@@ -108,8 +108,8 @@ func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, b 
 		h = new(history)
 	}
 	for e := range g.stream.ascending(after(g.lastDelivered)) {
-		if g.hasCopy(e.id) {
-			g.advance(e.id) // the cursor was moved back, and a redrive has brought it already
+		if g.passRedriven(e.id) {
+			g.advance(e.id)
 			continue
 		} else if !b.admits(false) {
 			return
@@ -128,14 +128,13 @@ func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, b 
 	}
 }
 
-// redeliver reads a consumer's history. An entry that has had its last delivery is left out,
-// and becomes a dead letter.
+// redeliver reads a consumer's history. An entry that has had its last delivery is left out.
 func (r *groupRead) redeliver(c *command.Call, reader *consumer, b *batch) {
-	g, condemnedWork := r.group, int64(0)
+	g, withheldWork := r.group, int64(0)
 	for d := range g.deliveries(after(r.after), reader) {
-		if g.condemn(d) {
-			condemnedWork += giveBackWork
-			if condemnedWork >= command.WorkBudget {
+		if g.withholds(d) {
+			withheldWork += giveBackWork
+			if withheldWork >= command.WorkBudget {
 				break
 			}
 			continue
@@ -159,5 +158,5 @@ func (r *groupRead) redeliver(c *command.Call, reader *consumer, b *batch) {
 			break
 		}
 	}
-	c.Work += condemnedWork
+	c.Work += withheldWork
 }

@@ -11,7 +11,8 @@ import (
 // copy of its fields that belongs to that group. So no other group sees it again, a full
 // stream is no obstacle, and neither retention nor a trim can take its fields away.
 
-// copySizeBytes is the size of a value in the group's set of copies: the body's length.
+// copySizeBytes is the size of a value in the group's set of copies: the body's length. That is
+// zero for an entry that is done, but whose original the cursor has yet to pass.
 const copySizeBytes = 4
 
 func (g *group) copyKey(id entryID) store.Key { return g.prefix.With('B').WithNumbers(id.ms, id.seq) }
@@ -21,11 +22,22 @@ func (g *group) copyBytes(id entryID) (sizeBytes int32, found bool) {
 	if !found {
 		return 0, false
 	}
-	return int32(binary.BigEndian.Uint32(value)), true
+	sizeBytes = int32(binary.BigEndian.Uint32(value))
+	return sizeBytes, sizeBytes > 0
 }
 
 func (g *group) hasCopy(id entryID) bool {
+	_, found := g.copyBytes(id)
+	return found
+}
+
+// passRedriven reports whether the cursor has come to an entry that a redrive has already
+// brought, as it does when the group was moved back or made anew.
+func (g *group) passRedriven(id entryID) bool {
 	_, found := g.copies.get(id)
+	if found && !g.hasCopy(id) {
+		g.copies.remove(id)
+	}
 	return found
 }
 
@@ -45,10 +57,15 @@ func (g *group) keepCopy(id entryID, body []byte) {
 }
 
 func (g *group) dropCopy(id entryID) {
-	if sizeBytes, found := g.copyBytes(id); found {
-		g.stream.tx.Discard(g.copyKey(id), int(sizeBytes))
-		g.copies.remove(id)
-		g.copiedBytes -= int64(sizeBytes)
+	sizeBytes, found := g.copyBytes(id)
+	if !found {
+		return
+	}
+	g.stream.tx.Discard(g.copyKey(id), int(sizeBytes))
+	g.copiedBytes -= int64(sizeBytes)
+	g.copies.remove(id)
+	if g.lastDelivered.less(id) && g.stream.count(span{id, id}) > 0 {
+		g.copies.put(id, make([]byte, copySizeBytes))
 	}
 }
 

@@ -87,21 +87,13 @@ func (gs groupSet) pendingIn(ids span, enough int64) (n int64) {
 	return n
 }
 
-// releaseTrimmed spares the entries that were redriven, which do not depend on the stream.
-func (gs groupSet) releaseTrimmed(ids span) {
+// release spares the entries that were redriven, which do not depend on the stream.
+func (gs groupSet) release(ids span) {
 	for _, g := range gs {
 		for d := range g.deliveries(ids, nil) {
 			if !g.hasCopy(d.id) {
 				g.release(d)
 			}
-		}
-	}
-}
-
-func (gs groupSet) release(id entryID) {
-	for _, g := range gs {
-		if d, pending := g.delivery(id); pending {
-			g.release(d)
 		}
 	}
 }

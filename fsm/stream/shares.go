@@ -10,7 +10,7 @@ const maxReservedPending = 1024
 type shares struct{ idle, released, unread int64 }
 
 func (g *group) supply(kind byte) command.Supply {
-	return command.Supply{Pool: string(g.prefix.With(kind)), Keys: []command.Key{g.stream.call.Key(g.stream.name)}}
+	return command.Supply{Pool: command.PoolOf(g.prefix.With(kind), g.stream.name), Keys: []command.Key{g.stream.call.Key(g.stream.name)}}
 }
 
 func (s *stream) horizon() command.Horizon {

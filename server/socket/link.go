@@ -1,9 +1,13 @@
 package socket
 
 import (
+	"context"
 	"net"
+	"sync"
 	"syscall"
 	"time"
+
+	"quorill/cluster/watch"
 )
 
 // The kernel probes a quiet connection, and the client's kernel answers however idle the
@@ -12,6 +16,8 @@ import (
 const (
 	probeAfter, probeInterval    = 5 * time.Second, 2 * time.Second
 	patientProbes, waitingProbes = 70, 4
+
+	unsentInterval = time.Second
 )
 
 // A Link is what the kernel knows of a client's connection, below any TLS.
@@ -35,8 +41,27 @@ func (l Link) IsOpen() (open bool) {
 	return err == nil && open
 }
 
-// ExpectAnswers has a silent client given up quickly, until relax is called.
+// ExpectAnswers has a silent client given up quickly, until relax is called. That begins
+// only once the client has taken its earlier replies: to the kernel, one that is slow to
+// read looks the same.
 func (l Link) ExpectAnswers() (relax func()) {
-	l.setWaiting(true)
-	return func() { l.setWaiting(false) }
+	if !l.hasUnsent() {
+		l.setWaiting(true)
+		return func() { l.setWaiting(false) }
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for watch.Pause(ctx, unsentInterval) {
+			if !l.hasUnsent() {
+				l.setWaiting(true)
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		watching.Wait()
+		l.setWaiting(false)
+	}
 }

@@ -29,3 +29,12 @@ func (l Link) setWaiting(waiting bool) {
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
 	})
 }
+
+// hasUnsent reports whether the kernel holds replies that the client has had no room for.
+func (l Link) hasUnsent() (has bool) {
+	_ = l.raw.Control(func(fd uintptr) { // it fails only on a closed connection
+		unsent, _ := unix.IoctlGetInt(int(fd), unix.SIOCOUTQNSD)
+		has = unsent > 0
+	})
+	return has
+}

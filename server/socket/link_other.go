@@ -22,3 +22,6 @@ func (l Link) setWaiting(waiting bool) {
 	}
 	_ = l.tcp.SetKeepAliveConfig(config) // it fails only on a closed connection
 }
+
+// hasUnsent need not look: probes are not sent while replies are waiting.
+func (Link) hasUnsent() bool { return false }
