@@ -1,7 +1,7 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build dist test test-redis client-tools test-clients test-watching transcripts docs jepsen bench bench-size bench-endurance bench-queue fuzz lint need-redis
+.PHONY: build dist test test-redis client-tools test-clients test-watching transcripts docs jepsen bench bench-size bench-endurance bench-queue bench-limits fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -74,6 +74,9 @@ bench-endurance:
 
 bench-queue:
 	CGO_ENABLED=0 go run ./jepsen/bench queue $(FLAGS)
+
+bench-limits:
+	CGO_ENABLED=0 go run ./jepsen/bench limits $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s

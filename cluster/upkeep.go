@@ -19,7 +19,7 @@ const (
 	replayBytesPerEntry  = 4 << 10
 	// A short log can still mean much work, so writes to the state count too.
 	stateBytesPerLogByte = 8
-	stateBytesPerWork    = 32
+	stateBytesPerWork    = 24
 
 	// Deleted data stays on disk until it is compacted, and then while a snapshot
 	// links to it. A new snapshot is worth taking once that is a fifth of the old one,

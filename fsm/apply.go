@@ -190,7 +190,7 @@ func (a *application) attempt(index uint64) (retry bool, err error) {
 	a.tx.Set(progressKey(), a.next.encode())
 	a.Work = a.meter.Spent() + a.wasted
 	if a.meter == nil {
-		a.Work = a.items * unitsPerItem
+		a.Work = a.items * meter.Item
 	}
 	a.WrittenBytes = a.tx.Commit()
 	return false, nil
@@ -389,6 +389,9 @@ func (a *application) execute(c *command.Call) error {
 		c.Held = true
 		return nil
 	}
+	if a.meter != nil && len(c.Args) > manyKeys {
+		prefetch(c, spec.KeysOf(c.Args))
+	}
 	if keyspace.Of(c).Due(c.NowMillis()) {
 		a.types.Expire(c, spec.KeysOf(c.Args))
 		if spec.Is(command.AnyKey) {
@@ -403,6 +406,15 @@ func (a *application) execute(c *command.Call) error {
 		return a.readWithin(spec, c)
 	}
 	return spec.Run(c)
+}
+
+// manyKeys are quicker to look up all at once.
+const manyKeys = 256
+
+func prefetch(c *command.Call, names [][]byte) {
+	if len(names) > manyKeys {
+		keyspace.Of(c).Prefetch(names)
+	}
 }
 
 func resolve(table *command.Table, args [][]byte) (*command.Spec, error) {

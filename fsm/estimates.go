@@ -6,9 +6,6 @@ import "quorill/fsm/command"
 // handled. Log entries of that time are replayed by those counts, or a command that yielded
 // then would run twice.
 
-// unitsPerItem is about what one such item costs on the meter.
-const unitsPerItem = 24
-
 // estimates are a log entry's counts so far.
 type estimates struct{ items, executed int64 }
 

@@ -9,6 +9,7 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/fsmtest"
+	"quorill/fsm/meter"
 )
 
 func (r *replica) records() (n int) {
@@ -22,13 +23,12 @@ func (r *replica) records() (n int) {
 
 // cost runs a command, and returns the bytes that it wrote plus about the items that it handled.
 func (r *replica) cost(line string) int {
-	const unitsPerItem = 24
 	entry := r.entry
 	entry.Batches = [][]byte{r.batch(request(0, line))}
 	r.log = append(r.log, entry.Encode())
 	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
 	must(r.t, err)
-	return applied.WrittenBytes + int(applied.Work/unitsPerItem)
+	return applied.WrittenBytes + int(applied.Work/meter.Item)
 }
 
 func (r *replica) elements() (all []string) {
@@ -146,7 +146,7 @@ func TestWaitersCannotCopyWithoutBoundInOneLogEntry(t *testing.T) {
 		kinds[outcome.Kind]++
 		outcome.Reply.Close()
 	}
-	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[17 13]")
+	expect(t, []int{kinds[fsm.Served], kinds[fsm.Released]}, "[18 12]")
 }
 
 func TestAWaiterOnManyKeysRunsOnceForAFlush(t *testing.T) {

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
@@ -64,6 +65,9 @@ func (a *application) transact(c *command.Call) error {
 		c.Out.NullArray()
 		return nil
 	}
+	if a.meter != nil && e.replies > manyKeys {
+		prefetch(c, a.firstKeys(e.steps))
+	}
 	c.Out.Array(e.replies)
 	if err := a.runSteps(c, e.steps); err != nil {
 		panic(abort{err, a.waste(c)})
@@ -92,6 +96,23 @@ func (a *application) grows(steps []byte) bool {
 		}
 	}
 	return false
+}
+
+// firstKeys returns the first key of each step, unless the step before has the same.
+func (a *application) firstKeys(steps []byte) (names [][]byte) {
+	var args [][]byte
+	for r := wire.NewReader(steps); r.More(); {
+		args = r.List(args)
+		store.Check(r.Err())
+		spec, err := a.table.Resolve(args)
+		if err != nil {
+			continue
+		}
+		if keys := spec.KeysOf(args); len(keys) > 0 && (len(names) == 0 || !bytes.Equal(keys[0], names[len(names)-1])) {
+			names = append(names, keys[0])
+		}
+	}
+	return names
 }
 
 // runSteps returns an error if a step met a limit. Waiters are served only afterwards.

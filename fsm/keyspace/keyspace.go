@@ -108,6 +108,23 @@ func (db DB) value(record []byte) Value {
 // does not look at the time: the machine removes a command's expired keys first.
 func (db DB) Lookup(name []byte) Value { return db.value(db.tx.Get(db.nameKey(name))) }
 
+// Prefetch loads what Lookup needs for many names, and each value's own record. Every type
+// keeps that under 'm'.
+func (db DB) Prefetch(names [][]byte) {
+	keys := make([]store.Key, 0, len(names))
+	for _, name := range names {
+		keys = append(keys, db.nameKey(name))
+	}
+	db.tx.Prefetch(keys)
+	records := keys[:0]
+	for _, key := range keys {
+		if v := db.value(db.tx.Get(key)); v.Type != None {
+			records = append(records, v.Prefix.With('m'))
+		}
+	}
+	db.tx.Prefetch(records)
+}
+
 // Create adds a key that does not exist. The caller stores its value.
 func (db DB) Create(name []byte, t Type) Value {
 	n := db.counters()

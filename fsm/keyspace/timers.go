@@ -7,14 +7,13 @@ import (
 	"math"
 
 	"quorill/fsm/command"
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 )
 
 const (
 	// DefaultSweepWork, in the meter's units, is for a sweep that a read waits for.
 	DefaultSweepWork = 100_000
-	// The types count their own steps in items, each of which costs about so many units.
-	unitsPerItem = 32
 	// unmeteredSweepItems bounds a sweep in a log entry that has no meter.
 	unmeteredSweepItems = 4096
 	// A sweep looks this far ahead for the next timer. Further on there could be
@@ -181,7 +180,7 @@ type sweep struct {
 // room returns how many more items the sweep may handle.
 func (s *sweep) room() int64 {
 	if m := s.call.Tx.Meter; m != nil {
-		return (s.until - m.Spent()) / unitsPerItem
+		return (s.until - m.Spent()) / meter.Item
 	}
 	return unmeteredSweepItems - s.items
 }

@@ -3,28 +3,32 @@
 //
 // The units are logical: they depend on the log and the state, never on caches or on whether
 // a replica sends the reply. So all replicas stop a command at the same point. On a small
-// machine a unit takes about a tenth of a microsecond.
+// machine a unit takes about a twentieth of a microsecond.
 package meter
 
 import "math"
 
 // Budget is the most work that one command or transaction may do. Every other write waits
 // while it runs.
-const Budget = 6_000_000
+const Budget = 8_000_000
 
 // The prices. Those of bytes also keep what one command holds in memory well below 512 MB.
 const (
 	// Step is for a small thing done in memory, such as using a record or a page again.
 	Step = 1
 	// Lookup and Write are for a record's first use in a log entry.
-	Lookup, Write = 14, 12
+	Lookup, Write = 36, 16
+	// SortedLookup is for one of many that are made in order.
+	SortedLookup = 14
 	// Seek is for starting an ordered search.
-	Seek = 40
+	Seek = 60
+	// Item is about what it costs to handle one entry or key, for code that counts those.
+	Item = 40
 	// RangeDelete is high because each slows all reads until the next flush.
-	RangeDelete = 20_000
+	RangeDelete = 25_000
 
 	ReadBytesPerUnit    = 32
-	WrittenBytesPerUnit = 16
+	WrittenBytesPerUnit = 12
 	ReusedBytesPerUnit  = 2048
 	ReplyBytesPerUnit   = 8
 	// ComparisonsPerUnit is for the bytes of a pattern that are tried against a name.

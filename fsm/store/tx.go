@@ -138,7 +138,7 @@ func (tx *Tx) Get(key []byte) []byte {
 	}
 	s := tx.slots[string(key)]
 	if s == nil {
-		s = tx.remember(key, get(tx.reader, key))
+		s = tx.remember(key, tx.committed(key))
 	}
 	s.usedIn = tx.db.transactions
 	tx.chargeRead(s, key, s.value)
@@ -152,7 +152,7 @@ func (tx *Tx) Fetch(key []byte) (value []byte) {
 	if s != nil {
 		value = s.value
 	} else {
-		value = get(tx.reader, key)
+		value = tx.committed(key)
 	}
 	tx.chargeRead(s, key, value)
 	return value

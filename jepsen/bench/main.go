@@ -42,7 +42,7 @@ func main() {
 	}
 	root.PersistentFlags().StringVar(&program, "program", "", "a `binary` to measure (default: built from here)")
 	root.PersistentFlags().StringVar(&logsDir, "out", "jepsen-reports/bench", "`directory` for the nodes' logs")
-	root.AddCommand(speedCommand(), sizeCommand(), enduranceCommand(), queueCommand())
+	root.AddCommand(speedCommand(), sizeCommand(), enduranceCommand(), queueCommand(), limitsCommand())
 	if err == nil {
 		err = errors.Join(root.ExecuteContext(ctx), os.RemoveAll(scratch))
 	}

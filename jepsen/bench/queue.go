@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,6 +28,9 @@ func queueCommand() *cobra.Command {
 			err := table.take(cmd.Context(), pendingEntries, func(s *sizing) error { return s.policyCost(max(1, rounds)) }, (*sizing).lateTimers)
 			if err == nil {
 				err = table.take(cmd.Context(), pendingEntries, (*sizing).allDueAtOnce)
+			}
+			if err == nil {
+				err = table.take(cmd.Context(), pendingEntries, (*sizing).allExpireAtOnce)
 			}
 			printTable(table.rows)
 			return err
@@ -127,31 +129,61 @@ func (s *sizing) allDueAtOnce() error {
 	if time.Until(due) < 0 || !rig.Sleep(s.ctx, time.Until(due)-100*time.Millisecond) {
 		return errors.New("the entries were due before all had been added")
 	}
-	err := s.noteRush("A million delayed entries due at once", "PING", "XLEN big")
+	err := s.noteRush("A million delayed entries due at once", "PING", s.hasAllEntries("big"))
 	if err == nil {
 		err = askAll(s.conn, "XGROUP CREATE big g 0")
 	}
 	for i := 0; i < pendingEntries/10_000 && err == nil; i++ {
 		_, err = ask(s.conn, "XREADGROUP GROUP g w COUNT 10000 STREAMS big >")
 	}
-	return errors.Join(err, s.noteRush("A million dead letters due at once", "Q.POLICY big g ACK-TIMEOUT 1 MAX-DELIVERIES 1 DEAD-LETTER dead", "XLEN dead"))
+	return errors.Join(err, s.noteRush("A million dead letters due at once", "Q.POLICY big g ACK-TIMEOUT 1 MAX-DELIVERIES 1 DEAD-LETTER dead", s.hasAllEntries("dead")))
 }
 
-// noteRush measures from one command until another counts all the entries.
-func (s *sizing) noteRush(name, start, count string) error {
-	began, done := time.Now(), false
-	peak, err := s.peakMB(s.ctx, func() error {
-		return s.noteDelayAs(name+": others' slowest write", start, func() {
-			ctx, cancel := context.WithTimeout(s.ctx, patience)
-			defer cancel()
-			for !done && rig.Sleep(ctx, 100*time.Millisecond) {
-				n, _ := ask(s.conn, count)
-				done = n.Int == s.entries
-			}
-		})
+// allExpireAtOnce has as many keys as entries.
+func (s *sizing) allExpireAtOnce() error {
+	const fillingTime = 45 * time.Second
+	due := time.Now().Add(fillingTime)
+	if _, err := s.pipeline(numbered(int(s.entries), fmt.Sprint("SET k# v PXAT ", due.UnixMilli()))); err != nil {
+		return err
+	}
+	if time.Until(due) < 0 || !rig.Sleep(s.ctx, time.Until(due)-100*time.Millisecond) {
+		return errors.New("the keys were due before all had been added")
+	}
+	// Unlike DBSIZE, INFO does not hurry the expiry along.
+	return s.noteRush("A million keys that expire at once", "PING", func() bool {
+		info, _ := ask(s.conn, "INFO keyspace")
+		return strings.Contains(info.InfoField("db0"), "expires=0")
 	})
-	if s.note(name, "done in %.1f s, with %.0f MB at the peak", time.Since(began).Seconds(), peak); err == nil && !done {
-		err = errors.New(name + ": not all came")
+}
+
+func (s *sizing) hasAllEntries(key string) func() bool {
+	return func() bool {
+		n, _ := ask(s.conn, "XLEN "+key)
+		return n.Int == s.entries
+	}
+}
+
+// noteRush measures from one command until the work that it makes due is done.
+func (s *sizing) noteRush(name, start string, isDone func() bool) error {
+	const longest = 5 * time.Minute
+	began := time.Now()
+	var others waits
+	var perSecond float64
+	peak, err := s.peakMB(s.ctx, func() (err error) {
+		others, perSecond, err = s.besidePacedWriters(func() error {
+			_, err := ask(s.conn, start)
+			for err == nil && !isDone() {
+				if !rig.Sleep(s.ctx, 100*time.Millisecond) || time.Since(began) > longest {
+					return errors.New(name + ": not all came")
+				}
+			}
+			return err
+		})
+		return err
+	})
+	if err == nil {
+		s.note(name, "%.0f s and %.0f MB; writers keep %.0f of %d a second, with a p99 of %.0f ms and %.0f ms at worst",
+			time.Since(began).Seconds(), peak, perSecond, pacedWriters*time.Second/pacedInterval, others.percentile(0.99), others.percentile(1))
 	}
 	return err
 }

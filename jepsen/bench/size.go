@@ -272,10 +272,6 @@ func (s *sizing) bigCommands() error {
 // aftermath returns. Its writes are too few to free any disk.
 func (s *sizing) noteDelay(line string, aftermath func()) error {
 	name, _, _ := strings.Cut(line, " big")
-	return s.noteDelayAs("Others' slowest write: "+name, line, aftermath)
-}
-
-func (s *sizing) noteDelayAs(name, line string, aftermath func()) error {
 	other, err := client.Dial(s.ctx, s.leader.Addr, patience)
 	if err != nil {
 		return err
@@ -292,7 +288,7 @@ func (s *sizing) noteDelayAs(name, line string, aftermath func()) error {
 		aftermath()
 		return err
 	})
-	s.note(name, "%.0f ms", slowest)
+	s.note("Others' slowest write: "+name, "%.0f ms", slowest)
 	return errors.Join(err, refused, other.Close())
 }
 

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+
+	"quorill/fsm/meter"
+)
+
+// committed returns a record that has no slot. Every key that the Tx has set or deleted has
+// one, so only a range delete makes it worth searching the batch.
+func (tx *Tx) committed(key []byte) []byte {
+	if tx.batch != nil && tx.RangeDeletes == 0 {
+		return get(tx.db.pebble, key)
+	}
+	return get(tx.reader, key)
+}
+
+// Prefetch is Get for many records of a Tx from Begin, and returns nothing. Looked up in
+// order they cost a fraction of the time. It sorts keys.
+func (tx *Tx) Prefetch(keys []Key) {
+	tx.Meter.Charge(len(keys) * meter.SortedLookup) // first, so that too many are refused at once
+	slices.SortFunc(keys, func(a, b Key) int { return bytes.Compare(a, b) })
+	reader := tx.reader
+	if tx.RangeDeletes == 0 {
+		reader = tx.db.pebble
+	}
+	it, err := reader.NewIter(nil)
+	Check(err)
+	defer func() { Check(it.Close()) }()
+	for _, key := range keys {
+		s := tx.slots[string(key)]
+		if s == nil {
+			var value []byte
+			if it.SeekPrefixGE(key) {
+				value, err = it.ValueAndErr()
+				Check(err)
+			}
+			Check(it.Error())
+			s = tx.remember(key, bytes.Clone(value))
+		}
+		tx.Meter.Charge((len(key) + len(s.value)) / meter.ReadBytesPerUnit)
+		tx.markPaid(s)
+	}
+}
