@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -11,7 +10,6 @@ import (
 
 	"quorill/cluster/backup"
 	"quorill/cluster/datadir"
-	"quorill/cluster/forward"
 	"quorill/cluster/snapshot"
 	"quorill/fsm"
 	"quorill/fsm/store"
@@ -36,7 +34,7 @@ func (n *Node) Inspect(look func(fsm.View) error) (err error) {
 
 // Backup writes the state as of one log entry, with every write acknowledged before the call.
 func (n *Node) Backup(to io.Writer) error {
-	ctx, cancel := context.WithTimeout(n.ctx, forward.Patience)
+	ctx, cancel := n.WithPatience(n.ctx)
 	defer cancel()
 	if err := n.Sync(ctx); err != nil {
 		return err

@@ -145,7 +145,7 @@ func (n *Node) start() (err error) {
 	n.Hub = pubsub.NewHub(n.Census)
 	forwarding := forward.Config{
 		Self: n.id, Network: n.network, Machine: n.machine,
-		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Fatal: n.Fail,
+		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Replication: new(peer.Progress), Fatal: n.Fail,
 		CutOff: func() { n.Hub.DropAll(pubsub.CutOff) },
 	}
 	n.Origin = forward.NewOrigin(n.ctx, forwarding)
@@ -209,7 +209,7 @@ func (n *Node) KeyCounts(ctx context.Context) []keyspace.Counts {
 // SettleMessages returns once every message that was acknowledged before the call has
 // been handed to this node's subscribers. An error is forward.ErrClusterDown.
 func (n *Node) SettleMessages() error {
-	ctx, cancel := context.WithTimeout(n.ctx, forward.Patience)
+	ctx, cancel := n.WithPatience(n.ctx)
 	defer cancel()
 	if n.Sync(ctx) != nil || n.Hub.Settle(ctx) != nil {
 		return forward.ErrClusterDown

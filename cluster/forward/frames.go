@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"quorill/cluster/leader"
 	"quorill/cluster/peer"
 	"quorill/cluster/watch"
 	"quorill/fsm"
@@ -19,25 +20,37 @@ const (
 	// leader learns that a frozen or cut-off node's waiters must take nothing.
 	pingInterval = 500 * time.Millisecond
 	idleTimeout  = 1500 * time.Millisecond
+
+	// A link is congested while a ping is overdue, and this much has come in its place.
+	congestionBytes = 64 << 10
+	pingOverdue     = pingInterval * 3 / 2
 )
 
 // A frame is its kind, a number and a body.
 type frameKind uint8
 
 const (
+	// A ping's number is pingBusy or zero.
 	pingFrame frameKind = iota
-	// From the origin. The number is its ID, unused, or that of a question.
+	// From the origin. The number is its ID, that of a batch, or that of a question. An
+	// attachFrame's body is the log index of the last receipt that the origin got from a leader.
+	// An older node leaves out that body, and the number of a batch.
 	attachFrame
 	batchFrame
 	readFrame
 	changeFrame
 	replicasFrame
 	cancelFrame
-	// From the leader.
+	// From the leader. An attachedFrame's number is that of the last batch which need not be
+	// sent again. An older leader gives zero.
 	attachedFrame
 	receiptFrame
 	answerFrame
 )
+
+// pingBusy says that commands may be waiting for a slow transfer, and that it is advancing.
+// An older node ignores it.
+const pingBusy = 1
 
 type frame struct {
 	kind   frameKind
@@ -51,14 +64,47 @@ type pipe struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	bell   watch.Bell
+	reader pipeReader
+	// isBusy decides on pingBusy.
+	isBusy func() bool
 
 	mu     sync.Mutex
 	unsent []byte
 }
 
-func newPipe(ctx context.Context, conn *peer.Conn) *pipe {
-	conn.IdleTimeout = idleTimeout
-	p := &pipe{conn: conn, bell: watch.NewBell()}
+// A pipeReader hangs up on silence, and notices congestion. Writes need no timeout of their own,
+// which a slow link would exceed: if they do not arrive, the other end hangs up and falls silent.
+type pipeReader struct {
+	conn *peer.Conn
+	// progress is told of bytes that arrive during congestion, and of busy pings.
+	progress       *peer.Progress
+	pingedAt       time.Time
+	sincePingBytes int
+}
+
+func (r *pipeReader) Read(b []byte) (int, error) {
+	now := time.Now()
+	_ = r.conn.SetReadDeadline(now.Add(idleTimeout)) // a closed connection fails the Read too
+	n, err := r.conn.Read(b)
+	r.sincePingBytes += n
+	if n > 0 && r.sincePingBytes > congestionBytes && now.Sub(r.pingedAt) > pingOverdue {
+		r.progress.Note()
+	}
+	return n, err
+}
+
+func (r *pipeReader) notePing(ping frame) {
+	r.pingedAt, r.sincePingBytes = time.Now(), 0
+	if ping.number == pingBusy {
+		r.progress.Note()
+	}
+}
+
+func newPipe(ctx context.Context, conn *peer.Conn, progress *peer.Progress, isBusy func() bool) *pipe {
+	p := &pipe{
+		conn: conn, bell: watch.NewBell(), isBusy: isBusy,
+		reader: pipeReader{conn: conn, progress: progress, pingedAt: time.Now()},
+	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
 	context.AfterFunc(p.ctx, func() { _ = conn.Close() })
 	go p.write()
@@ -71,6 +117,14 @@ func (p *pipe) send(f frame) {
 	var header [11]byte
 	p.unsent = peer.AppendFrame(p.unsent, wire.AppendUint(append(header[:0], byte(f.kind)), f.number), f.body)
 	p.bell.Ring()
+}
+
+func (p *pipe) ping() {
+	ping := frame{kind: pingFrame}
+	if p.isBusy() {
+		ping.number = pingBusy
+	}
+	p.send(ping)
 }
 
 func (p *pipe) backlogBytes() int {
@@ -88,7 +142,7 @@ func (p *pipe) write() {
 		select {
 		case <-p.bell:
 		case <-pings.C:
-			p.send(frame{kind: pingFrame})
+			p.ping()
 			out = nil // a burst's buffer is not kept for ever
 		case <-p.ctx.Done():
 			return
@@ -103,28 +157,37 @@ func (p *pipe) write() {
 }
 
 // receive returns the next frame that is not a ping.
-func (p *pipe) receive() (f frame, err error) {
-	for f.kind == pingFrame && err == nil {
-		var payload []byte
-		if payload, err = p.conn.ReadFrame(peer.MaxFrameBytes); err == nil {
-			r := wire.NewReader(payload)
-			f, err = frame{kind: frameKind(r.Uint()), number: r.Uint()}, r.Err()
-			f.body = r.Rest()
+func (p *pipe) receive() (frame, error) {
+	for {
+		payload, err := peer.ReadFrame(&p.reader, peer.MaxFrameBytes)
+		if err != nil {
+			return frame{}, err
 		}
+		r := wire.NewReader(payload)
+		f := frame{kind: frameKind(r.Uint()), number: r.Uint()}
+		if err := r.Err(); err != nil {
+			return frame{}, err
+		}
+		if f.kind != pingFrame {
+			f.body = r.Rest()
+			return f, nil
+		}
+		p.reader.notePing(f)
 	}
-	return f, err
 }
 
 // encodeReceipt leaves out the replies that refer to stored data. The origin gets
 // those from its own state.
-func encodeReceipt(receipt *fsm.Receipt) frame {
+func encodeReceipt(receipt *fsm.Receipt) leader.EncodedReceipt {
 	var b []byte
+	var index uint64
 	for _, o := range receipt.Outcomes {
 		reply, whole := []byte(nil), true
 		if o.Reply != nil {
 			reply, whole = o.Reply.Encoded()
 		}
 		if whole {
+			index = o.Index
 			b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, uint64(o.Kind)), o.Request), o.Index)
 			b = wire.AppendInt(wire.AppendUint(wire.AppendUint(b, uint64(o.Ran)), o.Seniority), o.TimeoutMillis)
 			b = wire.AppendBytes(b, reply)
@@ -133,7 +196,7 @@ func encodeReceipt(receipt *fsm.Receipt) frame {
 			}
 		}
 	}
-	return frame{receiptFrame, receipt.Sequence, b}
+	return leader.EncodedReceipt{Sequence: receipt.Sequence, Index: index, Body: b}
 }
 
 func decodeReceipt(f frame) (*fsm.Receipt, error) {

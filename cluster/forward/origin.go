@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"quorill/cluster/leader"
@@ -21,8 +22,8 @@ import (
 )
 
 const (
-	// Patience is how long a command may go without an outcome. It is below the
-	// 5 s after which client libraries send it again.
+	// Patience is how long a command may go without an outcome, unless a slow transfer is
+	// advancing. It is below the 5 s after which client libraries send it again.
 	Patience = 4 * time.Second
 
 	redialPause = 20 * time.Millisecond
@@ -50,6 +51,8 @@ type Config struct {
 	Reign *watch.Value[*leader.Reign]
 	// Applied is the index up to which the local state is current.
 	Applied *watch.Value[uint64]
+	// Replication is the progress of log entries over slow links, to or from this node.
+	Replication *peer.Progress
 	// Fatal receives storage errors.
 	Fatal func(error)
 	// CutOff is called once the node has had no leader for Patience.
@@ -60,7 +63,9 @@ type Config struct {
 // the next link must be tried.
 type link interface {
 	Context() context.Context
-	Propose(batch []byte)
+	// LastProposed is the number of the last batch that this leader has had over earlier links.
+	LastProposed() uint64
+	Propose(sequence uint64, batch []byte)
 	Close()
 	read(context.Context, fsm.Commands) (answer, error)
 	awaitChange(context.Context, fsm.Commands)
@@ -74,6 +79,10 @@ type Origin struct {
 	link watch.Value[link]
 	bell watch.Bell
 	ctx  context.Context
+	// linkProgress is that of slow transfers on the link, and of those that the leader tells of.
+	linkProgress peer.Progress
+	// lastReceiptIndex is the log index of the last receipt that came over a link.
+	lastReceiptIndex atomic.Uint64
 
 	mu sync.Mutex
 	outbox
@@ -121,7 +130,7 @@ func (o *Origin) connect(ctx context.Context, to member.Member) link {
 		<-ctx.Done()
 	case o.Self:
 		if reign, err := awaitReign(ctx, o.Reign); err == nil {
-			return localLink{reign.Attach(o.Self, o.id, nil), &o.Config}
+			return localLink{reign.Attach(o.Self, o.id), &o.Config}
 		}
 	default:
 		if l, err := o.dial(ctx, to); err == nil {
@@ -135,17 +144,17 @@ func awaitReign(ctx context.Context, reign *watch.Value[*leader.Reign]) (*leader
 	return reign.Await(ctx, func(r *leader.Reign) bool { return r != nil })
 }
 
-// send first repeats every batch that is not known to be applied. The state
-// machine takes each number once, and in order.
+// send first repeats every batch that is not known to be applied, or to be on its way into
+// this leader's log. The state machine takes each number once, and in order.
 func (o *Origin) send(ctx context.Context, l link) {
-	for sequence := uint64(0); ; {
+	for sequence := l.LastProposed(); ; {
 		for l.Context().Err() == nil {
 			o.mu.Lock()
 			batch, found := o.batchAfter(sequence, o.id)
 			for i := range batch.Requests {
 				if c := o.calls[batch.Requests[i].ID]; c != nil {
 					o.stillInLine(c)
-					c.sent = true
+					c.sent, c.sequence = true, batch.Sequence
 					c.checkClient(&batch.Requests[i])
 				}
 			}
@@ -158,7 +167,7 @@ func (o *Origin) send(ctx context.Context, l link) {
 			if !found {
 				break
 			}
-			l.Propose(encoded)
+			l.Propose(sequence, encoded)
 		}
 		select {
 		case <-o.bell:

@@ -13,6 +13,7 @@ import (
 // A remoteLink is the origin's end of a connection to another node's reign.
 type remoteLink struct {
 	*pipe
+	lastProposed uint64
 
 	mu        sync.Mutex
 	questions map[uint64]chan []byte
@@ -26,12 +27,15 @@ func (o *Origin) dial(ctx context.Context, to member.Member) (*remoteLink, error
 	if err != nil {
 		return nil, err
 	}
-	l := &remoteLink{pipe: newPipe(ctx, conn), questions: map[uint64]chan []byte{}}
-	l.send(frame{kind: attachFrame, number: uint64(o.id)})
-	if _, err := l.receive(); err != nil {
+	neverBusy := func() bool { return false }
+	l := &remoteLink{pipe: newPipe(ctx, conn, &o.linkProgress, neverBusy), questions: map[uint64]chan []byte{}}
+	l.send(frame{attachFrame, uint64(o.id), wire.AppendUint(nil, o.lastReceiptIndex.Load())})
+	attached, err := l.receive()
+	if err != nil {
 		l.Close()
 		return nil, err
 	}
+	l.lastProposed = attached.number
 	go l.listen(o)
 	return l, nil
 }
@@ -48,6 +52,9 @@ func (l *remoteLink) listen(o *Origin) {
 			if err != nil {
 				return
 			}
+			if len(receipt.Outcomes) > 0 {
+				o.lastReceiptIndex.Store(receipt.Outcomes[0].Index)
+			}
 			o.Receive(receipt)
 		} else if asker := l.forget(f.number); asker != nil {
 			asker <- f.body
@@ -59,7 +66,11 @@ func (l *remoteLink) Context() context.Context { return l.ctx }
 
 func (l *remoteLink) Close() { l.cancel() }
 
-func (l *remoteLink) Propose(batch []byte) { l.send(frame{kind: batchFrame, body: batch}) }
+func (l *remoteLink) LastProposed() uint64 { return l.lastProposed }
+
+func (l *remoteLink) Propose(sequence uint64, batch []byte) {
+	l.send(frame{batchFrame, sequence, batch})
+}
 
 func (l *remoteLink) ask(ctx context.Context, kind frameKind, body []byte) ([]byte, error) {
 	answered := make(chan []byte, 1)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"quorill/cluster/leader"
 	"quorill/cluster/peer"
 	"quorill/fsm"
 	"quorill/fsm/wire"
@@ -16,12 +17,16 @@ const (
 	// Behind this much unsent, receipts are dropped and answers go without their
 	// replies. The origin then uses its own state.
 	maxBacklogBytes = 32 << 20
+	// busyWithin is how lately a slow transfer must have advanced for a ping to tell of it.
+	busyWithin = 2 * pingInterval
 )
 
 // Serve lets other nodes forward to this one whenever it leads.
 func Serve(config *Config) {
 	config.Network.Handle(channel, func(ctx context.Context, conn *peer.Conn) {
-		p := newPipe(ctx, conn)
+		var upload peer.Progress
+		isBusy := func() bool { return upload.Within(busyWithin) || config.Replication.Within(busyWithin) }
+		p := newPipe(ctx, conn, &upload, isBusy)
 		defer p.cancel()
 		attach, err := p.receive()
 		if err != nil || attach.kind != attachFrame {
@@ -33,10 +38,12 @@ func Serve(config *Config) {
 		if err != nil {
 			return
 		}
-		p.send(frame{kind: attachedFrame})
-		session := reign.Attach(conn.Peer, fsm.Origin(attach.number), func(receipt *fsm.Receipt) {
+		session := reign.Attach(conn.Peer, fsm.Origin(attach.number))
+		p.send(frame{kind: attachedFrame, number: session.LastProposed()})
+		lastReceiptIndex := wire.NewReader(attach.body).Uint() // zero if there is no body
+		session.FollowReceipts(lastReceiptIndex, encodeReceipt, func(receipt leader.EncodedReceipt) {
 			if p.backlogBytes() < maxBacklogBytes {
-				p.send(encodeReceipt(receipt))
+				p.send(frame{receiptFrame, receipt.Sequence, receipt.Body})
 			}
 		})
 		context.AfterFunc(session.Context(), p.cancel)
@@ -64,7 +71,7 @@ func (g *guest) serve() {
 		case err != nil:
 			return
 		case f.kind == batchFrame:
-			g.link.Propose(f.body)
+			g.link.Propose(f.number, f.body)
 		case f.kind == cancelFrame:
 			g.drop(f.number)
 		default:

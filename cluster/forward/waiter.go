@@ -65,12 +65,13 @@ func (w *Waiter) isTimingOut(ctx context.Context) bool {
 func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 	o := w.origin
 	var deadline <-chan time.Time
+	var stoppedAt time.Time
 	for stop := ctx.Done(); ; stop = nil {
 		select {
 		case outcome := <-w.call.last:
 			return outcome, nil
 		case <-stop:
-			deadline = time.After(Patience)
+			stoppedAt, deadline = time.Now(), time.After(Patience)
 			kind := fsm.Release
 			if w.isTimingOut(ctx) {
 				kind = fsm.TimeOut
@@ -82,6 +83,10 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 			o.mu.Unlock()
 			continue
 		case <-deadline:
+			if left := o.timeLeft(stoppedAt); left > 0 {
+				deadline = time.After(left)
+				continue
+			}
 		case <-w.call.lost:
 		case <-o.ctx.Done():
 		}
@@ -114,8 +119,10 @@ func (o *Origin) abandonWaiters() {
 
 // skipped records the last jump of the local state over entries that it never applied.
 type skipped struct {
-	index   uint64
-	waiting map[uint64]bool
+	index uint64
+	// sequence is the number of the last batch that the snapshot holds.
+	sequence uint64
+	waiting  map[uint64]bool
 }
 
 // Restored tells the origin, from the apply loop, that a snapshot has replaced the
@@ -126,7 +133,7 @@ func (o *Origin) Restored() error {
 	defer o.mu.Unlock()
 	o.settle(sequence)
 	o.bell.Ring()
-	o.skipped = skipped{o.Machine.Progress().Index, map[uint64]bool{}}
+	o.skipped = skipped{o.Machine.Progress().Index, sequence, map[uint64]bool{}}
 	for id, c := range o.calls {
 		waiting, offer := o.Machine.Waiting(o.id, id)
 		o.skipped.waiting[id] = waiting

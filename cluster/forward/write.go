@@ -20,6 +20,8 @@ type call struct {
 	// through earlier requests uses none: a fast producer is slowed, not refused.
 	since time.Time
 	sent  bool
+	// sequence is the number of its batch, once it is sent.
+	sequence uint64
 	// parkedAt is the index at which it was parked, or zero.
 	parkedAt uint64
 	// lost is closed when the last outcome may never come.
@@ -161,7 +163,11 @@ func (o *Origin) patienceLeft(c *call) time.Duration {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.stillInLine(c)
-	return Patience - time.Since(c.since)
+	if c.sent && c.sequence <= o.skipped.sequence {
+		// A snapshot skipped its outcome, so the transfers of log entries will not bring it.
+		return Patience - time.Since(c.since)
+	}
+	return o.timeLeft(c.since)
 }
 
 func (o *Origin) withdrawCall(c *call) bool {

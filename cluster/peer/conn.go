@@ -67,9 +67,12 @@ func AppendFrame(b, head, body []byte) []byte {
 }
 
 // ReadFrame returns the next frame's payload, in new memory.
-func (c *Conn) ReadFrame(maxBytes uint32) ([]byte, error) {
+func (c *Conn) ReadFrame(maxBytes uint32) ([]byte, error) { return ReadFrame(c, maxBytes) }
+
+// ReadFrame is Conn.ReadFrame for a reader that wraps a Conn.
+func ReadFrame(r io.Reader, maxBytes uint32) ([]byte, error) {
 	var header [4]byte
-	if _, err := io.ReadFull(c, header[:]); err != nil {
+	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, err
 	}
 	size := binary.BigEndian.Uint32(header[:])
@@ -77,7 +80,7 @@ func (c *Conn) ReadFrame(maxBytes uint32) ([]byte, error) {
 		return nil, fmt.Errorf("a peer sent a frame of %d bytes, above the limit of %d", size, maxBytes)
 	}
 	payload := make([]byte, size)
-	_, err := io.ReadFull(c, payload)
+	_, err := io.ReadFull(r, payload)
 	return payload, err
 }
 

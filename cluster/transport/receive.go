@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"io"
 	"math"
 
@@ -10,11 +11,44 @@ import (
 // Consumer returns the RPCs for Raft to answer.
 func (t *Transport) Consumer() <-chan raft.RPC { return t.incoming }
 
+// A standRequest asks for an election that ends term.
+type standRequest struct {
+	term     uint64
+	accepted chan bool
+}
+
+// Stand has this follower stand for election at once, and reports whether it does: it does not
+// if it has heard of a term after the given one. As in a leadership transfer there is no
+// pre-vote, and the others vote although they still know a leader.
+func (t *Transport) Stand(ctx context.Context, term uint64) bool {
+	request := standRequest{term: term, accepted: make(chan bool, 1)}
+	select {
+	case t.stands <- request:
+		return <-request.accepted
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func timeoutNow() raft.RPC {
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
+	return raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: header}, RespChan: make(chan raft.RPCResponse, 1)}
+}
+
 func (t *Transport) receive() {
+	// newestTerm is kept here because Raft's own lags behind the RPCs that it has been handed.
+	var newestTerm uint64
 	for {
 		var rpc raft.RPC
 		select {
 		case rpc = <-t.NetworkTransport.Consumer():
+		case stand := <-t.stands:
+			isCurrent := newestTerm <= stand.term
+			stand.accepted <- isCurrent
+			if !isCurrent {
+				continue
+			}
+			rpc = timeoutNow()
 		case <-t.ctx.Done():
 			return
 		}
@@ -24,7 +58,12 @@ func (t *Transport) receive() {
 			continue
 		}
 		switch request := rpc.Command.(type) {
+		case *raft.RequestPreVoteRequest:
+			t.rivals.note(request)
+		case *raft.RequestVoteRequest:
+			newestTerm = max(newestTerm, request.Term)
 		case *raft.AppendEntriesRequest:
+			newestTerm = max(newestTerm, request.Term)
 			first, _ := t.config.Log.Bounds()
 			skipCompacted(request, first)
 		case *raft.InstallSnapshotRequest:

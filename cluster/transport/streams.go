@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"strings"
@@ -32,19 +33,29 @@ type streams struct {
 	self     member.ID
 	network  *peer.Network
 	accepted chan net.Conn
+	inbound  *Inbound
+	// progress is that of slow requests, in either direction. It leaves out snapshots, which
+	// can take longer than any client would wait.
+	progress *peer.Progress
 }
 
-func newStreams(ctx context.Context, self member.ID, network *peer.Network) *streams {
-	s := &streams{ctx, self, network, make(chan net.Conn)}
-	network.Handle(raftChannel, s.offer)
-	network.Handle(snapshotChannel, func(ctx context.Context, c *peer.Conn) {
-		c.IdleTimeout = snapshotReceiveIdle
-		s.offer(ctx, c)
+func newStreams(ctx context.Context, config Config, inbound *Inbound) *streams {
+	s := &streams{
+		ctx: ctx, self: config.Self, network: config.Network, accepted: make(chan net.Conn),
+		inbound: inbound, progress: cmp.Or(config.Progress, new(peer.Progress)),
+	}
+	s.network.Handle(raftChannel, func(ctx context.Context, c *peer.Conn) {
+		s.offer(ctx, s.inbound.track(c, s.progress))
 	})
+	s.network.Handle(snapshotChannel, func(ctx context.Context, c *peer.Conn) {
+		c.IdleTimeout = snapshotReceiveIdle
+		s.offer(ctx, s.inbound.track(c, new(peer.Progress)))
+	})
+	receivingRPC.Serve(s.network, inbound.answerReceiving)
 	return s
 }
 
-func (s *streams) offer(ctx context.Context, c *peer.Conn) {
+func (s *streams) offer(ctx context.Context, c net.Conn) {
 	select {
 	case s.accepted <- c:
 	case <-ctx.Done():
@@ -61,17 +72,24 @@ func (s *streams) Accept() (net.Conn, error) {
 }
 
 func (s *streams) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	channel, idleTimeout := raftChannel, time.Duration(0)
+	channel, idleTimeout, progress := raftChannel, rpcIdleTimeout, s.progress
 	if rest, marked := strings.CutPrefix(string(address), snapshotMark); marked {
-		address, channel, idleTimeout = raft.ServerAddress(rest), snapshotChannel, snapshotSendIdle
+		address = raft.ServerAddress(rest)
+		channel, idleTimeout, progress = snapshotChannel, snapshotSendIdle, new(peer.Progress)
 	}
-	c, err := s.network.Dial(s.ctx, member.FromRaftAddress(address), channel)
+	to := member.FromRaftAddress(address)
+	c, err := s.network.Dial(s.ctx, to, channel)
 	if err != nil {
-		return nil, err
+		return nil, dialError{err}
 	}
-	c.IdleTimeout = idleTimeout
-	return c, nil
+	stillArriving := func() bool { return isReceiving(s.ctx, s.network, s.self, to) }
+	return &outboundConn{Conn: c, idleTimeout: idleTimeout, stillArriving: stillArriving, progress: progress}, nil
 }
+
+// A dialError is the failure of a new connection, as against a pooled one.
+type dialError struct{ error }
+
+func (e dialError) Unwrap() error { return e.error }
 
 func (s *streams) Close() error { return nil }
 

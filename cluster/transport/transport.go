@@ -5,6 +5,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -22,12 +23,10 @@ import (
 const (
 	// A follower answers no heartbeat while it stores one RPC's entries.
 	maxAppendBytes, maxAppendEntries = 4 << 20, 1024
-	rpcTimeout                       = 3 * time.Second
-	pooledConns                      = 3
-	retryPause                       = 50 * time.Millisecond
-	// A follower refuses pre-votes until it too has missed the leader. By this
-	// time it has, and has either won or lost its own election.
-	preVoteRetryPause = 200 * time.Millisecond
+	// rpcIdleTimeout is how long an RPC may go without progress. It has no limit in all.
+	rpcIdleTimeout = 3 * time.Second
+	pooledConns    = 3
+	retryPause     = 50 * time.Millisecond
 )
 
 // Config connects a Transport to its node.
@@ -36,6 +35,8 @@ type Config struct {
 	Network *peer.Network
 	Log     *raftlog.Log
 	Logger  hclog.Logger
+	// Progress, unless nil, is told whenever log entries advance over a slow link, to or from this node.
+	Progress *peer.Progress
 	// Replicating reports whether this node still leads that member in that term.
 	Replicating func(to member.ID, term uint64) bool
 }
@@ -44,8 +45,12 @@ type Config struct {
 type Transport struct {
 	*raft.NetworkTransport
 	Followers
+	Inbound Inbound
+
 	config   Config
 	incoming chan raft.RPC
+	stands   chan standRequest
+	rivals   rivals
 
 	couriersMu sync.Mutex
 	couriers   map[raft.ServerID]*courier
@@ -61,11 +66,12 @@ type Transport struct {
 
 // New returns a running transport.
 func New(config Config) *Transport {
-	t := &Transport{config: config, incoming: make(chan raft.RPC), couriers: map[raft.ServerID]*courier{}}
+	t := &Transport{config: config, incoming: make(chan raft.RPC), stands: make(chan standRequest), couriers: map[raft.ServerID]*courier{}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: newStreams(t.ctx, config.Self, config.Network), Logger: config.Logger,
-		MaxPool: pooledConns, Timeout: rpcTimeout,
+		Stream: newStreams(t.ctx, config, &t.Inbound), Logger: config.Logger,
+		// It is given no Timeout, as each outboundConn keeps its own.
+		MaxPool: pooledConns,
 		// With pipelining, one failed write stalls a follower for good (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})
@@ -91,17 +97,26 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 // AppendEntries keeps trying an absent follower, because after a few failures Raft
 // would leave it alone for ten seconds, even once it is back.
 func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	send := func() error { return t.NetworkTransport.AppendEntries(id, to, request, response) }
 	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
-		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		err := pastStaleConns(send)
 		if err == nil {
 			t.heard(member.ID(id), request.Term, 0)
 		}
 		return err
 	}
 	t.fill(member.ID(id), request)
-	limit(request)
+	limit(request, maxAppendBytes)
+	sendOrShorten := func() error {
+		err := send()
+		if err != nil {
+			// A link that keeps breaking may carry less between two breaks.
+			limit(request, sizeBytes(request.Entries)/2)
+		}
+		return err
+	}
 	for {
-		err := t.NetworkTransport.AppendEntries(id, to, request, response)
+		err := pastStaleConns(sendOrShorten)
 		if last := request.PrevLogEntry + uint64(len(request.Entries)); err == nil && response.Success {
 			// With this copy Raft may find a majority, in which it counts the leader's own.
 			if err := t.config.Log.Sync(last); err != nil {
@@ -133,11 +148,19 @@ func (t *Transport) fill(to member.ID, request *raft.AppendEntriesRequest) {
 	}
 }
 
-// limit shortens a request that is too large.
-func limit(request *raft.AppendEntriesRequest) {
+func sizeBytes(entries []*raft.Log) (size int) {
+	for _, entry := range entries {
+		size += len(entry.Data)
+	}
+	return size
+}
+
+// limit shortens a request to maxBytes, or else to one entry.
+func limit(request *raft.AppendEntriesRequest, maxBytes int) {
 	size := 0
 	for i, entry := range request.Entries {
-		if size += len(entry.Data); i > 0 && size > maxAppendBytes {
+		size += len(entry.Data)
+		if i > 0 && size > maxBytes {
 			request.Entries = request.Entries[:i]
 			break
 		}
@@ -175,21 +198,12 @@ func (t *Transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request
 	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
 }
 
-// RequestPreVote asks twice if refused, which saves a whole election timeout when
-// the first to miss the leader is the only one that can win.
-func (t *Transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	ask := func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) }
-	if err := pastStaleConns(ask); err != nil || response.Granted || response.Term > request.Term || !watch.Pause(t.ctx, preVoteRetryPause) {
-		return err
-	}
-	return ask()
-}
-
 // pastStaleConns repeats a call that fails at once, as it does on each pooled
 // connection to a node that has since restarted.
 func pastStaleConns(call func() error) (err error) {
-	for tries, start := 0, time.Now(); tries <= pooledConns && time.Since(start) < rpcTimeout; tries++ {
-		if err = call(); err == nil {
+	for tries, start := 0, time.Now(); tries <= pooledConns && time.Since(start) < rpcIdleTimeout; tries++ {
+		err = call()
+		if err == nil || errors.As(err, new(dialError)) {
 			break
 		}
 	}

@@ -1,0 +1,67 @@
+package transport
+
+import (
+	"bytes"
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/watch"
+)
+
+const (
+	// A follower refuses pre-votes until it too has missed the leader, which it does
+	// within preVotePatience.
+	preVotePatience, preVoteRetryPause = 200 * time.Millisecond, 20 * time.Millisecond
+	// rivalHeadStart is enough for a rival to ask again, and then to ask for votes.
+	rivalHeadStart = 100 * time.Millisecond
+)
+
+// RequestPreVote keeps asking for a while if refused, which saves a whole election timeout
+// when the first to miss the leader is the only one that can win.
+func (t *Transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	ask := func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) }
+	for began := time.Now(); ; {
+		if err := pastStaleConns(ask); err != nil {
+			return err
+		}
+		if response.Granted && t.rivals.outrank(request) {
+			// Two nodes can grant each other's pre-votes, and would then split the vote.
+			watch.Pause(t.ctx, rivalHeadStart)
+		}
+		isFinal := response.Granted || response.Term > request.Term || time.Since(began) > preVotePatience
+		if isFinal || !watch.Pause(t.ctx, preVoteRetryPause) {
+			return nil
+		}
+	}
+}
+
+// rivals remembers the best placed of the nodes that have lately asked this one for a pre-vote.
+type rivals struct {
+	mu      sync.Mutex
+	best    raft.RequestPreVoteRequest
+	askedAt time.Time
+}
+
+func (r *rivals) note(request *raft.RequestPreVoteRequest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.askedAt) > rivalHeadStart || compareCandidates(request, &r.best) >= 0 {
+		r.best, r.askedAt = *request, time.Now()
+	}
+}
+
+// outrank reports whether a rival is standing now, and is better placed than own.
+func (r *rivals) outrank(own *raft.RequestPreVoteRequest) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.askedAt) <= rivalHeadStart && compareCandidates(&r.best, own) > 0
+}
+
+// compareCandidates is positive if a is better placed: it has the newer log or, failing
+// that, the lower ID.
+func compareCandidates(a, b *raft.RequestPreVoteRequest) int {
+	return cmp.Or(cmp.Compare(a.LastLogTerm, b.LastLogTerm), cmp.Compare(a.LastLogIndex, b.LastLogIndex), bytes.Compare(b.ID, a.ID))
+}
