@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"quorill/cluster/failover"
 	"quorill/cluster/forward"
 	"quorill/cluster/leader"
 	"quorill/cluster/member"
@@ -21,7 +22,7 @@ const (
 	// without a majority. Heartbeats queue behind fsyncs, so it allows for a slow one.
 	leaderTimeout = 500 * time.Millisecond
 	// electionJitter keeps followers that miss the leader from standing together.
-	electionJitter = 100 * time.Millisecond
+	electionJitter = 50 * time.Millisecond
 
 	// Raft loads this many entries whatever their size. The transport then cuts or
 	// fills the RPC by bytes.
@@ -51,6 +52,7 @@ func (n *Node) startRaft(cluster string) error {
 	config := n.raftConfig()
 	n.transport = transport.New(transport.Config{
 		Self: n.id, Network: n.network, Log: n.log, Logger: config.Logger, Replicating: n.replicating,
+		Progress: n.Replication,
 	})
 	n.log.MayDefer = func() bool {
 		// The transport does the rest. A lone voter would need no other copy.
@@ -66,6 +68,11 @@ func (n *Node) startRaft(cluster string) error {
 	n.checkPeersFlag(member.Of(r))
 	n.running.Go(func() { n.followLeadership(r) })
 	n.running.Go(func() { n.hurryElections(r) })
+	detector := failover.New(failover.Config{
+		Self: n.id, Raft: r, Log: n.log, Network: n.network, Transport: n.transport, Leader: &n.leadership,
+		MayStand: func() bool { return !n.draining.Load() }, Logger: n.config.Log,
+	})
+	n.running.Go(func() { detector.Run(n.ctx) })
 	n.running.Go(func() { n.lead(r) })
 	n.running.Go(func() { n.tendStorage(r) })
 	n.running.Go(n.scrub)

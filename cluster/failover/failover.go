@@ -1,0 +1,156 @@
+// Package failover starts an election as soon as there is evidence that the leader's process
+// has ended, without waiting for Raft's timeout. It decides only when to stand: who wins is
+// still up to Raft's votes, and reads use no lease, so a mistake here costs only a pause.
+//
+// A follower has lost the leader if all of the leader's connections to it have closed, and its
+// own fresh dials are refused. It then polls the other voters, each of which checks for itself.
+// The election skips the pre-vote, so it is held only if a majority has lost the leader.
+// The voters stand in turn, newest log first.
+//
+// A leader that falls silent, or a majority of older nodes, is left to Raft's timeout.
+package failover
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"quorill/cluster/forward"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/raftlog"
+	"quorill/cluster/transport"
+	"quorill/cluster/watch"
+)
+
+const (
+	// refusalsNeeded is above one, because a single reset can hit a dial to a live node.
+	refusalsNeeded = 2
+	// closeLag is how much later than at another node the leader's connections may close here.
+	closeLag = 20 * time.Millisecond
+	// turnTime is long enough for a candidate's request for votes to reach the next in line.
+	turnTime = 100 * time.Millisecond
+
+	firstRetryPause, longestRetryPause = 2 * time.Millisecond, 100 * time.Millisecond
+)
+
+// Config connects a Detector to its node.
+type Config struct {
+	Self      member.ID
+	Raft      *raft.Raft
+	Log       *raftlog.Log
+	Network   *peer.Network
+	Transport *transport.Transport
+	Leader    *watch.Value[forward.Leadership]
+	// MayStand reports whether this node is fit to lead.
+	MayStand func() bool
+	Logger   *slog.Logger
+}
+
+// A Detector notices that the leader is gone, and answers the polls of other nodes' detectors.
+type Detector struct {
+	config Config
+}
+
+// New returns a detector that answers polls, and stands for election while Run runs.
+func New(config Config) *Detector {
+	d := &Detector{config: config}
+	pollRPC.Serve(config.Network, d.answerPoll)
+	return d
+}
+
+// Run watches each leader in turn, until ctx ends.
+func (d *Detector) Run(ctx context.Context) {
+	isAnother := func(l forward.Leadership) bool { return l.Member.ID != "" && l.Member.ID != d.config.Self }
+	for ctx.Err() == nil {
+		leadership, err := d.config.Leader.Await(ctx, isAnother)
+		if err != nil {
+			return
+		}
+		whileItLeads, cancel := d.config.Leader.While(ctx, leadership)
+		d.watch(whileItLeads, leadership)
+		cancel()
+	}
+}
+
+// watch returns when ctx ends.
+func (d *Detector) watch(ctx context.Context, leadership forward.Leadership) {
+	pause := firstRetryPause
+	for {
+		if d.config.Transport.Inbound.Connected(leadership.Member.ID) {
+			pause = firstRetryPause
+		}
+		if d.config.Transport.Inbound.AwaitDisconnected(ctx, leadership.Member.ID) != nil {
+			return
+		}
+		d.standIfLost(ctx, leadership)
+		if !watch.Pause(ctx, pause) {
+			return
+		}
+		pause = min(2*pause, longestRetryPause)
+	}
+}
+
+func (d *Detector) standIfLost(ctx context.Context, leadership forward.Leadership) {
+	if !d.mayStand() || !d.hasLost(ctx, leadership) {
+		return
+	}
+	voters := member.Of(d.config.Raft).Voters()
+	own := d.describeSelf(true)
+	turn, canWin := placeInLine(own, d.poll(ctx, leadership, voters), voters.Quorum())
+	if !canWin || !watch.Pause(ctx, time.Duration(turn)*turnTime) {
+		return
+	}
+	if turn > 0 && !d.hasLost(ctx, leadership) {
+		return
+	}
+	if d.config.Raft.State() == raft.Follower && d.config.Transport.Stand(ctx, leadership.Term) {
+		d.config.Logger.Info("the leader refuses connections from a majority; standing for election", "leader", leadership.Member.ID.Name())
+		<-ctx.Done() // a candidate has no leader
+	}
+}
+
+// mayStand stays true once this node is a candidate, or the next in line would stand beside it.
+func (d *Detector) mayStand() bool {
+	self, _ := member.Of(d.config.Raft).Find(d.config.Self)
+	return self.Voter && d.config.MayStand()
+}
+
+// hasLost reports whether this node has its own evidence that the leader is gone.
+func (d *Detector) hasLost(ctx context.Context, leadership forward.Leadership) bool {
+	inbound, leader := &d.config.Transport.Inbound, leadership.Member
+	closing, cancel := context.WithTimeout(ctx, closeLag)
+	defer cancel()
+	if inbound.AwaitDisconnected(closing, leader.ID) != nil {
+		return false
+	}
+	for range refusalsNeeded {
+		if !d.refusesDial(ctx, leader) {
+			return false
+		}
+	}
+	return !inbound.Connected(leader.ID) && d.config.Raft.CurrentTerm() == leadership.Term
+}
+
+// refusesDial reports whether nothing listens at a member's address. A proxy in front of a dead
+// node accepts the connection, and then closes it before the handshake.
+func (d *Detector) refusesDial(ctx context.Context, m member.Member) bool {
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	conn, err := d.config.Network.Dial(ctx, m, peer.Discovery)
+	if err == nil {
+		_ = conn.Close()
+		return false
+	}
+	for _, refusal := range []error{syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE, io.EOF} {
+		if errors.Is(err, refusal) {
+			return true
+		}
+	}
+	return false
+}
