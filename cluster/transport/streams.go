@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"strings"
 	"time"
@@ -90,6 +91,8 @@ func (s *streams) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, e
 type dialError struct{ error }
 
 func (e dialError) Unwrap() error { return e.error }
+
+func isDialError(err error) bool { return errors.As(err, new(dialError)) }
 
 func (s *streams) Close() error { return nil }
 

@@ -5,7 +5,6 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -109,7 +108,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 	limit(request, maxAppendBytes)
 	sendOrShorten := func() error {
 		err := send()
-		if err != nil {
+		if err != nil && !isDialError(err) {
 			// A link that keeps breaking may carry less between two breaks.
 			limit(request, sizeBytes(request.Entries)/2)
 		}
@@ -203,7 +202,7 @@ func (t *Transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request
 func pastStaleConns(call func() error) (err error) {
 	for tries, start := 0, time.Now(); tries <= pooledConns && time.Since(start) < rpcIdleTimeout; tries++ {
 		err = call()
-		if err == nil || errors.As(err, new(dialError)) {
+		if err == nil || isDialError(err) {
 			break
 		}
 	}
