@@ -15,6 +15,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -55,6 +56,8 @@ type Config struct {
 // A Detector notices that the leader is gone, and answers the polls of other nodes' detectors.
 type Detector struct {
 	config Config
+	// stoodAfterTerm is the last term that this node has tried to end.
+	stoodAfterTerm atomic.Uint64
 }
 
 // New returns a detector that answers polls, and stands for election while Run runs.
@@ -97,25 +100,31 @@ func (d *Detector) watch(ctx context.Context, leadership forward.Leadership) {
 }
 
 func (d *Detector) standIfLost(ctx context.Context, leadership forward.Leadership) {
-	if !d.mayStand() || !d.hasLost(ctx, leadership) {
+	turn, canWin := d.canvass(ctx, leadership)
+	if canWin && turn > 0 {
+		// Those ahead may be slow rather than gone, so they are asked again.
+		watch.Pause(ctx, time.Duration(turn)*turnTime)
+		_, canWin = d.canvass(ctx, leadership)
+	}
+	if !canWin || ctx.Err() != nil || d.config.Raft.State() != raft.Follower {
 		return
 	}
-	voters := member.Of(d.config.Raft).Voters()
-	own := d.describeSelf(true)
-	turn, canWin := placeInLine(own, d.poll(ctx, leadership, voters), voters.Quorum())
-	if !canWin || !watch.Pause(ctx, time.Duration(turn)*turnTime) {
-		return
-	}
-	if turn > 0 && !d.hasLost(ctx, leadership) {
-		return
-	}
-	if d.config.Raft.State() == raft.Follower && d.config.Transport.Stand(ctx, leadership.Term) {
+	d.stoodAfterTerm.Store(leadership.Term)
+	if d.config.Transport.Stand(ctx, leadership.Term) {
 		d.config.Logger.Info("the leader refuses connections from a majority; standing for election", "leader", leadership.Member.ID.Name())
 		<-ctx.Done() // a candidate has no leader
 	}
 }
 
-// mayStand stays true once this node is a candidate, or the next in line would stand beside it.
+// canvass returns this node's place in line, and whether it could win an election now.
+func (d *Detector) canvass(ctx context.Context, leadership forward.Leadership) (turn int, canWin bool) {
+	if !d.mayStand() || !d.hasLost(ctx, leadership) {
+		return 0, false
+	}
+	voters := member.Of(d.config.Raft).Voters()
+	return placeInLine(d.describeSelf(), d.poll(ctx, leadership, voters), voters.Quorum())
+}
+
 func (d *Detector) mayStand() bool {
 	self, _ := member.Of(d.config.Raft).Find(d.config.Self)
 	return self.Voter && d.config.MayStand()

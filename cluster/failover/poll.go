@@ -33,6 +33,8 @@ type answer struct {
 	ID         member.ID `json:"id"`
 	LostLeader bool      `json:"lost_leader"`
 	MayStand   bool      `json:"may_stand"`
+	// Electing is set if it knows of an election after the term in question.
+	Electing bool `json:"electing"`
 	// These describe the last entry of its log.
 	LastTerm  uint64 `json:"last_term"`
 	LastIndex uint64 `json:"last_index"`
@@ -41,11 +43,15 @@ type answer struct {
 func (d *Detector) answerPoll(ctx context.Context, q question) (answer, error) {
 	leader, isMember := member.Of(d.config.Raft).Find(q.Leader)
 	lost := isMember && d.hasLost(ctx, forward.Leadership{Member: leader, Term: q.Term})
-	return d.describeSelf(lost), nil
+	a := d.describeSelf()
+	a.LostLeader = lost
+	// Raft's term rises only once it is on disk, which can take longer than a turn.
+	a.Electing = d.stoodAfterTerm.Load() >= q.Term || d.config.Raft.CurrentTerm() > q.Term
+	return a, nil
 }
 
-func (d *Detector) describeSelf(lostLeader bool) answer {
-	a := answer{ID: d.config.Self, LostLeader: lostLeader, MayStand: d.mayStand(), LastIndex: d.config.Raft.LastIndex()}
+func (d *Detector) describeSelf() answer {
+	a := answer{ID: d.config.Self, MayStand: d.mayStand(), LastIndex: d.config.Raft.LastIndex()}
 	// Just after a snapshot was installed the log is empty. A term of zero then puts this
 	// node last in line.
 	var last raft.Log
@@ -93,10 +99,14 @@ func (d *Detector) poll(ctx context.Context, leadership forward.Leadership, vote
 }
 
 // placeInLine returns how many voters are to stand before own, and whether a majority has both
-// lost the leader and would vote for own.
+// lost the leader and would vote for own. Standing beside an election that has begun would
+// split the vote.
 func placeInLine(own answer, others []answer, quorum int) (turn int, canWin bool) {
 	votes := 1
 	for _, other := range others {
+		if other.Electing {
+			return 0, false
+		}
 		newer := cmp.Or(cmp.Compare(other.LastTerm, own.LastTerm), cmp.Compare(other.LastIndex, own.LastIndex))
 		if other.LostLeader && newer <= 0 {
 			votes++
