@@ -126,8 +126,8 @@ func TestRefusalsDoNotDeposeALeaderThatAMajorityHears(t *testing.T) {
 	}
 }
 
+// It runs alone: each reset costs a dozen handshakes, which on a starved machine outlast the timeout.
 func TestResetsDoNotDeposeALeader(t *testing.T) {
-	t.Parallel()
 	c := clustertest.Start(t, 3)
 	_, follower, _ := c.Roles()
 	term := c.Nodes[follower].Report().Term

@@ -98,7 +98,11 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	send := func() error { return t.NetworkTransport.AppendEntries(id, to, request, response) }
 	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+		// Raft's own back-off would let a few resets in a row use up the follower's timeout.
 		err := pastStaleConns(send)
+		for err != nil && t.mayRetry(id, request.Term) {
+			err = pastStaleConns(send)
+		}
 		if err == nil {
 			t.heard(member.ID(id), request.Term, 0)
 		}
