@@ -3,16 +3,14 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"quorill/cluster/forward"
-	"quorill/cluster/leader"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
+	"quorill/cluster/vitals"
 	"quorill/fsm"
 )
 
@@ -20,18 +18,17 @@ const (
 	statusTimeout = time.Second
 
 	errNotLeader peer.Refusal = "that node is not the leader"
-
-	transferRPC peer.RPC[string, member.ID] = "transfer"
 )
 
 func (n *Node) servePeers() {
 	discovery.Serve(n.network, n.introduce)
-	leader.Probe.Serve(n.network, func(context.Context, struct{}) (member.Report, error) {
+	// This serves leader.Probe too.
+	vitals.Probe.Serve(n.network, func(ctx context.Context, request vitals.Request) (vitals.Reading, error) {
 		if n.raft.Get() == nil {
 			// Its term is not loaded, and a term of zero would confirm a deposed leader.
-			return member.Report{}, errors.New("the node is starting")
+			return vitals.Reading{}, errors.New("the node is starting")
 		}
-		return n.Report(), nil
+		return n.monitor.Answer(ctx, request)
 	})
 	rosterRPC.Serve(n.network, n.rosterHere)
 	transferRPC.Serve(n.network, n.transferHere)
@@ -72,8 +69,10 @@ type Status struct {
 	LastIndex uint64 `json:"last_index"`
 	// Behaviour is the behaviour version in force.
 	Behaviour uint64 `json:"behaviour_version"`
-	// Healthy is set if a majority of the voters follow one leader.
-	Healthy bool           `json:"healthy"`
+	// Healthy is set if a majority of the voters follow one leader, and that is not stuck.
+	Healthy bool `json:"healthy"`
+	// Stuck says why the leader completes no writes, if it does not.
+	Stuck   string         `json:"stuck,omitempty"`
 	Members []MemberStatus `json:"members"`
 }
 
@@ -81,7 +80,8 @@ type Status struct {
 type MemberStatus struct {
 	Name string    `json:"name"`
 	ID   member.ID `json:"id"`
-	// Role is "leader", "follower", "candidate" or "unreachable".
+	// Role is "leader", "follower", "candidate", "unreachable", or "deposed" for a leader
+	// that has yet to learn of a later one.
 	Role         string `json:"role"`
 	Voter        bool   `json:"voter"`
 	PeerAddr     string `json:"peer_addr"`
@@ -92,7 +92,9 @@ type MemberStatus struct {
 	DiskShort bool   `json:"disk_short"`
 	// Behaviour is the newest behaviour version that its build has.
 	Behaviour uint64 `json:"behaviour_version"`
-	Error     string `json:"error,omitempty"`
+	// Problem says that its disk hangs, or why it is much slower than another member.
+	Problem string `json:"problem,omitempty"`
+	Error   string `json:"error,omitempty"`
 }
 
 // askAll calls ask for every member at once, and returns the results in order.
@@ -117,18 +119,18 @@ func (n *Node) Status(ctx context.Context) Status {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	members := n.membersByName()
-	reports, errs := askAll(members, func(m member.Member) (member.Report, error) {
+	reports, errs := askAll(members, func(m member.Member) (vitals.Reading, error) {
 		if m.ID == n.id {
-			return n.Report(), nil
+			return n.monitor.Own(), nil
 		}
-		return leader.Probe.Call(ctx, n.network, m, struct{}{})
+		return vitals.Probe.Call(ctx, n.network, m, vitals.Request{Vitals: true})
 	})
 	var leading member.Report
 	committed, term := uint64(0), uint64(0)
 	for _, r := range reports {
 		committed, term = max(committed, r.CommitIndex), max(term, r.Term)
 		if r.Role == "leader" && r.Term > leading.Term {
-			leading = r
+			leading = r.Report
 		}
 	}
 	status := Status{Cluster: n.network.Cluster(), Leader: leading.ID.Name(), Term: term, LastIndex: leading.LastIndex,
@@ -139,6 +141,10 @@ func (n *Node) Status(ctx context.Context) Status {
 		s := MemberStatus{
 			Name: m.ID.Name(), ID: m.ID, Role: r.Role, Voter: m.Voter, PeerAddr: n.network.Address(m),
 			ClientAddr: r.ClientAddr, AppliedIndex: r.AppliedIndex, Behind: committed - r.AppliedIndex, DiskShort: r.DiskShort, Behaviour: r.Behaviour,
+			Problem: r.Vitals.Problem(),
+		}
+		if r.Role == "leader" && r.Term < leading.Term {
+			s.Role = "deposed"
 		}
 		if errs[i] != nil {
 			s.Role, s.Behind, s.Error = "unreachable", 0, errs[i].Error()
@@ -147,29 +153,7 @@ func (n *Node) Status(ctx context.Context) Status {
 		}
 		status.Members = append(status.Members, s)
 	}
-	status.Healthy = following >= members.Quorum()
+	status.Stuck = n.monitor.Service().Stopped
+	status.Healthy = following >= members.Quorum() && status.Stuck == ""
 	return status
-}
-
-// Transfer moves the leadership to the named member or, if name is empty, to any
-// other. It returns the new leader's name.
-func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, forward.Patience)
-	defer cancel()
-	heir, err := askLeader(ctx, n, transferRPC, n.transferHere, name)
-	if err != nil {
-		return "", err
-	}
-	if _, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Member.ID == heir }); err != nil {
-		return "", fmt.Errorf("the leader stepped down, but %s did not win the election", heir.Name())
-	}
-	return heir.Name(), nil
-}
-
-func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error) {
-	reign := n.reign.Get()
-	if reign == nil {
-		return "", errNotLeader
-	}
-	return reign.Transfer(ctx, name)
 }

@@ -1,5 +1,14 @@
 package cluster
 
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"quorill/cluster/vitals"
+	"quorill/cluster/watch"
+)
+
 // Health is what is worth watching on a node, beside its Report.
 type Health struct {
 	Voters int
@@ -8,19 +17,18 @@ type Health struct {
 	// Behind counts the log entries that each follower has yet to store, if this node leads.
 	Behind map[string]uint64
 
-	LogBytes                          int64
-	StateBytes, FreeBytes, TotalBytes uint64
+	LogBytes int64
+	DiskUsage
 }
 
-// Health asks no other node.
+// DiskUsage is the size of the state's files, and the room on their disk.
+type DiskUsage struct{ StateBytes, FreeBytes, TotalBytes uint64 }
+
+// Health asks no other node, and answers while the disk hangs.
 func (n *Node) Health() Health {
 	members, report := n.members(), n.Report()
 	h := Health{Voters: len(members.Voters()), Behaviour: n.machine.Progress().Behaviour, Behind: map[string]uint64{}, LogBytes: n.log.BytesFrom(0)}
-	h.FreeBytes, h.TotalBytes, _ = n.config.Space()
-	if files, err := n.machine.Files(); err == nil {
-		h.StateBytes = files.DiskBytes()
-		files.Close()
-	}
+	h.DiskUsage = n.usage.get(n.measureUsage)
 	if n.reign.Get() != nil {
 		for _, m := range members {
 			if m.ID != n.id {
@@ -29,4 +37,48 @@ func (n *Node) Health() Health {
 		}
 	}
 	return h
+}
+
+// Vitals returns the latest readings of this node, which comes first, and of the members that answer it.
+func (n *Node) Vitals() []vitals.Reading { return n.monitor.All() }
+
+// Service says whether writes are getting done, as far as this node knows.
+func (n *Node) Service() vitals.Service {
+	service := n.monitor.Service()
+	if service.Stopped == "" && n.Report().Leader == "" {
+		service.Stopped = "this node knows no leader"
+	}
+	return service
+}
+
+func (n *Node) measureUsage() (usage DiskUsage) {
+	usage.FreeBytes, usage.TotalBytes, _ = n.config.Space()
+	if files, err := n.machine.Files(); err == nil {
+		usage.StateBytes = files.DiskBytes()
+		files.Close()
+	}
+	return usage
+}
+
+const usageTimeout = 250 * time.Millisecond
+
+// A usageCache stands in for a measurement that is stuck. Pebble gives no figures while
+// it writes its manifest, which on a hung disk is for ever.
+type usageCache struct {
+	last      watch.Value[DiskUsage]
+	measuring atomic.Bool
+}
+
+// get returns a new measurement if that is quick, and otherwise the last one.
+func (c *usageCache) get(measure func() DiskUsage) DiskUsage {
+	if c.measuring.CompareAndSwap(false, true) {
+		ctx, done := context.WithTimeout(context.Background(), usageTimeout)
+		go func() {
+			defer done()
+			c.last.Set(measure())
+			c.measuring.Store(false)
+		}()
+		<-ctx.Done()
+	}
+	return c.last.Get()
 }

@@ -108,16 +108,22 @@ func (n *Node) removeHere(ctx context.Context, name string) (none struct{}, err 
 // Dismissed is closed once the leader has said that this node is no longer a member.
 func (n *Node) Dismissed() <-chan struct{} { return n.dismissed.Done() }
 
-// Ready returns why this node should not be counted on yet, or nil if it votes and has
-// applied all that was acknowledged before the call.
+// Ready returns why this node should not be counted on yet, or nil if it votes, its disk
+// answers, writes are not stuck, and it has applied all that was acknowledged before the call.
 func (n *Node) Ready(ctx context.Context) error {
-	switch self, listed := n.members().Find(n.id); {
+	self, listed := n.members().Find(n.id)
+	own, service := n.monitor.Own().Vitals, n.monitor.Service()
+	switch {
 	case n.draining.Load():
 		return errors.New("it is stopping")
 	case !listed:
 		return errors.New("it is not a member of a cluster")
 	case !self.Voter:
 		return errors.New("it has no vote yet")
+	case service.Stopped != "":
+		return errors.New(service.Stopped)
+	case own.Hung():
+		return errors.New(n.Name() + ": " + own.Problem())
 	case !n.CatchUp(ctx):
 		return errors.New("it has no leader, or has not caught up")
 	}

@@ -23,6 +23,7 @@ import (
 	"quorill/cluster/raftlog"
 	"quorill/cluster/snapshot"
 	"quorill/cluster/transport"
+	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 	"quorill/fsm"
 	"quorill/fsm/keyspace"
@@ -56,6 +57,8 @@ type Config struct {
 	ClaimWait time.Duration
 	// Space gives the free and total bytes of the disk.
 	Space func() (free, total uint64, err error)
+	// BeforeSync is called as part of each sync of the log, and can make it slow or hang.
+	BeforeSync func()
 }
 
 // A Node is a running member.
@@ -77,6 +80,8 @@ type Node struct {
 	marks     marks
 	rosters   rosters
 	pacer     sweepPacer
+	monitor   *vitals.Monitor
+	usage     usageCache
 
 	// raft is nil until the node has a cluster.
 	raft       watch.Value[*raft.Raft]
@@ -139,6 +144,8 @@ func (n *Node) start() (err error) {
 	if err := n.openStorage(); err != nil {
 		return err
 	}
+	n.log.BeforeSync = n.config.BeforeSync
+	n.monitor = n.newMonitor()
 	n.openBook()
 	n.checkDisk()
 	n.Census = pubsub.NewCensus(n.id, n.network, n.members)
@@ -173,6 +180,7 @@ func (n *Node) start() (err error) {
 		n.running.Go(n.findCluster)
 	}
 	n.running.Go(n.Run)
+	n.running.Go(func() { n.monitor.Run(n.ctx) })
 	n.running.Go(func() { n.Hub.Run(n.ctx) })
 	return nil
 }

@@ -52,7 +52,7 @@ func (n *Node) startRaft(cluster string) error {
 	config := n.raftConfig()
 	n.transport = transport.New(transport.Config{
 		Self: n.id, Network: n.network, Log: n.log, Logger: config.Logger, Replicating: n.replicating,
-		Progress: n.Replication,
+		Progress: n.Replication, MayStand: n.monitor.MayStand,
 	})
 	n.log.MayDefer = func() bool {
 		// The transport does the rest. A lone voter would need no other copy.
@@ -70,7 +70,7 @@ func (n *Node) startRaft(cluster string) error {
 	n.running.Go(func() { n.hurryElections(r) })
 	detector := failover.New(failover.Config{
 		Self: n.id, Raft: r, Log: n.log, Network: n.network, Transport: n.transport, Leader: &n.leadership,
-		MayStand: func() bool { return !n.draining.Load() }, Logger: n.config.Log,
+		MayStand: func() bool { return !n.draining.Load() && n.monitor.MayStand() }, Logger: n.config.Log,
 	})
 	n.running.Go(func() { detector.Run(n.ctx) })
 	n.running.Go(func() { n.lead(r) })
@@ -159,6 +159,7 @@ func (n *Node) lead(r *raft.Raft) {
 	config := leader.Config{
 		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers, Hurry: n.transport.Hurry,
 		Applied: &n.applied, Now: n.config.Now, DiskShort: n.diskShort.Load, Log: n.config.Log,
+		TimeoutNow: n.sendTimeoutNow, Vitals: n.monitor.Of,
 	}
 	for refusals := 0; ; watch.Pause(n.ctx, reignRetryPause) {
 		leadership, err := n.leadership.Await(n.ctx, func(l forward.Leadership) bool { return l.Member.ID == n.id })

@@ -112,13 +112,25 @@ func (s *Server) statsInfo() []field {
 }
 
 func (s *Server) raftInfo() []field {
-	r := s.node.Report()
+	nodes, service := s.node.Vitals(), s.node.Service()
+	r := nodes[0]
+	var hung, slow []string
+	for _, node := range nodes {
+		if node.Vitals.Hung() {
+			hung = append(hung, node.ID.Name())
+		} else if node.Vitals.Slow != "" {
+			slow = append(slow, node.ID.Name())
+		}
+	}
 	return []field{
 		{"raft_role", r.Role}, {"raft_node_id", r.ID.Name()}, {"raft_leader_id", r.Leader.Name()},
 		{"raft_cluster_id", r.Cluster}, number("raft_term", r.Term),
 		number("raft_first_index", r.FirstIndex), number("raft_last_index", r.LastIndex),
 		number("raft_commit_index", r.CommitIndex), number("raft_applied_index", r.AppliedIndex),
 		number("raft_snapshot_index", r.SnapshotIndex), boolean("raft_disk_short", r.DiskShort),
+		boolean("raft_serving", service.Stopped == ""), number("raft_commit_stalled_ms", service.Stalled.Milliseconds()),
+		number("raft_sync_pending_ms", r.Vitals.PendingSync.Milliseconds()),
+		{"raft_hung_nodes", strings.Join(hung, " ")}, {"raft_slow_nodes", strings.Join(slow, " ")},
 	}
 }
 

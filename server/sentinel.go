@@ -176,11 +176,15 @@ func (c *conn) sentinelReplicas(args [][]byte) error {
 
 func (c *conn) sentinelCheckQuorum(args [][]byte) error {
 	roster, err := c.namedRoster(args)
-	if err == nil {
-		up := slices.DeleteFunc(slices.Clone(roster.Members), func(l member.Listing) bool { return !l.Up })
-		c.out.Status(fmt.Sprintf("OK %d usable Sentinels. Quorum and failover authorization can be reached", len(up)))
+	if err != nil {
+		return err
 	}
-	return err
+	up := slices.DeleteFunc(slices.Clone(roster.Members), func(l member.Listing) bool { return !l.Up })
+	if stopped := c.server.node.Service().Stopped; stopped != "" {
+		return command.Errorf("NOQUORUM %d usable Sentinels. Writes have stopped: %s", len(up), stopped)
+	}
+	c.out.Status(fmt.Sprintf("OK %d usable Sentinels. Quorum and failover authorization can be reached", len(up)))
+	return nil
 }
 
 func (c *conn) sentinelMyID([][]byte) error {
@@ -204,7 +208,7 @@ func (s *Server) sentinelInfo() []field {
 	roster, _ := s.node.KnownRoster()
 	entrance, _ := roster.Find(roster.Entrance)
 	status := "ok"
-	if !entrance.Up || s.node.Report().Leader == "" {
+	if !entrance.Up || s.node.Service().Stopped != "" {
 		status = "sdown"
 	}
 	return []field{

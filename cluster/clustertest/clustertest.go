@@ -41,13 +41,14 @@ type Cluster struct {
 	// Nodes holds nil for one that is not running.
 	Nodes   []*cluster.Node
 	Network *proxy.Network
+	Disks   []Disk
 
 	t testing.TB
 }
 
 // Plan returns a cluster whose nodes have not been started.
 func Plan(t testing.TB, size int) *Cluster {
-	c := &Cluster{Nodes: make([]*cluster.Node, size), Network: proxy.New(), t: t}
+	c := &Cluster{Nodes: make([]*cluster.Node, size), Network: proxy.New(), Disks: make([]Disk, size), t: t}
 	var pool ports.Pool
 	root := t.TempDir()
 	for i := range size {
@@ -56,7 +57,7 @@ func Plan(t testing.TB, size int) *Cluster {
 		name := fmt.Sprint("n", i+1)
 		c.Configs = append(c.Configs, cluster.Config{
 			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port), Peers: map[string]string{}, ClaimWait: time.Millisecond,
-			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name),
+			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name), BeforeSync: c.Disks[i].beforeSync,
 		})
 	}
 	for from, own := range c.Configs {
@@ -102,6 +103,7 @@ func (c *Cluster) Stop(i int) {
 	c.t.Helper()
 	if n := c.Nodes[i]; n != nil {
 		c.Nodes[i] = nil
+		c.Disks[i].Heal() // closing waits for the disk
 		if failure, err := n.Err(), n.Close(); failure != nil || err != nil {
 			c.t.Errorf("%s failed: %v; closing it: %v", n.Name(), failure, err)
 		}

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -131,6 +132,24 @@ func (p *proposer) landed(requests int, took time.Duration) {
 func (p *proposer) release() {
 	<-p.inFlight
 	p.bell.Ring()
+}
+
+// hold takes every place in flight, or as many as come free before ctx ends. No entry
+// is proposed in those places until resume is called.
+func (p *proposer) hold(ctx context.Context) (resume func()) {
+	held := 0
+	for held < maxEntriesInFlight && ctx.Err() == nil {
+		select {
+		case p.inFlight <- struct{}{}:
+			held++
+		case <-ctx.Done():
+		}
+	}
+	return func() {
+		for range held {
+			p.release()
+		}
+	}
 }
 
 // awaitEntry reports whether the reign goes on.

@@ -15,6 +15,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/transport"
+	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 	"quorill/fsm"
 )
@@ -31,6 +32,10 @@ type Config struct {
 	Followers *transport.Followers
 	// Hurry has the followers learn at once that an index is committed.
 	Hurry func(index uint64)
+	// TimeoutNow has a follower start an election.
+	TimeoutNow func(member.Member) error
+	// Vitals returns what a member last measured of itself.
+	Vitals func(member.ID) vitals.Vitals
 	// Applied is the index up to which the state is current.
 	Applied *watch.Value[uint64]
 	// Now is this node's clock, and DiskShort its own disk's verdict.

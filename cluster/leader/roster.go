@@ -17,7 +17,7 @@ const (
 )
 
 // Roster lists the members for clients, given this node's report and the roster that
-// it knew before. The entrance stays for as long as it is up, whoever leads.
+// it knew before. The entrance stays for as long as it is up and sound, whoever leads.
 func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Roster) (member.Roster, error) {
 	ctx, cancel := watch.Both(ctx, r.ctx)
 	defer cancel()
@@ -26,12 +26,12 @@ func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Ros
 	if err := r.confirmTerm(ctx); err != nil {
 		return roster, err
 	}
-	if roster.Entrance = chooseEntrance(roster, present, r.Self); roster.Entrance != present {
+	if roster.Entrance = chooseEntrance(roster, present, r.Self, r.sound); roster.Entrance != present {
 		roster, present = r.list(ctx, own, before)
 		r.probes.mu.Lock()
 		defer r.probes.mu.Unlock()
 		if r.probes.entrance == present && ctx.Err() == nil {
-			r.probes.entrance = chooseEntrance(roster, present, r.Self)
+			r.probes.entrance = chooseEntrance(roster, present, r.Self, r.sound)
 		}
 		roster.Entrance = r.probes.entrance
 	}
@@ -80,18 +80,31 @@ func (r *Reign) list(ctx context.Context, own member.Report, before member.Roste
 // stuck reports whether a member has stopped taking the log, as with a hung disk. It
 // would still answer probes.
 func (r *Reign) stuck(id member.ID) bool {
+	if r.Vitals(id).Hung() {
+		return true
+	}
 	return time.Since(r.began) > stuckAfter && time.Since(r.Followers.Position(id, r.term).HeardAt) > stuckAfter
 }
 
-// chooseEntrance prefers the present one, and then the leader, which saves a hop.
-func chooseEntrance(roster member.Roster, present, leader member.ID) member.ID {
-	for _, id := range []member.ID{present, leader} {
-		if listing, _ := roster.Find(id); listing.Up {
-			return id
-		}
+// sound reports whether a member is neither slow nor hung.
+func (r *Reign) sound(id member.ID) bool { return r.Vitals(id).Problem() == "" }
+
+// chooseEntrance prefers the present one, and then the leader, which saves a hop. It takes
+// one that is not sound only if no other is up.
+func chooseEntrance(roster member.Roster, present, leader member.ID, sound func(member.ID) bool) member.ID {
+	candidates := []member.ID{present, leader}
+	for _, listing := range roster.Members {
+		candidates = append(candidates, listing.ID)
 	}
-	if at := slices.IndexFunc(roster.Members, func(l member.Listing) bool { return l.Up }); at >= 0 {
-		return roster.Members[at].ID
+	candidates = slices.DeleteFunc(candidates, func(id member.ID) bool {
+		listing, _ := roster.Find(id)
+		return !listing.Up
+	})
+	if len(candidates) == 0 {
+		return leader
 	}
-	return leader
+	if at := slices.IndexFunc(candidates, sound); at >= 0 {
+		return candidates[at]
+	}
+	return candidates[0]
 }

@@ -5,7 +5,7 @@ import "slices"
 // A Roster says where clients can connect.
 type Roster struct {
 	// Entrance is the member that clients are sent to. Any would serve them, so it
-	// changes only when that one goes away.
+	// changes only when that one goes away or becomes slow.
 	Entrance ID        `json:"entrance"`
 	Members  []Listing `json:"members"`
 }

@@ -50,11 +50,14 @@ type Log struct {
 	MayDefer func() bool
 	// OnSync, unless nil, is told how long each write of entries took.
 	OnSync func(time.Duration)
+	// BeforeSync, unless nil, is called as part of each sync. Tests slow the disk with it.
+	BeforeSync func()
 
 	path       string
 	bolt       *raftboltdb.BoltStore
 	fatal      func(error)
 	spacedFrom atomic.Uint64
+	syncs      syncTimer
 
 	// writing orders changes, and is held through their fsync. mu is not.
 	writing sync.Mutex
@@ -119,9 +122,8 @@ func (l *Log) write(first, last uint64, entries []*raft.Log) error {
 	for _, e := range append(slices.Clip(entries), bounds) {
 		sealed = l.appendRecords(sealed, e)
 	}
-	if began := time.Now(); l.OnSync != nil {
-		defer func() { l.OnSync(time.Since(began)) }()
-	}
+	began := l.beginSync()
+	defer l.endWrite(began)
 	return l.wrote(l.bolt.StoreLogs(sealed))
 }
 

@@ -74,8 +74,11 @@ func (l *Log) Reset(snapshotIndex uint64) error {
 
 func (l *Log) sweep(from, to uint64) error {
 	for ; from <= to; from += deleteStepEntries {
-		if err := l.wrote(l.bolt.DeleteRange(l.key(from), l.key(min(to+1, from+deleteStepEntries))-1)); err != nil {
-			return err
+		began := l.beginSync()
+		err := l.bolt.DeleteRange(l.key(from), l.key(min(to+1, from+deleteStepEntries))-1)
+		l.syncs.end(began)
+		if err != nil {
+			return l.wrote(err)
 		}
 	}
 	return nil

@@ -46,6 +46,8 @@ func (l *Log) writeStable() error {
 	if err != nil {
 		return err
 	}
+	began := l.beginSync()
+	defer l.syncs.end(began)
 	return l.wrote(l.bolt.Set([]byte(stableKey), record))
 }
 

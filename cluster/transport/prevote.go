@@ -22,6 +22,9 @@ const (
 // RequestPreVote keeps asking for a while if refused, which saves a whole election timeout
 // when the first to miss the leader is the only one that can win.
 func (t *Transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	if t.config.MayStand != nil && !t.config.MayStand() {
+		return nil // Raft takes the empty response for a refusal, and tries again later
+	}
 	ask := func() error { return t.NetworkTransport.RequestPreVote(id, to, request, response) }
 	for began := time.Now(); ; {
 		if err := pastStaleConns(ask); err != nil {

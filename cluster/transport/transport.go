@@ -38,6 +38,8 @@ type Config struct {
 	Progress *peer.Progress
 	// Replicating reports whether this node still leads that member in that term.
 	Replicating func(to member.ID, term uint64) bool
+	// MayStand, unless nil, reports whether this node should seek election now.
+	MayStand func() bool
 }
 
 // A Transport is a raft.Transport, with pre-vote.

@@ -30,6 +30,8 @@ func statusCommand() *cobra.Command {
 			switch {
 			case err == nil && len(status.Members) == 0:
 				err = fmt.Errorf("%s has not joined a cluster yet; its log says why", t.addr)
+			case err == nil && status.Stuck != "":
+				err = errors.New("writes have stopped: " + status.Stuck)
 			case err == nil && !status.Healthy:
 				err = errors.New("no healthy majority: start the missing nodes, and keep every data directory. If they are lost for good, see `quorill recover --help`")
 			}
@@ -51,6 +53,9 @@ func statusRows(status cluster.Status) []string {
 		}
 		if m.Behaviour > status.Behaviour && status.Behaviour > 0 {
 			notes = append(notes, "newer than the cluster")
+		}
+		if m.Problem != "" {
+			notes = append(notes, m.Problem)
 		}
 		if m.DiskShort {
 			notes = append(notes, "disk nearly full")

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"quorill/cluster/vitals"
 	"quorill/fsm"
 	"quorill/server/acl"
 )
@@ -39,7 +40,15 @@ func oneIf(holds bool) float64 {
 
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	var sc scrape
-	if s.addNode(&sc); u.MayRun(s.spec("q.info")) {
+	s.addNode(&sc)
+	nodes := s.Node.Vitals()
+	sc.addVitals(nodes, s.Node.Service())
+	switch {
+	case !u.MayRun(s.spec("q.info")):
+	case nodes[0].Vitals.Hung():
+		// Reading the streams could hang too, and the scrape would then say nothing.
+		sc.addQueues(&survey{Partial: true})
+	default:
 		found := newSurvey()
 		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addAll(view, u, nil) }); err != nil {
 			http.Error(w, "The node is stopping.", http.StatusServiceUnavailable)
@@ -71,6 +80,20 @@ func (s *site) addNode(sc *scrape) {
 	sc.add(gauge, "disk_free_bytes", "Free space on the data directory's disk.", float64(h.FreeBytes))
 	sc.add(gauge, "disk_total_bytes", "The size of that disk.", float64(h.TotalBytes))
 	sc.add(gauge, "disk_short", "1 if it is so full that the cluster refuses new data.", oneIf(r.DiskShort))
+}
+
+func (sc *scrape) addVitals(nodes []vitals.Reading, service vitals.Service) {
+	sc.add(gauge, "serving", "1 if this node knows a leader, and that leader is not stuck.", oneIf(service.Stopped == ""))
+	sc.add(gauge, "raft_commit_stalled_seconds", "How long writes have waited on the leader while none completed.", service.Stalled.Seconds())
+	listed := map[string]bool{} // a member and its replacement share a name
+	for _, node := range nodes {
+		name, v := node.ID.Name(), node.Vitals
+		if v.Measured && !listed[name] {
+			listed[name] = true
+			sc.add(gauge, "log_fsync_pending_seconds", "The age of a sync of a member's log that has not returned.", v.PendingSync.Seconds(), "member", name)
+			sc.add(gauge, "member_slow", "1 if a member's disk hangs, or it is much slower than another.", oneIf(v.Problem() != ""), "member", name)
+		}
+	}
 }
 
 func (sc *scrape) addQueues(found *survey) {

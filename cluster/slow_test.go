@@ -1,0 +1,237 @@
+package cluster_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"quorill/cluster"
+	"quorill/cluster/clustertest"
+	"quorill/jepsen/proxy"
+)
+
+const slowSync = 150 * time.Millisecond
+
+func startWithJournals(t *testing.T) (*clustertest.Cluster, []*journal) {
+	var journals []*journal
+	c := clustertest.Start(t, 3, func(config *cluster.Config) { journals = append(journals, keepJournal(config)) })
+	return c, journals
+}
+
+// writeUntil appends through a node until a condition holds, and returns how often. Any error fails the test.
+func writeUntil(t *testing.T, n *cluster.Node, what string, holds func() bool) (written int) {
+	t.Helper()
+	eventually(t, what, func() bool {
+		write(t, n, "XADD s * f v")
+		written++
+		return holds()
+	})
+	return written
+}
+
+func followsAnother(n, old *cluster.Node) func() bool {
+	return func() bool {
+		leader := n.Report().Leader.Name()
+		return leader != "" && leader != old.Name()
+	}
+}
+
+func problemOf(n *cluster.Node, name string) string {
+	for _, reading := range n.Vitals() {
+		if reading.ID.Name() == name {
+			return reading.Vitals.Problem()
+		}
+	}
+	return ""
+}
+
+func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
+	t.Parallel()
+	c, journals := startWithJournals(t)
+	leader, follower, _ := c.Roles()
+	hung, client := c.Nodes[leader], c.Nodes[follower]
+	c.Disks[leader].Hang()
+	written := writeUntil(t, client, "another node leads", followsAnother(client, hung))
+	journals[leader].await(t, `"giving up the leadership" reason="a sync of its log has not returned`)
+	expectLength(t, client, written)
+
+	eventually(t, "the majority is healthy", func() bool { return client.Status(t.Context()).Healthy })
+	if m := client.Status(t.Context()).Members[leader]; m.Role != "deposed" || !strings.Contains(m.Problem, "has not returned") {
+		t.Errorf("the hung node's status is %+v", m)
+	}
+	if hung.Ready(t.Context()) == nil {
+		t.Error("the hung node is ready")
+	}
+	c.Disks[leader].Heal()
+	c.Agree()
+	expectLength(t, hung, written)
+}
+
+// Raft stores a change of members from its main loop, which then hangs too.
+func TestALeaderGivesWayWhileRaftIsStuckInTheDisk(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 4)
+	leader := c.Leader()
+	hung, client, removed := c.Nodes[leader], c.Nodes[(leader+1)%4], c.Nodes[(leader+2)%4]
+	c.Disks[leader].Hang()
+	removal := make(chan error)
+	go func() { removal <- hung.RemoveMember(removed.Name()) }()
+	defer func() {
+		c.Disks[leader].Heal()
+		<-removal
+	}()
+	eventually(t, "another node leads", followsAnother(client, hung))
+	write(t, client, "XADD s * f v")
+}
+
+func TestALeaderWithASlowDiskGivesWayUntilItRecovers(t *testing.T) {
+	t.Parallel()
+	c, journals := startWithJournals(t)
+	leader, follower, _ := c.Roles()
+	slow, client := c.Nodes[leader], c.Nodes[follower]
+	c.Disks[leader].Slow(slowSync)
+	written := writeUntil(t, client, "another node leads", followsAnother(client, slow))
+	journals[leader].await(t, `"giving up the leadership" reason="slow disk`)
+	expectLength(t, client, written)
+
+	eventually(t, "Sentinel clients are sent elsewhere", func() bool {
+		roster, err := client.Roster(t.Context())
+		return err == nil && roster.Entrance.Name() != slow.Name()
+	})
+	successor := c.Nodes[c.Leader()]
+	eventually(t, "the leader knows that it is slow", func() bool { return problemOf(successor, slow.Name()) != "" })
+	if _, err := client.Transfer(t.Context(), slow.Name()); err == nil || !strings.Contains(err.Error(), "slow disk") {
+		t.Fatalf("a transfer to the slow node gave %v", err)
+	}
+	c.Disks[leader].Heal()
+	eventually(t, "it may lead again, although nothing is written", func() bool {
+		_, err := client.Transfer(t.Context(), slow.Name())
+		return err == nil
+	})
+}
+
+// It is not parallel, because slow links are not judged while the process is busy.
+func TestALeaderWithSlowLinksGivesWay(t *testing.T) {
+	c, journals := startWithJournals(t)
+	leader, follower, other := c.Roles()
+	for _, i := range []int{follower, other} {
+		c.Network.Set(leader, i, proxy.Fault{Delay: 100 * time.Millisecond})
+	}
+	writeUntil(t, c.Nodes[follower], "another node leads", followsAnother(c.Nodes[follower], c.Nodes[leader]))
+	journals[leader].await(t, `"giving up the leadership" reason="slow links`)
+}
+
+// startWithSlowFollower returns the roles once one follower knows that it is slow.
+func startWithSlowFollower(t *testing.T) (c *clustertest.Cluster, leader, slow, sound int) {
+	c = clustertest.Start(t, 3)
+	leader, slow, sound = c.Roles()
+	c.Disks[slow].Slow(slowSync)
+	writeUntil(t, c.Nodes[leader], "the follower is slow", func() bool { return problemOf(c.Nodes[slow], c.Nodes[slow].Name()) != "" })
+	return c, leader, slow, sound
+}
+
+func TestASlowNodeLetsAnotherWinTheElection(t *testing.T) {
+	t.Parallel()
+	c, leader, _, sound := startWithSlowFollower(t)
+	c.Agree()
+	c.Stop(leader)
+	if now := c.Leader(); now != sound {
+		t.Fatalf("node %d leads, want node %d", now, sound)
+	}
+}
+
+func TestASlowNodeLeadsIfNoOtherCan(t *testing.T) {
+	t.Parallel()
+	c, leader, slow, behind := startWithSlowFollower(t)
+	c.Network.Set(leader, behind, proxy.Fault{Cut: true})
+	write(t, c.Nodes[leader], "XADD only * f v")
+	c.Stop(leader)
+	if now := c.Leader(); now != slow {
+		t.Fatalf("node %d leads, want node %d", now, slow)
+	}
+	write(t, c.Nodes[behind], "XADD only * f v")
+}
+
+func TestNobodyMovesIfAllDisksAreSlow(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader := c.Nodes[c.Leader()]
+	term := leader.Report().Term
+	for i := range c.Disks {
+		c.Disks[i].Slow(slowSync)
+	}
+	// That takes longer than a slow leader is given.
+	for range 30 {
+		write(t, leader, "XADD s * f v")
+	}
+	if now := leader.Report().Term; now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}
+
+// The leader hangs on an entry that its followers have already stored, so they have no sync pending.
+func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
+	t.Parallel()
+	c, journals := startWithJournals(t)
+	leader, follower, other := c.Roles()
+	before := c.Nodes[leader].Report()
+	c.Disks[leader].Hang()
+	c.Nodes[leader].Mark(0)
+	for _, i := range []int{follower, other} {
+		eventually(t, "the follower has the entry", func() bool { return c.Nodes[i].Report().LastIndex > before.CommitIndex })
+		c.Disks[i].Hang()
+	}
+	journals[follower].await(t, "writes have stopped")
+	for i := range c.Disks {
+		c.Disks[(leader+i)%3].Heal()
+	}
+	write(t, c.Nodes[follower], "XADD s * f v")
+	if now := c.Nodes[follower].Report().Term; now != before.Term {
+		t.Fatalf("the term went from %d to %d", before.Term, now)
+	}
+}
+
+// Storing the new term takes the old leader longer than Raft gives a transfer.
+func TestATransferFromASlowLeaderReportsTheNewLeader(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, heir, other := c.Roles()
+	c.Disks[leader].Slow(700 * time.Millisecond)
+	name, err := c.Nodes[other].Transfer(t.Context(), c.Nodes[heir].Name())
+	if err != nil || name != c.Nodes[heir].Name() || c.Leader() != heir {
+		t.Fatalf("the transfer gave %q and %v, and node %d leads", name, err, c.Leader())
+	}
+}
+
+func TestATransferAskedOfAHungLeaderReportsTheNewLeader(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, follower, _ := c.Roles()
+	c.Disks[leader].Hang()
+	name, err := c.Nodes[leader].Transfer(t.Context(), "")
+	must(t, err)
+	if name == c.Nodes[leader].Name() {
+		t.Fatal("the transfer names the old leader")
+	}
+	eventually(t, name+" leads", func() bool { return c.Nodes[follower].Report().Leader.Name() == name })
+}
+
+func TestHealthAnswersWhileTheDiskCannotBeMeasured(t *testing.T) {
+	t.Parallel()
+	answering := make(chan struct{})
+	c := clustertest.Start(t, 1, func(config *cluster.Config) {
+		started := false
+		config.Space = func() (free, total uint64, err error) {
+			if started {
+				<-answering
+			} else {
+				started = true
+			}
+			return 1 << 40, 1 << 40, nil
+		}
+	})
+	defer close(answering)
+	if voters := c.Nodes[0].Health().Voters; voters != 1 {
+		t.Fatalf("there are %d voters", voters)
+	}
+}

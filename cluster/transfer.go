@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"quorill/cluster/forward"
+	"quorill/cluster/leader"
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/vitals"
+	"quorill/cluster/watch"
+)
+
+const (
+	transferRPC peer.RPC[string, member.ID] = "transfer"
+
+	// transferTimeout allows the leader to wait for a voter to catch up, and then to hand over.
+	transferTimeout = 7 * time.Second
+	// outcomeTimeout allows for a failed election and the next one.
+	outcomeTimeout, outcomePoll = 2 * time.Second, 5 * time.Millisecond
+)
+
+// Transfer moves the leadership to the named member or, if name is empty, to any
+// other. It returns the new leader's name. It goes by who leads afterwards, because a
+// slow leader may be the last to know.
+func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
+	asking, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	waiting, cancel := context.WithTimeout(asking, forward.Patience)
+	defer cancel()
+	if _, err := n.awaitLeader(waiting); err != nil {
+		return "", err
+	}
+	before := n.monitor.Leader()
+	heir, err := n.requestTransfer(asking, before, name)
+	if err == nil && heir == before.ID {
+		return heir.Name(), nil
+	}
+	after := n.monitor.Leader()
+	if err == nil || mayTakeEffect(err) {
+		after = n.awaitLaterLeader(ctx, before.Term)
+	}
+	return transferOutcome(name, before, after, err)
+}
+
+// requestTransfer asks the leader, and stops waiting for it once another has been elected.
+func (n *Node) requestTransfer(ctx context.Context, current vitals.Leadership, name string) (member.ID, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for n.monitor.Leader().Term <= current.Term && watch.Pause(ctx, outcomePoll) {
+		}
+	}()
+	return askLeader(ctx, n, transferRPC, n.transferHere, name)
+}
+
+// mayTakeEffect reports whether the leadership can move in spite of a transfer's error. It
+// goes by the text, which is all that crosses the network.
+func mayTakeEffect(err error) bool {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return true
+	}
+	return strings.Contains(err.Error(), leader.NotTakenOver) || strings.Contains(err.Error(), leader.ErrDeposed.Error())
+}
+
+// awaitLaterLeader returns the leader once this node follows one of a later term, or else
+// whoever is known to lead when the time is up.
+func (n *Node) awaitLaterLeader(ctx context.Context, term uint64) vitals.Leadership {
+	ctx, cancel := context.WithTimeout(ctx, outcomeTimeout)
+	defer cancel()
+	later, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Term > term })
+	if err != nil {
+		return n.monitor.Leader()
+	}
+	return vitals.Leadership{ID: later.Member.ID, Term: later.Term}
+}
+
+// transferOutcome compares the leaders before and after a transfer with the one that was wanted.
+func transferOutcome(wanted string, before, after vitals.Leadership, err error) (string, error) {
+	name, moved := after.ID.Name(), after.ID != before.ID
+	switch {
+	case after.ID == "":
+		return "", errors.Join(err, errors.New("no node leads at the moment: look at `quorill status`"))
+	case name == wanted || wanted == "" && moved:
+		return name, nil
+	case moved:
+		return "", fmt.Errorf("the leadership moved from %s, but to %s and not to %s", before.ID.Name(), name, wanted)
+	case err == nil || mayTakeEffect(err):
+		return "", fmt.Errorf("%s still leads: %w", name, cmp.Or(err, errors.New("no other node won the election")))
+	}
+	return "", err
+}
+
+func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error) {
+	reign := n.reign.Get()
+	if reign == nil {
+		return "", errNotLeader
+	}
+	return reign.Transfer(ctx, name)
+}

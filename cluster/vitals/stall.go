@@ -1,0 +1,70 @@
+package vitals
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// stalledAfter is longer than any one command may take.
+const stalledAfter = 2 * time.Second
+
+// A stall follows how long the leader has had log entries waiting, and made no progress.
+type stall struct {
+	leader Reading
+	// since is zero while nothing waits, as on an idle cluster.
+	since time.Time
+}
+
+// after returns the stall once the leader's reading has been seen at now.
+func (s stall) after(leader Reading, now time.Time) stall {
+	before := s.leader
+	moved := leader.Term != before.Term || leader.CommitIndex != before.CommitIndex || leader.AppliedIndex != before.AppliedIndex
+	switch {
+	case leader.AppliedIndex >= leader.LastIndex:
+		return stall{leader: leader}
+	case moved || s.since.IsZero():
+		return stall{leader, now}
+	}
+	return stall{leader, s.since}
+}
+
+func (s stall) duration(now time.Time) time.Duration {
+	if s.since.IsZero() {
+		// Raft does not count an entry whose sync it is still waiting for.
+		return s.leader.Vitals.PendingSync
+	}
+	return max(now.Sub(s.since), s.leader.Vitals.PendingSync)
+}
+
+// explain says why writes have stopped, and names each node that has a problem. It is
+// empty if they have not stopped.
+func (s stall) explain(nodes []Reading, now time.Time) string {
+	duration := s.duration(now).Round(100 * time.Millisecond)
+	if duration < stalledAfter {
+		return ""
+	}
+	kind, index := "commit", s.leader.CommitIndex
+	if index == s.leader.LastIndex && s.leader.AppliedIndex < index {
+		kind, index = "applied", s.leader.AppliedIndex
+	}
+	reasons := []string{fmt.Sprintf("the %s index of the leader, %s, has been stuck at %d for %v", kind, s.leader.ID.Name(), index, duration)}
+	for _, node := range nodes {
+		if problem := node.Vitals.Problem(); problem != "" {
+			reasons = append(reasons, node.ID.Name()+": "+problem)
+		}
+	}
+	return strings.Join(reasons, "; ")
+}
+
+// newestLeader returns the node that leads in the highest term, or else a zero Reading.
+// A leader whose disk hangs cannot store a later term, so it goes on claiming to lead.
+func newestLeader(nodes []Reading) Reading {
+	var leader Reading
+	for _, node := range nodes {
+		if node.Role == "leader" && node.Term > leader.Term {
+			leader = node
+		}
+	}
+	return leader
+}
