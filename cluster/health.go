@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -45,7 +46,14 @@ func (n *Node) Vitals() []vitals.Reading { return n.monitor.All() }
 // Service says whether writes are getting done, as far as this node knows.
 func (n *Node) Service() vitals.Service {
 	service := n.monitor.Service()
-	if service.Stopped == "" && n.Report().Leader == "" {
+	nodes := n.monitor.All()
+	own := nodes[0]
+	led := own.Leader != ""
+	if own.Vitals.Hung() {
+		// Raft may be stuck in the disk, and then remembers a leader that has gone.
+		led = slices.ContainsFunc(nodes, func(node vitals.Reading) bool { return node.Role == "leader" })
+	}
+	if service.Stopped == "" && !led {
 		service.Stopped = "this node knows no leader"
 	}
 	return service

@@ -115,6 +115,7 @@ func (n *Node) followLeadership(r *raft.Raft) {
 			known, _ := member.Of(r).Find(member.ID(id))
 			now = forward.Leadership{Member: member.Member{ID: member.ID(id), Addr: known.Addr}, Term: r.CurrentTerm()}
 		}
+		now = n.correctIfHung(now)
 		if before := n.leadership.Get(); now.Member.ID != before.Member.ID {
 			if now.Member.ID == "" {
 				n.config.Log.Info("no leader; holding commands", "was", before.Member.ID.Name())

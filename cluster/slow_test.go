@@ -62,6 +62,12 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	if hung.Ready(t.Context()) == nil {
 		t.Error("the hung node is ready")
 	}
+	eventually(t, "the hung node sends Sentinel clients elsewhere", func() bool {
+		roster, err := hung.Roster(t.Context())
+		return err == nil && roster.Entrance.Name() != hung.Name()
+	})
+	write(t, hung, "XADD s * f v")
+	written++
 	c.Disks[leader].Heal()
 	c.Agree()
 	expectLength(t, hung, written)
@@ -188,6 +194,19 @@ func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
 	write(t, c.Nodes[follower], "XADD s * f v")
 	if now := c.Nodes[follower].Report().Term; now != before.Term {
 		t.Fatalf("the term went from %d to %d", before.Term, now)
+	}
+}
+
+func TestHungFollowersDoNotClaimToServe(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader, follower, other := c.Roles()
+	c.Disks[follower].Hang()
+	c.Disks[other].Hang()
+	c.Nodes[leader].Mark(0)
+	eventually(t, "the leader steps down", func() bool { return c.Nodes[leader].Report().Role != "leader" })
+	for _, n := range c.Nodes {
+		eventually(t, n.Name()+" says that service has stopped", func() bool { return n.Service().Stopped != "" })
 	}
 }
 
