@@ -12,7 +12,7 @@ import (
 
 const slowSync = 150 * time.Millisecond
 
-func startWithJournals(t *testing.T) (*clustertest.Cluster, []*journal) {
+func startThreeWithJournals(t *testing.T) (*clustertest.Cluster, []*journal) {
 	var journals []*journal
 	c := clustertest.Start(t, 3, func(config *cluster.Config) { journals = append(journals, keepJournal(config)) })
 	return c, journals
@@ -47,7 +47,7 @@ func problemOf(n *cluster.Node, name string) string {
 
 func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	t.Parallel()
-	c, journals := startWithJournals(t)
+	c, journals := startThreeWithJournals(t)
 	leader, follower, _ := c.Roles()
 	hung, client := c.Nodes[leader], c.Nodes[follower]
 	c.Disks[leader].Hang()
@@ -92,7 +92,7 @@ func TestALeaderGivesWayWhileRaftIsStuckInTheDisk(t *testing.T) {
 
 func TestALeaderWithASlowDiskGivesWayUntilItRecovers(t *testing.T) {
 	t.Parallel()
-	c, journals := startWithJournals(t)
+	c, journals := startThreeWithJournals(t)
 	leader, follower, _ := c.Roles()
 	slow, client := c.Nodes[leader], c.Nodes[follower]
 	c.Disks[leader].Slow(slowSync)
@@ -118,7 +118,7 @@ func TestALeaderWithASlowDiskGivesWayUntilItRecovers(t *testing.T) {
 
 // It is not parallel, because slow links are not judged while the process is busy.
 func TestALeaderWithSlowLinksGivesWay(t *testing.T) {
-	c, journals := startWithJournals(t)
+	c, journals := startThreeWithJournals(t)
 	leader, follower, other := c.Roles()
 	for _, i := range []int{follower, other} {
 		c.Network.Set(leader, i, proxy.Fault{Delay: 100 * time.Millisecond})
@@ -130,7 +130,8 @@ func TestALeaderWithSlowLinksGivesWay(t *testing.T) {
 // startWithSlowFollower returns the roles once one follower knows that it is slow.
 func startWithSlowFollower(t *testing.T) (c *clustertest.Cluster, leader, slow, sound int) {
 	c = clustertest.Start(t, 3)
-	leader, slow, sound = c.Roles()
+	leader, follower, other := c.Roles()
+	slow, sound = min(follower, other), max(follower, other) // other things being equal, the lower name wins
 	c.Disks[slow].Slow(slowSync)
 	writeUntil(t, c.Nodes[leader], "the follower is slow", func() bool { return problemOf(c.Nodes[slow], c.Nodes[slow].Name()) != "" })
 	return c, leader, slow, sound
@@ -175,10 +176,26 @@ func TestNobodyMovesIfAllDisksAreSlow(t *testing.T) {
 	}
 }
 
+func TestNobodyMovesIfASharedDiskKeepsStalling(t *testing.T) {
+	t.Parallel()
+	const stall, period = 200 * time.Millisecond, 300 * time.Millisecond
+	began := time.Now()
+	c := clustertest.Start(t, 3, func(config *cluster.Config) {
+		config.BeforeSync = func() { time.Sleep(stall - time.Since(began)%period) }
+	})
+	leader, follower, _ := c.Roles()
+	term := c.Nodes[leader].Report().Term
+	until := time.Now().Add(4 * time.Second) // longer than a slow leader is given
+	writeUntil(t, c.Nodes[follower], "the time is up", func() bool { return time.Now().After(until) })
+	if now := c.Nodes[leader].Report().Term; now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}
+
 // The leader hangs on an entry that its followers have already stored, so they have no sync pending.
 func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
 	t.Parallel()
-	c, journals := startWithJournals(t)
+	c, journals := startThreeWithJournals(t)
 	leader, follower, other := c.Roles()
 	before := c.Nodes[leader].Report()
 	c.Disks[leader].Hang()
