@@ -127,29 +127,35 @@ func TestALeaderWithSlowLinksGivesWay(t *testing.T) {
 	journals[leader].await(t, `"giving up the leadership" reason="slow links`)
 }
 
-// startWithSlowFollower returns the roles once one follower knows that it is slow.
-func startWithSlowFollower(t *testing.T) (c *clustertest.Cluster, leader, slow, sound int) {
-	c = clustertest.Start(t, 3)
+// slowAFollower returns the roles once one follower knows that it is slow.
+func slowAFollower(t *testing.T, c *clustertest.Cluster) (leader, slow, sound int) {
 	leader, follower, other := c.Roles()
 	slow, sound = min(follower, other), max(follower, other) // other things being equal, the lower name wins
 	c.Disks[slow].Slow(slowSync)
 	writeUntil(t, c.Nodes[leader], "the follower is slow", func() bool { return problemOf(c.Nodes[slow], c.Nodes[slow].Name()) != "" })
-	return c, leader, slow, sound
+	return leader, slow, sound
 }
 
 func TestASlowNodeLetsAnotherWinTheElection(t *testing.T) {
 	t.Parallel()
-	c, leader, _, sound := startWithSlowFollower(t)
+	c, journals := startThreeWithJournals(t)
+	leader, slow, sound := slowAFollower(t, c)
 	c.Agree()
 	c.Stop(leader)
 	if now := c.Leader(); now != sound {
 		t.Fatalf("node %d leads, want node %d", now, sound)
 	}
+	journals[slow].mu.Lock()
+	defer journals[slow].mu.Unlock()
+	if strings.Contains(journals[slow].text.String(), "standing for election") {
+		t.Fatal("the slow node stood for election")
+	}
 }
 
 func TestASlowNodeLeadsIfNoOtherCan(t *testing.T) {
 	t.Parallel()
-	c, leader, slow, behind := startWithSlowFollower(t)
+	c := clustertest.Start(t, 3)
+	leader, slow, behind := slowAFollower(t, c)
 	c.Network.Set(leader, behind, proxy.Fault{Cut: true})
 	write(t, c.Nodes[leader], "XADD only * f v")
 	c.Stop(leader)
