@@ -29,11 +29,11 @@ func checkErrors(h *history.History) {
 		if op.Outcome == history.OK || op.Cause == history.HungUp {
 			continue
 		}
-		reached, floods, resets := uint(0), false, false
+		reached := uint(0)
 		for _, f := range faultsNear(h, op) {
-			reached, floods, resets = reached|f.Nodes, floods || f.Floods, resets || f.Resets
+			reached |= f.Nodes
 		}
-		excused := reached&(1<<op.Node) != 0 || bits.OnesCount(reached) > h.Nodes/2 || floods && resets
+		excused := reached&(1<<op.Node) != 0 || bits.OnesCount(reached) > h.Nodes/2
 		if op.Cause == "OOM" {
 			excused = diskMayBeShort(h, op)
 		}

@@ -245,9 +245,6 @@ type Reach struct {
 	Lingers bool
 	// FillsDisk lets any node refuse new data.
 	FillsDisk bool
-	// Floods marks large writes, and Resets breaking connections. Together they can keep
-	// a follower from keeping up, and its clients are then not promised an outcome.
-	Floods, Resets bool
 }
 
 // A Downtime is a time in which a node certainly ran no code: it was frozen or dead.

@@ -81,7 +81,6 @@ func delay(t *turn) error {
 func reset(t *turn) error {
 	times := 10 + t.IntN(20)
 	t.note("%d times", times)
-	t.record.Resets = true
 	for range times {
 		t.Network.Reset()
 		rig.Sleep(t.ctx, t.between(20*time.Millisecond, 150*time.Millisecond))

@@ -37,7 +37,6 @@ func storageFaults() []Fault {
 // ballast appends bytes that do not compress, through any node, to a key that no
 // workload uses. It returns the zero Value if the node does not answer.
 func (t *turn) ballast(sizeBytes int, trim ...string) client.Value {
-	t.record.Floods = t.record.Floods || sizeBytes > 1
 	value := make([]byte, sizeBytes)
 	_, _ = rand.Read(value) // it never fails
 	reply, _ := t.oneOf(t.Nodes).Ask(t.ctx, 5*time.Second, slices.Concat([]string{"XADD", "ballast"}, trim, []string{"*", "f", string(value)})...)
