@@ -24,7 +24,8 @@ var streams = []string{"append", "group", "trim"}
 
 var trials = []trial{
 	{binary.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
-	{binary.UncheckedReads, "stale read", streams, []string{"freeze-leader"}, 20 * time.Second},
+	{binary.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-leader"}, 15 * time.Second},
+	{binary.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
 	{binary.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
 	{binary.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
 	{binary.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
@@ -33,11 +34,15 @@ var trials = []trial{
 func defectsCommand() *cobra.Command {
 	var runs int
 	cmd := &cobra.Command{
-		Use: "defects", Short: "Build in each deliberate defect, and require every run to catch it", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use: "defects [defect...]", Short: "Build in each deliberate defect, and require every run to catch it",
+		ValidArgs: binary.Defects(), Args: cobra.OnlyValidArgs,
+		RunE: func(cmd *cobra.Command, chosen []string) error {
 			var verdicts []string
 			var errs []error
 			for _, t := range trials {
+				if len(chosen) > 0 && !slices.Contains(chosen, t.defect) {
+					continue
+				}
 				switch caught, err := t.run(cmd.Context(), runs); {
 				case errors.Is(err, errNothingToApply):
 					verdicts = append(verdicts, t.defect+": skipped")

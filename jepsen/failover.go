@@ -1,151 +1,158 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
-	"sync"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"quorill/jepsen/binary"
-	"quorill/jepsen/client"
+	"quorill/jepsen/history"
 	"quorill/jepsen/nemesis"
 	"quorill/jepsen/rig"
 )
 
-// withRelease runs three nodes as users would: no hooks, proxies or disk images.
-func withRelease(ctx context.Context, name string, use func(*rig.Cluster) error) error {
-	return withProgram(ctx, binary.Variant{}, func(program string) error {
-		return withCluster(rig.Options{Program: program, Nodes: 3, Logs: filepath.Join(reportsDir, name)}, func(c *rig.Cluster) error {
-			if err := startAll(ctx, c); err != nil {
-				return err
-			}
-			return use(c)
-		})
-	})
+// A scenario is one kind of failure, and what it may cost the clients of the other nodes.
+type scenario struct {
+	name, title string
+	// needs has the options that the cluster must have.
+	needs rig.Options
+	// long rounds take several seconds. There are fewer, each on a new cluster.
+	long bool
+	// play runs one round. Its error is a client's, or another broken promise.
+	play func(ctx context.Context, c *rig.Cluster, round int) (figures, error)
+	// extraPause is allowed beyond history.MaxPause.
+	extraPause time.Duration
+	targets    []target
 }
 
-// A stopKind is a way to stop a node, with the targets for the pause in writes.
-type stopKind struct {
-	name           string
-	signal         syscall.Signal
-	victim         func(c *rig.Cluster, leader *rig.Node, round int) *rig.Node
-	median, latest time.Duration
-}
+// roundsPerLongRound is how many short rounds take about as long as a long one.
+const roundsPerLongRound = 5
 
-func theLeader(_ *rig.Cluster, leader *rig.Node, _ int) *rig.Node { return leader }
-
-func eachInTurn(c *rig.Cluster, _ *rig.Node, round int) *rig.Node { return c.Nodes[round%len(c.Nodes)] }
-
-var stopKinds = []stopKind{
-	{"SIGKILL of the leader", syscall.SIGKILL, theLeader, 1200 * time.Millisecond, 3 * time.Second},
-	{"SIGTERM of the leader", syscall.SIGTERM, theLeader, 100 * time.Millisecond, 100 * time.Millisecond},
-	{"Rolling restart", syscall.SIGTERM, eachInTurn, 0, 0},
+func scenarios() []scenario {
+	gates, proxies := rig.Options{SyncGates: true}, rig.Options{Proxies: true}
+	silent := []target{nextWriteWithin(700 * time.Millisecond)}
+	degraded := []target{throughputAtLeast(0.7)}
+	return []scenario{
+		{name: "kill", title: "SIGKILL of the leader", play: killLeader, targets: []target{nextWriteWithin(50 * time.Millisecond)}},
+		{name: "terminate", title: "SIGTERM of the leader", play: terminateLeader, targets: []target{everyWriteWithin(100 * time.Millisecond)}},
+		{name: "restart", title: "Rolling restart", play: restartInTurn},
+		{name: "freeze", title: "Silent leader, frozen", play: freezeLeader, targets: silent},
+		{name: "black-hole", title: "Silent leader, in a black hole", needs: rig.Options{Namespaces: true}, long: true, play: blackHoleLeader, targets: silent},
+		{name: "hung-disk", title: "Leader with a hung disk", needs: gates, long: true, play: degradeLeader(hangDisk), targets: degraded},
+		{name: "slow-disk", title: "Leader with 100 ms added to each sync", needs: gates, long: true, play: degradeLeader(slowDisk), targets: degraded},
+		{name: "starve", title: "Starved leader", long: true, play: degradeLeader((*rig.Node).Starve), targets: degraded},
+		{name: "throttle-one", title: "15 MB append, a follower's links at 4 MB/s", needs: proxies, long: true, play: throttleFollower},
+		{name: "throttle-all", title: "15 MB append, all links at 4 MB/s", needs: proxies, long: true, play: throttleAll, extraPause: nemesis.LargeAppendTime},
+	}
 }
 
 func failoverCommand() *cobra.Command {
 	var rounds int
+	var strict bool
+	var names []string
+	for _, s := range scenarios() {
+		names = append(names, s.name)
+	}
 	cmd := &cobra.Command{
-		Use: "failover", Short: "Measure the pause in writes when a node stops, and require that no client sees an error", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Use: "failover [scenario...]", Short: "Measure what one node's failure costs the others' clients, and require no error and a short pause",
+		Long:      "Measure what one node's failure costs the others' clients.\n\nScenarios: " + strings.Join(names, ", ") + ".",
+		ValidArgs: names, Args: cobra.OnlyValidArgs,
+		RunE: func(cmd *cobra.Command, chosen []string) error {
 			if rounds < 1 {
 				return errors.New("--rounds must be at least 1")
 			}
-			return withRelease(cmd.Context(), "failover", func(c *rig.Cluster) error {
-				for _, kind := range stopKinds {
-					if err := kind.measure(cmd.Context(), c, rounds); err != nil {
-						return fmt.Errorf("%s: %w", kind.name, err)
-					}
-				}
-				return nil
+			wanted := slices.DeleteFunc(scenarios(), func(s scenario) bool { return len(chosen) > 0 && !slices.Contains(chosen, s.name) })
+			return withProgram(cmd.Context(), binary.Variant{}, func(program string) error {
+				return measureAll(cmd.Context(), program, wanted, rounds, strict)
 			})
 		},
 	}
-	cmd.Flags().IntVar(&rounds, "rounds", 30, "how many times to stop a node in each way")
+	cmd.Flags().IntVar(&rounds, "rounds", 30, "how many times to stop a node in each way; the slower scenarios get a fifth as many")
+	cmd.Flags().BoolVar(&strict, "strict", false, "also fail for a missed target, which depends on the machine")
 	return cmd
 }
 
-// measure reports a missed target, but fails only for an error: machines differ.
-func (k stopKind) measure(ctx context.Context, c *rig.Cluster, rounds int) error {
-	var pauses []time.Duration
-	for round := range rounds {
-		leader := c.Leader(ctx)
-		if leader == nil {
-			return errors.New("the cluster lost its leader by itself")
+func measureAll(ctx context.Context, program string, wanted []scenario, rounds int, strict bool) error {
+	var failed []string
+	for _, s := range wanted {
+		if err := s.whyNot(); err != nil {
+			say("%s: skipped: %v.", s.title, err)
+			continue
 		}
-		pause, err := longestWrite(ctx, c, k.victim(c, leader, round), k.signal)
+		measured, err := s.measure(ctx, program, rounds)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
-			return err
+			say("%s: FAILED in round %d: %v", s.title, len(measured)+1, err)
+			failed = append(failed, s.name)
+		} else if !s.report(measured, strict) {
+			failed = append(failed, s.name)
 		}
-		pauses = append(pauses, pause.Round(time.Millisecond))
 	}
-	slices.Sort(pauses)
-	median, latest, verdict := pauses[rounds/2], pauses[rounds-1], ""
-	if k.median > 0 {
-		verdict = fmt.Sprintf("; the targets of %s and %s are %s", k.median, k.latest,
-			map[bool]string{true: "met", false: "MISSED"}[median <= k.median && latest <= k.latest])
+	if failed != nil {
+		return fmt.Errorf("these failed: %s; the nodes' logs are in %s", strings.Join(failed, ", "), filepath.Join(reportsDir, "failover"))
 	}
-	say("%s, %d times: no error; the longest write took a median of %s, and at most %s%s", k.name, rounds, median, latest, verdict)
 	return nil
 }
 
-// longestWrite stops a node and starts it again, while clients of the others write.
-func longestWrite(ctx context.Context, c *rig.Cluster, victim *rig.Node, signal syscall.Signal) (time.Duration, error) {
-	const writers = 8
-	writing, stop := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	longest, errs := make([]time.Duration, writers), make([]error, writers)
-	for i := range writers {
-		running.Go(func() {
-			errs[i] = appendUntil(writing, c.Others(victim)[i%2].Addr, "s", 1, 100_000, func(took time.Duration) { longest[i] = max(longest[i], took) })
+func (s scenario) whyNot() error {
+	switch {
+	case s.needs.SyncGates:
+		return rig.WhyNoSyncGates()
+	case s.needs.Namespaces:
+		return rig.WhyNoNamespaces()
+	default:
+		return nil
+	}
+}
+
+// measure returns the figures of the rounds before the first that failed.
+func (s scenario) measure(ctx context.Context, program string, rounds int) (measured []figures, err error) {
+	options := s.needs
+	options.Program, options.Nodes, options.Logs = program, 3, filepath.Join(reportsDir, "failover", s.name)
+	clusters, roundsEach := 1, rounds
+	if s.long {
+		clusters, roundsEach = (rounds+roundsPerLongRound-1)/roundsPerLongRound, 1
+	}
+	for i := 0; i < clusters && err == nil; i++ {
+		err = withRunningCluster(ctx, options, func(c *rig.Cluster) error {
+			for round := range roundsEach {
+				f, err := s.play(ctx, c, round)
+				if err != nil {
+					return err
+				}
+				measured = append(measured, f)
+			}
+			return nil
 		})
 	}
-	rig.Sleep(ctx, 200*time.Millisecond+rand.N(200*time.Millisecond))
-	rig.Stop(signal, victim)
-	// It stays away until another leads, so that its return does not shorten the pause.
-	rig.Await(ctx, nemesis.Patience, func() bool { return c.Leader(ctx) != nil })
-	rig.Sleep(ctx, 200*time.Millisecond)
-	err := startAll(ctx, c)
-	stop()
-	running.Wait()
-	if deaths := victim.Deaths(); deaths != nil {
-		err = errors.New(deaths[0])
-	}
-	return slices.Max(longest), cmp.Or(err, cmp.Or(errs...))
+	return measured, err
 }
 
-// appendUntil sends pipelines of 100-byte appends until ctx ends or one fails.
-func appendUntil(ctx context.Context, addr, key string, depth, keep int, took func(time.Duration)) error {
-	conn, err := client.Dial(ctx, addr, nemesis.Patience)
-	if err != nil {
-		return err
+// report prints each figure beside its target, and reports whether the scenario has passed.
+func (s scenario) report(measured []figures, strict bool) bool {
+	say("%s (rounds: %d): no error", s.title, len(measured))
+	bound := everyWriteWithin(history.MaxPause + s.extraPause)
+	text, passed := bound(measured)
+	say("  %-6s %s", verdict(passed, "FAILED"), text)
+	for _, judge := range s.targets {
+		text, met := judge(measured)
+		say("  %-6s %s", verdict(met, "MISSED"), text)
+		passed = passed && (met || !strict)
 	}
-	defer func() { _ = conn.Close() }()
-	value, pipeline := make([]byte, 100), make([][]string, depth)
-	for random := rand.NewChaCha8([32]byte{byte(rand.Int())}); ctx.Err() == nil; {
-		for i := range pipeline {
-			_, _ = random.Read(value) // it never fails
-			pipeline[i] = []string{"XADD", key, "MAXLEN", fmt.Sprint(keep), "*", "f", string(value)}
-		}
-		began := time.Now()
-		if err := conn.Send(pipeline...); err != nil {
-			return err
-		}
-		for range pipeline {
-			if reply, err := conn.Receive(); err != nil {
-				return err
-			} else if reply.Kind != client.Bulk {
-				return fmt.Errorf("an append through %s got %s", addr, reply)
-			}
-		}
-		took(time.Since(began))
+	return passed
+}
+
+func verdict(met bool, otherwise string) string {
+	if met {
+		return "met"
 	}
-	return nil
+	return otherwise
 }

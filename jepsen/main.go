@@ -18,10 +18,14 @@ import (
 
 func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	if code, started := rig.RunWithOwnMounts(ctx); started {
-		os.Exit(code)
+	if rig.CanIsolate() {
+		binary.FetchModules(ctx) // the run's own network leads nowhere
+		if code, started := rig.RunIsolated(ctx); started {
+			os.Exit(code)
+		}
 	}
 	root := &cobra.Command{Use: "jepsen", Short: "Test Quorill under faults", SilenceErrors: true, SilenceUsage: true}
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return rig.EnableLoopback() }
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVar(&reportsDir, "out", "jepsen-reports", "`directory` for reports and the nodes' logs")
 	root.AddCommand(runCommand(), defectsCommand(), startupCommand(), failoverCommand(), steadyCommand(), upgradeCommand())
@@ -62,4 +66,14 @@ func withCluster(options rig.Options, use func(*rig.Cluster) error) error {
 		return err
 	}
 	return errors.Join(use(c), c.Close())
+}
+
+// withRunningCluster is withCluster for nodes that have started, and formed a cluster.
+func withRunningCluster(ctx context.Context, options rig.Options, use func(*rig.Cluster) error) error {
+	return withCluster(options, func(c *rig.Cluster) error {
+		if err := startAll(ctx, c); err != nil {
+			return err
+		}
+		return use(c)
+	})
 }

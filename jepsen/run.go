@@ -17,6 +17,7 @@ import (
 	"quorill/jepsen/binary"
 	"quorill/jepsen/check"
 	"quorill/jepsen/history"
+	"quorill/jepsen/monitor"
 	"quorill/jepsen/nemesis"
 	"quorill/jepsen/report"
 	"quorill/jepsen/rig"
@@ -113,12 +114,18 @@ func (p plan) cast() (c cast, err error) {
 		return c, fmt.Errorf("--duration must be from 1s to %s; use --runs for more", maxDuration)
 	}
 	whyNoDisks := sync.OnceValue(rig.WhyNoDisks)
+	whyNoSyncGates := sync.OnceValue(rig.WhyNoSyncGates)
+	whyNoNamespaces := sync.OnceValue(rig.WhyNoNamespaces)
 	for _, f := range faults {
 		switch {
 		case f.NeedsHooks && !p.variant.Hooks:
 			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: it needs a build with hooks.", f.Name))
 		case f.NeedsDisks && whyNoDisks() != nil:
 			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoDisks()))
+		case f.NeedsSyncGates && whyNoSyncGates() != nil:
+			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoSyncGates()))
+		case f.NeedsNamespaces && whyNoNamespaces() != nil:
+			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoNamespaces()))
 		default:
 			c.faults = append(c.faults, f)
 		}
@@ -183,8 +190,13 @@ func (p plan) run(ctx context.Context, c cast, program string) (*history.History
 	dir := filepath.Join(reportsDir, fmt.Sprint(cmp.Or(p.variant.Defect, "seed"), "-", p.seed, time.Now().Format("-0102-150405")))
 	say("\nSeed %d: %d nodes, for %s.", p.seed, p.nodes, p.duration)
 	result := report.Run{Repeat: p.repeatCommand(), Skipped: c.skipped}
-	disks := slices.ContainsFunc(c.faults, func(f nemesis.Fault) bool { return f.NeedsDisks })
-	err := withCluster(rig.Options{Program: program, Nodes: p.nodes, Logs: dir, Proxies: true, Disks: disks}, func(cluster *rig.Cluster) error {
+	options := rig.Options{Program: program, Nodes: p.nodes, Logs: dir, Proxies: true, HTTP: true}
+	for _, f := range c.faults {
+		options.Disks = options.Disks || f.NeedsDisks
+		options.SyncGates = options.SyncGates || f.NeedsSyncGates
+		options.Namespaces = options.Namespaces || f.NeedsNamespaces
+	}
+	err := withCluster(options, func(cluster *rig.Cluster) error {
 		return p.exercise(ctx, c, cluster, &result)
 	})
 	if err = cmp.Or(ctx.Err(), err); err != nil {
@@ -198,6 +210,7 @@ func (p plan) run(ctx context.Context, c cast, program string) (*history.History
 	for _, a := range result.Shown() {
 		say("%s: %s", a.Kind, a.Detail)
 	}
+	say("Faults held to the bounds on service: %d. Clients cut off and given up: %d.", result.BoundedFaults, result.GivenUp)
 	say("%s (calls: %s; faults: %d; keys: %d)\nLost in flight: %s\nReport: %s\nRepeat: %s",
 		result.Verdict, result.Summary(), len(result.Faults), result.Keys, result.InFlight, filepath.Join(dir, "index.html"), result.Repeat)
 	return result.History, result.Write(dir)
@@ -233,6 +246,7 @@ func (p plan) exercise(ctx context.Context, c cast, cluster *rig.Cluster, result
 	loading, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { load.Run(loading, c.workloads) })
+	running.Go(func() { monitor.Run(loading, h, cluster.Nodes) })
 	err := n.Run(ctx, c.faults, !p.alone, p.duration)
 	rig.Sleep(ctx, time.Second) // the healed cluster serves the workloads too
 	stop()

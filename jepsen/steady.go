@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"quorill/jepsen/binary"
 	"quorill/jepsen/rig"
 )
 
@@ -19,7 +21,11 @@ func steadyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "steady", Short: "Load a cluster fully, with no faults, and require that it holds no election", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withRelease(cmd.Context(), "steady", func(c *rig.Cluster) error { return steady(cmd.Context(), c, duration) })
+			ctx := cmd.Context()
+			return withProgram(ctx, binary.Variant{}, func(program string) error {
+				options := rig.Options{Program: program, Nodes: 3, Logs: filepath.Join(reportsDir, "steady")}
+				return withRunningCluster(ctx, options, func(c *rig.Cluster) error { return steady(ctx, c, duration) })
+			})
 		},
 	}
 	cmd.Flags().DurationVar(&duration, "duration", 10*time.Minute, "how long")

@@ -55,6 +55,7 @@ const (
 	Reapply        = "reapply"
 	BlindWatch     = "blind-watch"
 	NoDeadLetter   = "no-dead-letter"
+	LateElection   = "late-election"
 )
 
 var defects = map[string][]patch{
@@ -64,9 +65,11 @@ var defects = map[string][]patch{
 		before("cluster/raftlog/stable.go", "return l.wrote(l.bolt.Set(", "defer l.bolt.Sync()"),
 	},
 	UncheckedReads: {{"cluster/leader/reign.go", "if err := r.confirmTerm(ctx); err != nil {", "if false {"}},
-	BlindWatch:     {{"fsm/transaction.go", "case !unbroken:", "case !unbroken && false:"}},
-	NoDeadLetter:   {{"fsm/stream/deadletter.go", "if err = to.push(fields); err == nil {", "if p.deadLetters%7 == 0 || to.push(fields) == nil {"}},
-	Reapply:        {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
+	// The pause is shorter than the time for which nodes hold commands, so nobody sees an error.
+	LateElection: {{"cluster/raft.go", "leaderTimeout = 500 * time.Millisecond", "leaderTimeout = 3300 * time.Millisecond"}},
+	BlindWatch:   {{"fsm/transaction.go", "case !unbroken:", "case !unbroken && false:"}},
+	NoDeadLetter: {{"fsm/stream/deadletter.go", "if err = to.push(fields); err == nil {", "if p.deadLetters%7 == 0 || to.push(fields) == nil {"}},
+	Reapply:      {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
 }
 
 // Defects returns the names of the deliberate defects.
@@ -119,6 +122,13 @@ func (v Variant) Sources(root string) (map[string]string, error) {
 		sources[p.file] = strings.Replace(sources[p.file], p.old, p.new, 1)
 	}
 	return sources, nil
+}
+
+// FetchModules downloads what Build needs. If that fails, Build says what is missing.
+func FetchModules(ctx context.Context) {
+	list := exec.CommandContext(ctx, "go", "list", "-deps", "./cmd/quorill")
+	list.Env = append(os.Environ(), "CGO_ENABLED=0")
+	_ = list.Run()
 }
 
 // Build builds the variant of the repository in the working directory, into dir,

@@ -26,6 +26,9 @@ type Result struct {
 	Keys, Linearizable int
 	Views              []View
 	InFlight           InFlight
+	// BoundedFaults counts the faults held to the bounds on service, and GivenUp the
+	// clients that were cut off and then disconnected by their node.
+	BoundedFaults, GivenUp int
 }
 
 // InFlight counts what went missing with a reply that can have been in flight, which is no anomaly.
@@ -43,6 +46,9 @@ func (f InFlight) String() string {
 // History checks every key. A search that outlasts patience is an anomaly.
 func History(h *history.History, patience time.Duration) (r Result) {
 	checkErrors(h)
+	checkHealth(h)
+	r.BoundedFaults = checkService(h)
+	r.GivenUp = checkCutOffs(h)
 	for _, j := range journals(h) {
 		r.Keys++
 		j.check()

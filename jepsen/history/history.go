@@ -188,6 +188,11 @@ type Op struct {
 	// Subscribed is when a Listen was confirmed, and Left when it asked to stop, if it
 	// was not dropped.
 	Subscribed, Left time.Duration
+	// CutOff is when a blocked call's client fell silent, if it did, and SeenBlocked the
+	// last time after that at which its node still had it blocked.
+	CutOff, SeenBlocked time.Duration
+	// GivenUp is set if the node was then seen to close the connection.
+	GivenUp bool
 }
 
 // Describe gives the call and its result.
@@ -234,6 +239,9 @@ type Fault struct {
 	Start, End   time.Duration
 	// Missed is set if it could not find its moment.
 	Missed bool
+	// Bounded is set if it came alone to a whole cluster, and is of a kind under which the
+	// nodes that it does not reach must serve within MaxPause.
+	Bounded bool
 	Reach
 }
 
@@ -264,6 +272,8 @@ type History struct {
 	Ops       []*Op
 	Faults    []Fault
 	Downtimes []Downtime
+	Probes    []Probe
+	Health    []HealthSample
 	Anomalies []Anomaly
 	// OldRulesUntil is when an upgrade brought the cluster to RulesVersion, or zero if it began there.
 	OldRulesUntil time.Duration

@@ -23,16 +23,20 @@ type Fault struct {
 	Name, Summary string
 	// Outside faults touch no process or disk, so one can run beside any that does.
 	Outside bool
-	// NeedsHooks and NeedsDisks say what the cluster must have.
-	NeedsHooks, NeedsDisks bool
+	// These say what the cluster must have.
+	NeedsHooks, NeedsDisks, NeedsSyncGates, NeedsNamespaces bool
 
+	// bounded marks a fault that the nodes it spares must get over quickly, if it comes alone.
+	bounded bool
+	// setsLinks marks one that must come alone, as it and an outside fault would heal each other.
+	setsLinks    bool
 	replacesData bool
 	apply        func(*turn) error
 }
 
 // All returns the faults.
 func All() []Fault {
-	return slices.Concat(processFaults(), outsideFaults(), storageFaults(), memberFaults(), diskFaults())
+	return slices.Concat(processFaults(), partialFaults(), outsideFaults(), storageFaults(), memberFaults(), diskFaults())
 }
 
 // A Nemesis works on one running cluster.
@@ -50,6 +54,9 @@ type Nemesis struct {
 	damaged map[*rig.Node]string
 	// excused is what the output of a node must hold, if it dies in the present fault.
 	excused map[*rig.Node]string
+	// mixed is set if outside faults run beside the others. Each holds outside while it lasts.
+	mixed   bool
+	outside sync.Mutex
 }
 
 // A turn is one application of a fault.
@@ -67,6 +74,7 @@ var errGaveUp = errors.New("the cluster did not recover")
 // whole. If mixed, outside faults run beside the others. An error is the harness's own.
 func (n *Nemesis) Run(ctx context.Context, faults []Fault, mixed bool, end time.Duration) error {
 	n.damaged, n.excused = map[*rig.Node]string{}, map[*rig.Node]string{}
+	n.mixed = mixed
 	var lanes [2][]Fault
 	for _, f := range faults {
 		if f.Outside && mixed {
@@ -121,13 +129,25 @@ func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand
 		} else if !rig.Sleep(ctx, calm) {
 			break
 		}
-		if err := t.take(f); err != nil {
+		if err := t.schedule(f); err != nil {
 			return fmt.Errorf("%s: %w", f.Name, err)
 		} else if !t.record.Missed {
 			delete(untried, f.Name)
 		}
 	}
 	return nil
+}
+
+// schedule applies a fault beside whatever else goes on or, for half of the bounded ones, alone.
+func (t *turn) schedule(f Fault) error {
+	switch {
+	case f.Outside:
+		t.outside.Lock()
+		defer t.outside.Unlock()
+	case f.bounded && (!t.mixed || f.setsLinks || t.IntN(2) == 0):
+		return t.takeBounded(f)
+	}
+	return t.take(f)
 }
 
 func (t *turn) take(f Fault) (err error) {
@@ -138,9 +158,16 @@ func (t *turn) take(f Fault) (err error) {
 			return err
 		}
 	}
-	t.record = history.Fault{Name: f.Name, Start: t.History.Now()}
+	t.record.Name, t.record.Start = f.Name, t.History.Now()
+	damagedBefore := 0
+	if t.record.Bounded {
+		damagedBefore = len(t.damaged)
+	}
 	if err = f.apply(t); err == nil && !f.Outside {
 		err = t.Settle(t.ctx)
+	}
+	if t.record.Bounded && len(t.damaged) < damagedBefore {
+		t.record.Bounded = false // earlier damage came to light, which is a second fault
 	}
 	t.record.End = t.History.Now()
 	t.History.AddFault(t.record)

@@ -9,11 +9,11 @@ import (
 
 func processFaults() []Fault {
 	return []Fault{
-		{Name: "kill-leader", Summary: "SIGKILL of the leader", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.leader()) }},
+		{Name: "kill-leader", Summary: "SIGKILL of the leader", bounded: true, apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.leader()) }},
 		{Name: "kill-minority", Summary: "SIGKILL of a minority", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.minority(t.target())...) }},
 		{Name: "kill-all", Summary: "SIGKILL of every node", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.Nodes...) }},
 		{Name: "terminate", Summary: "SIGTERM of a node", apply: func(t *turn) error { return t.stop(syscall.SIGTERM, t.target()) }},
-		{Name: "freeze-leader", Summary: "SIGSTOP of the leader, past an election", apply: func(t *turn) error { return t.freeze(t.leader()) }},
+		{Name: "freeze-leader", Summary: "SIGSTOP of the leader, past an election", bounded: true, apply: func(t *turn) error { return t.freeze(t.leader()) }},
 		{Name: "freeze-minority", Summary: "SIGSTOP of a minority", apply: func(t *turn) error { return t.freeze(t.minority(t.oneOf(t.Nodes))...) }},
 		{Name: "freeze-kill", Summary: "SIGSTOP of a minority, and later SIGKILL", apply: func(t *turn) error { return t.freezeAndKill(t.minority(t.oneOf(t.Nodes))...) }},
 	}
@@ -29,7 +29,7 @@ func (t *turn) stop(s syscall.Signal, nodes ...*rig.Node) error {
 // restart brings nodes back in any order, sometimes before they have been missed.
 func (t *turn) restart(nodes []*rig.Node) error {
 	if t.IntN(3) > 0 {
-		t.hold()
+		t.holdUntilServed()
 	}
 	for _, n := range t.shuffled(nodes) {
 		if err := n.Start(); err != nil {
@@ -47,7 +47,7 @@ func (t *turn) freeze(nodes ...*rig.Node) error {
 		n.Freeze()
 		defer n.Thaw()
 	}
-	t.hold()
+	t.holdUntilServed()
 	return nil
 }
 

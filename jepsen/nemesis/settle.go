@@ -56,10 +56,12 @@ func (n *Nemesis) judgeDeaths(node *rig.Node) (damage, wrongful bool) {
 }
 
 func (n *Nemesis) takesWrites(ctx context.Context) bool {
-	return !slices.ContainsFunc(n.Nodes, func(node *rig.Node) bool {
-		reply, _ := node.Ask(ctx, 5*time.Second, "XADD", "pulse", "MAXLEN", "1", "*", "f", "v")
-		return reply.Kind != client.Bulk
-	})
+	return !slices.ContainsFunc(n.Nodes, func(node *rig.Node) bool { return !takesWrite(ctx, node, 5*time.Second) })
+}
+
+func takesWrite(ctx context.Context, node *rig.Node, patience time.Duration) bool {
+	reply, _ := node.Ask(ctx, patience, "XADD", "pulse", "MAXLEN", "1", "*", "f", "v")
+	return reply.Kind == client.Bulk
 }
 
 // namesDamage reports whether a node's last words name the file, and give the cure.

@@ -27,7 +27,11 @@ type Network struct {
 
 	mu      sync.Mutex
 	faults  map[direction]Fault
+	routes  []*route
+	down    map[int]bool
 	changed chan struct{}
+	// err is why a route could not listen again.
+	err error
 	// open ends the connections made since the last Reset.
 	open  context.Context
 	reset context.CancelFunc
@@ -35,16 +39,17 @@ type Network struct {
 
 // New returns a network with no routes and no faults.
 func New() *Network {
-	n := &Network{faults: map[direction]Fault{}, changed: make(chan struct{})}
+	n := &Network{faults: map[direction]Fault{}, down: map[int]bool{}, changed: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.open, n.reset = context.WithCancel(n.ctx)
 	return n
 }
 
-// Close ends every connection.
-func (n *Network) Close() {
-	n.cancel()
+// Close ends every connection. An error means that a route was out of order.
+func (n *Network) Close() error {
+	n.change(n.cancel)
 	n.running.Wait()
+	return n.err
 }
 
 // Set applies a fault to one direction, whichever end opened the connection.
@@ -67,6 +72,7 @@ func (n *Network) change(change func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	change()
+	n.updateListeners()
 	close(n.changed)
 	n.changed = make(chan struct{})
 }
@@ -86,25 +92,6 @@ func (n *Network) awaitOpen(ctx context.Context, d direction) Fault {
 			return f
 		}
 	}
-}
-
-// Route returns the address that node from must dial to reach node to at target.
-func (n *Network) Route(from, to int, target string) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(n.ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
-	n.running.Go(func() {
-		for {
-			caller, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			n.running.Go(func() { n.connect(caller, direction{from, to}, target) })
-		}
-	})
-	return listener.Addr().String(), nil
 }
 
 func (n *Network) connect(caller net.Conn, d direction, target string) {

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +28,8 @@ type Options struct {
 	Logs string
 	// Proxies puts a Network between the nodes. Disks gives each a disk of its own.
 	Proxies, Disks bool
+	// SyncGates gives each node a SyncGate, Namespaces a network namespace, and HTTP a port for Ready.
+	SyncGates, Namespaces, HTTP bool
 }
 
 // A Cluster is nodes that have been prepared, and may be running.
@@ -33,8 +37,9 @@ type Cluster struct {
 	Nodes   []*Node
 	Network *proxy.Network
 
-	scratch string
-	ports   ports.Pool
+	scratch    string
+	ports      ports.Pool
+	namespaces namespaces
 }
 
 // New prepares a cluster, and starts no node.
@@ -51,49 +56,87 @@ func New(o Options) (*Cluster, error) {
 }
 
 func (c *Cluster) prepare(o Options) error {
-	var peerAddrs []string
-	for i := range o.Nodes {
-		port, err := c.ports.Reserve(1)
-		if err != nil {
-			return err
-		}
-		name := fmt.Sprint("n", i+1)
-		home := filepath.Join(c.scratch, name)
-		n := &Node{
-			Index: i, Name: name, Addr: ports.Addr(port), Dir: filepath.Join(home, "data"),
-			PeerAddr: ports.Addr(port + 1), Program: o.Program, control: home + "-control", logPath: filepath.Join(o.Logs, name+".log"),
-		}
-		c.Nodes, peerAddrs = append(c.Nodes, n), append(peerAddrs, ports.Addr(port+1))
-		err = errors.Join(os.Mkdir(home, 0o700), os.Mkdir(n.control, 0o700), os.MkdirAll(o.Logs, 0o755))
-		if err == nil && o.Disks {
-			n.Disk, err = newDisk(home)
-		}
-		if err != nil {
+	if o.Namespaces {
+		if err := c.namespaces.create(c.scratch, o.Nodes); err != nil {
 			return err
 		}
 	}
-	for from, n := range c.Nodes {
-		var peers []string
-		for to, addr := range peerAddrs {
-			if o.Proxies && to != from {
-				var err error
-				if addr, err = c.Network.Route(from, to, addr); err != nil {
-					return err
-				}
-			}
-			peers = append(peers, c.Nodes[to].Name+"="+addr)
+	for i := range o.Nodes {
+		if err := c.addNode(o, i); err != nil {
+			return err
+		}
+	}
+	for _, n := range c.Nodes {
+		peers, err := c.routePeers(o, n)
+		if err != nil {
+			return err
 		}
 		n.args = []string{"serve", "--id", n.Name, "--dir", n.Dir, "--listen", n.Addr, "--peers", strings.Join(peers, ",")}
+		if o.HTTP {
+			n.args = append(n.args, "--http", n.httpAddr)
+		}
 	}
 	return nil
+}
+
+func (o Options) addr(s subnet, host, port int) string {
+	if !o.Namespaces {
+		return ports.Addr(port)
+	}
+	return net.JoinHostPort(s.ip(host), strconv.Itoa(port))
+}
+
+func (c *Cluster) addNode(o Options, index int) error {
+	port, err := c.ports.Reserve(1, 2)
+	if err != nil {
+		return err
+	}
+	host := index + 1
+	name := fmt.Sprint("n", host)
+	home := filepath.Join(c.scratch, name)
+	n := &Node{
+		Index: index, Name: name, Dir: filepath.Join(home, "data"), Program: o.Program,
+		Addr: o.addr(clientNet, host, port), PeerAddr: o.addr(peerNet, host, port+1), httpAddr: o.addr(clientNet, host, port+2),
+		control: home + "-control", logPath: filepath.Join(o.Logs, name+".log"), network: c.Network,
+	}
+	c.Nodes = append(c.Nodes, n)
+	if o.SyncGates {
+		n.Syncs = new(SyncGate)
+	}
+	if o.Namespaces {
+		n.namespace = c.namespaces.files[index]
+	}
+	err = errors.Join(os.Mkdir(home, 0o700), os.Mkdir(n.control, 0o700), os.MkdirAll(o.Logs, 0o755))
+	if err == nil && o.Disks {
+		n.Disk, err = newDisk(home)
+	}
+	return err
+}
+
+// routePeers returns the items of a node's --peers.
+func (c *Cluster) routePeers(o Options, from *Node) (peers []string, err error) {
+	for _, to := range c.Nodes {
+		addr := to.PeerAddr
+		if o.Proxies && to != from {
+			port, err := c.ports.Reserve()
+			if err != nil {
+				return nil, err
+			}
+			addr = o.addr(peerNet, harnessHost, port)
+			if err := c.Network.Route(from.Index, to.Index, addr, to.PeerAddr); err != nil {
+				return nil, err
+			}
+		}
+		peers = append(peers, to.Name+"="+addr)
+	}
+	return peers, nil
 }
 
 // Close kills the nodes, and removes all but their output.
 func (c *Cluster) Close() error {
 	Stop(syscall.SIGKILL, c.Nodes...)
-	c.Network.Close()
 	c.ports.Close()
-	var errs []error
+	errs := []error{c.Network.Close(), c.namespaces.close()}
 	for _, n := range c.Nodes {
 		if n.Disk != nil {
 			errs = append(errs, n.Disk.unmount())

@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"quorill/jepsen/client"
+	"quorill/jepsen/proxy"
 )
 
 // A Node is one member's process. One goroutine starts, stops and signals it; any
@@ -25,7 +27,13 @@ type Node struct {
 	Program string
 	// Disk is nil unless the cluster has disks.
 	Disk *Disk
+	// Syncs is nil unless the cluster has sync gates.
+	Syncs *SyncGate
 
+	network *proxy.Network
+	// namespace is the file of its network namespace, if it has one.
+	namespace        string
+	httpAddr         string
 	control, logPath string
 	args             []string
 	process          *process
@@ -52,25 +60,55 @@ func (n *Node) Start() error {
 		return err
 	}
 	defer func() { _ = log.Close() }()
-	p := &process{Cmd: exec.Command(n.Program, n.args...), done: make(chan struct{})} //nolint:noctx // Close kills it
+	p := &process{Cmd: n.command(), done: make(chan struct{})}
 	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{"JEPSEN_CONTROL=" + n.control}
-	n.downtimes.end()
-	if p.logFrom, err = log.Seek(0, io.SeekEnd); err == nil {
-		err = p.Start()
-	}
+	p.logFrom, err = log.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
 	}
+	n.downtimes.end()
+	n.network.SetDown(n.Index, false)
+	started := make(chan error)
+	go n.supervise(p, started)
+	if err := <-started; err != nil {
+		return err
+	}
 	n.process = p
+	return nil
+}
+
+func (n *Node) command() *exec.Cmd {
+	words := append([]string{n.Program}, n.args...)
+	if n.namespace != "" {
+		words = append([]string{"nsenter", "--net=" + n.namespace}, words...)
+	}
+	return exec.Command(words[0], words[1:]...) //nolint:noctx // Close kills it
+}
+
+// supervise starts a process and waits for it. It keeps one thread for all that time, as
+// a process is killed when the thread that started it ends.
+func (n *Node) supervise(p *process, started chan<- error) {
+	runtime.LockOSThread()
+	if n.Syncs != nil {
+		release, err := n.Syncs.attach()
+		if err != nil {
+			started <- err
+			return
+		}
+		defer release()
+	}
+	if err := p.Start(); err != nil {
+		started <- err
+		return
+	}
 	n.pid.Store(int64(p.Process.Pid))
 	n.runs.Add(1)
-	go func() {
-		_ = p.Wait() // ProcessState says how it ended
-		n.downtimes.begin()
-		n.runs.Add(1)
-		close(p.done)
-	}()
-	return nil
+	started <- nil
+	_ = p.Wait() // ProcessState says how it ended
+	n.network.SetDown(n.Index, true)
+	n.downtimes.begin()
+	n.runs.Add(1)
+	close(p.done)
 }
 
 // PID returns the ID of the latest process. Any goroutine may ask.
@@ -133,6 +171,14 @@ func Stop(s syscall.Signal, nodes ...*Node) {
 	}
 }
 
+// Reap waits for the exit of a node that was sent SIGKILL, which then counts as no death.
+func (n *Node) Reap() {
+	if n.process != nil {
+		<-n.process.done
+		n.process = nil
+	}
+}
+
 // CutPower stops the nodes, and drops all that they had written but not synced.
 func CutPower(nodes ...*Node) (err error) {
 	for _, n := range nodes {
@@ -145,10 +191,7 @@ func CutPower(nodes ...*Node) (err error) {
 		n.Signal(syscall.SIGKILL)
 	}
 	for _, n := range nodes {
-		if n.process != nil {
-			<-n.process.done // it may have seen its disk go, and exited
-			n.process = nil
-		}
+		n.Reap() // it may have seen its disk go, and exited
 		err = errors.Join(err, n.Disk.unmount(), n.Disk.mount())
 	}
 	return err
@@ -176,7 +219,7 @@ func (n *Node) Ask(ctx context.Context, timeout time.Duration, args ...string) (
 
 // Raft is a node's INFO raft. Its zero value stands for no answer.
 type Raft struct {
-	Role                        string
+	Role, Leader                string
 	Term, FirstIndex, LastIndex uint64
 }
 
@@ -187,5 +230,5 @@ func (n *Node) Raft(ctx context.Context) Raft {
 		value, _ := strconv.ParseUint(info.InfoField(name), 10, 64)
 		return value
 	}
-	return Raft{info.InfoField("raft_role"), number("raft_term"), number("raft_first_index"), number("raft_last_index")}
+	return Raft{info.InfoField("raft_role"), info.InfoField("raft_leader"), number("raft_term"), number("raft_first_index"), number("raft_last_index")}
 }

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A node dies with the harness, however that ends.
@@ -18,17 +20,19 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-const privateMark = "JEPSEN_OWN_MOUNTS"
+const privateMark = "JEPSEN_OWN_NAMESPACES"
 
-// RunWithOwnMounts runs this program again, in a mount namespace of its own, where
-// no disk can outlive it. It returns started false if that is impossible or done.
-func RunWithOwnMounts(ctx context.Context) (exitCode int, started bool) {
-	if os.Geteuid() != 0 || os.Getenv(privateMark) != "" {
-		return 0, false
-	}
+func isolated() bool { return os.Getenv(privateMark) != "" }
+
+// CanIsolate reports whether RunIsolated is worth trying.
+func CanIsolate() bool { return os.Geteuid() == 0 && !isolated() }
+
+// RunIsolated runs this program again, in mount and network namespaces of its own, where
+// no disk or link can outlive it. It returns started false if that is impossible.
+func RunIsolated(ctx context.Context) (exitCode int, started bool) {
 	again := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
 	again.Stdout, again.Stderr, again.Env = os.Stdout, os.Stderr, append(os.Environ(), privateMark+"=1")
-	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGTERM}
+	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
 	again.Cancel = func() error { return again.Process.Signal(syscall.SIGTERM) }
 	if again.Start() != nil {
 		return 0, false
@@ -39,7 +43,7 @@ func RunWithOwnMounts(ctx context.Context) (exitCode int, started bool) {
 
 // WhyNoDisks returns nil if nodes can be given disks.
 func WhyNoDisks() error {
-	if os.Getenv(privateMark) == "" {
+	if !isolated() {
 		return errors.New("it needs root, to mount disk images")
 	}
 	dir, err := os.MkdirTemp("", "quorill-jepsen")
@@ -64,4 +68,18 @@ func awaitSuspended(pid int64) bool {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // the pattern is valid
 		return len(threads) > 0 && !slices.ContainsFunc(threads, mayRun)
 	})
+}
+
+// EnableLoopback brings up the interface that a new network namespace starts with.
+func EnableLoopback() error {
+	if !isolated() {
+		return nil
+	}
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err != nil {
+		return err
+	}
+	request, _ := unix.NewIfreq("lo") // the name is short enough
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
+	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
 }

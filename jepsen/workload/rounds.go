@@ -27,7 +27,7 @@ const (
 // holds up no other.
 func (l *Load) playRounds(ctx context.Context, w Workload) {
 	var rounds sync.WaitGroup
-	for n := 0; ctx.Err() == nil; n++ {
+	for n := 0; ctx.Err() == nil && (w.interval > 0 || n < len(l.Addrs)); n++ {
 		r := round{l, l.newKey(w)}
 		rounds.Go(func() { w.play(r, ctx, n%len(l.Addrs)) })
 		rig.Sleep(ctx, w.interval)

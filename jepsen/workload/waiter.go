@@ -20,6 +20,7 @@ type waiterState uint8
 const (
 	notBlocked waiterState = iota
 	blocked
+	disconnected
 	nodeSilent
 )
 
@@ -29,6 +30,17 @@ type waiterProbe struct {
 	clientID int64
 }
 
+func (s *session) newWaiterProbe(ctx context.Context, patience time.Duration) (probe waiterProbe, ok bool) {
+	id, err := s.conn.Do("CLIENT", "ID")
+	if err != nil || id.Kind != client.Integer {
+		return probe, false
+	}
+	conn, err := client.Dial(ctx, s.addrs[s.node], patience)
+	return waiterProbe{conn, id.Int}, err == nil
+}
+
+func (p waiterProbe) close() { _ = p.conn.Close() }
+
 func (p waiterProbe) state() waiterState {
 	reply, err := p.conn.Do("CLIENT", "LIST", "ID", fmt.Sprint(p.clientID))
 	switch {
@@ -36,6 +48,8 @@ func (p waiterProbe) state() waiterState {
 		return nodeSilent
 	case strings.Contains(reply.Text, " flags=b"):
 		return blocked
+	case reply.Kind == client.Bulk && reply.Text == "":
+		return disconnected
 	default:
 		return notBlocked
 	}
@@ -45,18 +59,12 @@ func (p waiterProbe) state() waiterState {
 // It never hangs up before it has seen the call blocked: a command that is still on its way
 // may take a job after its client has left, as in Redis.
 func (s *session) blockUntil(ctx context.Context, key history.Key, op *history.Op, leaveAt waiterState) {
-	id, err := s.conn.Do("CLIENT", "ID")
-	if err != nil || id.Kind != client.Integer {
+	probe, ok := s.newWaiterProbe(ctx, silencePatience)
+	if !ok {
 		return
 	}
-	conn, err := client.Dial(ctx, s.addrs[s.node], silencePatience)
-	if err != nil {
-		return
-	}
-	defer func() { _ = conn.Close() }()
-	probe := waiterProbe{conn, id.Int}
-
-	err = s.send(key, op)
+	defer probe.close()
+	err := s.send(key, op)
 	if err != nil || !s.watch(probe, op, leaveAt) {
 		s.collect(key, err, op)
 		return

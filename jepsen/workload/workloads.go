@@ -14,6 +14,7 @@ type Workload struct {
 	// step makes a few calls on a key, and reports whether all went well.
 	step func(*session, history.Key) bool
 	// A workload with no step plays a round at each interval, starting on each node in turn.
+	// With no interval, it plays one round on each node, for the whole run.
 	play     func(r round, ctx context.Context, node int)
 	interval time.Duration
 }
@@ -35,6 +36,9 @@ func All() []Workload {
 		{Name: "list-hangup", Summary: "a blocked pop that hangs up just before a push", key: list, play: round.hangUp, interval: 100 * time.Millisecond},
 		{Name: "group-hangup", Summary: "the same for a group's reader", key: group, play: round.hangUp, interval: 100 * time.Millisecond},
 		{Name: "queue-hangup", Summary: "the same under a policy, which counts the job's deliveries", key: queue, play: round.hangUp, interval: 500 * time.Millisecond},
+		{Name: "list-cutoff", Summary: "a blocked pop whose client is cut off, and a push once it is given up", key: list, play: round.cutOff, interval: 2 * time.Second},
+		{Name: "group-cutoff", Summary: "the same for a group's reader", key: group, play: round.cutOff, interval: 2 * time.Second},
+		{Name: "queued-reads", Summary: "many reads sent to a silent node, after a write through another", key: history.Key{Long: true}, play: round.queueReads},
 	}
 }
 

@@ -1,0 +1,69 @@
+package nemesis
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"quorill/jepsen/client"
+	"quorill/jepsen/history"
+	"quorill/jepsen/proxy"
+	"quorill/jepsen/rig"
+)
+
+const (
+	throttledBytesPerSecond = 4_000_000
+	largeAppendBytes        = 15_000_000
+	// LargeAppendTime is how long the large append takes to cross a throttled link. Later
+	// log entries cannot overtake it.
+	LargeAppendTime = largeAppendBytes * time.Second / throttledBytesPerSecond
+)
+
+// Throttle slows every link of these nodes, until the network is healed.
+func Throttle(c *rig.Cluster, nodes ...*rig.Node) {
+	slow := proxy.Fault{BytesPerSecond: throttledBytesPerSecond}
+	for _, n := range nodes {
+		for _, other := range c.Others(n) {
+			c.Network.Set(n.Index, other.Index, slow)
+			c.Network.Set(other.Index, n.Index, slow)
+		}
+	}
+}
+
+// AppendLarge appends an entry close to the largest allowed, of bytes that do not compress.
+func AppendLarge(ctx context.Context, via *rig.Node) error {
+	value := make([]byte, largeAppendBytes)
+	_, _ = rand.Read(value) // it never fails
+	reply, err := via.Ask(ctx, 4*LargeAppendTime, "XADD", "large", "MAXLEN", "0", "*", "f", string(value))
+	if err == nil && reply.Kind != client.Bulk {
+		err = fmt.Errorf("the large append through %s got %s", via.Name, reply)
+	}
+	return err
+}
+
+func throttle(t *turn) error {
+	leader := t.leader()
+	slowed := t.Nodes
+	if t.IntN(2) == 0 {
+		slowed = []*rig.Node{t.oneOf(t.Others(leader))}
+	}
+	t.note("%s", names(slowed...))
+	t.reach(slowed...)
+	Throttle(t.Cluster, slowed...)
+	defer t.Network.Heal()
+	began := time.Now()
+	err := AppendLarge(t.ctx, leader)
+	took := time.Since(began)
+	switch {
+	case t.ctx.Err() != nil:
+	case slices.ContainsFunc(t.Nodes, func(n *rig.Node) bool { return !n.Running() }): // of earlier damage, or Settle reports it
+	case err != nil:
+		t.History.Report("needless error", "with the links of %s throttled, at %s: %v", names(slowed...), t.History.Now(), err)
+	case took >= LargeAppendTime+history.MaxPause:
+		t.History.Report("long pause", "with the links of %s throttled, a large append took %s", names(slowed...), took)
+	}
+	rig.Sleep(t.ctx, LargeAppendTime-took)
+	return nil
+}
