@@ -230,5 +230,5 @@ func (n *Node) Raft(ctx context.Context) Raft {
 		value, _ := strconv.ParseUint(info.InfoField(name), 10, 64)
 		return value
 	}
-	return Raft{info.InfoField("raft_role"), info.InfoField("raft_leader"), number("raft_term"), number("raft_first_index"), number("raft_last_index")}
+	return Raft{info.InfoField("raft_role"), info.InfoField("raft_leader_id"), number("raft_term"), number("raft_first_index"), number("raft_last_index")}
 }
