@@ -24,7 +24,7 @@ var streams = []string{"append", "group", "trim"}
 
 var trials = []trial{
 	{binary.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
-	{binary.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-leader"}, 15 * time.Second},
+	{binary.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"}, 15 * time.Second},
 	{binary.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
 	{binary.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
 	{binary.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},

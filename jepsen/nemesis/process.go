@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"quorill/jepsen/history"
 	"quorill/jepsen/rig"
 )
 
@@ -14,6 +15,7 @@ func processFaults() []Fault {
 		{Name: "kill-all", Summary: "SIGKILL of every node", apply: func(t *turn) error { return t.stop(syscall.SIGKILL, t.Nodes...) }},
 		{Name: "terminate", Summary: "SIGTERM of a node", apply: func(t *turn) error { return t.stop(syscall.SIGTERM, t.target()) }},
 		{Name: "freeze-leader", Summary: "SIGSTOP of the leader, past an election", bounded: true, apply: func(t *turn) error { return t.freeze(t.leader()) }},
+		{Name: "freeze-repeat", Summary: "SIGSTOP of three leaders in a row, each until it is replaced", apply: freezeRepeatedly},
 		{Name: "freeze-minority", Summary: "SIGSTOP of a minority", apply: func(t *turn) error { return t.freeze(t.minority(t.oneOf(t.Nodes))...) }},
 		{Name: "freeze-kill", Summary: "SIGSTOP of a minority, and later SIGKILL", apply: func(t *turn) error { return t.freezeAndKill(t.minority(t.oneOf(t.Nodes))...) }},
 	}
@@ -48,6 +50,24 @@ func (t *turn) freeze(nodes ...*rig.Node) error {
 		defer n.Thaw()
 	}
 	t.holdUntilServed()
+	return nil
+}
+
+// freezeRepeatedly makes the most of the moment after a thaw, in which a leader that has
+// been replaced may not know it yet.
+func freezeRepeatedly(t *turn) error {
+	// In this time, clients send the frozen node reads that must see its successor's writes.
+	const queueingTime = 150 * time.Millisecond
+	for range 3 {
+		n := t.leader()
+		t.note("%s", n.Name)
+		t.reach(n)
+		n.Freeze()
+		takesWrite(t.ctx, t.oneOf(t.Others(n)), history.MaxPause)
+		rig.Sleep(t.ctx, queueingTime)
+		n.Thaw()
+		takesWrite(t.ctx, n, history.MaxPause)
+	}
 	return nil
 }
 

@@ -16,6 +16,9 @@ import (
 // are waiting in its sockets, the likelier that one is served before then.
 const queuedReaders = 48
 
+// pingPatience is below an election timeout, so that the reads follow the election at once.
+const pingPatience = 300 * time.Millisecond
+
 // queueReads waits for a node to fall silent, appends through another, and then sends the
 // silent one reads that must see that entry. It goes on until ctx ends.
 func (r round) queueReads(ctx context.Context, node int) {
@@ -25,7 +28,7 @@ func (r round) queueReads(ctx context.Context, node int) {
 		readers[i] = r.newSession(node)
 		defer readers[i].close()
 	}
-	for rig.Sleep(ctx, 20*time.Millisecond) {
+	for rig.Sleep(ctx, 50*time.Millisecond) {
 		if connectAll(ctx, readers) && r.isSilent(ctx, node) {
 			r.appendAndRead(ctx, readers)
 		}
@@ -34,6 +37,10 @@ func (r round) queueReads(ctx context.Context, node int) {
 
 func connectAll(ctx context.Context, sessions []*session) bool {
 	for _, s := range sessions {
+		// The node may have restarted since this idle connection was made.
+		if s.conn != nil && s.conn.AwaitReply(time.Millisecond) {
+			s.close()
+		}
 		if !s.connect(ctx) {
 			return false
 		}
@@ -42,7 +49,7 @@ func connectAll(ctx context.Context, sessions []*session) bool {
 }
 
 func (r round) isSilent(ctx context.Context, node int) bool {
-	_, err := client.Ask(ctx, r.Addrs[node], silencePatience, "PING")
+	_, err := client.Ask(ctx, r.Addrs[node], pingPatience, "PING")
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
@@ -51,13 +58,7 @@ func (r round) appendAndRead(ctx context.Context, readers []*session) {
 	r.withClient(ctx, other, func(writer *session) { writer.call(r.key, writer.append()) })
 	var reading sync.WaitGroup
 	for _, s := range readers {
-		reading.Go(func() {
-			// The node may have restarted since this idle connection was made.
-			if s.conn.AwaitReply(time.Millisecond) {
-				s.close()
-			}
-			s.call(r.key, &history.Op{Kind: history.Newest, Count: 1})
-		})
+		reading.Go(func() { s.call(r.key, &history.Op{Kind: history.Newest, Count: 1}) })
 	}
 	reading.Wait()
 }
