@@ -133,11 +133,17 @@ func (n *Network) carry(ctx context.Context, d direction, from, to net.Conn) {
 			}
 		}
 	})
+	// A throttled link keeps to a schedule, so that oversleeping does not lower its rate.
+	var busyUntil time.Time
 	for c := range chunks {
 		f := n.awaitOpen(ctx, d)
 		wait := time.Until(c.sentAt.Add(f.Delay))
 		if f.BytesPerSecond > 0 {
-			wait = max(wait, time.Duration(len(c.bytes))*time.Second/time.Duration(f.BytesPerSecond))
+			if busyUntil.Before(c.sentAt) {
+				busyUntil = c.sentAt
+			}
+			busyUntil = busyUntil.Add(time.Duration(len(c.bytes)) * time.Second / time.Duration(f.BytesPerSecond))
+			wait = max(wait, time.Until(busyUntil))
 		}
 		time.Sleep(wait)
 		if _, err := to.Write(c.bytes); err != nil || c.bytes == nil {
