@@ -48,7 +48,7 @@ func degradeLeader(degrade degradation) func(context.Context, *rig.Cluster, int)
 		rig.Stop(syscall.SIGKILL, victim)
 		heal()
 		if err == nil {
-			f.twoNodeRate = w.rate(ctx, rateWindow)
+			f.twoNodeRate, err = rateUnder(ctx, c.Others(victim), w)
 		}
 		longest, writeErr := w.stop()
 		f.longestWrite = longest
@@ -56,27 +56,34 @@ func degradeLeader(degrade degradation) func(context.Context, *rig.Cluster, int)
 	}
 }
 
+func oneLeads(ctx context.Context, nodes []*rig.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *rig.Node) bool { return n.Raft(ctx).Role == "leader" })
+}
+
 func measureHandover(ctx context.Context, healthy []*rig.Node, w *writers) (f figures, err error) {
 	began := time.Now()
-	oneLeads := func() bool {
-		return slices.ContainsFunc(healthy, func(n *rig.Node) bool { return n.Raft(ctx).Role == "leader" })
-	}
-	if !rig.Await(ctx, handoverPatience, oneLeads) {
+	if !rig.Await(ctx, handoverPatience, func() bool { return oneLeads(ctx, healthy) }) {
 		return f, fmt.Errorf("the leader did not give way in %s; there were %.0f writes a second", handoverPatience, w.rate(ctx, rateWindow))
 	}
 	f.handover = time.Since(began)
 	w.awaitNext(ctx, time.Now())
+	f.degradedRate, err = rateUnder(ctx, healthy, w)
+	return f, err
+}
 
+// rateUnder measures the writes per second, and requires that no other node than these leads
+// meanwhile. Both rates come from here, so that the cost of watching is in both.
+func rateUnder(ctx context.Context, healthy []*rig.Node, w *writers) (float64, error) {
 	rate := make(chan float64)
 	go func() { rate <- w.rate(ctx, rateWindow) }()
 	// The healthy nodes are asked, as the other may not answer.
 	ledAgain := rig.Await(ctx, rateWindow, func() bool {
 		leader := healthy[0].Raft(ctx).Leader
-		return leader != "" && !slices.ContainsFunc(healthy, func(n *rig.Node) bool { return n.Name == leader }) && !oneLeads()
+		isHealthy := slices.ContainsFunc(healthy, func(n *rig.Node) bool { return n.Name == leader })
+		return leader != "" && !isHealthy && !oneLeads(ctx, healthy)
 	})
-	f.degradedRate = <-rate
 	if ledAgain {
-		return f, errors.New("it led again while it was slow")
+		return <-rate, errors.New("it led again while it was slow")
 	}
-	return f, nil
+	return <-rate, nil
 }
