@@ -7,6 +7,7 @@ import (
 
 	"quorill/cluster/clustertest"
 	"quorill/cluster/watch"
+	"quorill/jepsen/ports"
 	"quorill/jepsen/proxy"
 )
 
@@ -93,13 +94,16 @@ type route struct{ from, to int }
 // refuses new ones.
 func addSidecars(t *testing.T, c *clustertest.Cluster) map[route]*proxy.Network {
 	sidecars := map[route]*proxy.Network{}
+	var pool ports.Pool
+	t.Cleanup(pool.Close)
 	for from, own := range c.Configs {
 		for to, other := range c.Configs {
 			sidecar := proxy.New()
-			t.Cleanup(sidecar.Close)
-			addr, err := sidecar.Route(from, to, own.Peers[other.Name])
+			t.Cleanup(func() { must(t, sidecar.Close()) })
+			port, err := pool.Reserve()
 			must(t, err)
-			own.Peers[other.Name], sidecars[route{from, to}] = addr, sidecar
+			must(t, sidecar.Route(from, to, ports.Addr(port), own.Peers[other.Name]))
+			own.Peers[other.Name], sidecars[route{from, to}] = ports.Addr(port), sidecar
 		}
 	}
 	return sidecars

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -33,8 +32,6 @@ const (
 	commitTimeout = time.Second
 
 	reignRetryPause = 10 * time.Millisecond
-	// stuckTransferLimit is several times as long as a transfer may take.
-	stuckTransferLimit = 10 * leaderTimeout
 )
 
 func (n *Node) raftConfig() *raft.Config {
@@ -162,7 +159,7 @@ func (n *Node) lead(r *raft.Raft) {
 		Applied: &n.applied, Now: n.config.Now, DiskShort: n.diskShort.Load, Log: n.config.Log,
 		TimeoutNow: n.sendTimeoutNow, Vitals: n.monitor.Of,
 	}
-	for refusals := 0; ; watch.Pause(n.ctx, reignRetryPause) {
+	for ; ; watch.Pause(n.ctx, reignRetryPause) {
 		leadership, err := n.leadership.Await(n.ctx, func(l forward.Leadership) bool { return l.Member.ID == n.id })
 		if err != nil || n.ctx.Err() != nil {
 			return
@@ -173,16 +170,9 @@ func (n *Node) lead(r *raft.Raft) {
 			n.reign.Set(reign)
 			err = reign.Wait()
 			n.reign.Set(nil)
-			refusals = 0
 		}
 		cancel()
 		n.config.Log.Debug("a reign ended", "term", leadership.Term, "reason", err)
-		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-			refusals = 0
-		} else if refusals++; time.Duration(refusals)*reignRetryPause > stuckTransferLimit {
-			// It would go on refusing all writes, as a healthy-looking leader (hashicorp/raft#696).
-			n.Fail(errors.New("a leadership transfer is stuck, so this node stops to let another lead: start it again"))
-		}
 	}
 }
 

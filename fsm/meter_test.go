@@ -158,3 +158,55 @@ func TestASkippedCommandIsTheOnlyOneLost(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+// numbered returns a format once for each of 1 to n, with the number in place of "#".
+func numbered(n int, format string) (lines []string) {
+	for i := range n {
+		lines = append(lines, strings.ReplaceAll(format, "#", fmt.Sprint(i+1)))
+	}
+	return lines
+}
+
+// These are the amounts in docs/guarantees.md. Work grows in step with them, so a tenth of
+// each is tried against a tenth of the budget.
+func TestTheDocumentedAmountsFitTheBudget(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	value := strings.Repeat("v", 100)
+	r.write("XGROUP CREATE s g 0 MKSTREAM")
+	for lines := range slices.Chunk(numbered(70_000, "XADD s # f "+value), 500) {
+		r.write(lines...)
+	}
+	long := func(start string, n int, format string) fsm.Request {
+		return request(1, start+strings.Join(numbered(n, " "+format), ""))
+	}
+	for _, c := range []struct {
+		name    string
+		request fsm.Request
+	}{
+		{"keys set", long("MSET", 10_000, "k# v")},
+		{"keys deleted", long("DEL", 10_000, "k#")},
+		{"keys set one by one", exec(1, nil, numbered(10_000, "SET k# v")...)},
+		{"absent keys", long("DEL", 25_000, "absent#")},
+		{"lists created", exec(1, nil, numbered(4000, "RPUSH l# v")...)},
+		{"streams created", exec(1, nil, numbered(4000, "XADD s# * f v")...)},
+		{"elements pushed", long("RPUSH l", 100_000, "#")},
+		{"entries delivered", request(1, "XREADGROUP GROUP g w COUNT 25000 STREAMS s >")},
+		{"entries acked", long("XACK s g", 25_000, "#")},
+		{"more delivered", request(1, "XREADGROUP GROUP g w COUNT 10000 STREAMS s >")},
+		{"entries read again", request(1, "XREADGROUP GROUP g w COUNT 10000 STREAMS s 0")},
+		{"entries claimed", request(1, "XCLAIM s g other 0"+strings.Join(numbered(35_000, " #")[25_000:], ""))},
+		{"entries released", request(1, "XGROUP DELCONSUMER s g other")},
+		{"IDs far apart", long("XDEL s", 500, "#00")},
+		{"bytes", request(1, "RPUSH large "+strings.Repeat("v", 64<<20/10))},
+		{"flushes", exec(1, nil, slices.Repeat([]string{"SET k v", "FLUSHDB"}, 25)...)},
+	} {
+		applied, err := r.applyAs(r.next(c.request))
+		must(t, err)
+		reply := describe(t, applied.Receipts[1].Outcomes)[0]
+		t.Logf("%s: %d", c.name, applied.Work)
+		if strings.Contains(reply, "(error)") || applied.Work > meter.Budget/10 {
+			t.Errorf("%s: %d units of work, and %.80s", c.name, applied.Work, reply)
+		}
+	}
+}

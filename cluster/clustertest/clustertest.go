@@ -62,9 +62,10 @@ func Plan(t testing.TB, size int) *Cluster {
 	}
 	for from, own := range c.Configs {
 		for to, other := range c.Configs {
-			addr, err := c.Network.Route(from, to, other.PeerListen)
+			port, err := pool.Reserve()
 			Must(t, err)
-			own.Peers[other.Name] = addr
+			own.Peers[other.Name] = ports.Addr(port)
+			Must(t, c.Network.Route(from, to, ports.Addr(port), other.PeerListen))
 		}
 	}
 	t.Cleanup(func() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"quorill/jepsen/ports"
 	"quorill/jepsen/proxy"
 )
 
@@ -13,10 +14,13 @@ import (
 func (p *pair) throttle(t *testing.T, bytesPerSecond int) raft.ServerAddress {
 	must(t, p.follower.config.Network.Listen(p.to.Addr))
 	network, to := proxy.New(), p.to
-	t.Cleanup(network.Close)
-	var err error
-	to.Addr, err = network.Route(0, 1, p.to.Addr)
+	var pool ports.Pool
+	t.Cleanup(pool.Close)
+	t.Cleanup(func() { must(t, network.Close()) })
+	port, err := pool.Reserve()
 	must(t, err)
+	to.Addr = ports.Addr(port)
+	must(t, network.Route(0, 1, to.Addr, p.to.Addr))
 	network.Set(0, 1, proxy.Fault{BytesPerSecond: bytesPerSecond})
 	return to.RaftAddress()
 }

@@ -40,6 +40,8 @@ var hooks = []patch{
 	before("cluster/node.go", "config.SnapshotBytes = cmp.Or(", "config.Now, config.SnapshotBytes = hookClock(), 1<<20"),
 	{"fsm/command/limits.go", "LogEntryWork = 32 << 10", "LogEntryWork = 4"},
 	{"fsm/command/limits.go", "SmallWork = LogEntryWork / 32", "SmallWork = 2"},
+	{"fsm/steps.go", "busyWork = meter.Budget / 8", "busyWork = 600"},
+	{"fsm/steps.go", "fullWork = meter.Budget / 4", "fullWork = 3000"},
 	crashPoint(BeforeSnapshotIsPublished, "cluster/snapshot/sink.go", "known := map[string]file{}"),
 	crashPoint(BeforeLogIsCompacted, "cluster/snapshot/sink.go", "h, s.newest = s.newest, h"),
 	crashPoint(WhileSendingSnapshot, "cluster/snapshot/read.go", "s.current, s.rest = nil, s.rest[1:]"),
@@ -69,7 +71,9 @@ var defects = map[string][]patch{
 	LateElection: {{"cluster/raft.go", "leaderTimeout = 500 * time.Millisecond", "leaderTimeout = 3300 * time.Millisecond"}},
 	BlindWatch:   {{"fsm/transaction.go", "case !unbroken:", "case !unbroken && false:"}},
 	NoDeadLetter: {{"fsm/stream/deadletter.go", "if err = to.push(fields); err == nil {", "if p.deadLetters%7 == 0 || to.push(fields) == nil {"}},
-	Reapply:      {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"}},
+	Reapply: {{"fsm/apply.go", "if b.Sequence != lastSequence(a.tx, b.Origin)+1 {", "if b.Sequence > lastSequence(a.tx, b.Origin)+1 {"},
+		// The leader would otherwise spare origins from sending a batch again after a reset.
+		{"cluster/leader/session.go", "return s.history.lastProposed", "return 0"}},
 }
 
 // Defects returns the names of the deliberate defects.
