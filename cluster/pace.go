@@ -9,11 +9,12 @@ import (
 
 const (
 	// A sweep may do as much work as clients have done since the last, so that it keeps up
-	// with the timers that they set. Within these bounds it takes about 5 to 15 ms.
-	minSweepWork, maxSweepWork = 60_000, 150_000
+	// with the timers that they set. Within these bounds it takes about 2 to 15 ms.
+	minSweepWork, maxSweepWork = 20_000, 150_000
 
-	// Beside clients, the pause after a sweep is as long as the sweep took, up to maxRest.
-	maxRest = 20 * time.Millisecond
+	// Beside clients, the pause after a sweep is so many times as long as the sweep took.
+	restRatio = 2
+	maxRest   = 20 * time.Millisecond
 	// clientsLinger is how long after their last write clients count as being there.
 	clientsLinger = 100 * time.Millisecond
 )
@@ -46,7 +47,7 @@ func (p *sweepPacer) restAfter(took time.Duration) time.Duration {
 	if !p.hasClients() || p.clientWork.Load() >= minSweepWork {
 		return 0
 	}
-	return min(took, maxRest)
+	return min(restRatio*took, maxRest)
 }
 
 func (p *sweepPacer) hasClients() bool { return time.Since(p.clientsSeenAt) < clientsLinger }

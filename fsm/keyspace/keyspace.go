@@ -19,6 +19,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"quorill/fsm/command"
+	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
@@ -111,6 +112,7 @@ func (db DB) Lookup(name []byte) Value { return db.value(db.tx.Get(db.nameKey(na
 // Prefetch loads what Lookup needs for many names, and each value's own record. Every type
 // keeps that under 'm'.
 func (db DB) Prefetch(names [][]byte) {
+	db.tx.Meter.Expect(len(names) * meter.SortedLookup)
 	keys := make([]store.Key, 0, len(names))
 	for _, name := range names {
 		keys = append(keys, db.nameKey(name))

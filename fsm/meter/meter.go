@@ -59,6 +59,13 @@ func (m *Meter) Charge(units int) {
 	}
 }
 
+// Expect is for work that will be charged later. If that would pass the limit, it does so now.
+func (m *Meter) Expect(units int) {
+	if m.IsRunning() && int64(units) > m.limit-m.spent {
+		m.Charge(units)
+	}
+}
+
 // IsRunning reports whether Charge counts.
 func (m *Meter) IsRunning() bool { return m != nil && !m.paused }
 

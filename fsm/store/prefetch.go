@@ -19,7 +19,7 @@ func (tx *Tx) committed(key []byte) []byte {
 // Prefetch is Get for many records of a Tx from Begin, and returns nothing. Looked up in
 // order they cost a fraction of the time. It sorts keys.
 func (tx *Tx) Prefetch(keys []Key) {
-	tx.Meter.Charge(len(keys) * meter.SortedLookup) // first, so that too many are refused at once
+	tx.Meter.Charge(len(keys) * meter.SortedLookup)
 	slices.SortFunc(keys, func(a, b Key) int { return bytes.Compare(a, b) })
 	reader := tx.reader
 	if tx.RangeDeletes == 0 {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 )
 
 // ErrMalformed reports input that ends early or holds an impossible length.
@@ -123,8 +124,9 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Count()) }
 
 // List reads what AppendList wrote, reusing the memory of into.
 func (r *Reader) List(into [][]byte) [][]byte {
-	into = into[:0]
-	for range r.Count() {
+	count := r.Count()
+	into = slices.Grow(into[:0], count)
+	for range count {
 		into = append(into, r.Bytes())
 	}
 	return into

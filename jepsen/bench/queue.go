@@ -141,7 +141,7 @@ func (s *sizing) allDueAtOnce() error {
 
 // allExpireAtOnce has as many keys as entries.
 func (s *sizing) allExpireAtOnce() error {
-	const fillingTime = 45 * time.Second
+	const fillingTime = 75 * time.Second
 	due := time.Now().Add(fillingTime)
 	if _, err := s.pipeline(numbered(int(s.entries), fmt.Sprint("SET k# v PXAT ", due.UnixMilli()))); err != nil {
 		return err
