@@ -118,7 +118,7 @@ func TestRefusalsDoNotDeposeALeaderThatAMajorityHears(t *testing.T) {
 	term := c.Nodes[leader].Report().Term
 	// Neither follower can dial the leader, but one still gets its heartbeats.
 	for _, r := range []route{{other, leader}, {cutOff, leader}, {leader, cutOff}} {
-		sidecars[r].Close()
+		must(t, sidecars[r].Close())
 	}
 	eventually(t, "it falls back on the timeout", func() bool {
 		report := c.Nodes[cutOff].Report()

@@ -132,13 +132,14 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 		a.present.args = args
 		err := a.execute(c)
 		exec.Work += c.Work
-		if _, limit := errors.AsType[command.LimitError](err); limit {
+		switch _, limit := errors.AsType[command.LimitError](err); {
+		case limit:
 			return err
-		} else if c.Held {
+		case c.Held:
 			return errHeld
-		} else if a.meter == nil && exceedsEstimate(c) {
+		case a.meter == nil && exceedsEstimate(c):
 			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
-		} else if err != nil {
+		case err != nil:
 			c.Out.Error(err.Error())
 		}
 		if a.meter == nil {

@@ -72,7 +72,7 @@ func Plan(t testing.TB, size int) *Cluster {
 		for i := range size {
 			c.Stop(i)
 		}
-		c.Network.Close()
+		Must(t, c.Network.Close())
 		pool.Close()
 	})
 	return c

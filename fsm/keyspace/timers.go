@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// DefaultSweepWork, in the meter's units, is for a sweep that a read waits for.
+	// DefaultSweepWork is for a sweep that a read waits for, in the meter's units.
 	DefaultSweepWork = 100_000
 	// unmeteredSweepItems bounds a sweep in a log entry that has no meter.
 	unmeteredSweepItems = 4096

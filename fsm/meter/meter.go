@@ -16,8 +16,9 @@ const Budget = 8_000_000
 const (
 	// Step is for a small thing done in memory, such as using a record or a page again.
 	Step = 1
-	// Lookup and Write are for a record's first use in a log entry.
-	Lookup, Write = 36, 16
+	// Lookup is for the first read of a record in a log entry, and Write for its first change.
+	Lookup = 36
+	Write  = 16
 	// SortedLookup is for one of many that are made in order.
 	SortedLookup = 14
 	// Seek is for starting an ordered search.
