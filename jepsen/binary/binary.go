@@ -40,8 +40,8 @@ var hooks = []patch{
 	before("cluster/node.go", "config.SnapshotBytes = cmp.Or(", "config.Now, config.SnapshotBytes = hookClock(), 1<<20"),
 	{"fsm/command/limits.go", "LogEntryWork = 32 << 10", "LogEntryWork = 4"},
 	{"fsm/command/limits.go", "SmallWork = LogEntryWork / 32", "SmallWork = 2"},
-	{"fsm/steps.go", "busyWork = meter.Budget / 8", "busyWork = 600"},
-	{"fsm/steps.go", "fullWork = meter.Budget / 4", "fullWork = 3000"},
+	// Only some entries are so small. Commands that yield go one at a time, so if all were, the load could not be served.
+	before("fsm/apply.go", "return a.room()", `if spent := a.meter.Spent(); a.next.Index%16 == 0 && spent > 1000 { return command.SmallWork * min(1, 2000/spent) }`),
 	crashPoint(BeforeSnapshotIsPublished, "cluster/snapshot/sink.go", "known := map[string]file{}"),
 	crashPoint(BeforeLogIsCompacted, "cluster/snapshot/sink.go", "h, s.newest = s.newest, h"),
 	crashPoint(WhileSendingSnapshot, "cluster/snapshot/read.go", "s.current, s.rest = nil, s.rest[1:]"),
