@@ -18,7 +18,7 @@ import (
 
 const (
 	// leaderTimeout is how long a follower goes without the leader, and a leader
-	// without a majority. Heartbeats queue behind fsyncs, so it allows for a slow one.
+	// without a majority.
 	leaderTimeout = 500 * time.Millisecond
 	// electionJitter keeps followers that miss the leader from standing together.
 	electionJitter = 50 * time.Millisecond
@@ -49,7 +49,7 @@ func (n *Node) startRaft(cluster string) error {
 	config := n.raftConfig()
 	n.transport = transport.New(transport.Config{
 		Self: n.id, Network: n.network, Log: n.log, Logger: config.Logger, Replicating: n.replicating,
-		Progress: n.Replication, MayStand: n.monitor.MayStand,
+		Progress: n.Replication, MayStand: n.monitor.MayStand, Term: n.currentTerm,
 	})
 	n.log.MayDefer = func() bool {
 		// The transport does the rest. A lone voter would need no other copy.
@@ -88,6 +88,13 @@ func (n *Node) checkPeersFlag(members member.List) {
 			n.config.Log.Warn("--peers names a node that is not a member of this directory's cluster; the stored membership holds", "name", name)
 		}
 	}
+}
+
+func (n *Node) currentTerm() uint64 {
+	if r := n.raft.Get(); r != nil {
+		return r.CurrentTerm()
+	}
+	return 0
 }
 
 func (n *Node) replicating(to member.ID, term uint64) bool {

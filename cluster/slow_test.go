@@ -182,6 +182,23 @@ func TestNobodyMovesIfAllDisksAreSlow(t *testing.T) {
 	}
 }
 
+func TestNobodyMovesIfEverySyncOutlastsTheElectionTimeout(t *testing.T) {
+	t.Parallel()
+	c := clustertest.Start(t, 3)
+	leader := c.Nodes[c.Leader()]
+	write(t, leader, "XADD s * f v")
+	term := leader.Report().Term
+	for i := range c.Disks {
+		c.Disks[i].Slow(750 * time.Millisecond)
+	}
+	for range 4 {
+		write(t, leader, "XADD s * f v")
+	}
+	if now := leader.Report().Term; now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}
+
 func TestNobodyMovesIfASharedDiskKeepsStalling(t *testing.T) {
 	t.Parallel()
 	const stall, period = 200 * time.Millisecond, 300 * time.Millisecond

@@ -41,7 +41,7 @@ func (t *Transport) receive() {
 	for {
 		var rpc raft.RPC
 		select {
-		case rpc = <-t.NetworkTransport.Consumer():
+		case rpc = <-t.arrivals:
 		case stand := <-t.stands:
 			isCurrent := newestTerm <= stand.term
 			stand.accepted <- isCurrent

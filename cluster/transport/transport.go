@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// A follower answers no heartbeat while it stores one RPC's entries.
+	// Raft answers nothing while it stores one RPC's entries.
 	maxAppendBytes, maxAppendEntries = 4 << 20, 1024
 	// rpcIdleTimeout is how long an RPC may go without progress. It has no limit in all.
 	rpcIdleTimeout = 3 * time.Second
@@ -40,6 +40,8 @@ type Config struct {
 	Replicating func(to member.ID, term uint64) bool
 	// MayStand, unless nil, reports whether this node should seek election now.
 	MayStand func() bool
+	// Term, unless nil, returns Raft's current term without waiting for its main loop.
+	Term func() uint64
 }
 
 // A Transport is a raft.Transport, with pre-vote.
@@ -49,6 +51,7 @@ type Transport struct {
 	Inbound Inbound
 
 	config   Config
+	arrivals chan raft.RPC
 	incoming chan raft.RPC
 	stands   chan standRequest
 	rivals   rivals
@@ -67,7 +70,10 @@ type Transport struct {
 
 // New returns a running transport.
 func New(config Config) *Transport {
-	t := &Transport{config: config, incoming: make(chan raft.RPC), stands: make(chan standRequest), couriers: map[raft.ServerID]*courier{}}
+	t := &Transport{
+		config: config, arrivals: make(chan raft.RPC, queuedRPCs), incoming: make(chan raft.RPC),
+		stands: make(chan standRequest), couriers: map[raft.ServerID]*courier{},
+	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: newStreams(t.ctx, config, &t.Inbound), Logger: config.Logger,
@@ -77,6 +83,7 @@ func New(config Config) *Transport {
 		MaxRPCsInFlight: 1,
 	})
 	t.lull = time.AfterFunc(lullTime, func() { t.Hurry(t.untold.Load()) })
+	t.running.Go(t.queueArrivals)
 	t.running.Go(t.receive)
 	return t
 }
@@ -99,7 +106,7 @@ func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 // would leave it alone for ten seconds, even once it is back.
 func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	send := func() error { return t.NetworkTransport.AppendEntries(id, to, request, response) }
-	if request.PrevLogEntry == 0 && len(request.Entries) == 0 {
+	if isHeartbeat(request) {
 		// Raft's own back-off would let a few resets in a row use up the follower's timeout.
 		err := pastStaleConns(send)
 		for err != nil && t.mayRetry(id, request.Term) {
