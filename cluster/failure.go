@@ -85,6 +85,9 @@ func explain(err error, dir string) error {
 	crash, crashed := errors.AsType[*fsm.Crash](err)
 	_, mismatched := errors.AsType[*fsm.SkipMismatch](err)
 	switch {
+	case crashed && crash.Step.Number == 0:
+		return &explained{err, fmt.Sprintf("This is a bug in Quorill, outside any command, so there is none to skip. If `quorill status` on another node shows a healthy majority, "+
+			"move %s aside and start this node again. Otherwise keep it for a release that mends the bug, or restore a backup", dir)}
 	case crashed:
 		return &explained{err, fmt.Sprintf("This is a bug in Quorill. If `quorill status` on another node shows a healthy majority, move %s aside and start this node again. "+
 			"Otherwise start every node with --skip-command %s, which loses only that command: %s", dir, crash.Step, crash.What)}

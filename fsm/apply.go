@@ -342,13 +342,17 @@ func (a *application) call(c *command.Call) (refused bool) {
 func (a *application) refuse(c *command.Call, r refusal) error {
 	a.wasted += r.work
 	a.largest = max(a.largest, r.work)
-	if errors.Is(r.cause, errHeld) {
+	switch {
+	case errors.Is(r.cause, errHeld):
 		c.Held = true
-		return nil
-	} else if string(c.Args[0]) == execName {
+	case errors.Is(r.cause, errYields):
+		c.Yielded = true
+	case string(c.Args[0]) == execName:
 		return a.refuseTransaction(c, r)
+	default:
+		return r.cause
 	}
-	return r.cause
+	return nil
 }
 
 // admit starts to meter a command, and reports whether the log entry has room for it.
@@ -363,7 +367,7 @@ func (a *application) admit(spec *command.Spec, c *command.Call) bool {
 	case c.Yields(min(int64(len(c.Args)), command.WorkBudget)):
 		return false
 	default:
-		a.meter.Limit()
+		a.limit(c.WorkRoom)
 	}
 	a.meter.Charge(commandWork + argumentWork*len(c.Args))
 	return true

@@ -95,6 +95,28 @@ func TestAFullLogEntryHandsCommandsBack(t *testing.T) {
 	expect(t, got, "[1 false 1 false 0 false 2 false 1 false 0 true]")
 }
 
+func TestHeavyCommandsThatLookSmallShareNoLogEntry(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("SET " + strings.Repeat("a", command.MaxNameBytes) + " v")
+	const heavies = 24
+	var requests []fsm.Request
+	for id := range uint64(heavies) {
+		requests = append(requests, exec(id+1, nil, "INCR n", "SCAN 0 MATCH *["+strings.Repeat("b", 16<<10)+"]"))
+	}
+	applied, err := r.applyAs(r.next(append(requests, request(heavies+1, "INCR n"))...))
+	must(t, err)
+	var ran []int
+	for _, outcome := range applied.Receipts[1].Outcomes {
+		ran = append(ran, outcome.Ran)
+		expect(t, outcome.Kind == fsm.Done, "true")
+	}
+	closeReplies(applied)
+	expect(t, ran, fmt.Sprint(slices.Concat([]int{1}, make([]int, heavies-1), []int{1})))
+	expect(t, applied.Work < meter.Budget*5/4, "true")
+	expect(t, r.read("GET", "n"), `"1"`)
+}
+
 func TestASweepDoesOnlyTheWorkThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)

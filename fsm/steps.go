@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -10,6 +11,9 @@ import (
 )
 
 const errTooMuchWork command.LimitError = "ERR this command needs more than the limit of work for one command or transaction; split it, or give it fewer keys, IDs or elements"
+
+// errYields is the refusal of a command that looked small, and was not. Its origin sends it again.
+var errYields = errors.New("the log entry has no room for this command")
 
 // A log entry is applied in steps: each command, each run of a waiter, each timer. A step
 // that meets a limit half way must leave no trace, or LRANGE and then DEL in a transaction
@@ -73,7 +77,7 @@ func (a *application) endAttempt(retry *bool, err *error) {
 		reply.Close()
 	}
 	if a.meter.IsExhausted() {
-		p = abort{errTooMuchWork, a.meter.Spent()} // deferred code may have panicked anew
+		p = abort{a.pastLimit, a.meter.Spent()} // deferred code may have panicked anew
 	}
 	switch p := p.(type) {
 	case *store.Fault:
@@ -102,6 +106,8 @@ type allowance struct {
 	meter *meter.Meter
 	// wasted is the work of earlier attempts, and largest that of the largest step.
 	wasted, largest int64
+	// pastLimit is the refusal of the present command, should it exhaust the meter.
+	pastLimit error
 }
 
 const (
@@ -109,6 +115,8 @@ const (
 	busyWork = meter.Budget / 8
 	// After fullWork beside the largest command, all do.
 	fullWork = meter.Budget / 4
+	// smallWork is all that a command gets, unless it insists, once one has done busyWork.
+	smallWork = meter.Budget / 200
 )
 
 func (al *allowance) room() int64 {
@@ -120,4 +128,16 @@ func (al *allowance) room() int64 {
 	default:
 		return 0
 	}
+}
+
+// limit sets the meter for a command that was given so much room. A few arguments can ask
+// for much work, so without this a log entry could hold several whole budgets.
+func (al *allowance) limit(room int64) {
+	if room < command.WorkBudget && al.largest >= busyWork {
+		al.pastLimit = errYields
+		al.meter.Limit(smallWork)
+		return
+	}
+	al.pastLimit = errTooMuchWork
+	al.meter.Limit(meter.Budget)
 }

@@ -81,10 +81,10 @@ func (m *Meter) Spent() int64 {
 // IsExhausted reports whether the limit has been passed.
 func (m *Meter) IsExhausted() bool { return m != nil && m.spent > m.limit }
 
-// Limit allows one more Budget, until Unlimit.
-func (m *Meter) Limit() {
+// Limit allows so many more units, until Unlimit.
+func (m *Meter) Limit(units int64) {
 	if m != nil {
-		m.limit = m.spent + Budget
+		m.limit = m.spent + units
 	}
 }
 
