@@ -74,7 +74,13 @@ func (g acceptedGate) Share(s command.Supply, want int64) int64 {
 		// answer, and the reader would get nothing for as long as the stream is busy.
 		later = 0
 	}
-	return max(0, min(want, g.shares[at].items, s.Items-later))
+	offered, left := min(want, g.shares[at].items), s.Items-later
+	if left < offered && later > 0 && s.Items < s.Length {
+		// Other readers took part of a lapsed offer. The rest alone would be a short reply
+		// from a stream that has more, so the reader waits for a new offer.
+		return 0
+	}
+	return max(0, min(offered, left))
 }
 
 func (acceptedGate) IsOpen() bool { return true }

@@ -98,6 +98,17 @@ func TestASlowNodeCostsTheOthersOnePause(t *testing.T) {
 	n.expect("3 parked; 9 done [1]; 102 offered", request(3, "BLPOP l 0"), request(9, "RPUSH l d"))
 }
 
+func TestALapsedOfferGivesNoShortReplyFromALongerStream(t *testing.T) {
+	n := newNode(t)
+	n.write("XGROUP CREATE s g 0 MKSTREAM", "XADD s 1 f a", "XADD s 2 f b")
+	n.expect("101 parked; 101 offered", request(101, "XREADGROUP GROUP g slow COUNT 2 BLOCK 0 STREAMS s >"))
+	n.pass(5000)
+	n.pass(100)
+	n.write("XADD s 3 f c", "XREADGROUP GROUP g quick COUNT 1 STREAMS s >")
+	n.expect("101 offered", n.accept(101))
+	n.expect(`101 served [[["s", [["2-0", ["f", "b"]], ["3-0", ["f", "c"]]]]]]`, n.accept(101))
+}
+
 func TestAPopTakesAtOnceOnlyWhatItsNodeHadSeen(t *testing.T) {
 	n := newNode(t)
 	early := n.vouched(1, "BLPOP l 0", "l")

@@ -1,3 +1,6 @@
+// The race detector would make this slow, and distort the times that it compares.
+//go:build !race
+
 package fsm_test
 
 import (
