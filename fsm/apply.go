@@ -287,7 +287,7 @@ func (a *application) offerAtOnce(w *waiter) {
 	if len(a.gate.shares) == 0 {
 		return
 	}
-	a.makeOffer(w, &a.gate)
+	a.makeOffer(w, &a.gate, unanswered)
 	var r round
 	r.revisitPools(w.offer)
 	a.finish(&r)

@@ -59,28 +59,38 @@ func addedSince(added int64, s command.Supply) int64 {
 
 // An acceptedGate is the gate of a command whose offer was accepted. It lets through what
 // was offered, as far as that is still there.
-type acceptedGate struct{ shares []share }
+type acceptedGate struct {
+	offer *offer
+	// allowed counts the items in the shares that it has given.
+	allowed int64
+	// isShort is set if the command wants more, and more has come, while others have seen
+	// or taken the offered items. There was then no moment at which it could have got just these.
+	isShort bool
+}
 
-func (acceptedGate) Reserved(string) int64 { return 0 }
+func (*acceptedGate) Reserved(string) int64 { return 0 }
 
-func (g acceptedGate) Share(s command.Supply, want int64) int64 {
-	at := slices.IndexFunc(g.shares, func(own share) bool { return own.pool == s.Pool })
+func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
+	hasLapsed := g.offer.state == lapsed
+	at := slices.IndexFunc(g.offer.shares, func(own share) bool { return own.pool == s.Pool })
 	if at < 0 {
+		g.isShort = g.isShort || hasLapsed && min(want, s.Items) > 0
 		return 0
 	}
-	later := addedSince(g.shares[at].added, s)
+	own := g.offer.shares[at]
+	later := addedSince(own.added, s)
 	if s.Length > 0 && later >= s.Length {
 		// The later items have pushed out all the others. They could do so before every
 		// answer, and the reader would get nothing for as long as the stream is busy.
 		later = 0
 	}
-	offered, left := min(want, g.shares[at].items), s.Items-later
-	if left < offered && later > 0 && s.Items < s.Length {
-		// Other readers took part of a lapsed offer. The rest alone would be a short reply
-		// from a stream that has more, so the reader waits for a new offer.
-		return 0
+	n := max(0, min(want, own.items, s.Items-later))
+	othersTookSome := n < own.items && s.Items < s.Length
+	if n < want && later > 0 && (hasLapsed || othersTookSome) {
+		g.isShort = true
 	}
-	return max(0, min(offered, left))
+	g.allowed += n
+	return n
 }
 
-func (acceptedGate) IsOpen() bool { return true }
+func (g *acceptedGate) IsOpen() bool { return !g.isShort }

@@ -16,14 +16,20 @@ import (
 const (
 	remindAfterMillis, lapseAfterMillis = 50, 100
 	slowForMillis                       = 10_000
+	// renewedForMillis is long enough for a slow node to answer.
+	renewedForMillis = 1000
 )
 
 // dueMillis returns when an offer that has no answer is next to be looked at.
 func (o *offer) dueMillis() int64 {
-	if o.state == reminded {
+	switch o.state {
+	case reminded:
 		return o.sinceMillis + lapseAfterMillis
+	case renewed:
+		return o.sinceMillis + renewedForMillis
+	default:
+		return o.sinceMillis + remindAfterMillis
 	}
-	return o.sinceMillis + remindAfterMillis
 }
 
 func slowKey(o Origin) store.Key { return store.Key{'s'}.WithNumbers(uint64(o)) }
@@ -46,9 +52,9 @@ func (a *application) lapseOffers(r *round) {
 	for _, w := range slices.Clone(a.waiters.offers.all) {
 		o := *w.offer
 		switch isDue := o.dueMillis() <= a.nowMillis(); {
-		case o.state == accepted:
+		case o.state == accepted, o.state == renewed && !isDue:
 			continue
-		case isDue && o.state == reminded, a.isSlow(w.origin):
+		case isDue && o.state != unanswered, a.isSlow(w.origin):
 			a.markSlow(w.origin)
 			a.noteFailure()
 			r.revisit(w)

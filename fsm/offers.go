@@ -33,6 +33,8 @@ const (
 	// A lapsed offer reserves nothing. It can still be accepted, or a cluster that is slow
 	// to commit would never deliver.
 	lapsed
+	// A renewed offer replaces one that would have given a short reply. It has longer to be answered.
+	renewed
 )
 
 // A share is the part of one command.Supply that is offered.
@@ -207,7 +209,7 @@ func (os *offers) offeredFrom(key command.Key) command.Offered {
 type offerSummary struct {
 	// oldest has oldestOn for each key that has an offer.
 	oldest map[command.Key]uint64
-	// dueMillis is when the oldest of all is to be reminded, or lapses.
+	// dueMillis is when the next one is to be reminded, or lapses.
 	dueMillis int64
 }
 
@@ -217,6 +219,11 @@ func (os *offers) summary() *offerSummary {
 		return nil
 	}
 	s := &offerSummary{oldest: make(map[command.Key]uint64, len(os.byKey)), dueMillis: os.all[0].offer.dueMillis()}
+	for _, w := range os.all {
+		if w.offer.state != accepted {
+			s.dueMillis = min(s.dueMillis, w.offer.dueMillis())
+		}
+	}
 	for key := range os.byKey {
 		s.oldest[key] = os.oldestOn(key)
 	}

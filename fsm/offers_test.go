@@ -101,11 +101,16 @@ func TestASlowNodeCostsTheOthersOnePause(t *testing.T) {
 func TestALapsedOfferGivesNoShortReplyFromALongerStream(t *testing.T) {
 	n := newNode(t)
 	n.write("XGROUP CREATE s g 0 MKSTREAM", "XADD s 1 f a", "XADD s 2 f b")
-	n.expect("101 parked; 101 offered", request(101, "XREADGROUP GROUP g slow COUNT 2 BLOCK 0 STREAMS s >"))
+	n.expect("101 parked; 101 offered", request(101, "XREADGROUP GROUP g slow COUNT 9 BLOCK 0 STREAMS s >"))
 	n.pass(5000)
 	n.pass(100)
 	n.write("XADD s 3 f c", "XREADGROUP GROUP g quick COUNT 1 STREAMS s >")
 	n.expect("101 offered", n.accept(101))
+
+	// The new offer reserves although the node is slow, so it stands however much more comes.
+	n.pass(100)
+	n.pass(800)
+	n.expect(`9 done ["4-0"]; 8 held`, request(9, "XADD s 4 f d"), request(8, "XREADGROUP GROUP g quick STREAMS s >"))
 	n.expect(`101 served [[["s", [["2-0", ["f", "b"]], ["3-0", ["f", "c"]]]]]]`, n.accept(101))
 }
 

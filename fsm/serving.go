@@ -80,13 +80,13 @@ func (a *application) setOffer(w *waiter, o *offer) {
 }
 
 // makeOffer reserves the shares that a waiter found. Its node is asked about the client,
-// unless it has vouched for them already.
-func (a *application) makeOffer(w *waiter, gate *reservingGate) {
+// unless it has vouched for them already. asked is its state then.
+func (a *application) makeOffer(w *waiter, gate *reservingGate, asked offerState) {
 	a.next.Waits++
 	o := &offer{number: a.next.Waits, sinceMillis: a.nowMillis(), state: accepted, shares: gate.shares, keys: gate.keys}
 	if gate.unseen {
-		o.state = unanswered
-		if a.isSlow(w.origin) {
+		o.state = asked
+		if asked == unanswered && a.isSlow(w.origin) {
 			o.state = lapsed
 		}
 		a.report(w.origin, Outcome{Kind: Offered, Request: w.request, Offer: o.number})
@@ -239,7 +239,7 @@ func (a *application) serve(r *round, w *waiter) bool {
 		return true
 	}
 	if len(gate.shares) > 0 {
-		a.makeOffer(w, gate)
+		a.makeOffer(w, gate, unanswered)
 		return true
 	}
 	if r.unfed == nil {
@@ -254,9 +254,23 @@ func (a *application) serve(r *round, w *waiter) bool {
 // returns to its place in line.
 func (a *application) take(r *round, w *waiter) {
 	r.revisit(w)
-	if a.rerun(r, w, acceptedGate{w.offer.shares}) != nil {
-		a.setOffer(w, nil)
-		r.keys = append(r.keys, w.keys...)
+	gate := &acceptedGate{offer: w.offer}
+	if a.rerun(r, w, gate) == nil {
+		return
+	}
+	a.setOffer(w, nil)
+	r.keys = append(r.keys, w.keys...)
+	if gate.isShort && gate.allowed > 0 {
+		a.renewOffer(r, w)
+	}
+}
+
+// renewOffer is for a waiter whose reply would have been short. Its node has just answered,
+// so the new offer reserves even if that node is slow: otherwise it could be short for ever.
+func (a *application) renewOffer(r *round, w *waiter) {
+	gate := &reservingGate{offers: &a.waiters.offers}
+	if a.rerun(r, w, gate) != nil && len(gate.shares) > 0 {
+		a.makeOffer(w, gate, renewed)
 	}
 }
 
