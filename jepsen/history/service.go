@@ -56,3 +56,17 @@ func (h *History) AddHealth(s HealthSample) {
 	defer h.mu.Unlock()
 	h.Health = append(h.Health, s)
 }
+
+// ProbesHaveEnded reports whether each node's probe that was under way at that time has ended.
+func (h *History) ProbesHaveEnded(at time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// A node's probes run one after another.
+	nodes := map[int]bool{}
+	for _, p := range h.Probes {
+		if p.End > at {
+			nodes[p.Node] = true
+		}
+	}
+	return len(nodes) == h.Nodes
+}

@@ -17,7 +17,10 @@ func (t *turn) takeBounded(f Fault) error {
 		return err
 	}
 	t.record.Bounded = true
-	return t.take(f)
+	err := t.take(f)
+	// The next fault must not hit a probe that is judged under this one.
+	rig.Await(t.ctx, history.MaxPause+2*time.Second, func() bool { return t.History.ProbesHaveEnded(t.record.End) })
+	return err
 }
 
 // holdUntilServed holds a fault until the nodes that it spares take writes, or until that
