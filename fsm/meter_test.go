@@ -117,6 +117,21 @@ func TestHeavyCommandsThatLookSmallShareNoLogEntry(t *testing.T) {
 	expect(t, r.read("GET", "n"), `"1"`)
 }
 
+func TestATransactionThatListsKeysWaitsForTheirExpiryInSteps(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write(append(numbered(3000, "SET k# v PX 1"), "SET kept v")...)
+	r.entry.TimeMicros += 10_000
+	for attempts := 1; ; attempts++ {
+		got := describe(t, r.apply(r.batch(exec(1, nil, "INCR n", "KEYS k*"))))[0]
+		if got != "1 done []" {
+			expect(t, got, `1 done [[1, ["kept"]]]`)
+			expect(t, attempts > 1, "true")
+			return
+		}
+	}
+}
+
 func TestASweepDoesOnlyTheWorkThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)

@@ -56,6 +56,10 @@ func (a *application) transact(c *command.Call) error {
 		c.Held = true
 		return nil
 	}
+	if a.meter != nil && !a.sweepForSteps(c, e.steps) {
+		c.Yielded = true
+		return nil
+	}
 	c.Work += int64(e.replies)
 	unbroken := len(e.token) == 0 || a.endWatch(c, e.token)
 	switch {
@@ -73,6 +77,27 @@ func (a *application) transact(c *command.Call) error {
 		panic(abort{err, a.waste(c)})
 	}
 	return nil
+}
+
+// sweepForSteps deletes expired keys if a step would list them, and reports whether it has
+// deleted enough. If not, the transaction is sent again: they could take its whole budget.
+func (a *application) sweepForSteps(exec *command.Call, steps []byte) bool {
+	if !keyspace.Of(exec).Due(exec.NowMillis()) {
+		return true
+	}
+	c := *exec
+	c.Args = nil
+	for r := wire.NewReader(steps); r.More(); {
+		c.Args = r.List(c.Args)
+		store.Check(r.Err())
+		if spec, err := a.table.Resolve(c.Args); err == nil && needsSweep(spec, &c) {
+			a.types.Sweep(exec, keyspace.DefaultSweepWork)
+			if needsSweep(spec, &c) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // endWatch reports whether the watch was unbroken, by expiry too.

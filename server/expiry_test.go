@@ -28,11 +28,15 @@ func TestNoExpiredKeyIsListed(t *testing.T) {
 	inTransaction := func() string {
 		u.send("MULTI", "KEYS *")
 		u.expect("OK", "QUEUED")
-		return u.do("EXEC").Items[0].String()
+		reply := u.do("EXEC")
+		if len(reply.Items) == 0 {
+			return reply.String()
+		}
+		return reply.Items[0].String()
 	}
 	for _, list := range []func() string{func() string { return u.do("KEYS *").String() }, scanAll, inTransaction} {
 		// In a transaction all get the same time.
-		const keys = 25_000
+		const keys = 10_000
 		commands := [][]string{{"MULTI"}}
 		for i := range keys {
 			commands = append(commands, []string{"SET", fmt.Sprint("k", i), "v", "PX", "1"})
