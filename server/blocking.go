@@ -58,6 +58,15 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 // connected reports whether the client can still be sent a reply. Any goroutine may call it.
 func (c *conn) connected() bool { return c.ctx.Err() == nil && c.link.IsOpen() }
 
+// isLeaving reports whether the client has gone while it was blocked. Its connection lasts
+// until the log has withdrawn the wait, which can be long when the cluster is in trouble.
+func (c *conn) isLeaving() bool {
+	c.mu.Lock()
+	blocked := c.block != nil
+	c.mu.Unlock()
+	return blocked && !c.connected()
+}
+
 func (c *conn) setBlock(b *block, countChange int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -134,7 +134,9 @@ func (c *conn) clientList(args [][]byte) error {
 	}
 	var text strings.Builder
 	for _, other := range listed {
-		text.WriteString(other.describe())
+		if !other.isLeaving() {
+			text.WriteString(other.describe())
+		}
 	}
 	c.out.Text(text.String())
 	return nil

@@ -107,3 +107,17 @@ func TestALaterCommandOfAPipelineRemovesNothingFromAWaiter(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientThatLeftIsNotListedWhileItsWaitCannotBeWithdrawn(t *testing.T) {
+	c := startThree(t)
+	_, node, _ := c.Roles()
+	gone, observer := connect(t, c.addrs[node]), connect(t, c.addrs[node])
+	list := fmt.Sprint("CLIENT LIST ID ", gone.do("CLIENT ID").Int)
+	block(gone, observer, "BLPOP q 0")
+	c.Isolate(node)
+	must(t, gone.Close())
+	eventually(t, "the client is no longer listed", func() bool { return observer.do(list).Text == "" })
+	if blocked := observer.do("INFO clients").InfoField("blocked_clients"); blocked != "1" {
+		t.Errorf("the client was listed until its wait had ended: %s are blocked", blocked)
+	}
+}

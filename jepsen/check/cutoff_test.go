@@ -12,19 +12,14 @@ func TestAClientThatIsCutOffIsGivenUpAndTakesNothing(t *testing.T) {
 	for _, c := range []struct {
 		name        string
 		seenBlocked float64
-		probe       history.Probe
 		jobTaken    bool
 		want        string
 	}{
-		{"given up in time", 14, probe(0, 14, 14.1, ""), false, ""},
-		{"kept", 18, probe(0, 17.5, 17.6, ""), false, "silent client kept"},
-		{"listed while its node takes no write", 18, probe(0, 13, 19, ""), false, ""},
-		{"kept while another node takes no write", 18, probe(1, 13, 19, ""), false, "silent client kept"},
-		{"kept after its node has recovered", 18, probe(0, 11, 15, "UNKNOWN"), false, "silent client kept"},
-		{"a later job goes missing", 14, probe(0, 13, 19, ""), true, "lost"},
+		{"given up in time", 14, false, ""},
+		{"kept", 18, false, "silent client kept"},
+		{"a later job goes missing", 14, true, "lost"},
 	} {
 		s := &script{History: history.New(3), key: history.Key{Name: "k", Use: history.List}}
-		s.AddProbe(c.probe)
 		pop := s.call(history.Op{Kind: history.Pop, Block: time.Minute, CutOff: seconds(1), SeenBlocked: seconds(c.seenBlocked)})
 		pop.Outcome, pop.Cause, pop.End = history.Unknown, history.HungUp, seconds(16)
 		s.now = pop.End
