@@ -144,10 +144,13 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 			}
 		}).Nodes[0]
 		random, value := rand.NewChaCha8([32]byte{}), make([]byte, 384<<10)
-		eventually(t, "the disk is short", func() bool {
+		for reply, writtenBytes := "", 0; !strings.HasPrefix(reply, "-OOM"); writtenBytes += len(value) {
+			if writtenBytes > reserve {
+				t.Fatal("the disk never became short")
+			}
 			_, _ = random.Read(value)
-			return strings.HasPrefix(write(t, n, fmt.Sprint("XADD s", random.Uint64()%uint64(c.streams), " * f ", base64.StdEncoding.EncodeToString(value))), "-OOM")
-		})
+			reply = write(t, n, fmt.Sprint("XADD s", random.Uint64()%uint64(c.streams), " * f ", base64.StdEncoding.EncodeToString(value)))
+		}
 		for i := range c.streams {
 			write(t, n, fmt.Sprintf(c.removal, i))
 		}

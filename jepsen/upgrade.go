@@ -101,6 +101,9 @@ func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program 
 		fault.End = h.Now()
 		h.AddFault(fault)
 		rig.Sleep(ctx, time.Second)
+		if n.Index == len(c.Nodes)-1 {
+			rig.Await(ctx, 10*time.Second, func() bool { return n.Status(ctx).Behaviour > versions[0] })
+		}
 		versions = append(versions, n.Status(ctx).Behaviour)
 		if versions[n.Index] >= history.RulesVersion {
 			h.OldRulesUntil = min(h.OldRulesUntil, h.Now())
