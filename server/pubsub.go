@@ -25,7 +25,11 @@ func (c *conn) publication(args [][]byte) ([][]byte, error) {
 	} else if err := (pubsub.Topic{Name: string(channel)}).Check(); err != nil {
 		return nil, err
 	}
-	return fsm.Publish(channel, args[2], c.census().Receivers(channel)), nil
+	receivers, err := c.census().Receivers(channel)
+	if err != nil {
+		return nil, err
+	}
+	return fsm.Publish(channel, args[2], receivers), nil
 }
 
 func (c *conn) publish(args [][]byte) error {

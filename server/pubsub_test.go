@@ -229,3 +229,14 @@ func TestASubscriberThatStallsIsCounted(t *testing.T) {
 	must(t, err)
 	eventually(t, "it is counted", func() bool { return publisher.do("INFO stats").InfoField("pubsub_dropped_clients") == "1" })
 }
+
+func TestAChannelThatIsSlowToMatchIsRefused(t *testing.T) {
+	addr := startOne(t, server.Config{})
+	subscriber, publisher := subscribe(t, addr), connect(t, addr)
+	for i := range 40 {
+		subscriber.do(fmt.Sprintf("PSUBSCRIBE *[%s]%d", strings.Repeat("b", 1000), i))
+	}
+	publisher.check("PUBLISH "+strings.Repeat("a", 4096)+" x", "(error) ERR matching this channel against the subscribed patterns is more work…")
+	publisher.check("PUBLISH c x", "1")
+	subscriber.expect(message("x"))
+}

@@ -8,6 +8,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/watch"
+	"quorill/fsm/meter"
 )
 
 // A table is one node's number of subscribers to each topic.
@@ -85,15 +86,22 @@ func (c *Census) Await(ctx context.Context) {
 }
 
 // Receivers returns how many subscriptions, on all nodes, a channel's message reaches.
-func (c *Census) Receivers(channel []byte) int64 {
-	patterns := matching(channel, &c.patternList, c.patterns, c.mu.RLocker())
+// It refuses a channel that is too much work to match.
+func (c *Census) Receivers(channel []byte) (int64, error) {
+	var patterns []string
+	finished := meter.Within(meter.Budget, func(work *meter.Meter) {
+		patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker())
+	})
+	if !finished {
+		return 0, errSlowMatch
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	n := c.channels[string(channel)]
 	for _, pattern := range patterns {
 		n += c.patterns[pattern]
 	}
-	return n
+	return n, nil
 }
 
 // Subscribers returns how many connections subscribe to a channel by name.

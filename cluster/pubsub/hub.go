@@ -143,7 +143,7 @@ func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern 
 }
 
 func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
-	patterns := matching(m.Channel, &h.patternList, h.patterns, &h.mu)
+	patterns := matching(nil, m.Channel, &h.patternList, h.patterns, &h.mu)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for s := range h.channels[string(m.Channel)] {

@@ -8,10 +8,16 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/glob"
+	"quorill/fsm/meter"
 )
 
 // The time of one match can grow with the product of these.
 const maxChannelBytes, maxPatternBytes = 4 << 10, 1 << 10
+
+// Each node matches a message against its own patterns before it sends the next, so one
+// that is slow to match would hold up every subscriber.
+const errSlowMatch command.Error = "ERR matching this channel against the subscribed patterns is more work than one command may do; " +
+	"use a shorter channel name, or fewer and simpler patterns"
 
 // Check refuses a name that is too long.
 func (t Topic) Check() error {
@@ -27,7 +33,7 @@ func (t Topic) Check() error {
 // adds or removes a key stores nil in it, under the map's lock.
 type patternList = atomic.Pointer[[]string]
 
-func matching[V any](channel []byte, list *patternList, patterns map[string]V, lock sync.Locker) (found []string) {
+func matching[V any](work *meter.Meter, channel []byte, list *patternList, patterns map[string]V, lock sync.Locker) (found []string) {
 	names := list.Load()
 	if names == nil {
 		lock.Lock()
@@ -36,7 +42,7 @@ func matching[V any](channel []byte, list *patternList, patterns map[string]V, l
 		lock.Unlock()
 	}
 	for _, pattern := range *names {
-		if glob.Match(pattern, channel) {
+		if glob.MatchMetered(work, pattern, channel) {
 			found = append(found, pattern)
 		}
 	}

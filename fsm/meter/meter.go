@@ -49,6 +49,19 @@ type Meter struct {
 // New returns a meter with no limit.
 func New() *Meter { return &Meter{limit: math.MaxInt64} }
 
+// Within runs work that changes nothing on a meter of its own, and reports whether it
+// finished within so many units.
+func Within(units int64, work func(*Meter)) (finished bool) {
+	m := &Meter{limit: units}
+	defer func() {
+		if m.IsExhausted() {
+			_ = recover() // it is the panic of Charge
+		}
+	}()
+	work(m)
+	return true
+}
+
 // Charge counts work, and panics with Exhausted if that passes the limit.
 func (m *Meter) Charge(units int) {
 	if !m.IsRunning() {
