@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"quorill/fsm/meter"
@@ -10,7 +11,7 @@ import (
 // committed returns a record that has no slot. Every key that the Tx has set or deleted has
 // one, so only a range delete makes it worth searching the batch.
 func (tx *Tx) committed(key []byte) []byte {
-	if tx.batch != nil && tx.RangeDeletes == 0 {
+	if tx.db != nil && tx.RangeDeletes == 0 {
 		return get(tx.db.pebble, key)
 	}
 	return get(tx.reader, key)
@@ -21,6 +22,9 @@ func (tx *Tx) committed(key []byte) []byte {
 func (tx *Tx) Prefetch(keys []Key) {
 	tx.Meter.Charge(len(keys) * meter.SortedLookup)
 	slices.SortFunc(keys, func(a, b Key) int { return bytes.Compare(a, b) })
+	// The caller goes on using its slice, whose end compacting would clear.
+	keys = slices.CompactFunc(slices.Clone(keys), func(a, b Key) bool { return bytes.Equal(a, b) })
+	tx.reserveSlots(len(keys))
 	reader := tx.reader
 	if tx.RangeDeletes == 0 {
 		reader = tx.db.pebble
@@ -41,5 +45,15 @@ func (tx *Tx) Prefetch(keys []Key) {
 		}
 		tx.Meter.Charge((len(key) + len(s.value)) / meter.ReadBytesPerUnit)
 		tx.markPaid(s)
+	}
+}
+
+// reserveSlots makes room for so many more at once, since growing the map by steps hashes
+// every key again and again.
+func (tx *Tx) reserveSlots(count int) {
+	if count > len(tx.slots) {
+		slots := make(map[string]*slot, len(tx.slots)+2*count)
+		maps.Copy(slots, tx.slots)
+		tx.slots = slots
 	}
 }

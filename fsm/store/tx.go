@@ -29,13 +29,15 @@ const maxInherited, maxInheritedBytes, inheritedFor = 1024, 20 << 10, 16
 type Tx struct {
 	db     *DB
 	reader pebble.Reader
-	batch  *pebble.Batch
 	base   *View
 	slots  map[string]*slot
-	// unwritten has the slots whose values have yet to reach the batch.
-	unwritten  []*slot
-	holdsLarge bool
-	gaps       gaps
+	// batch is made only when a search has to see the changes, or at the commit. Keeping it
+	// searchable costs more than the rest of a write.
+	batch *pebble.Batch
+	// These list the slots that have been marked so.
+	unwritten, unindexed []*slot
+	holdsLarge           bool
+	gaps                 gaps
 	// Memo is for the user of the Tx to keep one decoded value in.
 	Memo    Memo
 	cleared []keyRange
@@ -47,12 +49,13 @@ type Tx struct {
 	paidSlots int
 }
 
-// A slot holds a key's value. Whether the key exists is always true in the batch
-// as well, so that iterators find it; the value there may be older.
+// A slot holds a key's value, or nil if the key is absent.
 type slot struct {
-	key       string
-	value     []byte
-	unwritten bool
+	key   string
+	value []byte
+	// unwritten means that the batch lacks the latest change. unindexed means that it may also
+	// be wrong about whether the key exists, which a search cannot do without.
+	unwritten, unindexed bool
 	// usedIn is the number of the last Tx that used it.
 	usedIn uint64
 	// These are the last that paid to keep it, and to write it with up to paidBytes.
@@ -67,8 +70,7 @@ type Memo interface {
 
 // Begin starts a change. Only one may be open at a time.
 func (db *DB) Begin() *Tx {
-	batch := db.pebble.NewIndexedBatch()
-	tx := &Tx{db: db, reader: batch, batch: batch, slots: db.inherited, gaps: db.gaps}
+	tx := &Tx{db: db, reader: db.pebble, slots: db.inherited, gaps: db.gaps}
 	// One that is not committed may have changed them, and so leaves none.
 	if db.inherited, db.gaps = nil, nil; tx.slots == nil {
 		tx.slots = map[string]*slot{}
@@ -97,12 +99,7 @@ func (tx *Tx) remember(key, value []byte) *slot {
 
 // Commit makes the changes visible, and returns their size.
 func (tx *Tx) Commit() (sizeBytes int) {
-	for _, s := range tx.unwritten {
-		if s.unwritten {
-			s.unwritten = false
-			Check(tx.batch.Set([]byte(s.key), s.value, nil))
-		}
-	}
+	tx.writeAll()
 	tx.bequeath()
 	sizeBytes = tx.batch.Len()
 	tx.commitBatch()
@@ -124,7 +121,9 @@ func (tx *Tx) commitBatch() {
 
 // End releases a Tx from Begin, committed or not.
 func (tx *Tx) End() {
-	_ = tx.batch.Close() // it fails only if called twice
+	if tx.batch != nil {
+		_ = tx.batch.Close() // it fails only if called twice
+	}
 	if tx.base != nil {
 		tx.base.Close()
 	}
@@ -168,18 +167,11 @@ func (tx *Tx) Set(key, value []byte) {
 	s.value, s.usedIn = value, tx.db.transactions
 	tx.holdsLarge = tx.holdsLarge || len(value) > maxInheritedBytes
 	tx.chargeWrite(s)
-	if existed {
-		if !s.unwritten {
-			tx.unwritten = append(tx.unwritten, s)
-		}
-		s.unwritten = true
-		return
+	tx.markUnwritten(s)
+	if !existed {
+		tx.markUnindexed(s)
+		tx.gaps = tx.gaps.fill(key)
 	}
-	tx.gaps = tx.gaps.fill(key)
-	op := tx.batch.SetDeferred(len(key), len(value))
-	copy(op.Key, key)
-	copy(op.Value, value)
-	Check(op.Finish())
 }
 
 // SetBorrowed is Set for a value that lies in a log entry, which it must not keep alive.
@@ -192,15 +184,14 @@ func (tx *Tx) SetBorrowed(key, value []byte) {
 
 // Delete removes key.
 func (tx *Tx) Delete(key []byte) {
-	op := tx.batch.DeleteDeferred(len(key))
-	copy(op.Key, key)
-	Check(op.Finish())
 	s := tx.slots[string(key)]
 	if s == nil {
 		s = tx.remember(key, nil)
 	}
-	s.value, s.unwritten = nil, false
+	s.value = nil
 	tx.chargeWrite(s)
+	tx.markUnwritten(s)
+	tx.markUnindexed(s)
 }
 
 // Discard is Delete for a record of sizeBytes whose space must come back even if
@@ -244,12 +235,12 @@ func (tx *Tx) Clear(from, to []byte) {
 // DeleteRange removes the keys in [from, to) without reading them.
 func (tx *Tx) DeleteRange(from, to []byte) {
 	tx.Meter.Charge(meter.RangeDelete + tx.paidSlots/4*meter.Step) // it looks at every slot
-	Check(tx.batch.DeleteRange(from, to, nil))
+	Check(tx.indexedBatch().DeleteRange(from, to, nil))
 	tx.RangeDeletes++
 	tx.cleared = append(tx.cleared, keyRange{from: from, to: to, maxBytes: unknownBytes})
 	for key, s := range tx.slots {
 		if key >= string(from) && key < string(to) {
-			s.unwritten = false
+			s.unwritten, s.unindexed = false, false
 			delete(tx.slots, key)
 		}
 	}
@@ -274,6 +265,7 @@ func (tx *Tx) walk(from, to []byte, start func(*pebble.Iterator) bool) iter.Seq2
 		if bytes.Compare(from, to) >= 0 {
 			return
 		}
+		tx.index()
 		it, err := tx.reader.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 		Check(err)
 		// Close returns the error, such as a bad checksum, that ended the walk early.
