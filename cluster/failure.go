@@ -83,16 +83,16 @@ func explain(err error, dir string) error {
 	_, damage := errors.AsType[*datadir.Damage](err)
 	_, fault := errors.AsType[*store.Fault](err)
 	crash, crashed := errors.AsType[*fsm.Crash](err)
-	_, mismatched := errors.AsType[*fsm.SkipMismatch](err)
+	mismatch, mismatched := errors.AsType[*fsm.SkipMismatch](err)
 	switch {
 	case crashed && crash.Step.Number == 0:
 		return &explained{err, fmt.Sprintf("This is a bug in Quorill, outside any command, so there is none to skip. If `quorill status` on another node shows a healthy majority, "+
 			"move %s aside and start this node again. Otherwise keep it for a release that mends the bug, or restore a backup", dir)}
 	case crashed:
 		return &explained{err, fmt.Sprintf("This is a bug in Quorill. If `quorill status` on another node shows a healthy majority, move %s aside and start this node again. "+
-			"Otherwise start every node with --skip-command %s, which loses only that command: %s", dir, crash.Step, crash.What)}
+			"Otherwise start every node with --skip-command %s, which loses only %s", dir, crash.Step, crash.What)}
 	case mismatched:
-		return &explained{err, fmt.Sprintf("Start this node with --skip-command for each of the leader's, and no other. If it stops again, move %s aside: it will copy the data from the others", dir)}
+		return &explained{err, fmt.Sprintf("Start this node with %s. If it stops again, move %s aside: it will copy the data from the others", skipFlags(mismatch.Leaders), dir)}
 	case causedBy(err, syscall.ENOSPC), causedBy(err, syscall.EDQUOT):
 		return &explained{err, fmt.Sprintf("The disk is full. Free some space on the file system of %s and start the node again; its data is intact", dir)}
 	case causedBy(err, syscall.EMFILE), causedBy(err, syscall.ENFILE):
@@ -101,6 +101,14 @@ func explain(err error, dir string) error {
 		return &explained{err, fmt.Sprintf("If `quorill status` on another node shows a healthy majority, move %s aside and start this node again: it will copy the data from the others. Otherwise keep the directory: it may hold the last copy", dir)}
 	}
 	return err
+}
+
+func skipFlags(steps []fsm.StepID) string {
+	var flags []string
+	for _, step := range steps {
+		flags = append(flags, "--skip-command "+step.String())
+	}
+	return cmp.Or(strings.Join(flags, " "), "no --skip-command")
 }
 
 // causedBy goes by the text, as Pebble, bbolt and Raft each pass some errors on as text only.

@@ -148,7 +148,15 @@ func (n *Node) compactLog() {
 		keep = min(keep, max(reign.LowestNeeded(), n.log.TailStart(catchUpLogBytes)))
 	}
 	// Each compaction costs fsyncs, so it waits until it is worth some.
-	if first, _ := n.log.Bounds(); n.log.BytesFrom(first)-n.log.BytesFrom(keep) > trailingBytes/4 {
+	first, _ := n.log.Bounds()
+	due := n.log.BytesFrom(first)-n.log.BytesFrom(keep) > trailingBytes/4
+	for _, skipped := range n.machine.Progress().Skipped {
+		// A node that joins gets the snapshot in place of that entry, and so needs no flag.
+		if past := min(skipped.Index+1, meta.Index); past > first {
+			keep, due = max(keep, past), true
+		}
+	}
+	if due {
 		_ = n.log.Compact(keep) // the log reports a failure as fatal
 	}
 }

@@ -180,12 +180,12 @@ func (a *application) attempt(index uint64) (retry bool, err error) {
 		})
 	}
 	a.forgetEndedOrigins()
-	for _, encoded := range a.entry.Batches {
+	for i, encoded := range a.entry.Batches {
 		batch, err := decodeBatch(encoded)
 		if err != nil {
 			return false, err
 		}
-		a.applyBatch(batch)
+		a.applyBatch(batch, i == len(a.entry.Batches)-1)
 	}
 	a.tx.Set(progressKey(), a.next.encode())
 	a.Work = a.meter.Spent() + a.wasted
@@ -209,7 +209,7 @@ func (a *application) advance(index uint64) {
 	}
 }
 
-func (a *application) applyBatch(b Batch) {
+func (a *application) applyBatch(b Batch, endsEntry bool) {
 	if b.Sequence != lastSequence(a.tx, b.Origin)+1 {
 		return
 	}
@@ -217,10 +217,10 @@ func (a *application) applyBatch(b Batch) {
 	if a.heard(b.Origin) {
 		a.receipt(b.Origin).Sequence = b.Sequence
 	}
-	for _, r := range b.Requests {
+	for i, r := range b.Requests {
 		switch r.Kind {
 		case Run, Insist:
-			a.run(b.Origin, r)
+			a.run(b.Origin, r, endsEntry && i == len(b.Requests)-1)
 		case Release, TimeOut, Accept:
 			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
 				a.doStep(internal("(answering a blocked client)"), func() { a.answer(w, r) })
@@ -231,7 +231,7 @@ func (a *application) applyBatch(b Batch) {
 	}
 }
 
-func (a *application) run(origin Origin, r Request) {
+func (a *application) run(origin Origin, r Request, endsEntry bool) {
 	outcome := Outcome{Kind: Done, Request: r.ID, Reply: a.newReply(origin, r.Protocol)}
 	var parked *waiter
 	for commands := wire.NewReader(r.Encoded); commands.More(); outcome.Ran++ {
@@ -239,7 +239,7 @@ func (a *application) run(origin Origin, r Request) {
 		store.Check(commands.Err())
 		outer := a.beginStep(a.args)
 		var finished bool
-		finished, parked = a.runCommand(origin, r, &outcome)
+		finished, parked = a.runCommand(origin, r, endsEntry, &outcome)
 		a.endStep(outer)
 		if !finished {
 			break
@@ -252,9 +252,12 @@ func (a *application) run(origin Origin, r Request) {
 }
 
 // runCommand runs a.args. Unless the command has finished, it says why in the outcome.
-func (a *application) runCommand(origin Origin, r Request, outcome *Outcome) (finished bool, parked *waiter) {
-	c := &a.current
-	*c = a.newCall(r.DB, a.args, outcome.Reply, r.Kind == Insist && outcome.Ran == 0)
+func (a *application) runCommand(origin Origin, r Request, endsEntry bool, outcome *Outcome) (finished bool, parked *waiter) {
+	c, insists := &a.current, r.Kind == Insist && outcome.Ran == 0
+	*c = a.newCall(r.DB, a.args, outcome.Reply, insists)
+	if a.ranLong && !insists {
+		c.WorkRoom = 0
+	}
 	if a.skips() {
 		c.Out.Error(errSkipped.Error())
 		return true, nil
@@ -264,7 +267,11 @@ func (a *application) runCommand(origin Origin, r Request, outcome *Outcome) (fi
 	if c.Behaviour >= command.SafeDelivery {
 		c.Gate = &a.gate
 	}
+	before := a.meter.Spent()
+	a.onTrial = !insists && !endsEntry
 	a.call(c)
+	a.onTrial = false
+	a.ranLong = a.ranLong || a.meter.Spent()-before > busyWork
 	if c.Held {
 		outcome.Kind, outcome.Offer = Held, a.holdLimit.shown
 		return false, nil

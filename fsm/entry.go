@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"fmt"
+	"slices"
 
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
@@ -176,10 +177,10 @@ func decodeBatch(data []byte) (Batch, error) {
 	return b, r.Err()
 }
 
-// CountRequests returns the number of requests in an encoded Batch.
-func CountRequests(batch []byte) int {
+// CountRequests returns the number of requests in an encoded Batch, and whether one insists.
+func CountRequests(batch []byte) (count int, insists bool) {
 	b, _ := decodeBatch(batch) // Apply reports a bad one
-	return len(b.Requests)
+	return len(b.Requests), slices.ContainsFunc(b.Requests, func(r Request) bool { return r.Kind == Insist })
 }
 
 // IsFirstBatch reports whether an encoded Batch is its origin's first.

@@ -11,6 +11,7 @@ import (
 	"quorill/fsm/command"
 	"quorill/fsm/fsmtest"
 	"quorill/fsm/meter"
+	"quorill/fsm/resp"
 )
 
 // applyAs applies another replica's last log entry.
@@ -74,6 +75,7 @@ func TestACommandPastTheBudgetChangesNothingAndSparesItsNeighbours(t *testing.T)
 		exec(2, nil, "DEL l", "SCAN 0 MATCH *["+strings.Repeat("b", 16<<10)+"]"),
 		exec(2, nil, slices.Repeat([]string{"LMOVE l l LEFT RIGHT"}, 100)...),
 	} {
+		heavy.Kind = fsm.Insist // or it would first be handed back
 		got := describe(t, r.apply(r.batch(request(1, "SET k v"), heavy, request(3, "GETDEL k"))))
 		expect(t, fmt.Sprint(got[0], got[2], strings.Contains(got[1], "limit of work")), `1 done [OK]3 done ["v"]true`)
 		expect(t, r.read("LLEN", "l"), "1")
@@ -92,7 +94,7 @@ func TestAFullLogEntryHandsCommandsBack(t *testing.T) {
 		outcome.Reply.Close()
 		got = append(got, fmt.Sprint(outcome.Ran, outcome.Kind == fsm.Crowded))
 	}
-	expect(t, got, "[1 false 1 false 0 false 2 false 1 false 0 true]")
+	expect(t, got, "[0 false 1 false 0 false 1 false 1 false 0 true]")
 }
 
 func TestHeavyCommandsThatLookSmallShareNoLogEntry(t *testing.T) {
@@ -112,9 +114,35 @@ func TestHeavyCommandsThatLookSmallShareNoLogEntry(t *testing.T) {
 		expect(t, outcome.Kind == fsm.Done, "true")
 	}
 	closeReplies(applied)
-	expect(t, ran, fmt.Sprint(slices.Concat([]int{1}, make([]int, heavies-1), []int{1})))
-	expect(t, applied.Work < meter.Budget*5/4, "true")
+	expect(t, ran, fmt.Sprint(append(make([]int, heavies), 1)))
+	expect(t, applied.Work < meter.Budget/2, "true")
 	expect(t, r.read("GET", "n"), `"1"`)
+}
+
+func TestALongCommandIsTheLastOfItsLogEntry(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("SET " + strings.Repeat("a", command.MaxNameBytes) + " v")
+	long := exec(1, nil, "INCR n", "SCAN 0 MATCH *["+strings.Repeat("b", 600)+"]")
+	long.Encoded = slices.Repeat(long.Encoded, 2)
+	applied, err := r.applyAs(r.next(long))
+	must(t, err)
+	expect(t, applied.Receipts[1].Outcomes[0].Ran, "1")
+	closeReplies(applied)
+	expect(t, applied.Work < meter.Budget, "true")
+}
+
+func TestATransactionWaitsForExpiryInTheDatabaseThatItSelects(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write(numbered(3000, "SET k# v PX 1")...)
+	r.entry.TimeMicros += 10_000
+	var steps fsm.Commands
+	steps.Add(fsm.Select(0))
+	steps.Add([][]byte{[]byte("KEYS"), []byte("*")})
+	listing := fsm.Request{ID: 1, Commands: fsm.Commands{DB: 1, Protocol: resp.RESP2}}
+	listing.Add(fsm.Exec(nil, steps, 1))
+	expect(t, describe(t, r.apply(r.batch(listing)))[0], "1 done []")
 }
 
 func TestATransactionThatListsKeysWaitsForTheirExpiryInSteps(t *testing.T) {

@@ -104,7 +104,7 @@ func (a *application) skips() bool {
 	}
 	a.next.Skipped = append(slices.Clone(a.next.Skipped), a.stepID())
 	a.tx.Set(skippedKey(), appendStepIDs(nil, a.next.Skipped))
-	a.Skips = append(a.Skips, Skip{a.stepID(), describeStep(a.present.args)})
+	a.Skips = append(a.Skips, Skip{a.stepID(), a.present.describe()})
 	return true
 }
 

@@ -24,6 +24,8 @@ var errYields = errors.New("the log entry has no room for this command")
 type step struct {
 	number int
 	args   [][]byte
+	// inTransaction is set if args are only one command of the step.
+	inTransaction bool
 }
 
 // A refusal is why a step is not to run.
@@ -50,7 +52,7 @@ type steps struct {
 // beginStep returns the step around the new one, for endStep.
 func (s *steps) beginStep(args [][]byte) (outer step) {
 	s.begun++
-	outer, s.present = s.present, step{s.begun, args}
+	outer, s.present = s.present, step{number: s.begun, args: args}
 	return outer
 }
 
@@ -86,16 +88,22 @@ func (a *application) endAttempt(retry *bool, err *error) {
 		a.refusals[a.calling] = refusal(p)
 		*retry = true
 	default:
-		*err = &Crash{Step: a.stepID(), What: describeStep(a.present.args), Cause: fmt.Sprint(p), Stack: debug.Stack()}
+		*err = &Crash{Step: a.stepID(), What: a.present.describe(), Cause: fmt.Sprint(p), Stack: debug.Stack()}
 	}
 }
 
 // describe names a command and its first argument, which is usually the key.
-func describeStep(args [][]byte) string {
+func (s step) describe() string {
 	const shownBytes = 100
+	if len(s.args) > 0 && string(s.args[0]) == execName {
+		return "a transaction"
+	}
 	var words []string
-	for _, arg := range args[:min(len(args), 2)] {
+	for _, arg := range s.args[:min(len(s.args), 2)] {
 		words = append(words, string(arg[:min(len(arg), shownBytes)]))
+	}
+	if s.inTransaction {
+		return fmt.Sprintf("the transaction with %q", words)
 	}
 	return fmt.Sprintf("%q", words)
 }
@@ -106,6 +114,11 @@ type allowance struct {
 	meter *meter.Meter
 	// wasted is the work of earlier attempts, and largest that of the largest step.
 	wasted, largest int64
+	// onTrial is set while a command runs that has other requests behind it.
+	onTrial bool
+	// ranLong is set once a command has finished after more than busyWork. No other is begun
+	// then, as one that drops the attempt would have all that work done again.
+	ranLong bool
 	// pastLimit is the refusal of the present command, should it exhaust the meter.
 	pastLimit error
 }
@@ -131,13 +144,16 @@ func (al *allowance) room() int64 {
 }
 
 // limit sets the meter for a command that was given so much room. A few arguments can ask
-// for much work, so without this a log entry could hold several whole budgets.
+// for much work, so only one that insists, or comes last, gets the whole budget. Any other
+// that proves long yields, and the leader puts it at the end of a later log entry.
 func (al *allowance) limit(room int64) {
-	if room < command.WorkBudget && al.largest >= busyWork {
-		al.pastLimit = errYields
-		al.meter.Limit(smallWork)
-		return
+	units, pastLimit := int64(meter.Budget), error(errTooMuchWork)
+	switch {
+	case room < command.WorkBudget && al.largest >= busyWork:
+		units, pastLimit = smallWork, errYields
+	case al.onTrial:
+		units, pastLimit = busyWork, errYields
 	}
-	al.pastLimit = errTooMuchWork
-	al.meter.Limit(meter.Budget)
+	al.pastLimit = pastLimit
+	al.meter.Limit(units)
 }

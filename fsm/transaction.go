@@ -82,15 +82,17 @@ func (a *application) transact(c *command.Call) error {
 // sweepForSteps deletes expired keys if a step would list them, and reports whether it has
 // deleted enough. If not, the transaction is sent again: they could take its whole budget.
 func (a *application) sweepForSteps(exec *command.Call, steps []byte) bool {
-	if !keyspace.Of(exec).Due(exec.NowMillis()) {
-		return true
-	}
+	own := exec.DB
+	defer func() { exec.DB = own }()
 	c := *exec
 	c.Args = nil
 	for r := wire.NewReader(steps); r.More(); {
 		c.Args = r.List(c.Args)
 		store.Check(r.Err())
-		if spec, err := a.table.Resolve(c.Args); err == nil && needsSweep(spec, &c) {
+		if string(c.Args[0]) == selectName {
+			c.DB = int(wire.NewReader(c.Args[1]).Uint())
+			exec.DB = c.DB
+		} else if spec, err := a.table.Resolve(c.Args); err == nil && needsSweep(spec, &c) {
 			a.types.Sweep(exec, keyspace.DefaultSweepWork)
 			if needsSweep(spec, &c) {
 				return false
@@ -154,7 +156,7 @@ func (a *application) runSteps(exec *command.Call, steps []byte) error {
 		}
 		*c = a.newCall(db, args, exec.Reply, false)
 		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
-		a.present.args = args
+		a.present.args, a.present.inTransaction = args, true
 		err := a.execute(c)
 		exec.Work += c.Work
 		switch _, limit := errors.AsType[command.LimitError](err); {

@@ -48,6 +48,10 @@ type Written struct {
 // from its key. On a busy queue there may be none.
 const maxHold = time.Second
 
+// maxCrowded is how often a request that found no room is sent again as it was. It is likely to
+// be small, and once it insists it waits behind all of the node's long ones.
+const maxCrowded = 8
+
 var errWithdrawn = errors.New("withdrawn before it was sent")
 
 // Write is Submit for commands that do not block.
@@ -94,7 +98,7 @@ func (o *Origin) enqueue(r fsm.Request) {
 // otherwise at least one command ran.
 // The end of ctx withdraws the request if it has not been sent.
 func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
-	for wasCrowded, began := false, time.Now(); ; {
+	for crowded, began := 0, time.Now(); ; {
 		r.Seen = o.horizons(r.DB, taker)
 		c, outcome, err := o.submitOnce(ctx, r, taker)
 		switch {
@@ -105,8 +109,8 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call
 			if time.Since(began) > maxHold {
 				r.Kind = fsm.Insist
 			}
-		case outcome.Kind == fsm.Crowded && !wasCrowded:
-			wasCrowded = true // it is likely to be small, and one of many
+		case outcome.Kind == fsm.Crowded && crowded < maxCrowded:
+			crowded++
 		case r.Kind == fsm.Insist:
 			return c, outcome, nil
 		default:

@@ -44,6 +44,8 @@ type proposer struct {
 type waitingBatch struct {
 	encoded  []byte
 	requests int
+	// insists is set if it may take a whole budget of work.
+	insists bool
 }
 
 // A notice is news of origins. It takes its turn among the batches: an origin's last batch
@@ -59,10 +61,10 @@ func newProposer() proposer {
 }
 
 func (p *proposer) add(batch []byte) {
-	requests := fsm.CountRequests(batch)
+	requests, insists := fsm.CountRequests(batch)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.batches = append(p.batches, waitingBatch{batch, requests})
+	p.batches = append(p.batches, waitingBatch{batch, requests, insists})
 	p.requests, p.sizeBytes = p.requests+requests, p.sizeBytes+len(batch)
 	if ready, _ := p.ready(); ready || len(p.batches) == 1 {
 		p.bell.Ring()
@@ -93,7 +95,8 @@ func (p *proposer) ready() (ready bool, after time.Duration) {
 	return after <= 0, after
 }
 
-// pack takes the next entry's worth.
+// pack takes the next entry's worth. A batch that insists ends the entry, so that none holds
+// two long commands.
 func (p *proposer) pack() (e fsm.Entry, requests int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -106,7 +109,7 @@ func (p *proposer) pack() (e fsm.Entry, requests int) {
 	p.packedAt = time.Now()
 	for ; n < len(p.batches) && (len(p.notices) == 0 || n < p.notices[0].afterBatches); n++ {
 		b := p.batches[n]
-		if n > 0 && size+len(b.encoded) > maxEntryBytes {
+		if n > 0 && (size+len(b.encoded) > maxEntryBytes || p.batches[n-1].insists) {
 			break
 		}
 		e.Batches, requests, size = append(e.Batches, b.encoded), requests+b.requests, size+len(b.encoded)

@@ -51,7 +51,7 @@ func TestACommandThatCrashesEveryNodeCanBeSkipped(t *testing.T) {
 
 	survivor := filepath.Join(t.TempDir(), "copy")
 	must(t, os.CopyFS(survivor, os.DirFS(c.Configs[crashed].Dir)))
-	advice := run(t, false, `loses only that command: ["q.say"]`, "recover", "--dir", survivor, "--yes")
+	advice := run(t, false, `loses only ["q.say"]`, "recover", "--dir", survivor, "--yes")
 	step := regexp.MustCompile(`--skip-command (\S+),`).FindStringSubmatch(advice)[1]
 	run(t, false, "not of the form", "recover", "--dir", survivor, "--yes", "--skip-command", "12")
 	run(t, true, "Recovered", "recover", "--dir", survivor, "--yes", "--skip-command", step)
