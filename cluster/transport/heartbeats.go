@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -19,6 +20,8 @@ const (
 	// queuedRPCs is more than arrive within longestStore.
 	queuedRPCs = 256
 )
+
+var errBacklog = errors.New("the node has stopped taking Raft's RPCs")
 
 func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0
@@ -40,8 +43,9 @@ func (t *Transport) queueArrivals() {
 		}
 		select {
 		case t.arrivals <- rpc:
-		case <-t.ctx.Done():
-			return
+		default:
+			// Raft is stuck. Each RPC that waited would keep its socket and its memory.
+			rpc.Respond(nil, errBacklog)
 		}
 	}
 }

@@ -105,3 +105,28 @@ func TestAFollowerDoesNotStandAfterAnotherHas(t *testing.T) {
 		t.Fatal("it would depose the leader of a later term")
 	}
 }
+
+func TestAStuckFollowerIsSentItsEntriesAgainOnlyOnceItAnswers(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	id, to := raft.ServerID(p.to.ID), p.throttle(t, 0)
+	sent := make(chan error, 1)
+	go func() {
+		request := &raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 9, Entries: entries(10, 10, 100)}
+		sent <- p.leader.AppendEntries(id, to, request, new(raft.AppendEntriesResponse))
+	}()
+	<-p.follower.Consumer() // and it is never answered
+	select {
+	case <-p.follower.Consumer():
+		t.Fatal("the entries were sent again")
+	case <-time.After(rpcIdleTimeout + time.Second):
+	}
+	go func() {
+		for range 2 {
+			rpc := <-p.follower.Consumer()
+			rpc.Respond(&raft.AppendEntriesResponse{Term: 1}, nil)
+		}
+	}()
+	must(t, p.leader.AppendEntries(id, to, &raft.AppendEntriesRequest{Term: 1}, new(raft.AppendEntriesResponse)))
+	must(t, <-sent)
+}

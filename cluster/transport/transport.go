@@ -128,6 +128,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 		return err
 	}
 	for {
+		began := time.Now()
 		err := pastStaleConns(sendOrShorten)
 		if last := request.PrevLogEntry + uint64(len(request.Entries)); err == nil && response.Success {
 			// With this copy Raft may find a majority, in which it counts the leader's own.
@@ -137,8 +138,22 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reque
 			t.heard(member.ID(id), request.Term, last)
 			t.accepted(id, to, request)
 		}
+		if err != nil && time.Since(began) >= rpcIdleTimeout {
+			// A follower whose disk hangs would keep every copy that it was sent.
+			t.awaitHeartbeat(id, request.Term)
+		}
 		if err == nil || !t.mayRetry(id, request.Term) {
 			return err
+		}
+	}
+}
+
+// awaitHeartbeat returns once the follower has answered one, or this node no longer leads it.
+func (t *Transport) awaitHeartbeat(id raft.ServerID, term uint64) {
+	since := time.Now()
+	for t.mayRetry(id, term) {
+		if t.Position(member.ID(id), term).HeardAt.After(since) {
+			return
 		}
 	}
 }
@@ -200,8 +215,7 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req
 	if closer, ok := data.(io.Closer); ok {
 		_ = closer.Close()
 	}
-	for failed := time.Now(); t.mayRetry(id, request.Term) && !t.Position(member.ID(id), request.Term).HeardAt.After(failed); {
-	}
+	t.awaitHeartbeat(id, request.Term)
 	return err
 }
 
