@@ -55,6 +55,11 @@ func (n *Node) Service() vitals.Service {
 	}
 	if service.Stopped == "" && !led {
 		service.Stopped = "this node knows no leader"
+		for _, node := range nodes {
+			if node.Vitals.Hung() {
+				service.Stopped += "; on " + node.ID.Name() + ", " + node.Vitals.Problem()
+			}
+		}
 	}
 	return service
 }

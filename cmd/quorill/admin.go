@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,8 @@ func statusCommand() *cobra.Command {
 				err = fmt.Errorf("%s has not joined a cluster yet; its log says why", t.addr)
 			case err == nil && status.Stuck != "":
 				err = errors.New("writes have stopped: " + status.Stuck)
+			case err == nil && !status.Healthy && !slices.ContainsFunc(status.Members, isUnreachable):
+				err = errors.New("no healthy majority, although every node answers: mend what the notes above name, or wait for the election")
 			case err == nil && !status.Healthy:
 				err = errors.New("no healthy majority: start the missing nodes, and keep every data directory. If they are lost for good, see `quorill recover --help`")
 			}
@@ -39,6 +42,8 @@ func statusCommand() *cobra.Command {
 		},
 	})
 }
+
+func isUnreachable(m cluster.MemberStatus) bool { return m.Error != "" }
 
 func statusRows(status cluster.Status) []string {
 	rows := []string{"NODE\tROLE\tCLIENTS\tPEERS\tAPPLIED\tBEHIND\tNOTE"}
