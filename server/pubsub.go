@@ -8,6 +8,7 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/glob"
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 )
 
@@ -18,14 +19,14 @@ type subscription struct {
 }
 
 // publication returns the command that stands for a PUBLISH in the log.
-func (c *conn) publication(args [][]byte) ([][]byte, error) {
+func (c *conn) publication(work *meter.Meter, args [][]byte) ([][]byte, error) {
 	channel := args[1]
 	if isSentinelEvent(channel) {
 		return nil, command.Errorf("ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", channel)
 	} else if err := (pubsub.Topic{Name: string(channel)}).Check(); err != nil {
 		return nil, err
 	}
-	receivers, err := c.census().Receivers(channel)
+	receivers, err := c.census().Receivers(work, channel)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +34,7 @@ func (c *conn) publication(args [][]byte) ([][]byte, error) {
 }
 
 func (c *conn) publish(args [][]byte) error {
-	publication, err := c.publication(args)
+	publication, err := c.publication(meter.NewBudget(), args)
 	if err == nil {
 		err = c.needUpgrade(command.AllQueues)
 	}

@@ -230,13 +230,27 @@ func TestASubscriberThatStallsIsCounted(t *testing.T) {
 	eventually(t, "it is counted", func() bool { return publisher.do("INFO stats").InfoField("pubsub_dropped_clients") == "1" })
 }
 
-func TestAChannelThatIsSlowToMatchIsRefused(t *testing.T) {
+func TestMatchingPatternsIsBounded(t *testing.T) {
 	addr := startOne(t, server.Config{})
 	subscriber, publisher := subscribe(t, addr), connect(t, addr)
-	for i := range 40 {
-		subscriber.do(fmt.Sprintf("PSUBSCRIBE *[%s]%d", strings.Repeat("b", 1000), i))
+	subscribeTo := func(i int) string {
+		return subscriber.do(fmt.Sprintf("PSUBSCRIBE *[%s]%03d", strings.Repeat("b", 1018), i)).String()
 	}
-	publisher.check("PUBLISH "+strings.Repeat("a", 4096)+" x", "(error) ERR matching this channel against the subscribed patterns is more work…")
+	for i := range 240 {
+		subscribeTo(i)
+	}
+	if got := subscribeTo(240); !strings.Contains(got, "limit of 240 KiB") {
+		t.Fatalf("one pattern too many got %.100s", got)
+	}
+	const refusal = "ERR matching against the subscribed patterns is more work…"
+	publisher.check("PUBLISH "+strings.Repeat("a", 4096)+" x", "(error) "+refusal)
+	ordinary := "PUBLISH " + strings.Repeat("a", 100) + " x"
+	publisher.check(ordinary, "0")
+	publisher.check("MULTI", "OK")
+	for range 10 {
+		publisher.check(ordinary, "QUEUED")
+	}
+	publisher.check("EXEC", "(error) EXECABORT Transaction discarded because of: "+refusal)
 	publisher.check("PUBLISH c x", "1")
 	subscriber.expect(message("x"))
 }

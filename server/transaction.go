@@ -6,6 +6,7 @@ import (
 
 	"quorill/fsm"
 	"quorill/fsm/command"
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/wire"
 )
@@ -139,6 +140,7 @@ func isArray(reply *command.Reply) bool {
 // any other effect are NoTransaction.
 func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after session, err error) {
 	before, out, watchlist := c.session, c.out, c.watchlist
+	matching := meter.NewBudget()
 	for r := wire.NewReader(queued.Encoded); r.More() && err == nil; {
 		args := r.List(nil)
 		switch spec, _ := c.server.commands.Resolve(args); {
@@ -146,7 +148,7 @@ func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after 
 			steps.Add(args)
 		case spec.Name == "publish":
 			var publication [][]byte
-			publication, err = c.publication(args)
+			publication, err = c.publication(matching, args)
 			steps.Add(publication)
 		default:
 			c.submit() // it may ask about the earlier writes

@@ -86,12 +86,10 @@ func (c *Census) Await(ctx context.Context) {
 }
 
 // Receivers returns how many subscriptions, on all nodes, a channel's message reaches.
-// It refuses a channel that is too much work to match.
-func (c *Census) Receivers(channel []byte) (int64, error) {
+// It charges the matching to work, and fails if that passes the meter's limit.
+func (c *Census) Receivers(work *meter.Meter, channel []byte) (int64, error) {
 	var patterns []string
-	finished := meter.Within(meter.Budget, func(work *meter.Meter) {
-		patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker())
-	})
+	finished := work.Try(func() { patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker()) })
 	if !finished {
 		return 0, errSlowMatch
 	}

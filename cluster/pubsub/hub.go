@@ -73,6 +73,8 @@ type Hub struct {
 	channels, patterns  map[string]map[*Subscriber]struct{}
 	patternList         patternList
 	heldBytes, topicSum int
+	// searchSum adds up the searchBytes of the different patterns.
+	searchSum int
 }
 
 // NewHub returns a hub that works while Run runs.

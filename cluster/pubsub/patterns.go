@@ -3,6 +3,7 @@ package pubsub
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,8 +17,21 @@ const maxChannelBytes, maxPatternBytes = 4 << 10, 1 << 10
 
 // Each node matches a message against its own patterns before it sends the next, so one
 // that is slow to match would hold up every subscriber.
-const errSlowMatch command.Error = "ERR matching this channel against the subscribed patterns is more work than one command may do; " +
-	"use a shorter channel name, or fewer and simpler patterns"
+const errSlowMatch command.Error = "ERR matching against the subscribed patterns is more work than one command or transaction may do; " +
+	"use shorter channel names, or fewer and simpler patterns"
+
+// maxSearchBytes bounds the sum of searchBytes on a node. The patterns of five nodes then
+// cannot use up the budget of a PUBLISH whose channel has 100 bytes.
+const maxSearchBytes = 240 << 10
+
+// searchBytes is the part of a pattern that may be tried at every position of a channel.
+func (t Topic) searchBytes() int {
+	if !t.Pattern {
+		return 0
+	}
+	_, afterStar, _ := strings.Cut(t.Name, "*")
+	return len(afterStar)
+}
 
 // Check refuses a name that is too long.
 func (t Topic) Check() error {

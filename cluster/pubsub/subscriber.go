@@ -66,7 +66,7 @@ func (t Topic) sizeBytes() int { return topicOverheadBytes + len(t.Name) }
 
 // Subscribe adds all of the topics or none, and returns the count after each.
 func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
-	h, wantedBytes := s.hub, 0
+	h, wantedBytes, searchBytes := s.hub, 0, 0
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, t := range topics {
@@ -74,6 +74,12 @@ func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 			return nil, err
 		}
 		wantedBytes += t.sizeBytes()
+		if h.index(t)[t.Name] == nil {
+			searchBytes += t.searchBytes()
+		}
+	}
+	if h.searchSum+searchBytes > maxSearchBytes {
+		return nil, command.Errorf("ERR this node's patterns would pass the limit of %d KiB after their first *; put the * last", maxSearchBytes>>10)
 	}
 	if h.topicSum+wantedBytes > maxTopicBytes {
 		return nil, command.Errorf("ERR this node's subscriptions would pass the limit of %d MiB, at %d bytes and the name for each; use patterns",
@@ -105,6 +111,7 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 	if subscribed {
 		if index[t.Name] == nil {
 			index[t.Name] = map[*Subscriber]struct{}{}
+			s.hub.searchSum += t.searchBytes()
 		}
 		s.topics[t], index[t.Name][s] = struct{}{}, struct{}{}
 	} else {
@@ -112,6 +119,7 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 		delete(s.topics, t)
 		if delete(index[t.Name], s); len(index[t.Name]) == 0 {
 			delete(index, t.Name)
+			s.hub.searchSum -= t.searchBytes()
 		}
 	}
 	if s.hub.topicSum += change * t.sizeBytes(); t.Pattern {

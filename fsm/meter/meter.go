@@ -49,16 +49,17 @@ type Meter struct {
 // New returns a meter with no limit.
 func New() *Meter { return &Meter{limit: math.MaxInt64} }
 
-// Within runs work that changes nothing on a meter of its own, and reports whether it
-// finished within so many units.
-func Within(units int64, work func(*Meter)) (finished bool) {
-	m := &Meter{limit: units}
+// NewBudget returns a meter that allows one Budget.
+func NewBudget() *Meter { return &Meter{limit: Budget} }
+
+// Try runs work that changes nothing, and reports whether it finished within the limit.
+func (m *Meter) Try(work func()) (finished bool) {
 	defer func() {
 		if m.IsExhausted() {
 			_ = recover() // it is the panic of Charge
 		}
 	}()
-	work(m)
+	work()
 	return true
 }
 
