@@ -47,15 +47,23 @@ linters:
           deny:
             - {pkg: quorill/server, desc: cluster knows nothing of clients}
         product:
-          files: ["!**/jepsen/**", "!$test", "!**/clustertest/**"]
+          files: ["!**/jepsen/**", "!**/internal/**", "!**/cmd/bench/**", "!$test", "!**/clustertest/**"]
           deny:
             - {pkg: quorill/jepsen, desc: test tools stay out of the product}
-        jepsen:
-          files: ["**/jepsen/**"]
+            - {pkg: quorill/cmd/bench, desc: test tools stay out of the product}
+            - {pkg: quorill/internal, desc: test tools stay out of the product}
+          list-mode: lax
+          allow: [quorill/internal/failpoint]
+        tools:
+          files: ["**/jepsen/**", "**/internal/**", "**/cmd/bench/**"]
           deny:
-            - {pkg: quorill/fsm, desc: jepsen knows only the binary and its ports}
-            - {pkg: quorill/cluster, desc: jepsen knows only the binary and its ports}
-            - {pkg: quorill/server, desc: jepsen knows only the binary and its ports}
+            - {pkg: quorill/fsm, desc: "these tools know only the binary, its ports and its failpoints"}
+            - {pkg: quorill/cluster, desc: "these tools know only the binary, its ports and its failpoints"}
+            - {pkg: quorill/server, desc: "these tools know only the binary, its ports and its failpoints"}
+        shared:
+          files: ["**/internal/**", "**/cmd/bench/**"]
+          deny:
+            - {pkg: quorill/jepsen, desc: what the fault suite shares belongs in internal}
   exclusions:
     rules:
       - {path: main\.go$, linters: [forbidigo]}

@@ -60,23 +60,23 @@ jepsen:
 	exec .tools/jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
 		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
 
-# Run these on an otherwise idle machine. `go run ./jepsen/bench --help` has more.
+# Run these on an otherwise idle machine. `go run ./cmd/bench --help` has more.
 NATS = $(CURDIR)/.tools/bin/nats-server
 bench: need-redis
 	test -x '$(NATS)' || GOBIN='$(dir $(NATS))' CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@v2.15.3
-	CGO_ENABLED=0 go run ./jepsen/bench speed --redis '$(REDIS)' --nats '$(NATS)' $(FLAGS)
+	CGO_ENABLED=0 go run ./cmd/bench speed --redis '$(REDIS)' --nats '$(NATS)' $(FLAGS)
 
 bench-size:
-	CGO_ENABLED=0 go run ./jepsen/bench size $(FLAGS)
+	CGO_ENABLED=0 go run ./cmd/bench size $(FLAGS)
 
 bench-endurance:
-	CGO_ENABLED=0 go run ./jepsen/bench endurance $(FLAGS)
+	CGO_ENABLED=0 go run ./cmd/bench endurance $(FLAGS)
 
 bench-queue:
-	CGO_ENABLED=0 go run ./jepsen/bench queue $(FLAGS)
+	CGO_ENABLED=0 go run ./cmd/bench queue $(FLAGS)
 
 bench-limits:
-	CGO_ENABLED=0 go run ./jepsen/bench limits $(FLAGS)
+	CGO_ENABLED=0 go run ./cmd/bench limits $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s

@@ -7,8 +7,8 @@ import (
 
 	"quorill/cluster/clustertest"
 	"quorill/cluster/watch"
-	"quorill/jepsen/ports"
-	"quorill/jepsen/proxy"
+	"quorill/internal/ports"
+	"quorill/internal/proxy"
 )
 
 const earlyElection = "standing for election"

@@ -7,7 +7,7 @@ import (
 
 	"quorill/cluster/clustertest"
 	"quorill/fsm/resp"
-	"quorill/jepsen/proxy"
+	"quorill/internal/proxy"
 )
 
 // Raft's VerifyLeader would count the answers that were held up on their way.

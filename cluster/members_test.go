@@ -11,7 +11,7 @@ import (
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
 	"quorill/cluster/watch"
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 func expectError(t *testing.T, err error, cause string) {

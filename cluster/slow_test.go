@@ -7,7 +7,7 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/proxy"
+	"quorill/internal/proxy"
 )
 
 const slowSync = 150 * time.Millisecond

@@ -12,7 +12,7 @@ import (
 	"quorill/cluster/clustertest"
 	"quorill/cluster/watch"
 	"quorill/fsm/resp"
-	"quorill/jepsen/proxy"
+	"quorill/internal/proxy"
 )
 
 func tryWrite(n *cluster.Node, line string) error {

@@ -18,7 +18,7 @@ import (
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -14,7 +14,7 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/fsmtest"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 // appendMany adds entries with the IDs from+1 to from+n.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"quorill/fsm/fsmtest"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 // entriesOf returns all the entries in the reply to an XREADGROUP.

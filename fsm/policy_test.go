@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 // newQueue has entries 1-0 to n-0 in stream s, and group g with these options.

@@ -10,7 +10,7 @@ import (
 	"quorill/fsm/fsmtest"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/resp"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 var seeds = fsmtest.SeedFlags(3)

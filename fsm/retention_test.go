@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"quorill/fsm/fsmtest"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 func (r *replica) kept() []string { return entryIDs(r.read("XRANGE", "s", "-", "+")) }

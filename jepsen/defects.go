@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/binary"
+	"quorill/internal/binary"
 	"quorill/jepsen/history"
 )
 

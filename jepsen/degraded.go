@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/nemesis"
-	"quorill/jepsen/rig"
 )
 
 const (

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 // recordDowntimes tells the checkers when each node was frozen or dead.

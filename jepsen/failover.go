@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/binary"
+	"quorill/internal/binary"
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
 	"quorill/jepsen/nemesis"
-	"quorill/jepsen/rig"
 )
 
 // A scenario is one kind of failure, and what it may cost the clients of the other nodes.

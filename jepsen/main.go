@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/binary"
-	"quorill/jepsen/rig"
+	"quorill/internal/binary"
+	"quorill/internal/rig"
 )
 
 func main() {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/rig"
+	"quorill/internal/rig"
 )
 
 // An outage takes a node out of service at once, until heal.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/binary"
+	"quorill/internal/binary"
+	"quorill/internal/rig"
 	"quorill/jepsen/nemesis"
-	"quorill/jepsen/rig"
 )
 
 func startupCommand() *cobra.Command {

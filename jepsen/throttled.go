@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
 	"quorill/jepsen/nemesis"
-	"quorill/jepsen/rig"
 )
 
 func throttleFollower(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {

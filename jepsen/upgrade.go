@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/binary"
+	"quorill/internal/binary"
+	"quorill/internal/rig"
 	"quorill/jepsen/check"
 	"quorill/jepsen/history"
 	"quorill/jepsen/nemesis"
 	"quorill/jepsen/report"
-	"quorill/jepsen/rig"
 	"quorill/jepsen/workload"
 )
 

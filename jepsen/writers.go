@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 	"quorill/jepsen/nemesis"
-	"quorill/jepsen/rig"
 )
 
 const writerCount = 8

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/server"
 )
 

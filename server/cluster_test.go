@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/proxy"
+	"quorill/internal/proxy"
 	"quorill/server"
 )
 

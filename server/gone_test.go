@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"quorill/jepsen/proxy"
+	"quorill/internal/proxy"
 )
 
 // The command is still on its way to the log when its client hangs up, or has just got there.

@@ -14,7 +14,7 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/server"
 	"quorill/server/request"
 )

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/server"
 )
 

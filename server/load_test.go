@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"quorill/fsm/command"
-	"quorill/jepsen/client"
-	"quorill/jepsen/proxy"
+	"quorill/internal/client"
+	"quorill/internal/proxy"
 	"quorill/server"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/server"
 )
 

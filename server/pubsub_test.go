@@ -9,8 +9,8 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/client"
-	"quorill/jepsen/proxy"
+	"quorill/internal/client"
+	"quorill/internal/proxy"
 	"quorill/server"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/ports"
+	"quorill/internal/client"
+	"quorill/internal/ports"
 )
 
 var redisServer = flag.String("redis", "", "the path of Redis 8.8's redis-server")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 )
 
 // flat gives a reply as the manual shows it.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"quorill/cluster"
-	"quorill/jepsen/ports"
-	"quorill/jepsen/proxy"
+	"quorill/internal/ports"
+	"quorill/internal/proxy"
 )
 
 // Patience is how long a test waits for what should happen much sooner.

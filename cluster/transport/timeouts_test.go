@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"quorill/jepsen/ports"
-	"quorill/jepsen/proxy"
+	"quorill/internal/ports"
+	"quorill/internal/proxy"
 )
 
 // throttle starts the follower behind a proxy, and returns the address to dial.

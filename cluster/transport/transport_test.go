@@ -13,7 +13,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/raftlog"
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 func must(t *testing.T, err error) {

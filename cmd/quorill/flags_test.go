@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 func TestMistakesAreNamed(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 // A smallDisk is a tmpfs that can really fill up, with one node's directory on it.

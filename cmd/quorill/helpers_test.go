@@ -16,7 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"quorill/cluster/clustertest"
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 var (

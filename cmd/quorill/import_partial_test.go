@@ -15,7 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/tidwall/redcon"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 // documentedUser has the rights that docs/moving.md asks for, and no more.

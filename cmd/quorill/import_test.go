@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 // spyOn passes connections to addr, and calls before with each line that a client sends.

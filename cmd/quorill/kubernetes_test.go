@@ -18,7 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.yaml.in/yaml/v3"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 // An object has the fields of Kubernetes's objects that these tests read.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 var redisServer = flag.String("redis", "", "the path of a redis-server, 6.2 to 8.8")

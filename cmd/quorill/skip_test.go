@@ -13,7 +13,7 @@ import (
 	"quorill/cluster/clustertest"
 	"quorill/fsm"
 	"quorill/fsm/resp"
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 func TestACommandThatCrashesEveryNodeCanBeSkipped(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"quorill/jepsen/ports"
+	"quorill/internal/ports"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of the console")

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 const (

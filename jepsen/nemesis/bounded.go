@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 // takeBounded applies a fault so that the bounds on service can be checked: to a whole

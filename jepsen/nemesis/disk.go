@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 // reserveBytes is the free space below which a node on a rig.Disk calls it nearly full.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/rig"
+	"quorill/internal/rig"
 )
 
 func memberFaults() []Fault {

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 // Patience is how long a cluster gets to do what it should, beside other faults.

@@ -3,8 +3,8 @@ package nemesis
 import (
 	"time"
 
-	"quorill/jepsen/proxy"
-	"quorill/jepsen/rig"
+	"quorill/internal/proxy"
+	"quorill/internal/rig"
 )
 
 func outsideFaults() []Fault {

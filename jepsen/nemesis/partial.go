@@ -3,8 +3,8 @@ package nemesis
 import (
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 // SlowSync is what a slow disk adds to each sync.

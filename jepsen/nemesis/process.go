@@ -4,8 +4,8 @@ import (
 	"syscall"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 func processFaults() []Fault {

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 // Settle does what an operator would until the cluster is whole: it starts dead

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/binary"
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/binary"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 func storageFaults() []Fault {

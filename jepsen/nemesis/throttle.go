@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
+	"quorill/internal/proxy"
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/proxy"
-	"quorill/jepsen/rig"
 )
 
 const (

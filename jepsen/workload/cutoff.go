@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 const (

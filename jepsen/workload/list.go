@@ -3,7 +3,7 @@ package workload
 import (
 	"fmt"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"quorill/internal/rig"
 	"quorill/jepsen/history"
-	"quorill/jepsen/rig"
 )
 
 // A round is a short scene with clients and a key of its own. A lost reply excuses the loss

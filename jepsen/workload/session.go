@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

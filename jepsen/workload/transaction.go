@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

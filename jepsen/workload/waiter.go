@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"quorill/jepsen/client"
+	"quorill/internal/client"
 	"quorill/jepsen/history"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"quorill/cmd/quorill/load"
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 const timerSamples, timerWait = 200, 200 * time.Millisecond

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 // A heavyCommand is one pipeline at or past a limit, after commands that prepare for it.

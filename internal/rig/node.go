@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/proxy"
+	"quorill/internal/client"
+	"quorill/internal/proxy"
 )
 
 // A Node is one member's process. One goroutine starts, stops and signals it; any

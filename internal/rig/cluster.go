@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/ports"
-	"quorill/jepsen/proxy"
+	"quorill/internal/ports"
+	"quorill/internal/proxy"
 )
 
 // Options describes a cluster.

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"quorill/cmd/quorill/load"
-	"quorill/jepsen/ports"
-	"quorill/jepsen/rig"
+	"quorill/internal/ports"
+	"quorill/internal/rig"
 )
 
 const natsConfig = `server_name: n%d

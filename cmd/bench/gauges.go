@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 const megabyte = 1e6

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"quorill/cmd/quorill/load"
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 const pendingEntries, samples = 1_000_000, 300

@@ -3,7 +3,7 @@ package binary_test
 import (
 	"testing"
 
-	"quorill/jepsen/binary"
+	"quorill/internal/binary"
 )
 
 func TestEveryPatchStillFitsTheSource(t *testing.T) {

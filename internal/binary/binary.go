@@ -121,7 +121,7 @@ func (v Variant) Sources(root string) (map[string]string, error) {
 			sources[p.file] = string(text)
 		}
 		if strings.Count(sources[p.file], p.old) != 1 {
-			return nil, fmt.Errorf("%s no longer has exactly one %q: update jepsen/binary", p.file, p.old)
+			return nil, fmt.Errorf("%s no longer has exactly one %q: update internal/binary", p.file, p.old)
 		}
 		sources[p.file] = strings.Replace(sources[p.file], p.old, p.new, 1)
 	}

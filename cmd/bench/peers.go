@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"quorill/cmd/quorill/load"
-	"quorill/jepsen/client"
-	"quorill/jepsen/ports"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/ports"
+	"quorill/internal/rig"
 )
 
 const configFile = "server.conf"

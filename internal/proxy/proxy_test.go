@@ -6,8 +6,8 @@ import (
 	"syscall"
 	"testing"
 
-	"quorill/jepsen/ports"
-	"quorill/jepsen/proxy"
+	"quorill/internal/ports"
+	"quorill/internal/proxy"
 )
 
 func TestADialToADeadNodeIsRefusedUnlessTheLinkIsCut(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"quorill/jepsen/client"
-	"quorill/jepsen/rig"
+	"quorill/internal/client"
+	"quorill/internal/rig"
 )
 
 const pacedWriters, pacedInterval = 5, 10 * time.Millisecond
