@@ -84,6 +84,7 @@ fuzz:
 lint:
 	go vet ./...
 	golangci-lint run ./...
+	golangci-lint run --build-tags failpoints,tinyentries,nextrelease ./internal/failpoint
 	cd $(CLIENTS) && golangci-lint run .
 
 need-redis:

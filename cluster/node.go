@@ -27,6 +27,7 @@ import (
 	"quorill/cluster/watch"
 	"quorill/fsm"
 	"quorill/fsm/keyspace"
+	"quorill/internal/failpoint"
 )
 
 // Config describes a node.
@@ -112,8 +113,11 @@ func Start(config Config) (*Node, error) {
 		return nil, explain(err, config.Dir)
 	}
 	config.SnapshotBytes = cmp.Or(config.SnapshotBytes, defaultSnapshotBytes)
+	if failpoint.On(failpoint.FrequentSnapshots) {
+		config.SnapshotBytes = 1 << 20
+	}
 	if config.Now == nil {
-		config.Now = time.Now
+		config.Now = failpoint.Clock()
 	}
 	if config.Space == nil {
 		config.Space = dir.Space

@@ -14,12 +14,10 @@ import (
 	"quorill/cluster/member"
 	"quorill/cluster/transport"
 	"quorill/cluster/watch"
+	"quorill/internal/failpoint"
 )
 
 const (
-	// leaderTimeout is how long a follower goes without the leader, and a leader
-	// without a majority.
-	leaderTimeout = 500 * time.Millisecond
 	// electionJitter keeps followers that miss the leader from standing together.
 	electionJitter = 50 * time.Millisecond
 
@@ -34,10 +32,18 @@ const (
 	reignRetryPause = 10 * time.Millisecond
 )
 
+// leaderTimeout is how long a follower goes without the leader, and a leader without a majority.
+func leaderTimeout() time.Duration {
+	if failpoint.On(failpoint.LateElection) {
+		return 3300 * time.Millisecond // below the command timeout, so that nobody sees an error
+	}
+	return 500 * time.Millisecond
+}
+
 func (n *Node) raftConfig() *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger = raft.ServerID(n.id), raftLogger(n.config.Log)
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = leaderTimeout, leaderTimeout, leaderTimeout
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = leaderTimeout(), leaderTimeout(), leaderTimeout()
 	c.MaxAppendEntries, c.CommitTimeout = maxEntriesPerAppend, commitTimeout
 	c.NoSnapshotRestoreOnStart, c.ShutdownOnRemove, c.NoLegacyTelemetry = true, false, true
 	// Raft's triggers count entries and ignore followers; see tendStorage.
@@ -130,7 +136,7 @@ func (n *Node) followLeadership(r *raft.Raft) {
 		n.leadership.Set(now)
 		select {
 		case <-events:
-		case <-time.After(leaderTimeout):
+		case <-time.After(leaderTimeout()):
 		case <-n.ctx.Done():
 			return
 		}
@@ -141,13 +147,13 @@ func (n *Node) followLeadership(r *raft.Raft) {
 // By itself it looks only every one to two timeouts, and can take three.
 func (n *Node) hurryElections(r *raft.Raft) {
 	for {
-		wait := leaderTimeout - time.Since(r.LastContact())
+		wait := leaderTimeout() - time.Since(r.LastContact())
 		if wait <= 0 {
-			wait = leaderTimeout
+			wait = leaderTimeout()
 			if r.State() == raft.Follower && !n.draining.Load() {
 				// Lowering the timeout is the only call that makes a follower look now.
 				config := r.ReloadableConfig()
-				for _, timeout := range []time.Duration{leaderTimeout + 1, leaderTimeout} {
+				for _, timeout := range []time.Duration{leaderTimeout() + 1, leaderTimeout()} {
 					config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
 					_ = r.ReloadConfig(config) // both are valid
 				}

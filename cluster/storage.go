@@ -17,6 +17,7 @@ import (
 	"quorill/cluster/watch"
 	"quorill/fsm"
 	"quorill/fsm/store"
+	"quorill/internal/failpoint"
 )
 
 // openStorage builds the working state afresh from the newest snapshot, which
@@ -184,9 +185,11 @@ func (a applier) Restore(io.ReadCloser) error {
 
 func (a applier) restore() error {
 	meta, _ := a.snapshots.Newest()
+	failpoint.Crash(failpoint.BeforeLogIsReset)
 	if err := a.log.Reset(meta.Index); err != nil {
 		return err
 	}
+	failpoint.Crash(failpoint.BeforeStateIsSwitched)
 	work, err := a.copySnapshot()
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
+	"quorill/internal/failpoint"
 )
 
 // Replies hold stored data up to these sizes, and refer to the rest.
@@ -210,7 +211,8 @@ func (a *application) advance(index uint64) {
 }
 
 func (a *application) applyBatch(b Batch, endsEntry bool) {
-	if b.Sequence != lastSequence(a.tx, b.Origin)+1 {
+	next := lastSequence(a.tx, b.Origin) + 1
+	if b.Sequence > next || b.Sequence < next && !failpoint.On(failpoint.Reapply) {
 		return
 	}
 	a.tx.Set(originKey(b.Origin), wire.AppendUint(nil, b.Sequence))
@@ -306,6 +308,10 @@ func (a *application) workRoom(insist bool) int64 {
 		return command.WorkBudget
 	case a.meter == nil:
 		return a.estimatedRoom()
+	case failpoint.EntryDivisor > 1 && a.next.Index%16 == 0 && a.meter.Spent() > 1000:
+		// Only some entries are so small. Commands that yield go one at a time, so if all
+		// were, the fault suite's load could not be served.
+		return command.SmallWork * min(1, 2000/a.meter.Spent())
 	default:
 		return a.room()
 	}

@@ -7,6 +7,7 @@ import (
 	"quorill/fsm/command"
 	"quorill/fsm/resp"
 	"quorill/fsm/wire"
+	"quorill/internal/failpoint"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 
 	// BehaviourVersion is the newest set of rules that this build can apply. Any
 	// change to a write's reply or to what it stores needs a new one.
-	BehaviourVersion = command.SafeDelivery
+	BehaviourVersion = command.SafeDelivery + failpoint.ExtraVersion
 )
 
 // An Origin is one run of a node's process, as a source of requests.

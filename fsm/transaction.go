@@ -11,6 +11,7 @@ import (
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
+	"quorill/internal/failpoint"
 )
 
 // Aborted returns the reply to an EXEC that changed nothing because of cause.
@@ -65,7 +66,7 @@ func (a *application) transact(c *command.Call) error {
 	switch {
 	case a.entry.DiskShort && a.grows(e.steps):
 		return Aborted(errDiskShort)
-	case !unbroken:
+	case !unbroken && !failpoint.On(failpoint.BlindWatch):
 		c.Out.NullArray()
 		return nil
 	}

@@ -10,12 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"quorill/internal/binary"
+	"quorill/internal/failpoint"
 	"quorill/jepsen/history"
 )
 
 // A trial is a defect, faults that bring it out, and the anomaly that it must cause.
 type trial struct {
-	defect, anomaly   string
+	defect            failpoint.Switch
+	anomaly           string
 	workloads, faults []string
 	duration          time.Duration
 }
@@ -23,12 +25,12 @@ type trial struct {
 var streams = []string{"append", "group", "trim"}
 
 var trials = []trial{
-	{binary.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
-	{binary.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"}, 15 * time.Second},
-	{binary.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
-	{binary.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
-	{binary.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
-	{binary.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
+	{failpoint.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
+	{failpoint.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"}, 15 * time.Second},
+	{failpoint.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
+	{failpoint.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
+	{failpoint.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
+	{failpoint.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
 }
 
 func defectsCommand() *cobra.Command {
@@ -40,17 +42,17 @@ func defectsCommand() *cobra.Command {
 			var verdicts []string
 			var errs []error
 			for _, t := range trials {
-				if len(chosen) > 0 && !slices.Contains(chosen, t.defect) {
+				if len(chosen) > 0 && !slices.Contains(chosen, string(t.defect)) {
 					continue
 				}
 				switch caught, err := t.run(cmd.Context(), runs); {
 				case errors.Is(err, errNothingToApply):
-					verdicts = append(verdicts, t.defect+": skipped")
+					verdicts = append(verdicts, string(t.defect)+": skipped")
 				case err != nil:
 					return err
 				default:
 					if verdicts = append(verdicts, fmt.Sprintf("%s: caught in %d of %d runs", t.defect, caught, runs)); caught < max(1, runs) {
-						errs = append(errs, errors.New(t.defect+" went unnoticed"))
+						errs = append(errs, errors.New(string(t.defect)+" went unnoticed"))
 					}
 				}
 			}
@@ -65,7 +67,7 @@ func defectsCommand() *cobra.Command {
 }
 
 func (t trial) run(ctx context.Context, runs int) (caught int, err error) {
-	p := plan{nodes: 3, duration: t.duration, workloads: t.workloads, faults: t.faults, alone: true, variant: binary.Variant{Defect: t.defect}}
+	p := plan{nodes: 3, duration: t.duration, workloads: t.workloads, faults: t.faults, alone: true, variant: binary.Variant{Defect: string(t.defect)}}
 	say("\nThese runs have the defect %s, and should fail.", t.defect)
 	c, err := p.cast()
 	if err != nil {

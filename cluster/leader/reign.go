@@ -18,6 +18,7 @@ import (
 	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 	"quorill/fsm"
+	"quorill/internal/failpoint"
 )
 
 // ErrDeposed means that the reign is over, and its successor must be asked.
@@ -102,8 +103,10 @@ func (r *Reign) Confirm(ctx context.Context) (index uint64, nowMicros int64, err
 	defer cancel()
 	// From this reign's first entry on, every entry reaches the state machine.
 	index = r.Raft.CommitIndex()
-	if err := r.confirmTerm(ctx); err != nil {
-		return 0, 0, err
+	if !failpoint.On(failpoint.UncheckedReads) {
+		if err := r.confirmTerm(ctx); err != nil {
+			return 0, 0, err
+		}
 	}
 	_, err = r.Applied.Await(ctx, func(applied uint64) bool { return applied >= index })
 	return index, r.NowMicros(), err

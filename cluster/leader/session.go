@@ -11,6 +11,7 @@ import (
 	"quorill/cluster/member"
 	"quorill/fsm"
 	"quorill/fsm/command"
+	"quorill/internal/failpoint"
 )
 
 // attachTime lets a node that has just been removed find a new leader, and finish its
@@ -92,6 +93,9 @@ func (s *Session) FollowReceipts(afterIndex uint64, encode func(*fsm.Receipt) En
 // LastProposed returns the number of the last batch that the origin need not send again in
 // this reign. A second copy would not be applied, but would have to be replicated.
 func (s *Session) LastProposed() uint64 {
+	if failpoint.On(failpoint.Reapply) {
+		return 0 // so that batches are sent again after a reset
+	}
 	s.sessions.mu.Lock()
 	defer s.sessions.mu.Unlock()
 	return s.history.lastProposed

@@ -21,6 +21,7 @@ import (
 
 	"quorill/cluster/datadir"
 	"quorill/fsm/wire"
+	"quorill/internal/failpoint"
 )
 
 const (
@@ -80,7 +81,7 @@ type Log struct {
 }
 
 func openBolt(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
-	return raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{
+	return raftboltdb.New(raftboltdb.Options{Path: path, NoSync: failpoint.On(failpoint.NoFsync), BoltOptions: &bbolt.Options{
 		ReadOnly: readOnly, Timeout: time.Second, InitialMmapSize: mapBytes,
 		NoFreelistSync: true, FreelistType: bbolt.FreelistMapType,
 	}})

@@ -7,6 +7,7 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"quorill/cluster/datadir"
+	"quorill/internal/failpoint"
 )
 
 // The term and the vote share one checksummed record that always exists, so a
@@ -48,6 +49,10 @@ func (l *Log) writeStable() error {
 	}
 	began := l.beginSync()
 	defer l.syncs.end(began)
+	if failpoint.On(failpoint.NoFsync) {
+		// The defect is to lose entries. Without this a cluster would lose its membership too.
+		defer func() { _ = l.bolt.Sync() }()
+	}
 	return l.wrote(l.bolt.Set([]byte(stableKey), record))
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"quorill/cluster/datadir"
 	"quorill/cluster/watch"
+	"quorill/internal/failpoint"
 )
 
 // A fileReader reads one of a snapshot's files. If the file is not as the
@@ -122,6 +123,7 @@ func (s *stream) Read(b []byte) (int, error) {
 			return n, err
 		}
 		_ = s.current.close()
+		failpoint.Crash(failpoint.WhileSendingSnapshot)
 		s.current, s.rest = nil, s.rest[1:]
 	}
 	return 0, io.EOF

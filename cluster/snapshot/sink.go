@@ -13,6 +13,7 @@ import (
 
 	"quorill/cluster/datadir"
 	"quorill/fsm/store"
+	"quorill/internal/failpoint"
 )
 
 // maxListBytes is room for half a million files.
@@ -52,6 +53,7 @@ func (k *Sink) Capture(checkpoint func(dir string) error) error {
 	if err != nil {
 		return err
 	}
+	failpoint.Crash(failpoint.BeforeSnapshotIsPublished)
 	known := map[string]file{}
 	previous := k.store.hold()
 	defer k.store.release(previous)
@@ -129,6 +131,7 @@ func (k *Sink) ReadFrom(r io.Reader) (n int64, err error) {
 		if err := k.receive(f, r); err != nil {
 			return n, fmt.Errorf("receiving %q: %w", f.Name, err)
 		}
+		failpoint.Crash(failpoint.WhileReceivingSnapshot)
 		n += f.Bytes
 	}
 	k.Received, k.whole = true, true
@@ -181,6 +184,7 @@ func (s *Store) publish(k *Sink) error {
 	if err := datadir.Publish(k.dir, h.dir); err != nil {
 		return err
 	}
+	failpoint.Crash(failpoint.BeforeLogIsCompacted)
 	s.mu.Lock()
 	h, s.newest = s.newest, h
 	s.mu.Unlock()

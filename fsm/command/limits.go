@@ -1,5 +1,7 @@
 package command
 
+import "quorill/internal/failpoint"
+
 // AllQueues is the behaviour version that has lists, strings, expiry, pub/sub,
 // transactions and Redis 8's stream options. Version 1 has only plain streams.
 const AllQueues = 2
@@ -33,9 +35,9 @@ const (
 
 	// LogEntryWork is the work after which a log entry makes large commands yield.
 	// Their origins send them again, so that other writes get in between.
-	LogEntryWork = 32 << 10
+	LogEntryWork = 32 << 10 / failpoint.EntryDivisor
 	// SmallWork is the most that a command may need and not be large.
-	SmallWork = LogEntryWork / 32
+	SmallWork = max(LogEntryWork/32, 2)
 	// MaxLogEntryWork makes small commands yield too.
 	MaxLogEntryWork = 8 * LogEntryWork
 	// RangeDeleteWork is what a range delete counts for.

@@ -7,6 +7,7 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/wire"
+	"quorill/internal/failpoint"
 )
 
 // burialRetryMillis is how often a dead letter that cannot be copied is tried again.
@@ -94,7 +95,10 @@ func (g *group) bury(room int64) (work int64) {
 		d, _ := g.delivery(p.doomed.lowest)
 		fields := g.letterFor(d).encode()
 		work += moveWork + command.WorkOfBytes(wire.ListBytes(fields))
-		if err = to.push(fields); err == nil {
+		if !failpoint.On(failpoint.NoDeadLetter) || p.deadLetters%7 != 0 {
+			err = to.push(fields)
+		}
+		if err == nil {
 			g.release(d)
 			p.deadLetters++
 		}

@@ -1,18 +1,28 @@
 package binary_test
 
 import (
+	"bytes"
+	"os"
 	"testing"
 
 	"quorill/internal/binary"
+	"quorill/internal/failpoint"
 )
 
-func TestEveryPatchStillFitsTheSource(t *testing.T) {
-	for _, defect := range binary.Defects() {
-		if _, err := (binary.Variant{Hooks: true, Defect: defect}).Sources("../.."); err != nil {
-			t.Error(err)
+func TestOnlyATestBuildHasFailpoints(t *testing.T) {
+	for _, variant := range []binary.Variant{{}, {Hooks: true}} {
+		path, err := variant.Build(t.Context(), t.TempDir())
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-	if sources, err := (binary.Variant{}).Sources("../.."); len(sources) > 0 || err != nil {
-		t.Errorf("a release has %d patched files (%v)", len(sources), err)
+		program, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, trace := range []string{failpoint.ControlVariable, string(failpoint.WhileSendingSnapshot), string(failpoint.NoFsync)} {
+			if found := bytes.Contains(program, []byte(trace)); found != variant.Hooks {
+				t.Errorf("%+v: %q is in the program: %v", variant, trace, found)
+			}
+		}
 	}
 }

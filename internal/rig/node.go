@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"quorill/internal/client"
+	"quorill/internal/failpoint"
 	"quorill/internal/proxy"
 )
 
@@ -61,7 +62,7 @@ func (n *Node) Start() error {
 	}
 	defer func() { _ = log.Close() }()
 	p := &process{Cmd: n.command(), done: make(chan struct{})}
-	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{"JEPSEN_CONTROL=" + n.control}
+	p.Stderr, p.SysProcAttr, p.Env = log, childAttributes(), []string{failpoint.ControlVariable + "=" + n.control}
 	p.logFrom, err = log.Seek(0, io.SeekEnd)
 	if err != nil {
 		return err
@@ -199,13 +200,13 @@ func CutPower(nodes ...*Node) (err error) {
 
 // SkewClock sets how far a hooked node's clock is off.
 func (n *Node) SkewClock(d time.Duration) error {
-	path := filepath.Join(n.control, "clock")
+	path := filepath.Join(n.control, failpoint.ClockFile)
 	return errors.Join(os.WriteFile(path+".new", []byte(d.String()), 0o600), os.Rename(path+".new", path))
 }
 
 // Arm has a hooked node die when it next passes a crash point. disarm reports whether it did.
-func (n *Node) Arm(point string) (disarm func() (fired bool), err error) {
-	path := filepath.Join(n.control, "crash-"+point)
+func (n *Node) Arm(point failpoint.CrashPoint) (disarm func() (fired bool), err error) {
+	path := filepath.Join(n.control, point.File())
 	return func() bool { return os.Remove(path) != nil }, os.WriteFile(path, nil, 0o600)
 }
 

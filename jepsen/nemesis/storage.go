@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/internal/binary"
 	"quorill/internal/client"
+	"quorill/internal/failpoint"
 	"quorill/internal/rig"
 )
 
@@ -20,9 +20,9 @@ func storageFaults() []Fault {
 		{Name: "far-behind", Summary: "a follower is away until it needs a snapshot", apply: farBehind},
 		{Name: "crash-snapshot", Summary: "a node dies while it takes a snapshot", NeedsHooks: true, apply: crashInSnapshot},
 		{Name: "crash-transfer", Summary: "either end dies in the middle of a snapshot's transfer", NeedsHooks: true,
-			apply: crashInCatchUp(binary.WhileSendingSnapshot, binary.WhileReceivingSnapshot)},
+			apply: crashInCatchUp(failpoint.WhileSendingSnapshot, failpoint.WhileReceivingSnapshot)},
 		{Name: "crash-install", Summary: "a follower dies while it installs a snapshot", NeedsHooks: true,
-			apply: crashInCatchUp(binary.BeforeLogIsCompacted, binary.BeforeLogIsReset, binary.BeforeStateIsSwitched)},
+			apply: crashInCatchUp(failpoint.BeforeLogIsCompacted, failpoint.BeforeLogIsReset, failpoint.BeforeStateIsSwitched)},
 		{Name: "wipe", Summary: "a minority lose their directories", apply: wipeNodes},
 		{Name: "damage-log", Summary: "flipped bits or truncation in a stopped node's log", apply: damage("raft.db", false)},
 		{Name: "damage-snapshot", Summary: "the same in a file of its snapshot", apply: damage("snapshots/0*/*", false)},
@@ -72,7 +72,7 @@ func farBehind(t *turn) error { return t.leaveBehind().Start() }
 
 // crashAt arms the nodes, and pushes the log until one of them dies. With disks, it
 // then also loses what it had not synced.
-func (t *turn) crashAt(point string, nodes []*rig.Node, prepare func() error) error {
+func (t *turn) crashAt(point failpoint.CrashPoint, nodes []*rig.Node, prepare func() error) error {
 	var disarm []func() bool
 	for _, n := range nodes {
 		undo, err := n.Arm(point)
@@ -95,20 +95,20 @@ func (t *turn) crashAt(point string, nodes []*rig.Node, prepare func() error) er
 		}
 	}
 	if missed {
-		t.miss("nobody reached " + point)
+		t.miss("nobody reached " + string(point))
 	}
 	return err
 }
 
 func crashInSnapshot(t *turn) error {
-	point := []string{binary.BeforeSnapshotIsPublished, binary.BeforeLogIsCompacted}[t.IntN(2)]
+	point := []failpoint.CrashPoint{failpoint.BeforeSnapshotIsPublished, failpoint.BeforeLogIsCompacted}[t.IntN(2)]
 	return t.crashAt(point, []*rig.Node{t.target()}, func() error { return nil })
 }
 
-func crashInCatchUp(points ...string) func(*turn) error {
+func crashInCatchUp(points ...failpoint.CrashPoint) func(*turn) error {
 	return func(t *turn) error {
 		point, away := points[t.IntN(len(points))], t.leaveBehind()
-		if point == binary.WhileSendingSnapshot {
+		if point == failpoint.WhileSendingSnapshot {
 			return t.crashAt(point, t.Others(away), away.Start)
 		}
 		return t.crashAt(point, []*rig.Node{away}, away.Start)

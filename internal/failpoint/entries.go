@@ -1,0 +1,6 @@
+//go:build !tinyentries
+
+package failpoint
+
+// EntryDivisor divides the work that a log entry has room for.
+const EntryDivisor = 1
