@@ -48,7 +48,7 @@ func (n *Node) Report() member.Report {
 	report := member.Report{
 		ID: n.id, Cluster: n.network.Cluster(), Role: "follower", AppliedIndex: n.applied.Get(), SnapshotIndex: snapshot.Index,
 		ClockMicros: n.config.Now().UnixMicro(), DiskShort: n.diskShort.Load(), Behaviour: fsm.BehaviourVersion,
-		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr, Entrance: roster.Entrance,
+		Draining: n.draining.Load(), ClientAddr: n.config.ClientAddr, AdvertisedMaster: roster.AdvertisedMaster,
 	}
 	report.FirstIndex, _ = n.log.Bounds()
 	if r := n.raft.Get(); r != nil {

@@ -34,7 +34,7 @@ func (n *Node) Inspect(look func(fsm.View) error) (err error) {
 
 // Backup writes the state as of one log entry, with every write acknowledged before the call.
 func (n *Node) Backup(to io.Writer) error {
-	ctx, cancel := n.WithPatience(n.ctx)
+	ctx, cancel := n.WithCommandTimeout(n.ctx)
 	defer cancel()
 	if err := n.Sync(ctx); err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 	dismissRPC peer.RPC[struct{}, struct{}]      = "dismiss"
 
 	// changeTimeout allows for a transfer of the leadership, and then the change.
-	changeTimeout = 2 * forward.Patience
+	changeTimeout = 2 * forward.CommandTimeout
 )
 
 // NotAnswering starts the error of AddMember for a node that may yet start.

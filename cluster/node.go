@@ -66,9 +66,9 @@ type Config struct {
 type Node struct {
 	// Origin takes the commands of this node's clients.
 	*forward.Origin
-	// Hub has this node's subscribers, and Census the counts of all nodes'.
-	Hub    *pubsub.Hub
-	Census *pubsub.Census
+	// Hub has this node's subscribers, and Subscriptions the counts of all nodes'.
+	Hub           *pubsub.Hub
+	Subscriptions *pubsub.Counts
 
 	config    Config
 	id        member.ID
@@ -152,8 +152,8 @@ func (n *Node) start() (err error) {
 	n.monitor = n.newMonitor()
 	n.openBook()
 	n.checkDisk()
-	n.Census = pubsub.NewCensus(n.id, n.network, n.members)
-	n.Hub = pubsub.NewHub(n.Census)
+	n.Subscriptions = pubsub.NewCounts(n.id, n.network, n.members)
+	n.Hub = pubsub.NewHub(n.Subscriptions)
 	forwarding := forward.Config{
 		Self: n.id, Network: n.network, Machine: n.machine,
 		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Replication: new(peer.Progress), Fatal: n.Fail,
@@ -221,7 +221,7 @@ func (n *Node) KeyCounts(ctx context.Context) []keyspace.Counts {
 // SettleMessages returns once every message that was acknowledged before the call has
 // been handed to this node's subscribers. An error is forward.ErrClusterDown.
 func (n *Node) SettleMessages() error {
-	ctx, cancel := n.WithPatience(n.ctx)
+	ctx, cancel := n.WithCommandTimeout(n.ctx)
 	defer cancel()
 	if n.Sync(ctx) != nil || n.Hub.Settle(ctx) != nil {
 		return forward.ErrClusterDown

@@ -84,7 +84,7 @@ func (n *Node) startRaft(cluster string) error {
 	n.running.Go(n.watchForRivals)
 	n.running.Go(n.keepTime)
 	n.running.Go(n.followRoster)
-	n.running.Go(func() { n.Census.Run(n.ctx) })
+	n.running.Go(func() { n.Subscriptions.Run(n.ctx) })
 	return nil
 }
 

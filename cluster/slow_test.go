@@ -64,7 +64,7 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	}
 	eventually(t, "the hung node sends Sentinel clients elsewhere", func() bool {
 		roster, err := hung.Roster(t.Context())
-		return err == nil && roster.Entrance.Name() != hung.Name()
+		return err == nil && roster.AdvertisedMaster.Name() != hung.Name()
 	})
 	write(t, hung, "XADD s * f v")
 	written++
@@ -102,7 +102,7 @@ func TestALeaderWithASlowDiskGivesWayUntilItRecovers(t *testing.T) {
 
 	eventually(t, "Sentinel clients are sent elsewhere", func() bool {
 		roster, err := client.Roster(t.Context())
-		return err == nil && roster.Entrance.Name() != slow.Name()
+		return err == nil && roster.AdvertisedMaster.Name() != slow.Name()
 	})
 	successor := c.Nodes[c.Leader()]
 	eventually(t, "the leader knows that it is slow", func() bool { return problemOf(successor, slow.Name()) != "" })

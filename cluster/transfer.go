@@ -31,7 +31,7 @@ const (
 func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
 	asking, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
-	waiting, cancel := context.WithTimeout(asking, forward.Patience)
+	waiting, cancel := context.WithTimeout(asking, forward.CommandTimeout)
 	defer cancel()
 	if _, err := n.awaitLeader(waiting); err != nil {
 		return "", err

@@ -15,7 +15,7 @@ func (n *Node) Upgraded(to uint64) bool { return n.machine.Progress().Behaviour 
 // CheckUpgrade gives the leader a write at which to raise the behaviour version. An
 // error is command.ErrNotUpgraded or forward.ErrClusterDown.
 func (n *Node) CheckUpgrade(to uint64) error {
-	ctx, cancel := context.WithTimeout(n.ctx, forward.Patience)
+	ctx, cancel := context.WithTimeout(n.ctx, forward.CommandTimeout)
 	defer cancel()
 	harmless := fsm.Commands{Protocol: resp.RESP2}
 	harmless.Add([][]byte{[]byte("time")})

@@ -24,7 +24,7 @@ const errDiskShort command.Error = "OOM command not allowed while a node's disk 
 // OutcomeKind says what became of a request.
 type OutcomeKind uint8
 
-// A request is Done, Crowded or Held. Or it is Parked, perhaps Offered something, and at
+// A request is Done, EntryFull or Held. Or it is Parked, perhaps Offered something, and at
 // last Served, TimedOut or Released.
 const (
 	// Done means that Ran commands ran. Any others found the log entry's work spent,
@@ -36,8 +36,8 @@ const (
 	Served
 	// Released means that the command stopped waiting, and took nothing.
 	Released
-	// Crowded means that nothing ran, as the log entry had no room even for small commands.
-	Crowded
+	// EntryFull means that nothing ran, as the log entry had no room even for small commands.
+	EntryFull
 	// Offered means that the command that waits can take something, if its client is still
 	// there. The origin answers with Accept or Release.
 	Offered
@@ -221,7 +221,7 @@ func (a *application) applyBatch(b Batch, endsEntry bool) {
 	}
 	for i, r := range b.Requests {
 		switch r.Kind {
-		case Run, Insist:
+		case Run, PriorityRetry:
 			a.run(b.Origin, r, endsEntry && i == len(b.Requests)-1)
 		case Release, TimeOut, Accept:
 			if w := a.waiters.byID[waiterID{b.Origin, r.ID}]; w != nil {
@@ -255,7 +255,7 @@ func (a *application) run(origin Origin, r Request, endsEntry bool) {
 
 // runCommand runs a.args. Unless the command has finished, it says why in the outcome.
 func (a *application) runCommand(origin Origin, r Request, endsEntry bool, outcome *Outcome) (finished bool, parked *waiter) {
-	c, insists := &a.current, r.Kind == Insist && outcome.Ran == 0
+	c, insists := &a.current, r.Kind == PriorityRetry && outcome.Ran == 0
 	*c = a.newCall(r.DB, a.args, outcome.Reply, insists)
 	if a.ranLong && !insists {
 		c.WorkRoom = 0
@@ -281,7 +281,7 @@ func (a *application) runCommand(origin Origin, r Request, endsEntry bool, outco
 	// Even a command that did nothing may have met expired keys.
 	a.serveWaiters(c.Effects)
 	if c.Yielded && outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
-		outcome.Kind = Crowded
+		outcome.Kind = EntryFull
 	}
 	if c.Wait != nil {
 		parked = a.park(origin, r, c.Wait)
@@ -318,7 +318,7 @@ func (a *application) workRoom(insist bool) int64 {
 }
 
 func (a *application) newCall(db int, args [][]byte, reply *command.Reply, insist bool) command.Call {
-	if reply.Unheard {
+	if reply.Discard {
 		reply.Out().Reset()
 	}
 	return command.Call{
@@ -463,7 +463,7 @@ func (a *application) newReply(origin Origin, protocol resp.Protocol) *command.R
 	// It has the protocol too, since a transaction's reads are measured in it.
 	if a.unheard[protocol] == nil {
 		a.unheard[protocol] = command.NewReply(protocol)
-		a.unheard[protocol].Unheard = true
+		a.unheard[protocol].Discard = true
 		a.unheard[protocol].Out().Meter = a.meter
 	}
 	return a.unheard[protocol]

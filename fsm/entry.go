@@ -61,9 +61,9 @@ const (
 	Release
 	// Mark changes nothing. It names a place in the log, by its ID.
 	Mark
-	// Insist is Run for a request that has yielded. Its first command does not yield
+	// PriorityRetry is Run for a request that has yielded. Its first command does not yield
 	// again, so an origin may have only one in flight.
-	Insist
+	PriorityRetry
 	// Accept says that the client of the request with the same ID was still there after Offer.
 	Accept
 	// TimeOut is Release, unless there may be something to take.
@@ -181,7 +181,7 @@ func decodeBatch(data []byte) (Batch, error) {
 // CountRequests returns the number of requests in an encoded Batch, and whether one insists.
 func CountRequests(batch []byte) (count int, insists bool) {
 	b, _ := decodeBatch(batch) // Apply reports a bad one
-	return len(b.Requests), slices.ContainsFunc(b.Requests, func(r Request) bool { return r.Kind == Insist })
+	return len(b.Requests), slices.ContainsFunc(b.Requests, func(r Request) bool { return r.Kind == PriorityRetry })
 }
 
 // IsFirstBatch reports whether an encoded Batch is its origin's first.

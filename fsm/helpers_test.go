@@ -158,7 +158,7 @@ func replies(t testing.TB, reply *command.Reply) []client.Value {
 
 func describe(t testing.TB, outcomes []fsm.Outcome) (lines []string) {
 	for _, o := range outcomes {
-		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.Crowded: "crowded", fsm.Offered: "offered", fsm.Held: "held",
+		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.EntryFull: "crowded", fsm.Offered: "offered", fsm.Held: "held",
 			fsm.TimedOut: "timed out", fsm.Contested: "contested"}[o.Kind]
 		lines = append(lines, fmt.Sprint(o.Request, " ", kind, " ", replies(t, o.Reply)))
 	}

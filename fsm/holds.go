@@ -25,7 +25,7 @@ func (a *application) holdLimitOf(r Request, isFirst bool) holdLimit {
 	limit := holdLimit{shown: a.next.Waits, removed: math.MaxUint64}
 	if isFirst && r.Offer != 0 {
 		limit.shown = r.Offer
-		if r.Kind == Insist {
+		if r.Kind == PriorityRetry {
 			limit.removed = r.Offer
 		}
 	}

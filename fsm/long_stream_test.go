@@ -183,7 +183,7 @@ func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >")
 	const history, small = "XREADGROUP GROUP g w STREAMS s 0", "XREADGROUP GROUP g w COUNT 1 STREAMS s 0"
 	insisting := request(4, history, history)
-	insisting.Kind = fsm.Insist
+	insisting.Kind = fsm.PriorityRetry
 	ran := func(requests ...fsm.Request) (counts []int) {
 		for _, outcome := range r.apply(r.batch(requests...)) {
 			outcome.Reply.Close()

@@ -75,7 +75,7 @@ func TestACommandPastTheBudgetChangesNothingAndSparesItsNeighbours(t *testing.T)
 		exec(2, nil, "DEL l", "SCAN 0 MATCH *["+strings.Repeat("b", 16<<10)+"]"),
 		exec(2, nil, slices.Repeat([]string{"LMOVE l l LEFT RIGHT"}, 100)...),
 	} {
-		heavy.Kind = fsm.Insist // or it would first be handed back
+		heavy.Kind = fsm.PriorityRetry // or it would first be handed back
 		got := describe(t, r.apply(r.batch(request(1, "SET k v"), heavy, request(3, "GETDEL k"))))
 		expect(t, fmt.Sprint(got[0], got[2], strings.Contains(got[1], "limit of work")), `1 done [OK]3 done ["v"]true`)
 		expect(t, r.read("LLEN", "l"), "1")
@@ -88,11 +88,11 @@ func TestAFullLogEntryHandsCommandsBack(t *testing.T) {
 	r.write("RPUSH l " + strings.Repeat("v", 15<<20))
 	const move = "LMOVE l l LEFT RIGHT"
 	many, insisting := request(3, "DEL"+strings.Repeat(" k", 2000)), request(6, move, "DBSIZE")
-	insisting.Kind = fsm.Insist
+	insisting.Kind = fsm.PriorityRetry
 	var got []string
 	for _, outcome := range r.apply(r.batch(request(1, move), request(2, "DBSIZE"), many, insisting, insisting, request(7, "DBSIZE"))) {
 		outcome.Reply.Close()
-		got = append(got, fmt.Sprint(outcome.Ran, outcome.Kind == fsm.Crowded))
+		got = append(got, fmt.Sprint(outcome.Ran, outcome.Kind == fsm.EntryFull))
 	}
 	expect(t, got, "[0 false 1 false 0 false 1 false 1 false 0 true]")
 }

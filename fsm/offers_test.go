@@ -133,7 +133,7 @@ func TestAnOfferCoversNothingThatCameLater(t *testing.T) {
 	n.expect("2 parked; 2 offered", request(2, "BLPOP l 0"))
 	for _, steps := range [][]string{{"RPUSH l c", "LPOP l"}, {"DEL l", "RPUSH l d"}} {
 		thief := exec(9, nil, steps...)
-		thief.Kind, thief.Offer = fsm.Insist, 1 // it was held before the offer was made
+		thief.Kind, thief.Offer = fsm.PriorityRetry, 1 // it was held before the offer was made
 		describe(t, n.applyOnly(n.batch(thief)))
 		n.expect("2 offered", n.accept(2))
 	}
@@ -198,7 +198,7 @@ func TestAReaderOfABusyCappedStreamGetsSomething(t *testing.T) {
 	n.expect(`1 parked; 1 offered; 9 done ["1-0"]`, request(1, "XREADGROUP GROUP g w BLOCK 0 STREAMS s >"), request(9, "XADD s MAXLEN 1 1 f v"))
 	insisting := request(9, "XADD s MAXLEN 1 2 f v")
 	n.expect("9 held", insisting)
-	insisting.Kind, insisting.Offer = fsm.Insist, 1 // as if it had been held before the offer was made
+	insisting.Kind, insisting.Offer = fsm.PriorityRetry, 1 // as if it had been held before the offer was made
 	n.expect(`9 done ["2-0"]; 1 served [[["s", [["2-0", ["f", "v"]]]]]]`, insisting, n.accept(1))
 }
 
@@ -230,7 +230,7 @@ func TestAnOfferDoesNotFollowItsListToAnotherName(t *testing.T) {
 	n := newNode(t)
 	n.expect("1 parked; 2 parked; 1 offered; 9 done [1]", request(1, "BLPOP a 0"), request(2, "BLPOP b 0"), request(9, "RPUSH a x"))
 	rename := request(9, "RENAME a b")
-	rename.Kind, rename.Offer = fsm.Insist, 1
+	rename.Kind, rename.Offer = fsm.PriorityRetry, 1
 	n.expect("2 offered; 9 done [OK]", rename)
 	n.expect(`2 served [["b", "x"]]`, n.accept(1), n.accept(2))
 }

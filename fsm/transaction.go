@@ -201,7 +201,7 @@ type measured struct {
 func (m measured) Write(b []byte) (int, error) {
 	if *m.roomBytes -= len(b); *m.roomBytes < 0 {
 		return 0, io.ErrShortBuffer
-	} else if !m.reply.Unheard {
+	} else if !m.reply.Discard {
 		out := m.reply.Out()
 		out.Meter.Without(func() { out.Raw(b) })
 	}

@@ -51,7 +51,7 @@ func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 		both(request(1, "BLPOP before 0"))
 		steps = append(append([]string{"RPUSH during x"}, steps...), "DEL long wide")
 		refused := exec(3, nil, steps...)
-		refused.Kind = fsm.Insist // or a long one would first be handed back
+		refused.Kind = fsm.PriorityRetry // or a long one would first be handed back
 		got := both(request(2, "RPUSH before x", "INCR n"), refused, request(4, "EXISTS long wide during"))
 		expect(t, got[0], fmt.Sprint(`2 done [1 `, i+1, `]`))
 		expect(t, got[2:], `[4 done [2] 1 served [["before", "x"]]]`)

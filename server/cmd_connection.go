@@ -42,7 +42,7 @@ func (c *conn) reset([][]byte) error {
 	c.discardAll()
 	c.sendLastMessages()
 	if c.endSubscription() {
-		c.server.node.Census.Share(c.ctx)
+		c.server.node.Subscriptions.Share(c.ctx)
 	}
 	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })
 	c.become(c.server.users().Anonymous())

@@ -103,7 +103,7 @@ func (s *Server) memoryInfo() []field {
 }
 
 func (s *Server) statsInfo() []field {
-	channels, patterns := s.node.Census.Topics()
+	channels, patterns := s.node.Subscriptions.Topics()
 	return []field{
 		number("total_connections_received", s.accepted.Load()), number("total_commands_processed", s.commandsRun.Load()),
 		number("rejected_connections", s.rejected.Load()), number("evicted_keys", 0),

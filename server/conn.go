@@ -222,7 +222,7 @@ func (c *conn) admit(args [][]byte) (*command.Spec, error) {
 
 func (c *conn) dispatch(args [][]byte) {
 	c.server.commandsRun.Add(1)
-	c.output.Hoard = c.in.Pipelining()
+	c.output.Buffering = c.in.Pipelining()
 	spec, err := c.admit(args)
 	queues := err == nil && c.transaction != nil && !spec.Is(command.Unqueued)
 	replicated := err == nil && spec.Run != nil

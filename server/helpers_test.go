@@ -65,7 +65,7 @@ type user struct {
 
 func connect(t testing.TB, addr string) user {
 	t.Helper()
-	c, err := client.Dial(context.Background(), addr, clustertest.Patience)
+	c, err := client.Dial(context.Background(), addr, clustertest.Timeout)
 	must(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return user{c, t}

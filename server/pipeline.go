@@ -107,7 +107,7 @@ func (c *conn) submit() {
 	if r.count == 0 {
 		return
 	}
-	c.output.Hoard = c.output.Hoard || r.count > 1
+	c.output.Buffering = c.output.Buffering || r.count > 1
 	for r.count > 0 && !c.closing {
 		switch {
 		case !c.failedAt.IsZero():

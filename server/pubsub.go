@@ -122,7 +122,7 @@ func shardUnsubscribe(c *conn, args [][]byte) error {
 
 // confirm answers a change of subscriptions, once the other nodes count it.
 func (c *conn) confirm(kind string, topics []pubsub.Topic, counts []int) {
-	c.server.node.Census.Share(c.ctx)
+	c.server.node.Subscriptions.Share(c.ctx)
 	for i, t := range topics {
 		c.out.Push(3)
 		c.out.Field(kind).String(t.Name)
@@ -183,7 +183,7 @@ func (c *conn) pushMessages(s *subscription) {
 	for sent := 1; sent > 0; {
 		c.output.AwaitRoom()
 		c.turn.Lock()
-		c.output.Hoard = c.out.Protocol == resp.RESP3
+		c.output.Buffering = c.out.Protocol == resp.RESP3
 		sent = s.Send(c.writeMessage)
 		err := c.out.Flush()
 		if c.turn.Unlock(); err != nil {
@@ -242,9 +242,9 @@ func (c *conn) endSubscription() bool {
 	return s != nil
 }
 
-func (c *conn) census() *pubsub.Census {
-	c.server.node.Census.Await(c.ctx)
-	return c.server.node.Census
+func (c *conn) census() *pubsub.Counts {
+	c.server.node.Subscriptions.Await(c.ctx)
+	return c.server.node.Subscriptions
 }
 
 func (c *conn) pubsubChannels(args [][]byte) error {

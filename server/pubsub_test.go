@@ -168,7 +168,7 @@ func TestACutOffNodeSendsSubscribersAndSentinelClientsAway(t *testing.T) {
 }
 
 func TestASlowSubscriberIsDroppedAndHoldsUpNobody(t *testing.T) {
-	addr := startOne(t, server.Config{StallTimeout: 10 * clustertest.Patience})
+	addr := startOne(t, server.Config{StallTimeout: 10 * clustertest.Timeout})
 	slow, quick, publisher := subscribe(t, addr), subscribe(t, addr), connect(t, addr)
 	filler, sent := strings.Repeat("m", 4<<20), 0
 	for receivers := int64(2); receivers == 2; sent++ {
@@ -201,7 +201,7 @@ func TestResp3HearsMessagesWhileItWaits(t *testing.T) {
 }
 
 func TestASubscriberMaySendAWholePipelineBeforeItReads(t *testing.T) {
-	addr := startOne(t, server.Config{StallTimeout: 10 * clustertest.Patience})
+	addr := startOne(t, server.Config{StallTimeout: 10 * clustertest.Timeout})
 	u, publisher := connect(t, addr), connect(t, addr)
 	u.do("HELLO 3")
 	u.do("SUBSCRIBE c")

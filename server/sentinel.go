@@ -44,7 +44,7 @@ func (s *Server) announceSwitches() {
 	}
 	for before := (member.Listing{}); ; {
 		roster, changed := s.node.KnownRoster()
-		if now, found := roster.Find(roster.Entrance); found {
+		if now, found := roster.Find(roster.AdvertisedMaster); found {
 			if name := s.config.MasterName; before.ID != "" && (now.ID != before.ID || now.Addr != before.Addr) {
 				s.config.Log.Info("sending Sentinel clients to another node", "to", now.ID.Name(), "addr", now.Addr)
 				s.node.Hub.Notify("+sdown", fmt.Sprint("master ", name, " ", spaced(before.Addr)), wants)
@@ -115,7 +115,7 @@ func (c *conn) writeInstance(name, role string, l member.Listing, more ...field)
 }
 
 func (c *conn) writeMaster(roster member.Roster) {
-	entrance, _ := roster.Find(roster.Entrance)
+	entrance, _ := roster.Find(roster.AdvertisedMaster)
 	c.writeInstance(c.server.config.MasterName, "master", entrance, field{"role-reported", "master"}, number("num-slaves", 0),
 		number("num-other-sentinels", max(0, len(roster.Members)-1)), number("quorum", len(roster.Members)/2+1))
 }
@@ -147,7 +147,7 @@ func (c *conn) sentinelMasterAddr(args [][]byte) error {
 	}
 	roster, err := c.roster()
 	if err == nil {
-		entrance, _ := roster.Find(roster.Entrance)
+		entrance, _ := roster.Find(roster.AdvertisedMaster)
 		c.out.Strings(c.hostAndPort(entrance))
 	}
 	return err
@@ -206,7 +206,7 @@ func (s *Server) replicationInfo() []field {
 
 func (s *Server) sentinelInfo() []field {
 	roster, _ := s.node.KnownRoster()
-	entrance, _ := roster.Find(roster.Entrance)
+	entrance, _ := roster.Find(roster.AdvertisedMaster)
 	status := "ok"
 	if !entrance.Up || s.node.Service().Stopped != "" {
 		status = "sdown"

@@ -13,13 +13,13 @@ import (
 	"quorill/internal/proxy"
 )
 
-// Patience is how long a test waits for what should happen much sooner.
-const Patience = 30 * time.Second
+// Timeout is how long a test waits for what should happen much sooner.
+const Timeout = 30 * time.Second
 
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -22,9 +22,9 @@ import (
 )
 
 const (
-	// Patience is how long a command may go without an outcome, unless a slow transfer is
+	// CommandTimeout is how long a command may go without an outcome, unless a slow transfer is
 	// advancing. It is below the 5 s after which client libraries send it again.
-	Patience = 4 * time.Second
+	CommandTimeout = 4 * time.Second
 
 	redialPause = 20 * time.Millisecond
 )
@@ -55,7 +55,7 @@ type Config struct {
 	Replication *peer.Progress
 	// Fatal receives storage errors.
 	Fatal func(error)
-	// CutOff is called once the node has had no leader for Patience.
+	// CutOff is called once the node has had no leader for CommandTimeout.
 	CutOff func()
 }
 
@@ -101,7 +101,7 @@ func (o *Origin) ID() fsm.Origin { return o.id }
 
 // Run keeps a link to the leader, and sends writes over it.
 func (o *Origin) Run() {
-	cutOff := time.AfterFunc(Patience, func() {
+	cutOff := time.AfterFunc(CommandTimeout, func() {
 		o.abandonWaiters()
 		o.CutOff()
 	})
@@ -115,7 +115,7 @@ func (o *Origin) Run() {
 			o.send(ctx, l)
 			o.link.Set(nil)
 			l.Close()
-			cutOff.Reset(Patience)
+			cutOff.Reset(CommandTimeout)
 		}
 		watch.Pause(ctx, redialPause)
 		if cancel(); o.ctx.Err() != nil {

@@ -11,7 +11,7 @@ const (
 	// maxBatchBytes stops the filling of a batch. A single request may be larger.
 	maxBatchBytes = 256 << 10
 	// With this much sent and not yet applied, requests wait here. It fills the log
-	// entries in flight, and even a slow cluster applies it well within Patience.
+	// entries in flight, and even a slow cluster applies it well within CommandTimeout.
 	windowBytes = 1536 << 10
 	// Larger requests have a queue of their own, so that they hold up no small one.
 	smallRequestBytes = 16 << 10
@@ -47,7 +47,7 @@ type sentBatch struct {
 
 func (b *outbox) add(r fsm.Request) {
 	lane := smallLane
-	if r.Kind == fsm.Insist {
+	if r.Kind == fsm.PriorityRetry {
 		lane = insistingLane
 	} else if len(r.Encoded) >= smallRequestBytes {
 		lane = largeLane
@@ -102,7 +102,7 @@ func (b *outbox) settle(sequence uint64) {
 }
 
 func isRun(id uint64) func(fsm.Request) bool {
-	return func(r fsm.Request) bool { return (r.Kind == fsm.Run || r.Kind == fsm.Insist) && r.ID == id }
+	return func(r fsm.Request) bool { return (r.Kind == fsm.Run || r.Kind == fsm.PriorityRetry) && r.ID == id }
 }
 
 // withdraw takes back a request if it was never sent, and reports whether it did.

@@ -12,23 +12,23 @@ import (
 const longestWait = 2 * time.Minute
 
 // timeLeft returns how much longer a command that has waited since then may wait. Its
-// Patience starts again whenever a slow transfer that it may be waiting for advances.
+// CommandTimeout starts again whenever a slow transfer that it may be waiting for advances.
 func (o *Origin) timeLeft(since time.Time) time.Duration {
 	waited := time.Since(since)
 	stalled := min(waited, time.Since(o.Replication.Last()), time.Since(o.linkProgress.Last()))
-	return min(Patience-stalled, longestWait-waited)
+	return min(CommandTimeout-stalled, longestWait-waited)
 }
 
-// WithPatience returns a context that ends with ctx, or when a command that begins now
+// WithCommandTimeout returns a context that ends with ctx, or when a command that begins now
 // would be given up.
-func (o *Origin) WithPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+func (o *Origin) WithCommandTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	return o.withPatienceFrom(ctx, time.Now())
 }
 
 func (o *Origin) withPatienceFrom(ctx context.Context, since time.Time) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	// Few commands last this long, so most need no goroutine.
-	overdue := time.AfterFunc(time.Until(since.Add(Patience)), func() {
+	overdue := time.AfterFunc(time.Until(since.Add(CommandTimeout)), func() {
 		defer cancel()
 		for left := o.timeLeft(since); left > 0 && watch.Pause(ctx, left); {
 			left = o.timeLeft(since)

@@ -51,7 +51,7 @@ type answer struct {
 // Read runs reads linearizably, and writes their replies to out. After
 // ErrClusterDown it has written nothing; any other error has stopped the node.
 func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
-	ctx, cancel := o.WithPatience(o.ctx)
+	ctx, cancel := o.WithCommandTimeout(o.ctx)
 	defer cancel()
 	a, err := o.ask(ctx, commands)
 	switch {
@@ -75,7 +75,7 @@ func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 func (o *Origin) runAfterExpiry(reads, writes fsm.Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
 	for writes.Encoded != nil && err == nil {
 		// The cluster has just answered, so each write has its own time.
-		ctx, cancel := o.WithPatience(o.ctx)
+		ctx, cancel := o.WithCommandTimeout(o.ctx)
 		err = o.WriteAndSync(ctx, writes)
 		cancel()
 		if err != nil {
@@ -173,7 +173,7 @@ func (o *Origin) AwaitChange(ctx context.Context, again fsm.Commands) {
 	}
 }
 
-// AwaitReplicas waits up to timeout, which must be well below Patience, for want
+// AwaitReplicas waits up to timeout, which must be well below CommandTimeout, for want
 // followers to have index on disk. It returns how many have.
 func (o *Origin) AwaitReplicas(index uint64, want int, timeout time.Duration) (have int, err error) {
 	ctx, cancel := o.withPatienceFrom(o.ctx, time.Now().Add(timeout))

@@ -71,7 +71,7 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 		case outcome := <-w.call.last:
 			return outcome, nil
 		case <-stop:
-			stoppedAt, deadline = time.Now(), time.After(Patience)
+			stoppedAt, deadline = time.Now(), time.After(CommandTimeout)
 			kind := fsm.Release
 			if w.isTimingOut(ctx) {
 				kind = fsm.TimeOut

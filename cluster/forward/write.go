@@ -13,10 +13,10 @@ import (
 // leader and from the local state, and so in either order.
 type call struct {
 	id uint64
-	// first gets Done, Crowded, Held or Parked; last gets what ends a wait.
+	// first gets Done, EntryFull, Held or Parked; last gets what ends a wait.
 	first, last       chan fsm.Outcome
 	gotFirst, gotLast bool
-	// since is when its Patience began. Waiting in line while the cluster works
+	// since is when its CommandTimeout began. Waiting in line while the cluster works
 	// through earlier requests uses none: a fast producer is slowed, not refused.
 	since time.Time
 	sent  bool
@@ -107,15 +107,15 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call
 		case outcome.Kind == fsm.Held:
 			r.Offer = outcome.Offer
 			if time.Since(began) > maxHold {
-				r.Kind = fsm.Insist
+				r.Kind = fsm.PriorityRetry
 			}
-		case outcome.Kind == fsm.Crowded && crowded < maxCrowded:
+		case outcome.Kind == fsm.EntryFull && crowded < maxCrowded:
 			crowded++
-		case r.Kind == fsm.Insist:
+		case r.Kind == fsm.PriorityRetry:
 			return c, outcome, nil
 		default:
 			// It yielded. Such requests go one at a time, in order, and do not yield again.
-			r.Kind = fsm.Insist
+			r.Kind = fsm.PriorityRetry
 		}
 		outcome.Reply.Close()
 	}
@@ -130,7 +130,7 @@ func (o *Origin) submitOnce(ctx context.Context, r fsm.Request, taker *Taker) (*
 	o.enqueue(r)
 	o.mu.Unlock()
 
-	deadline := time.NewTimer(Patience)
+	deadline := time.NewTimer(CommandTimeout)
 	defer deadline.Stop()
 	for stop := ctx.Done(); ; {
 		select {
@@ -169,7 +169,7 @@ func (o *Origin) patienceLeft(c *call) time.Duration {
 	o.stillInLine(c)
 	if c.sent && c.sequence <= o.skipped.sequence {
 		// A snapshot skipped its outcome, so the transfers of log entries will not bring it.
-		return Patience - time.Since(c.since)
+		return CommandTimeout - time.Since(c.since)
 	}
 	return o.timeLeft(c.since)
 }

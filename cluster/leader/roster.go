@@ -26,14 +26,14 @@ func (r *Reign) Roster(ctx context.Context, own member.Report, before member.Ros
 	if err := r.confirmTerm(ctx); err != nil {
 		return roster, err
 	}
-	if roster.Entrance = chooseEntrance(roster, present, r.Self, r.sound); roster.Entrance != present {
+	if roster.AdvertisedMaster = chooseEntrance(roster, present, r.Self, r.sound); roster.AdvertisedMaster != present {
 		roster, present = r.list(ctx, own, before)
 		r.probes.mu.Lock()
 		defer r.probes.mu.Unlock()
 		if r.probes.entrance == present && ctx.Err() == nil {
 			r.probes.entrance = chooseEntrance(roster, present, r.Self, r.sound)
 		}
-		roster.Entrance = r.probes.entrance
+		roster.AdvertisedMaster = r.probes.entrance
 	}
 	return roster, ctx.Err()
 }
@@ -44,11 +44,11 @@ func (r *Reign) list(ctx context.Context, own member.Report, before member.Roste
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.entrance == "" {
-		ps.entrance = before.Entrance
+		ps.entrance = before.AdvertisedMaster
 	}
 	for _, p := range ps.probers {
 		if ps.entrance == "" {
-			ps.entrance = p.last.Entrance // this node has just started
+			ps.entrance = p.last.AdvertisedMaster // this node has just started
 		}
 	}
 	// Asking afresh means that no client is sent to a node that has just died.

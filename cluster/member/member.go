@@ -117,6 +117,6 @@ type Report struct {
 	Behaviour  uint64 `json:"behaviour"`
 	Draining   bool   `json:"draining"`
 	ClientAddr string `json:"client_addr"`
-	// Entrance is that of the last Roster that it knows.
-	Entrance ID `json:"entrance,omitempty"`
+	// AdvertisedMaster is that of the last Roster that it knows.
+	AdvertisedMaster ID `json:"entrance,omitempty"`
 }

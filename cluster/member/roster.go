@@ -4,10 +4,10 @@ import "slices"
 
 // A Roster says where clients can connect.
 type Roster struct {
-	// Entrance is the member that clients are sent to. Any would serve them, so it
+	// AdvertisedMaster is the member that clients are sent to. Any would serve them, so it
 	// changes only when that one goes away or becomes slow.
-	Entrance ID        `json:"entrance"`
-	Members  []Listing `json:"members"`
+	AdvertisedMaster ID        `json:"entrance"`
+	Members          []Listing `json:"members"`
 }
 
 // A Listing is one member of a Roster.

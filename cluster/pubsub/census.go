@@ -14,9 +14,9 @@ import (
 // A table is one node's number of subscribers to each topic.
 type table map[Topic]int64
 
-// A Census holds every node's table, so that counting receivers asks nobody. Each
+// A Counts holds every node's table, so that counting receivers asks nobody. Each
 // node sends the changes to its own straight to the others.
-type Census struct {
+type Counts struct {
 	self    member.ID
 	network *peer.Network
 	members func() member.List
@@ -33,9 +33,9 @@ type Census struct {
 	speakers  map[member.ID]*speaker
 }
 
-// NewCensus returns a census that hears other nodes, and tells them while Run runs.
-func NewCensus(self member.ID, network *peer.Network, members func() member.List) *Census {
-	c := &Census{
+// NewCounts returns a census that hears other nodes, and tells them while Run runs.
+func NewCounts(self member.ID, network *peer.Network, members func() member.List) *Counts {
+	c := &Counts{
 		self: self, network: network, members: members, own: table{},
 		channels: map[string]int64{}, patterns: map[string]int64{},
 		listeners: map[member.ID]*listener{}, speakers: map[member.ID]*speaker{},
@@ -45,7 +45,7 @@ func NewCensus(self member.ID, network *peer.Network, members func() member.List
 }
 
 // set changes a table, and the totals with it. The caller holds c.mu.
-func (c *Census) set(in table, t Topic, count int64) {
+func (c *Counts) set(in table, t Topic, count int64) {
 	totals := c.channels
 	if t.Pattern {
 		totals = c.patterns
@@ -59,7 +59,7 @@ func (c *Census) set(in table, t Topic, count int64) {
 	}
 }
 
-func (c *Census) setOwn(t Topic, count int64) {
+func (c *Counts) setOwn(t Topic, count int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.set(c.own, t, count)
@@ -74,7 +74,7 @@ func (c *Census) setOwn(t Topic, count int64) {
 
 // Await returns once the counts cover the members that are up. That takes a moment
 // after the node has started.
-func (c *Census) Await(ctx context.Context) {
+func (c *Counts) Await(ctx context.Context) {
 	if c.ready.Get() {
 		return
 	}
@@ -87,7 +87,7 @@ func (c *Census) Await(ctx context.Context) {
 
 // Receivers returns how many subscriptions, on all nodes, a channel's message reaches.
 // It charges the matching to work, and fails if that passes the meter's limit.
-func (c *Census) Receivers(work *meter.Meter, channel []byte) (int64, error) {
+func (c *Counts) Receivers(work *meter.Meter, channel []byte) (int64, error) {
 	var patterns []string
 	finished := work.Try(func() { patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker()) })
 	if !finished {
@@ -103,14 +103,14 @@ func (c *Census) Receivers(work *meter.Meter, channel []byte) (int64, error) {
 }
 
 // Subscribers returns how many connections subscribe to a channel by name.
-func (c *Census) Subscribers(channel []byte) int64 {
+func (c *Counts) Subscribers(channel []byte) int64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.channels[string(channel)]
 }
 
 // Channels returns those that are subscribed to by name, in no order.
-func (c *Census) Channels() []string {
+func (c *Counts) Channels() []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	names := make([]string, 0, len(c.channels))
@@ -121,7 +121,7 @@ func (c *Census) Channels() []string {
 }
 
 // Topics returns the number of different channels, and of different patterns.
-func (c *Census) Topics() (channels, patterns int) {
+func (c *Counts) Topics() (channels, patterns int) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return len(c.channels), len(c.patterns)

@@ -57,7 +57,7 @@ type Hub struct {
 	// Activated rings when the first subscriber comes.
 	Activated watch.Bell
 
-	census *Census
+	census *Counts
 	// active counts the subscribers, so that a node without any keeps no messages.
 	active atomic.Int64
 
@@ -78,7 +78,7 @@ type Hub struct {
 }
 
 // NewHub returns a hub that works while Run runs.
-func NewHub(census *Census) *Hub {
+func NewHub(census *Counts) *Hub {
 	return &Hub{
 		Activated: watch.NewBell(), census: census, bell: watch.NewBell(), subscribers: map[*Subscriber]struct{}{},
 		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},

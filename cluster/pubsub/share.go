@@ -46,7 +46,7 @@ type speaker struct {
 }
 
 // Run keeps the other members told, until ctx ends.
-func (c *Census) Run(ctx context.Context) {
+func (c *Counts) Run(ctx context.Context) {
 	var telling sync.WaitGroup
 	defer telling.Wait()
 	for len(c.members()) == 0 && watch.Pause(ctx, redialPause/10) {
@@ -75,7 +75,7 @@ func (c *Census) Run(ctx context.Context) {
 	}
 }
 
-func (c *Census) checkReady(members member.List) {
+func (c *Counts) checkReady(members member.List) {
 	unheard := func(m member.Member) bool {
 		s := c.speakers[m.ID]
 		return m.ID != c.self && (s == nil || !s.whole || c.listeners[m.ID] == nil)
@@ -86,7 +86,7 @@ func (c *Census) checkReady(members member.List) {
 }
 
 // Share returns once the members that are up count this node's present subscriptions.
-func (c *Census) Share(ctx context.Context) {
+func (c *Counts) Share(ctx context.Context) {
 	c.Await(ctx)
 	c.mu.RLock()
 	changes, listeners := c.changes, slices.Collect(maps.Values(c.listeners))
@@ -103,7 +103,7 @@ func (c *Census) Share(ctx context.Context) {
 	}
 }
 
-func (c *Census) tell(ctx context.Context, to member.Member, l *listener) {
+func (c *Counts) tell(ctx context.Context, to member.Member, l *listener) {
 	for ctx.Err() == nil {
 		c.mu.RLock()
 		changes := c.changes
@@ -126,7 +126,7 @@ func (l *listener) pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (c *Census) tellOn(ctx context.Context, conn *peer.Conn, l *listener) {
+func (c *Counts) tellOn(ctx context.Context, conn *peer.Conn, l *listener) {
 	conn.IdleTimeout = idleTimeout
 	c.mu.Lock()
 	l.untold = make(map[Topic]struct{}, len(c.own))
@@ -154,7 +154,7 @@ func (c *Census) tellOn(ctx context.Context, conn *peer.Conn, l *listener) {
 	l.bell.Ring() // it may have been restarted, and be waiting to hear
 }
 
-func (c *Census) takeUntold(l *listener) (body []byte, changes uint64, more bool) {
+func (c *Counts) takeUntold(l *listener) (body []byte, changes uint64, more bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for t := range l.untold {
@@ -167,7 +167,7 @@ func (c *Census) takeUntold(l *listener) (body []byte, changes uint64, more bool
 	return body, c.changes, len(l.untold) > 0
 }
 
-func (c *Census) hear(_ context.Context, conn *peer.Conn) {
+func (c *Counts) hear(_ context.Context, conn *peer.Conn) {
 	s, theirs := &speaker{conn: conn}, table{}
 	conn.IdleTimeout = idleTimeout
 	c.mu.Lock()
@@ -200,7 +200,7 @@ func (c *Census) hear(_ context.Context, conn *peer.Conn) {
 	}
 }
 
-func (c *Census) record(s *speaker, theirs table, r *wire.Reader) {
+func (c *Counts) record(s *speaker, theirs table, r *wire.Reader) {
 	members := c.members()
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -67,7 +67,7 @@ type process struct {
 
 func start(t *testing.T, args ...string) *process {
 	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), t: t}
-	p.Dir, p.Stdout, p.WaitDelay = t.TempDir(), io.MultiWriter(p, t.Output()), clustertest.Patience
+	p.Dir, p.Stdout, p.WaitDelay = t.TempDir(), io.MultiWriter(p, t.Output()), clustertest.Timeout
 	p.Stderr, p.Cancel = p.Stdout, func() error { return p.Process.Signal(os.Interrupt) }
 	must(t, p.Start())
 	t.Cleanup(func() { _ = p.Wait() })
@@ -93,7 +93,7 @@ func (p *process) await(text string, times int) {
 // run runs the program to its end, and checks its outcome and what it prints.
 func run(t *testing.T, succeeds bool, want string, args ...string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = t.TempDir()

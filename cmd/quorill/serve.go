@@ -35,7 +35,7 @@ const (
 
 	handoverTime = 4 * time.Second
 	// drainTime lets a command in flight get its outcome or its error.
-	drainTime = forward.Patience + time.Second
+	drainTime = forward.CommandTimeout + time.Second
 )
 
 type serveOptions struct {

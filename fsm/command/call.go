@@ -144,7 +144,7 @@ func (c *Call) Needs(behaviour uint64) error {
 func (c *Call) IfHeard(items int64, write func()) {
 	const itemWork = 2 * meter.Step
 	c.Tx.Meter.Charge(int(items) * itemWork)
-	if !c.Reply.Unheard {
+	if !c.Reply.Discard {
 		c.Tx.Meter.Without(write)
 	}
 }

@@ -8,8 +8,8 @@ import (
 // A Reply holds the output of commands that ran in the log. Stored data beyond
 // its allowance stays on disk, and is loaded as the client takes it.
 type Reply struct {
-	// Unheard is set if nobody on this node will send the reply.
-	Unheard bool
+	// Discard is set if nobody on this node will send the reply.
+	Discard bool
 	// AllowanceBytes is how much output may be held before data is deferred.
 	AllowanceBytes int
 

@@ -22,8 +22,8 @@ const (
 
 // An Output sends replies to a client, in the background if it is slow.
 type Output struct {
-	// Hoard allows more than streamingBytes unsent. The writing goroutine sets it.
-	Hoard bool
+	// Buffering allows more than streamingBytes unsent. The writing goroutine sets it.
+	Buffering bool
 	// WhileStalled, unless nil, is called when Write has to wait for the client, and its
 	// result when the wait is over. The writing goroutine sets it.
 	WhileStalled func() (stop func())
@@ -67,7 +67,7 @@ func (o *Output) Write(b []byte) (int, error) {
 	}
 	for len(rest) > 0 && o.err == nil {
 		n, budgeted := min(len(rest), pieceBytes), o.unsentBytes >= streamingBytes
-		if budgeted && (!o.Hoard || o.unsentBytes >= maxUnsentBytes || !o.budget.TryTake(n)) {
+		if budgeted && (!o.Buffering || o.unsentBytes >= maxUnsentBytes || !o.budget.TryTake(n)) {
 			o.awaitClient()
 			continue
 		}
