@@ -2,20 +2,6 @@ package command
 
 import "quorill/internal/failpoint"
 
-// AllQueues is the behaviour version that has lists, strings, expiry, pub/sub,
-// transactions and Redis 8's stream options. Version 1 has only plain streams.
-const AllQueues = 2
-
-// QueueService is the behaviour version that has policies, retention and delays.
-const QueueService = 3
-
-// SafeDelivery is the behaviour version in which blocked commands take only what their
-// clients were there for, and policies and retention spare what nobody has failed or read.
-const SafeDelivery = 4
-
-// ErrNotUpgraded answers a command that some member's build would not know.
-const ErrNotUpgraded Error = "ERR this command or option needs a newer release on every node: upgrade and start them all"
-
 // These limits decide replies, so changing one needs a new behaviour version.
 const (
 	// Databases is the number that SELECT accepts, as in Redis.

@@ -45,9 +45,9 @@ func Commands(types Types) []*command.Spec {
 			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
 		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys, MeetsExpired: keysMeetsExpired,
 			Syntax: "pattern", Summary: "Lists the keys that match."},
-		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.AllQueues, Run: types.rename,
+		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.FirstRelease, Run: types.rename,
 			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},
-		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.AllQueues, Run: types.renameIfFree,
+		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.FirstRelease, Run: types.renameIfFree,
 			Syntax: "key new-key", Summary: "Renames a key unless the new name is taken."},
 	), types.expiryCommands(), command.InGroup("server",
 		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead | command.AnyKey, Run: dbSize,
@@ -65,7 +65,7 @@ func Commands(types Types) []*command.Spec {
 // Delete removes a key that exists, with its value v. A command that has freed much
 // already leaves the value's records to a sweep.
 func (types Types) Delete(c *command.Call, name []byte, v Value) {
-	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.AllQueues {
+	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.FirstRelease {
 		types[v.Type].Drop(c.Tx, v)
 	} else {
 		Of(c).setTimer(v, c.NowMillis(), dropTimer)

@@ -53,7 +53,7 @@ func (types Types) expiryCommands() []*command.Spec {
 		return &command.Spec{Name: name, Arity: 2, Flags: command.Read | command.Fast, Keys: key,
 			Run: form.write, Syntax: "key", Summary: summary}
 	}
-	return command.Since(command.AllQueues, command.InGroup("generic",
+	return command.Since(command.FirstRelease, command.InGroup("generic",
 		setter("expire", TimeForm{1000, false}, "seconds", "Has a key deleted after so long, by the cluster's time."),
 		setter("pexpire", TimeForm{1, false}, "ms", "The same, in milliseconds."),
 		setter("expireat", TimeForm{1000, true}, "unix-seconds", "Has a key deleted at that time."),

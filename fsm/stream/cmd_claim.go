@@ -192,7 +192,7 @@ func xautoclaim(c *command.Call) error {
 	}
 	// Stopping at the budget loses nothing: the cursor says where to go on.
 	attempts := min(r.count*autoClaimAttempts, command.WorkBudget)
-	if c.Behaviour >= command.QueueService {
+	if c.Behaviour >= command.FirstRelease {
 		attempts = min(attempts, command.MaxAutoClaimLooks)
 	}
 	if c.Yields(min(attempts, g.pending.count)) {

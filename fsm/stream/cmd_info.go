@@ -47,7 +47,7 @@ const recordWork = 8
 
 // spendOnRecords is Call.Spend for so many groups or consumers.
 func spendOnRecords(c *command.Call, n int64) bool {
-	return c.Behaviour < command.QueueService || c.Spend(n*recordWork)
+	return c.Behaviour < command.FirstRelease || c.Spend(n*recordWork)
 }
 
 func (s *stream) spendOnMembers(c *command.Call) bool {

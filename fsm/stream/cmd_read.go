@@ -63,13 +63,13 @@ func (r *readRequest) parseClaim(c *command.Call, arg []byte, grouped bool) (err
 	if r.minIdleMillis, err = command.IntOr(arg, "ERR min-idle-time is not an integer or out of range"); r.minIdleMillis < 0 {
 		err = command.Error("ERR min-idle-time must be a positive integer")
 	}
-	return cmp.Or(groupOnly("CLAIM", grouped), err, c.Needs(command.AllQueues))
+	return cmp.Or(groupOnly("CLAIM", grouped), err, c.Needs(command.FirstRelease))
 }
 
 // lane is the same for the reads that can take the same entries, and never a list's.
 func (r *readRequest) lane(c *command.Call) string {
 	switch {
-	case c.Behaviour < command.AllQueues:
+	case c.Behaviour < command.FirstRelease:
 		return string(r.group)
 	case r.claims:
 		return strconv.FormatInt(r.minIdleMillis, 10) + ">" + string(r.group)

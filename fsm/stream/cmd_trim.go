@@ -174,7 +174,7 @@ func xtrim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Needs(command.AllQueues); err != nil && o.policy != unstated {
+	if err := c.Needs(command.FirstRelease); err != nil && o.policy != unstated {
 		return err
 	}
 	s, err := find(c, c.Args[1])

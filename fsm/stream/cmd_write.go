@@ -91,7 +91,7 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 func xadd(c *command.Call) error {
 	r, err := parseAdd(c.Args[2:])
 	if err == nil && (r.once.given() || r.trim.policy != unstated) {
-		err = c.Needs(command.AllQueues)
+		err = c.Needs(command.FirstRelease)
 	}
 	if err != nil {
 		return err

@@ -20,9 +20,9 @@ func Commands() []*command.Spec {
 			Syntax: "key id [id ...]", Summary: "Deletes entries."},
 		&command.Spec{Name: "xtrim", Arity: -4, Flags: write, Keys: key, Run: xtrim, Spares: xtrimSpares,
 			Syntax: "key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", Summary: "Deletes the oldest entries."},
-		&command.Spec{Name: "xdelex", Arity: -5, Flags: write | fast, Keys: key, Since: command.AllQueues, Run: xdelex, Spares: deletionSpares(2),
+		&command.Spec{Name: "xdelex", Arity: -5, Flags: write | fast, Keys: key, Since: command.FirstRelease, Run: xdelex, Spares: deletionSpares(2),
 			Syntax: "key [KEEPREF|DELREF|ACKED] IDS count id [id ...]", Summary: "Deletes entries, with a say over those that groups still need."},
-		&command.Spec{Name: "xcfgset", Arity: -2, Flags: write | fast, Keys: key, Since: command.AllQueues, Run: xcfgset, Spares: command.Always,
+		&command.Spec{Name: "xcfgset", Arity: -2, Flags: write | fast, Keys: key, Since: command.FirstRelease, Run: xcfgset, Spares: command.Always,
 			Syntax: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets how much IDMP remembers. A change makes it forget all."},
 		&command.Spec{Name: "xsetid", Arity: -3, Flags: write | grows | fast, Keys: key, Run: xsetid, Spares: command.Always,
 			Syntax: "key last-id [ENTRIESADDED count] [MAXDELETEDID id]", Summary: "Sets a stream's last ID and counters."},
@@ -36,9 +36,9 @@ func Commands() []*command.Spec {
 			Summary: "Delivers a group's new entries, or a consumer's pending ones again."},
 		&command.Spec{Name: "xack", Arity: -4, Flags: write | fast, Keys: key, Run: xack, Spares: command.Always,
 			Syntax: "key group id [id ...]", Summary: "Acknowledges pending entries."},
-		&command.Spec{Name: "xackdel", Arity: -6, Flags: write | fast, Keys: key, Since: command.AllQueues, Run: xackdel, Spares: deletionSpares(3),
+		&command.Spec{Name: "xackdel", Arity: -6, Flags: write | fast, Keys: key, Since: command.FirstRelease, Run: xackdel, Spares: deletionSpares(3),
 			Syntax: "key group [KEEPREF|DELREF|ACKED] IDS count id [id ...]", Summary: "Acknowledges pending entries, and deletes them."},
-		&command.Spec{Name: "xnack", Arity: -7, Flags: write | fast, Keys: key, Since: command.AllQueues, Run: xnack, Spares: command.Always,
+		&command.Spec{Name: "xnack", Arity: -7, Flags: write | fast, Keys: key, Since: command.FirstRelease, Run: xnack, Spares: command.Always,
 			Syntax:  "key group SILENT|FAIL|FATAL IDS count id [id ...] [RETRYCOUNT count] [FORCE]",
 			Summary: "Gives pending entries back, to be claimed at once."},
 		&command.Spec{Name: "xpending", Arity: -3, Flags: read | command.AfterWaiters, Keys: key, Run: xpending,
@@ -72,7 +72,7 @@ func Commands() []*command.Spec {
 func queueCommands() []*command.Spec {
 	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
 	key, subjectKey := command.Keys{First: 1, Last: 1}, command.Keys{First: 2, Last: 2}
-	return command.Since(command.QueueService, command.InGroup("stream",
+	return command.Since(command.FirstRelease, command.InGroup("stream",
 		&command.Spec{Name: "q.policy", Arity: -4, Flags: write, Keys: command.Keys{First: 1, Last: 1, More: deadLetterKeys}, Run: qpolicy, Spares: command.Always,
 			Syntax:  "key group [ACK-TIMEOUT ms] [BACKOFF min-ms max-ms] [MAX-DELIVERIES n DEAD-LETTER key] [CONSUMER-TTL ms]",
 			Summary: "Sets how a group redelivers, makes dead letters and removes silent consumers."},
@@ -90,9 +90,9 @@ func queueCommands() []*command.Spec {
 		&command.Spec{Name: "q.info", Arity: 2, Flags: read | command.AfterWaiters, Keys: key, Run: qinfo,
 			Syntax: "key", Summary: "Gives a stream's policies and live figures."},
 		command.Container("q.import", "stream", "Sets what no Redis command can, for `quorill import`.",
-			&command.Spec{Name: "q.import|consumer", Arity: 7, Flags: write | grows, Keys: subjectKey, Since: command.QueueService, Run: importConsumer, Spares: command.Always,
+			&command.Spec{Name: "q.import|consumer", Arity: 7, Flags: write | grows, Keys: subjectKey, Since: command.FirstRelease, Run: importConsumer, Spares: command.Always,
 				Syntax: "key group consumer seen-unix-ms active-unix-ms", Summary: "Creates a consumer with its times, for `quorill import`."},
-			&command.Spec{Name: "q.import|pending", Arity: -8, Flags: write | grows, Keys: subjectKey, Since: command.QueueService, Run: importPending, Spares: command.Always,
+			&command.Spec{Name: "q.import|pending", Arity: -8, Flags: write | grows, Keys: subjectKey, Since: command.FirstRelease, Run: importPending, Spares: command.Always,
 				Syntax: "key group id consumer unix-ms deliveries [id ...]", Summary: "Makes entries pending, deleted or not; for nobody if the time is -1."}),
 	)...)
 }

@@ -70,14 +70,14 @@ func (d delivery) idleKey() entryID {
 
 // oneMore counts a delivery. The highest count marks an entry as fatal, and stays.
 func (g *group) oneMore(count int64) int64 {
-	if count == fatalCount && g.stream.call.Behaviour >= command.AllQueues {
+	if count == fatalCount && g.stream.call.Behaviour >= command.FirstRelease {
 		return count
 	}
 	return count + 1
 }
 
 func (g *group) nextPlace() uint64 {
-	if g.stream.call.Behaviour >= command.AllQueues {
+	if g.stream.call.Behaviour >= command.FirstRelease {
 		g.places++
 	}
 	return g.places

@@ -25,7 +25,7 @@ type paged interface {
 // affordsIDs is Call.Affords for a command that visits ids, in that order, in each of
 // some runs of pages. Behaviour version 3 has no meter, and estimates the changes of page.
 func affordsIDs(c *command.Call, ids []entryID, runs ...paged) (bool, error) {
-	if len(ids) <= fewIDs && !c.InTransaction || c.Behaviour < command.QueueService {
+	if len(ids) <= fewIDs && !c.InTransaction || c.Behaviour < command.FirstRelease {
 		return true, nil
 	}
 	work := int64(len(ids))
@@ -42,7 +42,7 @@ func affordsIDs(c *command.Call, ids []entryID, runs ...paged) (bool, error) {
 
 // affordsIDs is for a command that looks up each ID in every group.
 func (gs groupSet) affordsIDs(c *command.Call, ids []entryID) (bool, error) {
-	if len(ids)*len(gs) <= fewIDs && !c.InTransaction || c.Behaviour != command.QueueService {
+	if len(ids)*len(gs) <= fewIDs && !c.InTransaction || c.Behaviour != command.FirstRelease {
 		return true, nil
 	}
 	work := int64(0)
@@ -72,7 +72,7 @@ func turningWork(run paged, ids []entryID, room int64) (work int64) {
 
 // inOrder sorts the IDs of a command whose effect does not depend on their order.
 func inOrder(c *command.Call, ids []entryID) []entryID {
-	if c.Behaviour >= command.QueueService {
+	if c.Behaviour >= command.FirstRelease {
 		slices.SortFunc(ids, entryID.compare)
 	}
 	return ids
@@ -84,7 +84,7 @@ func positionsInOrder(c *command.Call, ids []entryID) []int {
 	for i := range positions {
 		positions[i] = i
 	}
-	if c.Behaviour >= command.QueueService {
+	if c.Behaviour >= command.FirstRelease {
 		slices.SortFunc(positions, func(a, b int) int { return cmp.Or(ids[a].compare(ids[b]), a-b) })
 	}
 	return positions
@@ -99,7 +99,7 @@ type remover struct {
 // remove reports whether the entry was live.
 func (r *remover) remove(id entryID) bool {
 	s := r.stream
-	if s.call.Behaviour < command.QueueService {
+	if s.call.Behaviour < command.FirstRelease {
 		return s.remove(id)
 	} else if _, live := s.entry(id); !live || len(r.ids) > 0 && r.ids[len(r.ids)-1] == id {
 		return false
