@@ -63,7 +63,7 @@ func (n *Node) tendStorage(r *raft.Raft) {
 		if due {
 			n.takeSnapshot(r)
 		}
-		if n.compactLog(); n.Upgraded(command.AllQueues) {
+		if n.compactLog(); n.Upgraded(command.FirstRelease) {
 			_ = n.log.Space() // the log reports a failure as fatal
 		}
 	}

@@ -200,7 +200,7 @@ func (a *application) attempt(index uint64) (retry bool, err error) {
 // advance brings the progress up to the entry.
 func (a *application) advance(index uint64) {
 	a.next.Index, a.next.Behaviour = index, max(a.next.Behaviour, a.entry.Behaviour)
-	if a.next.outages = a.next.outages.until(a.entry.TimeMicros / 1000); a.entry.ReleaseAll && a.Progress().Behaviour >= command.QueueService {
+	if a.next.outages = a.next.outages.until(a.entry.TimeMicros / 1000); a.entry.ReleaseAll && a.Progress().Behaviour >= command.FirstRelease {
 		a.next.outages = a.next.outages.with(outage{a.next.TimeMicros / 1000, a.entry.TimeMicros / 1000})
 	}
 	// A new leader stamps its first entry before it knows the last time, which is
@@ -280,7 +280,7 @@ func (a *application) runCommand(origin Origin, r Request, endsEntry bool, outco
 	}
 	// Even a command that did nothing may have met expired keys.
 	a.serveWaiters(c.Effects)
-	if c.Yielded && outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.AllQueues {
+	if c.Yielded && outcome.Ran == 0 && c.WorkRoom == 0 && c.Behaviour >= command.FirstRelease {
 		outcome.Kind = EntryFull
 	}
 	if c.Wait != nil {

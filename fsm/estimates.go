@@ -10,7 +10,7 @@ import "quorill/fsm/command"
 type estimates struct{ items, executed int64 }
 
 func (a *application) estimatedWork() int64 {
-	if a.next.Behaviour < command.AllQueues {
+	if a.next.Behaviour < command.FirstRelease {
 		return a.items + int64(a.tx.RangeDeletes)*command.RangeDeleteWork
 	}
 	return a.items + command.FreeingWork(a.tx)
@@ -30,14 +30,14 @@ func (a *application) estimatedRoom() int64 {
 // admitByEstimate stops a log entry that has freed very much, as almost any command may
 // have something more to free.
 func (a *application) admitByEstimate(spec *command.Spec, c *command.Call) bool {
-	mayYield := c.Behaviour >= command.AllQueues && !c.InTransaction && !c.Woken && !spec.Is(command.Internal)
+	mayYield := c.Behaviour >= command.FirstRelease && !c.InTransaction && !c.Woken && !spec.Is(command.Internal)
 	return !mayYield || c.FreedBefore < command.MaxLogEntryWork || !c.Yields(1)
 }
 
 // estimatedWaste is that of dropping the attempt now, in exec.
 func (a *application) estimatedWaste(exec *command.Call) int64 {
 	const commandWork, reloadWork = 8, 4
-	if exec.Behaviour < command.QueueService {
+	if exec.Behaviour < command.FirstRelease {
 		return command.MaxLogEntryWork
 	}
 	return a.estimatedWork() + exec.Work + commandWork*a.executed + reloadWork*int64(len(a.waiters.byID))

@@ -31,7 +31,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 	var none command.Keys
 	lapse := spec(lapseName, none, func(c *command.Call) { c.LapsesOffers = true })
 	lapse.Since = command.SafeDelivery
-	return append(command.Since(command.AllQueues,
+	return append(command.Since(command.FirstRelease,
 		&command.Spec{Name: execName, Arity: -1, Flags: command.Write | command.Internal},
 		spec(sayName, none, func(c *command.Call) { c.Out.Raw(c.Args[1]) }),
 		spec(publishName, none, func(c *command.Call) {
@@ -55,7 +55,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 				c.Signal(name)
 			}
 		}),
-	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService}, lapse)
+	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.FirstRelease}, lapse)
 }
 
 // isBackground reports whether a command is one that the passing of time calls for.

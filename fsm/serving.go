@@ -51,7 +51,7 @@ func (a *application) release(r *round, w *waiter) {
 
 func (a *application) leave(w *waiter) {
 	args := wire.NewReader(w.command.Encoded).List(nil)
-	if spec := a.table.Find(args[0]); spec.Leave != nil && a.next.Behaviour >= command.QueueService {
+	if spec := a.table.Find(args[0]); spec.Leave != nil && a.next.Behaviour >= command.FirstRelease {
 		spec.Leave(new(a.newCall(w.command.DB, args, command.NewReply(w.command.Protocol), false)))
 	}
 }
@@ -276,7 +276,7 @@ func (a *application) renewOffer(r *round, w *waiter) {
 
 // rerun runs a waiter's command, and returns nil if it has stopped waiting.
 func (a *application) rerun(r *round, w *waiter, gate command.Gate) *command.Wait {
-	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.AllQueues
+	reply, counts := a.newReply(w.origin, w.command.Protocol), a.next.Behaviour >= command.FirstRelease
 	c := new(a.newCall(w.command.DB, wire.NewReader(w.command.Encoded).List(nil), reply, !counts || a.workRoom(false) > 0))
 	c.Woken = true
 	if c.Behaviour >= command.SafeDelivery {

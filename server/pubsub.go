@@ -36,7 +36,7 @@ func (c *conn) publication(work *meter.Meter, args [][]byte) ([][]byte, error) {
 func (c *conn) publish(args [][]byte) error {
 	publication, err := c.publication(meter.NewBudget(), args)
 	if err == nil {
-		err = c.needUpgrade(command.AllQueues)
+		err = c.needUpgrade(command.FirstRelease)
 	}
 	if err == nil {
 		c.addWrite(publication)
