@@ -129,7 +129,8 @@ func TimeoutMillis(arg []byte, nowMillis int64) (int64, error) {
 // TimeoutSeconds is TimeoutMillis for a number of seconds, which may have a fraction.
 func TimeoutSeconds(arg []byte, nowMillis int64) (millis int64, err error) {
 	seconds, err := strconv.ParseFloat(string(arg[:min(len(arg), maxFloatBytes)]), 64)
-	switch rounded := math.Ceil(seconds * 1000); {
+	rounded := math.Ceil(seconds * 1000)
+	switch {
 	case err != nil || len(arg) > maxFloatBytes || math.IsNaN(seconds) || bytes.Contains(arg, []byte("_")):
 		return 0, Error("ERR timeout is not a float or out of range")
 	case rounded < 0:

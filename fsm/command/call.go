@@ -3,7 +3,6 @@ package command
 import (
 	"iter"
 
-	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 )
@@ -12,8 +11,9 @@ import (
 type Host interface {
 	// Expire deletes a key that the command does not name, if its time is up.
 	Expire(c *Call, name []byte)
+	// DiskShort reports whether the log entry says that some voter's disk is nearly full.
 	DiskShort() bool
-	// Deadline adds a duration to a time, leaving out when the cluster may have been down.
+	// Deadline adds a duration to a time. Periods when the cluster may have been down do not count.
 	Deadline(sinceMillis, forMillis int64) int64
 	// Step runs a part of a command that the operator can skip by itself if it crashes, and
 	// reports whether it ran. what describes it.
@@ -30,12 +30,13 @@ type Call struct {
 	// NowMicros is the cluster's Unix time. It can step back.
 	NowMicros int64
 	Out       *resp.Writer
-	// Reply is set in the log, where a handler must not load much into Out.
+	// Reply is set for a command that runs in the log. Its Out is then held in memory, so a handler
+	// must defer what does not fit the reply's allowance.
 	Reply *Reply
 	Host  Host
 	// MayUse, unless nil, says which keys a Reaching command may change.
 	MayUse func(name []byte) bool
-	// WorkRoom is the most work that the log entry has room for.
+	// WorkRoom is how many items the command may handle in this log entry. One that needs more Yields.
 	WorkRoom int64
 	// FreedBefore is the FreeingWork of Tx when the command, or its transaction, began.
 	FreedBefore int64
@@ -43,7 +44,7 @@ type Call struct {
 	Behaviour uint64
 	// InTransaction is set for a command that can neither wait nor yield.
 	InTransaction bool
-	// Woken is set for a command that has waited.
+	// Woken is set for a blocked command that is being run again.
 	Woken bool
 	// Gate, unless nil, says what the command may take if it is one that blocks.
 	Gate Gate
@@ -60,11 +61,12 @@ type Effects struct {
 	Emptied []int
 	// Published lists messages for subscribers.
 	Published []Message
-	// Work counts the entries handled by a command that can handle many.
+	// Work counts the items, such as stream entries, that the command has handled. These are not the
+	// meter's units.
 	Work int64
-	// LapsesOffers has the offers ended that have had no answer in time.
+	// LapsesOffers asks the machine to end the offers that have had no answer in time.
 	LapsesOffers bool
-	// Held is set for a command that did not run, because an offer comes first.
+	// Held is set for a command that did not run, because an offer to a blocked client must end first.
 	Held bool
 	// Yielded is set by a command that did nothing, and is to be sent again.
 	Yielded bool
@@ -108,21 +110,22 @@ func (c *Call) Yields(work int64) bool {
 func (c *Call) Affords(work int64, advice string) (bool, error) {
 	if work > WorkBudget {
 		return false, Limitf("ERR this command would handle more than the limit of %d items; %s", WorkBudget, advice)
-	} else if c.Yields(work) {
+	}
+	if c.Yields(work) {
 		return false, nil
 	}
 	c.Work += work
 	return true, nil
 }
 
-// Spend counts the work of a read, and reports whether it may go on. Outside a
-// transaction it always may; inside one, a read that stops undoes the transaction.
+// Spend counts the work of a read, and reports whether it may go on. It always may, except within a
+// transaction in a log entry that has no meter. There, a read that stops undoes the transaction.
 func (c *Call) Spend(work int64) bool {
 	c.Work += work
 	return !c.InTransaction || c.Behaviour >= SafeDelivery || !c.Yields(c.Work)
 }
 
-// FreeingWork is what the deletes in a Tx count for.
+// FreeingWork returns the work that the deletes in a Tx count for, in items.
 func FreeingWork(tx *store.Tx) int64 {
 	return int64(tx.RangeDeletes)*RangeDeleteWork + int64(tx.Discards)*DiscardWork
 }
@@ -130,40 +133,12 @@ func FreeingWork(tx *store.Tx) int64 {
 // Freed returns the FreeingWork of the command so far, or of its transaction.
 func (c *Call) Freed() int64 { return FreeingWork(c.Tx) - c.FreedBefore }
 
-// Needs refuses what came with a behaviour version that does not hold yet.
+// Needs refuses a command or an option that came with a later behaviour version than the call's.
 func (c *Call) Needs(behaviour uint64) error {
 	if c.Behaviour < behaviour {
 		return ErrNotUpgraded
 	}
 	return nil
-}
-
-// IfHeard runs the part of a reply that only a replica which sends it needs, such as loading
-// so many stored items. Each counts the same on all replicas. The Reply's allowance bounds
-// what they may load.
-func (c *Call) IfHeard(items int64, write func()) {
-	const itemWork = 2 * meter.Step
-	c.Tx.Meter.Charge(int(items) * itemWork)
-	if !c.Reply.Discard {
-		c.Tx.Meter.Without(write)
-	}
-}
-
-// WriteStored writes the record under key, of sizeBytes, as a string. In the log
-// it is loaded only as the client reads, unless it fits the reply's allowance.
-func (c *Call) WriteStored(key []byte, sizeBytes int) {
-	if c.Reply == nil {
-		c.Out.Bulk(c.Tx.Fetch(key))
-		return
-	}
-	c.IfHeard(1, func() {
-		if c.Reply.Fits(sizeBytes) {
-			c.Out.Bulk(c.Tx.Fetch(key))
-			return
-		}
-		ref := c.Tx.Ref(key)
-		c.Reply.Defer(c.Tx, func(out *resp.Writer) { out.Bulk(ref.Load()) })
-	})
 }
 
 // Key returns the named key in the call's database.

@@ -5,7 +5,8 @@ import "slices"
 // Categories returns the command's ACL categories. Users' rules depend on them, so they
 // are those that Redis gives it.
 func (s *Spec) Categories() (names []string) {
-	ofData := slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group) && s.Subcommands == nil && s.Name != "pubsub|help"
+	inDataGroup := slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group)
+	ofData := inDataGroup && s.Subcommands == nil && s.Name != "pubsub|help"
 	fast := s.Is(Fast) || s.Name == "digest"
 	for _, c := range []struct {
 		name    string

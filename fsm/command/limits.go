@@ -2,7 +2,8 @@ package command
 
 import "quorill/internal/failpoint"
 
-// These limits decide replies, so changing one needs a new behaviour version.
+// These limits decide replies, so changing one needs a new behaviour version. Work is counted in items,
+// as in Effects.Work: one item is about the cost of delivering one stream entry.
 const (
 	// Databases is the number that SELECT accepts, as in Redis.
 	Databases = 16

@@ -1,12 +1,19 @@
 package command
 
 import (
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 )
 
-// A Reply holds the output of commands that ran in the log. Stored data beyond
-// its allowance stays on disk, and is loaded as the client takes it.
+// A Reply holds the output of commands that ran in the log, until the client takes it.
+//
+// A reply may be far larger than memory allows, and the apply loop cannot wait for a client. So a
+// handler that replies with stored data follows one pattern, as WriteStored does:
+//
+//  1. It wraps that part of its work in Call.IfSending.
+//  2. It writes the data to Out for as long as that Fits.
+//  3. For the rest it takes store.Refs, and gives Defer a function that loads and writes them.
 type Reply struct {
 	// Discard is set if nobody on this node will send the reply.
 	Discard bool
@@ -18,6 +25,7 @@ type Reply struct {
 	view  *store.View
 }
 
+// A part is some encoded output, followed by deferred output unless write is nil.
 type part struct {
 	before []byte
 	write  func(*resp.Writer)
@@ -37,7 +45,8 @@ func (r *Reply) Fits(sizeBytes int) bool {
 	return r.view == nil && r.out.Len()+sizeBytes <= r.AllowanceBytes
 }
 
-// Defer adds output that write will produce later, from Refs of tx.
+// Defer adds output that write will produce when the reply is sent, from Refs of tx. The reply keeps
+// the state from before the log entry readable until it is closed.
 func (r *Reply) Defer(tx *store.Tx, write func(*resp.Writer)) {
 	if r.view == nil {
 		r.view = tx.Base().Hold()
@@ -75,4 +84,32 @@ func (r *Reply) Close() {
 		r.view.Close()
 		r.view = nil
 	}
+}
+
+// IfSending runs write only on a replica that will send the reply. write loads so many stored items,
+// within the Reply's allowance. The meter is charged a flat price for each, on every replica, so that
+// all count the same work.
+func (c *Call) IfSending(items int64, write func()) {
+	const itemWork = 2 * meter.Step
+	c.Tx.Meter.Charge(int(items) * itemWork)
+	if !c.Reply.Discard {
+		c.Tx.Meter.Without(write)
+	}
+}
+
+// WriteStored writes the record under key, of sizeBytes, as a string. In the log it is loaded only as
+// the client reads, unless it fits the reply's allowance.
+func (c *Call) WriteStored(key []byte, sizeBytes int) {
+	if c.Reply == nil {
+		c.Out.Bulk(c.Tx.Fetch(key))
+		return
+	}
+	c.IfSending(1, func() {
+		if c.Reply.Fits(sizeBytes) {
+			c.Out.Bulk(c.Tx.Fetch(key))
+			return
+		}
+		ref := c.Tx.Ref(key)
+		c.Reply.Defer(c.Tx, func(out *resp.Writer) { out.Bulk(ref.Load()) })
+	})
 }

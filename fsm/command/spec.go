@@ -1,5 +1,9 @@
-// Package command describes commands and gives their handlers what they may use:
-// the arguments, the state, the log's time and a reply. It owns no command.
+// Package command describes commands and gives their handlers what they may use: the arguments, the
+// state, the log's time and a reply. It owns no command, and knows no type of value.
+//
+// A command is a [Spec] in a [Table], whose [Handler] gets a [Call]. A handler checks everything before
+// it changes anything. One that would hold up other clients asks [Call.Affords] first, and may be told
+// to yield: it then does nothing, and its node sends it again for a later log entry.
 package command
 
 import (
@@ -51,8 +55,8 @@ const (
 	EveryKey
 	// Connection puts a command of another group in that ACL category.
 	Connection
-	// AfterWaiters commands would show an item that is offered to a blocked client, or take
-	// it for another, but lose nothing. They run after the offers that were made before them.
+	// AfterWaiters commands could show an item that is offered to a blocked client, or hand it to
+	// another client, but cannot destroy it. They wait only for the offers that were made before them.
 	AfterWaiters
 )
 
@@ -86,15 +90,16 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  Keys
-	// Since is the behaviour version that brought the command, or zero for the first.
+	// Since is the behaviour version that brought the command, or zero if it has always been there.
 	Since uint64
 	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.
 	Group, Syntax, Summary string
 	Run                    Handler
-	// Leave, unless nil, is called when a write stops waiting without having been fed.
+	// Leave, unless nil, is called when a blocked write stops waiting without having taken anything.
 	Leave func(*Call)
-	// Spares, unless nil, reports whether a write leaves alone what is offered from its key.
-	// Otherwise it waits until that has been taken. It must change nothing.
+	// Spares reports whether a write leaves alone the items of its key that are offered to blocked
+	// clients. If it does not, or Spares is nil, the write waits until the offers have ended. Spares
+	// must change nothing.
 	Spares func(*Call, Offered) bool
 	// MeetsExpired, unless nil, reports whether an AnyKey read needs another sweep first.
 	MeetsExpired func(*Call) bool
@@ -130,7 +135,8 @@ func (s *Spec) Subcommand(name []byte) *Spec {
 
 // KeysOf returns the keys among args, which must fit the arity.
 func (s *Spec) KeysOf(args [][]byte) [][]byte {
-	switch k := s.Keys; {
+	k := s.Keys
+	switch {
 	case k.First == 0:
 		return nil
 	case k.Keyword != "":
@@ -160,7 +166,8 @@ func keysAfter(keyword string, args [][]byte) [][]byte {
 	for at := 0; at < len(args); at++ {
 		if rest := args[at+1:]; Is(args[at], keyword) && len(rest)%2 == 0 {
 			return rest[:len(rest)/2]
-		} else if Is(args[at], "group") {
+		}
+		if Is(args[at], "group") {
 			at += 2 // a group or a consumer may be named like the keyword
 		}
 	}

@@ -1,5 +1,9 @@
 package command
 
+// A blocked command must not take an item for a client that has gone. So the item is first offered:
+// it is reserved for the command, and taken only once the client's node has confirmed the connection.
+// The types in this file are how handlers and the machine talk about that.
+
 // A Horizon is how many items had ever been added to a value at some moment. It tells the
 // items that were there then from those that came later.
 type Horizon struct {

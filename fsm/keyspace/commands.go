@@ -8,17 +8,15 @@ import (
 	"quorill/fsm/store"
 )
 
-// Behaviour is what the commands on keys need from a type.
+// Behaviour is what the commands on keys, and sweeps, need from one type of value.
 type Behaviour struct {
 	// Drop removes the records of a value, in time that does not grow with it.
 	Drop func(*store.Tx, Value)
 	// LogicalBytes returns the size of what a value holds.
 	LogicalBytes func(*store.Tx, Value) int64
-	// Tend answers a timer from SetAlarm with at most so much work, and returns how
-	// much it did. The value may have been deleted since.
-	Tend func(c *command.Call, v Value, room int64) (work int64)
-	// Chore is Tend for a timer from MoveChore.
-	Chore func(c *command.Call, v Value, part uint64, note []byte, room int64) (work int64)
+	// OnTimer is set for a type that sets Timers. It handles about room items at most, and returns how
+	// many it did. The value may have been deleted since the timer was set.
+	OnTimer func(c *command.Call, t Timer, room int64) (work int64)
 	// Horizon is set for a type that blocking commands take from.
 	Horizon func(*store.Tx, Value) command.Horizon
 	// Renamed, unless nil, is told a value's new name.
@@ -31,7 +29,9 @@ type Types map[Type]Behaviour
 // Commands returns the commands that work on keys of any type.
 func Commands(types Types) []*command.Spec {
 	const write, fastRead, afterWaiters = command.Write, command.Read | command.Fast, command.AfterWaiters
-	oneKey, twoKeys, allKeys := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -1}
+	oneKey := command.Keys{First: 1, Last: 1}
+	twoKeys := command.Keys{First: 1, Last: 2}
+	allKeys := command.Keys{First: 1, Last: -1}
 	return slices.Concat(command.InGroup("generic",
 		&command.Spec{Name: "del", Arity: -2, Flags: write, Keys: allKeys, Run: types.del,
 			Syntax: "key [key ...]", Summary: "Deletes keys, in the same short time whatever their size."},
@@ -42,13 +42,20 @@ func Commands(types Types) []*command.Spec {
 		&command.Spec{Name: "type", Arity: 2, Flags: fastRead | afterWaiters, Keys: oneKey, Run: typeOf,
 			Syntax: "key", Summary: "Gives a key's type."},
 		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read | command.AnyKey, Run: scan,
-			Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type]", Summary: "Lists keys in steps. A cursor works on any node."},
-		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys, MeetsExpired: keysMeetsExpired,
-			Syntax: "pattern", Summary: "Lists the keys that match."},
-		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.FirstRelease, Run: types.rename,
-			Syntax: "key new-key", Summary: "Renames a key, in the same short time whatever its size."},
-		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys, Since: command.FirstRelease, Run: types.renameIfFree,
-			Syntax: "key new-key", Summary: "Renames a key unless the new name is taken."},
+			Syntax:  "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+			Summary: "Lists keys in steps. A cursor works on any node."},
+		&command.Spec{Name: "keys", Arity: 2, Flags: command.Read | command.Dangerous | command.AnyKey, Run: keys,
+			MeetsExpired: keysMeetsExpired,
+			Syntax:       "pattern",
+			Summary:      "Lists the keys that match."},
+		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.FirstRelease,
+			Run:     types.rename,
+			Syntax:  "key new-key",
+			Summary: "Renames a key, in the same short time whatever its size."},
+		&command.Spec{Name: "renamenx", Arity: 3, Flags: write | command.Fast, Keys: twoKeys,
+			Since: command.FirstRelease, Run: types.renameIfFree,
+			Syntax:  "key new-key",
+			Summary: "Renames a key unless the new name is taken."},
 	), types.expiryCommands(), command.InGroup("server",
 		&command.Spec{Name: "dbsize", Arity: 1, Flags: fastRead | command.AnyKey, Run: dbSize,
 			Summary: "Counts the keys in the selected database."},
@@ -57,25 +64,28 @@ func Commands(types Types) []*command.Spec {
 		&command.Spec{Name: "flushall", Arity: -1, Flags: write | command.Dangerous, Run: flushAll,
 			Syntax: "[ASYNC|SYNC]", Summary: "Deletes every key in every database."},
 		command.Container("memory", "server", "Reports sizes.",
-			&command.Spec{Name: "memory|usage", Arity: -3, Flags: command.Read, Keys: command.Keys{First: 2, Last: 2},
-				Run: types.memoryUsage, Syntax: "key [SAMPLES count]", Summary: "Gives a key's size in logical bytes."}),
+			&command.Spec{Name: "memory|usage", Arity: -3, Flags: command.Read,
+				Keys: command.Keys{First: 2, Last: 2}, Run: types.memoryUsage,
+				Syntax:  "key [SAMPLES count]",
+				Summary: "Gives a key's size in logical bytes."}),
 	))
 }
 
-// Delete removes a key that exists, with its value v. A command that has freed much
-// already leaves the value's records to a sweep.
+// Delete removes a key that exists, with its value v. A command that has freed much already leaves the
+// value's records to a sweep, so that it does not hold up other clients.
 func (types Types) Delete(c *command.Call, name []byte, v Value) {
 	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.FirstRelease {
 		types[v.Type].Drop(c.Tx, v)
 	} else {
-		Of(c).setTimer(v, c.NowMillis(), dropTimer)
+		Of(c).dropLater(v, c.NowMillis())
 	}
 	Of(c).Remove(name, v)
 	Changed(c, name)
 }
 
 func (types Types) del(c *command.Call) error {
-	db, deleted := Of(c), int64(0)
+	db := Of(c)
+	deleted := int64(0)
 	for _, name := range c.Args[1:] {
 		if v := db.Lookup(name); v.Type != None {
 			types.Delete(c, name, v)
@@ -102,10 +112,15 @@ func (types Types) renameIfFree(c *command.Call) error {
 	return err
 }
 
+// move is RENAME, or RENAMENX unless replace is set. Only the name's record moves, not the value's.
 func (types Types) move(c *command.Call, replace bool) (moved bool, err error) {
-	db, from, to := Of(c), c.Args[1], c.Args[2]
-	v, old := db.Lookup(from), db.Lookup(to)
-	switch err := command.CheckName("key", to); {
+	db := Of(c)
+	from := c.Args[1]
+	to := c.Args[2]
+	v := db.Lookup(from)
+	old := db.Lookup(to)
+	err = command.CheckName("key", to)
+	switch {
 	case v.Type == None:
 		return false, command.ErrNoSuchKey
 	case err != nil, bytes.Equal(from, to), old.Type != None && !replace:
@@ -114,7 +129,8 @@ func (types Types) move(c *command.Call, replace bool) (moved bool, err error) {
 		types.Delete(c, to, old)
 	}
 	db.Remove(from, v)
-	if db.link(to, v); types[v.Type].Renamed != nil {
+	db.link(to, v)
+	if types[v.Type].Renamed != nil {
 		types[v.Type].Renamed(c, to)
 	}
 	Changed(c, from)
@@ -123,7 +139,8 @@ func (types Types) move(c *command.Call, replace bool) (moved bool, err error) {
 }
 
 func exists(c *command.Call) error {
-	db, found := Of(c), int64(0)
+	db := Of(c)
+	found := int64(0)
 	for _, name := range c.Args[1:] {
 		if db.Lookup(name).Type != None {
 			found++
@@ -155,7 +172,9 @@ func flush(c *command.Call, from, to int) error {
 		return nil
 	}
 	for db := from; db < to; db++ {
-		if touchAll(c.Tx, db); Open(c.Tx, db).flush() {
+		touchAll(c.Tx, db)
+		hadKeys := Open(c.Tx, db).flush()
+		if hadKeys {
 			c.Emptied = append(c.Emptied, db)
 		}
 	}
@@ -168,9 +187,11 @@ func (types Types) memoryUsage(c *command.Call) error {
 		if len(rest) < 2 || !command.Is(rest[0], "samples") {
 			return command.ErrSyntax
 		}
-		if samples, err := command.Int(rest[1]); err != nil {
+		samples, err := command.Int(rest[1])
+		if err != nil {
 			return err
-		} else if samples < 0 {
+		}
+		if samples < 0 {
 			return command.ErrSyntax
 		}
 	}

@@ -26,7 +26,8 @@ func (f TimeForm) Millis(c *command.Call, n int64) (int64, error) {
 	return n*f.UnitMillis + base, nil
 }
 
-// isFarOff is the Spares of the commands that set an expiry.
+// isFarOff is the command.Spec.Spares of the commands that set an expiry. One that is further off than
+// any offer can last cannot delete what is offered, so the command need not wait.
 func (f TimeForm) isFarOff(c *command.Call, _ command.Offered) bool {
 	const longerThanAnyOfferMillis = 5000
 	millis, err := command.Int(c.Args[2])
@@ -62,11 +63,14 @@ func (types Types) expiryCommands() []*command.Spec {
 		getter("pttl", TimeForm{1, false}, "The same, in milliseconds."),
 		getter("expiretime", TimeForm{1000, true}, "Gives the Unix time at which a key expires."),
 		getter("pexpiretime", TimeForm{1, true}, "The same, in milliseconds."),
-		&command.Spec{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: key, Run: persist, Spares: command.Always,
-			Syntax: "key", Summary: "Takes away a key's expiry."},
+		&command.Spec{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: key, Run: persist,
+			Spares:  command.Always,
+			Syntax:  "key",
+			Summary: "Takes away a key's expiry."},
 	)...)
 }
 
+// An expiryCondition is the NX, XX, GT and LT options, in that order.
 type expiryCondition struct{ none, some, later, sooner bool }
 
 func parseExpiryCondition(args [][]byte) (when expiryCondition, err error) {
@@ -131,8 +135,10 @@ func (types Types) ExpireAt(c *command.Call, name []byte, v Value, millis int64)
 	Touch(c, name)
 }
 
+// write is TTL, EXPIRETIME and their forms in milliseconds.
 func (f TimeForm) write(c *command.Call) error {
-	switch v := Of(c).Lookup(c.Args[1]); {
+	v := Of(c).Lookup(c.Args[1])
+	switch {
 	case v.Type == None:
 		c.Out.Int(-2)
 	case v.ExpiresMillis == 0:

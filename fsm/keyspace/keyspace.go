@@ -1,15 +1,16 @@
 // Package keyspace owns the databases: which keys exist, of what type, and where
-// each is stored. It does not look inside a value.
+// each is stored. It also owns expiry, timers and watches. It does not look inside a value:
+// what it needs from a type, it gets through that type's Behaviour.
 //
 // Under a database's prefix:
 //
-//	c                   the counters, and where the timers start
-//	k hash name         a key's type and number, and its expiry if it has one
+//	c                   the counters (see counters)
+//	k hash name         a key's type (1 byte) | its value's number (8) | its expiry (8), if it has one
 //	v number ...        the records of one value, laid out by its type
-//	x time number kind  a timer: a key to expire, or a value to tend or to drop; a chore's
-//	                    ends with the part of the value that it concerns
+//	x time number kind  a timer (see timerID)
 //
-// Names sort by hash so that a SCAN cursor is a plain number, good on any node.
+// Names sort by hash so that a SCAN cursor is a plain number, good on any node. A value is stored
+// under a number, and not under its name, so that a rename moves one record.
 package keyspace
 
 import (
@@ -139,8 +140,10 @@ func (db DB) Create(name []byte, t Type) Value {
 
 // link gives a value a name that is free.
 func (db DB) link(name []byte, v Value) {
-	n, record := db.counters(), store.Key{byte(v.Type)}.WithNumbers(v.number())
-	if n.keys++; v.ExpiresMillis != 0 {
+	n := db.counters()
+	record := store.Key{byte(v.Type)}.WithNumbers(v.number())
+	n.keys++
+	if v.ExpiresMillis != 0 {
 		record = record.WithNumbers(uint64(v.ExpiresMillis))
 		n.expiring++
 		db.addTimer(&n, v.expiryTimer(), append([]byte{byte(v.Type)}, name...))
@@ -153,7 +156,8 @@ func (db DB) link(name []byte, v Value) {
 func (db DB) Remove(name []byte, v Value) {
 	n := db.counters()
 	db.tx.Memo = nil
-	if n.keys--; v.ExpiresMillis != 0 {
+	n.keys--
+	if v.ExpiresMillis != 0 {
 		n.expiring--
 		db.removeTimer(&n, v.expiryTimer())
 	}
@@ -189,13 +193,17 @@ func (db DB) flush() bool {
 	return true
 }
 
+// counters are a database's own record. The second line is left out while there are no timers:
+//
+//	keys | nextNumber
+//	timers | expiring | floor.dueMillis | floor.number
 type counters struct {
 	keys       int64
 	nextNumber uint64
 
 	timers, expiring int64
 	// floor is at or below every timer, and lets a sweep skip the deleted ones.
-	floor timer
+	floor timerID
 }
 
 func (db DB) counters() (n counters) {
@@ -204,8 +212,12 @@ func (db DB) counters() (n counters) {
 		return n
 	}
 	r := wire.NewReader(record)
-	if n.keys, n.nextNumber = r.Int(), r.Uint(); r.More() {
-		n.timers, n.expiring, n.floor = r.Int(), r.Int(), timer{dueMillis: r.Uint(), number: r.Uint()}
+	n.keys = r.Int()
+	n.nextNumber = r.Uint()
+	if r.More() {
+		n.timers = r.Int()
+		n.expiring = r.Int()
+		n.floor = timerID{dueMillis: r.Uint(), number: r.Uint()}
 	}
 	store.Check(r.Err())
 	return n

@@ -7,12 +7,12 @@ import (
 	"quorill/fsm/glob"
 )
 
-// A selection is the keys that a SCAN or KEYS returns. They are walked twice,
-// to count and to send, so that none is held in memory.
+// A selection is the keys that a SCAN or KEYS returns. They are walked twice, to count and to send, so
+// that none is held in memory.
 //
-// When more keys expire than one sweep deletes, some are still there. They may be neither
-// listed nor left out, since a clock that stepped back would revive them. So the walk stops
-// at the first: SCAN's client asks again, and KEYS waits for the sweeps.
+// When more keys expire than one sweep deletes, some expired keys are still stored. They must not be
+// listed. Nor may they be left out, since a clock that stepped back would then revive them. So the
+// walk stops at the first: SCAN's client asks again, and KEYS waits for more sweeps.
 type selection struct {
 	cursor   uint64
 	visits   int64 // zero for no limit
@@ -22,16 +22,23 @@ type selection struct {
 	stopsAtExpired bool
 }
 
+// each visits the selected keys, and returns the cursor at which to go on, or zero at the end.
 func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (nextCursor uint64) {
-	visited, last := int64(0), uint64(0)
+	visited := int64(0)
+	last := uint64(0)
 	for key := range Of(c).Keys(s.cursor) {
 		if s.visits > 0 && visited >= s.visits && key.Cursor != last {
 			return key.Cursor
 		}
-		if visited, last = visited+1, key.Cursor; !c.Spend(1) {
+		visited++
+		last = key.Cursor
+		if !c.Spend(1) {
 			break
 		}
-		if !glob.MatchMetered(c.Tx.Meter, s.pattern, key.Name) || s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
+		if !glob.MatchMetered(c.Tx.Meter, s.pattern, key.Name) {
+			continue
+		}
+		if s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
 			continue
 		}
 		if s.stopsAtExpired && key.Expired(c.NowMillis()) {
@@ -45,13 +52,19 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 }
 
 func (s selection) count(c *command.Call) (n int, nextCursor uint64) {
-	nextCursor = s.each(c, func([]byte) bool { n++; return true })
+	nextCursor = s.each(c, func([]byte) bool {
+		n++
+		return true
+	})
 	return n, nextCursor
 }
 
 func (s selection) write(c *command.Call, n int) {
 	c.Out.Array(n)
-	s.each(c, func(name []byte) bool { c.Out.Bulk(name); return !c.Out.Failed() })
+	s.each(c, func(name []byte) bool {
+		c.Out.Bulk(name)
+		return !c.Out.Failed()
+	})
 }
 
 func keys(c *command.Call) error {
@@ -72,16 +85,19 @@ func scan(c *command.Call) error {
 	if !ok {
 		return command.Error("ERR invalid cursor")
 	}
-	s := selection{cursor: cursor, visits: 10, pattern: []byte("*"), stopsAtExpired: c.Behaviour >= command.SafeDelivery}
+	s := selection{cursor: cursor, visits: 10, pattern: []byte("*")}
+	s.stopsAtExpired = c.Behaviour >= command.SafeDelivery
 	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
 		var err error
 		switch {
 		case len(rest) < 2:
 			return command.ErrSyntax
 		case command.Is(rest[0], "count"):
-			if s.visits, err = command.Int(rest[1]); err != nil {
+			s.visits, err = command.Int(rest[1])
+			if err != nil {
 				return err
-			} else if s.visits < 1 {
+			}
+			if s.visits < 1 {
 				return command.ErrSyntax
 			}
 		case command.Is(rest[0], "match"):

@@ -53,7 +53,8 @@ func (w watches) setCount(n uint64) {
 
 func (w watches) keys(token []byte) (keys []command.Key) {
 	r := wire.NewReader(w.tx.Get(watchKey(token)))
-	for r.Int(); r.More(); {
+	r.Int() // when the watch began
+	for r.More() {
 		keys = append(keys, command.Key{DB: int(r.Uint()), Name: string(r.Bytes())})
 	}
 	return keys
@@ -68,7 +69,8 @@ func tokenOffset(tokens, token []byte) int {
 	return -1
 }
 
-// Watch adds keys to a watch. Unless it begins here, a broken one stays broken.
+// Watch adds keys to the watch named by token. It creates the watch only if begins is set, so that
+// one that has been broken stays broken.
 func Watch(c *command.Call, token []byte, begins bool, names [][]byte) {
 	w := watches{c.Tx}
 	record := c.Tx.Get(watchKey(token))

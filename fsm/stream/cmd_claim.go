@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 )
 
 // A claim moves pending entries to one consumer, and gathers the reply.
@@ -14,45 +15,53 @@ type claim struct {
 	retryCount    int64 // negative to count this delivery
 
 	call     *command.Call
-	group    *group
-	claimant *consumer
-	ids      []entryID
+	group    *Group
+	claimant *Consumer
+	ids      []paged.ID
 	entries  *entryList
 	batch    batch
 }
 
-func (cl *claim) begin(c *command.Call, g *group) error {
+// begin prepares a claim for the consumer that the command names.
+func (cl *claim) begin(c *command.Call, g *Group) error {
 	if err := command.CheckName("consumer", c.Args[3]); err != nil {
 		return err
 	}
-	cl.call, cl.group, cl.entries = c, g, newEntryList(c, 0)
-	cl.claimant = g.seeConsumer(c.Args[3], c.NowMillis())
+	cl.call = c
+	cl.group = g
+	cl.entries = newEntryList(c, 0)
+	cl.claimant = g.SeeConsumer(c.Args[3], c.NowMillis())
 	return nil
 }
 
-func (cl *claim) idleEnough(d delivery) bool {
+func (cl *claim) idleEnough(d Delivery) bool {
 	return d.idleFor(cl.minIdleMillis, cl.call.NowMillis())
 }
 
-// countsDelivery reports whether the claim must keep to MAX-DELIVERIES.
+// countsDelivery reports whether the claim adds to the delivery count, and so must keep to the policy.
 func (cl *claim) countsDelivery() bool { return !cl.justID && cl.retryCount < 0 }
 
-func (cl *claim) admits(d delivery) bool {
-	return !cl.countsDelivery() || cl.batch.admits(cl.group.isLastChance(d.count))
+// tryAdd reports whether the entry may join the reply, and counts it if so.
+func (cl *claim) tryAdd(d Delivery) bool {
+	return !cl.countsDelivery() || cl.batch.tryAdd(cl.group.rules().IsLastChance(d.Count))
 }
 
-func (cl *claim) take(e entry, deliveries int64) {
+func (cl *claim) withholds(d Delivery) bool {
+	return cl.countsDelivery() && cl.group.rules().Withholds(d.Count)
+}
+
+func (cl *claim) take(e paged.Entry, deliveries int64) {
 	if cl.retryCount >= 0 {
 		deliveries = cl.retryCount
 	} else if !cl.justID {
-		deliveries = cl.group.oneMore(deliveries)
+		deliveries = oneMore(cl.call, deliveries)
 	}
-	cl.group.deliver(e.id, cl.claimant, cl.timeMillis, deliveries)
-	cl.claimant.activeMillis = cl.call.NowMillis()
+	cl.group.Deliver(e.ID, cl.claimant, cl.timeMillis, deliveries)
+	cl.claimant.ActiveMillis = cl.call.NowMillis()
 	if cl.justID {
-		cl.ids = append(cl.ids, e.id)
+		cl.ids = append(cl.ids, e.ID)
 	} else {
-		cl.entries.add(cl.group.stream, e, nil)
+		cl.entries.add(cl.group.Stream, e, nil)
 	}
 }
 
@@ -66,28 +75,35 @@ func (cl *claim) writeClaimed() {
 
 type claimRequest struct {
 	claim
-	wanted []entryID
+	wanted []paged.ID
 	force  bool
-	lastID entryID
+	lastID paged.ID
 }
 
 func parseClaim(args [][]byte, nowMillis int64) (r claimRequest, err error) {
-	r.retryCount, r.timeMillis = -1, nowMillis
+	r.retryCount = -1
+	r.timeMillis = nowMillis
 	r.minIdleMillis, err = command.IntOr(args[0], "ERR Invalid min-idle-time argument for XCLAIM")
-	for args = args[1:]; len(args) > 0; args = args[1:] {
-		id, notID := parseID(args[0], 0)
+	args = args[1:]
+	for len(args) > 0 {
+		id, notID := ParseID(args[0], 0)
 		if notID != nil {
 			break
 		}
 		r.wanted = append(r.wanted, id)
+		args = args[1:]
 	}
 	for len(args) > 0 && err == nil {
 		taken := 2
-		switch option, hasValue := args[0], len(args) > 1; {
+		option := args[0]
+		hasValue := len(args) > 1
+		switch {
 		case command.Is(option, "force"):
-			taken, r.force = 1, true
+			taken = 1
+			r.force = true
 		case command.Is(option, "justid"):
-			taken, r.justID = 1, true
+			taken = 1
+			r.justID = true
 		case hasValue && command.Is(option, "idle"):
 			r.timeMillis, err = command.IntOr(args[1], "ERR Invalid IDLE option argument for XCLAIM")
 			r.timeMillis = nowMillis - r.timeMillis
@@ -96,7 +112,7 @@ func parseClaim(args [][]byte, nowMillis int64) (r claimRequest, err error) {
 		case hasValue && command.Is(option, "retrycount"):
 			r.retryCount, err = command.IntOr(args[1], "ERR Invalid RETRYCOUNT option argument for XCLAIM")
 		case hasValue && command.Is(option, "lastid"):
-			r.lastID, err = parseID(args[1], 0)
+			r.lastID, err = ParseID(args[1], 0)
 		default:
 			return r, command.Errorf("ERR Unrecognized XCLAIM option '%s'", command.Name(option))
 		}
@@ -108,8 +124,8 @@ func parseClaim(args [][]byte, nowMillis int64) (r claimRequest, err error) {
 	return r, err
 }
 
-func xclaim(c *command.Call) error {
-	g, err := namedGroup(c)
+func xclaim(l Layer, c *command.Call) error {
+	g, err := NamedGroup(l, c)
 	if err != nil {
 		return err
 	}
@@ -117,31 +133,34 @@ func xclaim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, r.wanted, &g.pending, g.stream); !ok {
+	if ok, err := affordsIDs(c, r.wanted, &g.Pending, &g.Stream.Entries); !ok {
 		return err
 	}
 	if err := r.begin(c, g); err != nil {
 		return err
 	}
-	if g.lastDelivered.less(r.lastID) {
+	if g.LastDelivered.Less(r.lastID) {
 		g.jumpTo(r.lastID)
-		g.hasLetGo = true
+		g.progressed = true
 	}
 	for _, id := range r.wanted {
-		d, pending := g.delivery(id)
-		switch e, live := g.entry(id); {
+		d, pending := g.Delivery(id)
+		e, live := g.Entry(id)
+		switch {
 		case pending && !live:
 			g.dropDeleted(d)
-		case pending && (!r.idleEnough(d) || r.countsDelivery() && g.withholds(d)):
-		case pending && r.admits(d):
-			r.take(e, d.count)
+		case pending && !r.idleEnough(d):
+		// It stays with its consumer.
+		case pending && r.withholds(d):
+			g.withhold(d)
+		case pending && r.tryAdd(d):
+			r.take(e, d.Count)
 		case !pending && live && r.force:
 			r.take(e, 1)
 		}
 	}
-	g.buryNow()
-	g.save()
-	g.signalClaimers(c)
+	g.saveAfterFailures()
+	signalClaimers(g)
 	r.writeClaimed()
 	return nil
 }
@@ -150,30 +169,36 @@ const (
 	// XAUTOCLAIM looks at this many pending entries for each that it may claim.
 	autoClaimAttempts = 10
 	// maxAutoClaimCount is the largest COUNT that Redis accepts.
-	maxAutoClaimCount = math.MaxInt64 / idBytes
+	maxAutoClaimCount = math.MaxInt64 / paged.IDBytes
 )
 
 type autoClaimRequest struct {
 	claim
-	start entryID
+	start paged.ID
 	count int64
 }
 
 func parseAutoClaim(args [][]byte, nowMillis int64) (r autoClaimRequest, err error) {
-	r.retryCount, r.timeMillis, r.count = -1, nowMillis, 100
-	if r.minIdleMillis, err = command.IntOr(args[0], "ERR Invalid min-idle-time argument for XAUTOCLAIM"); err != nil {
+	r.retryCount = -1
+	r.timeMillis = nowMillis
+	r.count = 100
+	r.minIdleMillis, err = command.IntOr(args[0], "ERR Invalid min-idle-time argument for XAUTOCLAIM")
+	if err != nil {
 		return r, err
 	}
-	r.start, err = parseStart(args[1])
-	for args = args[2:]; len(args) > 0 && err == nil; {
+	r.start, err = ParseStart(args[1])
+	args = args[2:]
+	for len(args) > 0 && err == nil {
 		switch {
 		case len(args) > 1 && command.Is(args[0], "count"):
-			if r.count, err = command.Int(args[1]); err != nil || r.count < 1 || r.count > maxAutoClaimCount {
+			r.count, err = command.Int(args[1])
+			if err != nil || r.count < 1 || r.count > maxAutoClaimCount {
 				err = command.Error("ERR COUNT must be > 0")
 			}
 			args = args[2:]
 		case command.Is(args[0], "justid"):
-			r.justID, args = true, args[1:]
+			r.justID = true
+			args = args[1:]
 		default:
 			err = command.ErrSyntax
 		}
@@ -181,56 +206,59 @@ func parseAutoClaim(args [][]byte, nowMillis int64) (r autoClaimRequest, err err
 	return r, err
 }
 
-func xautoclaim(c *command.Call) error {
+func xautoclaim(l Layer, c *command.Call) error {
 	r, err := parseAutoClaim(c.Args[4:], c.NowMillis())
 	if err != nil {
 		return err
 	}
-	g, err := namedGroup(c)
+	g, err := NamedGroup(l, c)
 	if err != nil {
 		return err
 	}
 	// Stopping at the budget loses nothing: the cursor says where to go on.
 	attempts := min(r.count*autoClaimAttempts, command.WorkBudget)
-	if c.Behaviour >= command.FirstRelease {
+	if !beforeFirstRelease(c) {
 		attempts = min(attempts, command.MaxAutoClaimLooks)
 	}
-	if c.Yields(min(attempts, g.pending.count)) {
+	if c.Yields(min(attempts, g.Pending.Len())) {
 		return nil
 	}
 	if err := r.begin(c, g); err != nil {
 		return err
 	}
-	var cursor entryID
-	var deleted []entryID
-	for d := range g.deliveries(span{r.start, maxID()}, nil) {
+	var cursor paged.ID
+	var deleted []paged.ID
+	for d := range g.Deliveries(paged.From(r.start), nil) {
 		if attempts == 0 || r.count == 0 {
-			cursor = d.id
+			cursor = d.ID
 			break
 		}
 		attempts--
 		c.Work++
-		e, live := g.entry(d.id)
+		e, live := g.Entry(d.ID)
 		if !live {
 			g.dropDeleted(d)
-			deleted = append(deleted, d.id)
+			deleted = append(deleted, d.ID)
 			r.count--
 			continue
 		}
-		if !r.idleEnough(d) || r.countsDelivery() && g.withholds(d) {
+		if !r.idleEnough(d) {
 			continue
 		}
-		if !r.admits(d) {
-			cursor = d.id
+		if r.withholds(d) {
+			g.withhold(d)
+			continue
+		}
+		if !r.tryAdd(d) {
+			cursor = d.ID
 			break
 		}
-		r.take(e, d.count)
+		r.take(e, d.Count)
 		r.count--
 	}
-	g.buryNow()
-	g.save()
+	g.saveAfterFailures()
 	c.Out.Array(3)
-	cursor.write(c.Out)
+	writeID(c.Out, cursor)
 	r.writeClaimed()
 	writeIDs(c.Out, deleted)
 	return nil

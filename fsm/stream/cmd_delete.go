@@ -4,20 +4,11 @@ import (
 	"slices"
 
 	"quorill/fsm/command"
-	"quorill/fsm/keyspace"
+	"quorill/fsm/paged"
 )
 
-// saveRemoval ends a command "key ..." that removed so many entries.
-func (s *stream) saveRemoval(c *command.Call, removed int64) {
-	if removed > 0 {
-		s.reconsider()
-		keyspace.Touch(c, c.Args[1])
-	}
-	s.save()
-}
-
-func xdel(c *command.Call) error {
-	s, err := find(c, c.Args[1])
+func xdel(l Layer, c *command.Call) error {
+	s, err := Find(l, c, c.Args[1])
 	if s == nil {
 		return zeroUnless(c, err)
 	}
@@ -25,16 +16,18 @@ func xdel(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, inOrder(c, ids), s); !ok {
+	sortIDs(c, ids)
+	if ok, err := affordsIDs(c, ids, &s.Entries); !ok {
 		return err
 	}
-	before, r := s.live.entries, remover{stream: s}
+	before := s.Entries.Len()
+	r := remover{stream: s}
 	for _, id := range ids {
 		r.remove(id)
 	}
 	r.finish()
-	s.saveRemoval(c, before-s.live.entries)
-	c.Out.Int(before - s.live.entries)
+	s.SaveRemoval(before - s.Entries.Len())
+	c.Out.Int(before - s.Entries.Len())
 	return nil
 }
 
@@ -47,18 +40,19 @@ const (
 
 // A deletion is the options of XDELEX and XACKDEL.
 type deletion struct {
-	policy refPolicy
-	ids    [][]byte
+	refs refOption
+	ids  [][]byte
 }
 
 func parseDeletion(args [][]byte) (d deletion, err error) {
 	for len(args) > 0 {
 		switch {
-		case d.policy.parse(args[0]):
+		case d.refs.parse(args[0]):
 			args = args[1:]
 		case len(args) > 1 && command.Is(args[0], "ids"):
-			if d.ids, args, err = cutIDs(args[1:], "ERR Number of IDs must be a positive integer",
-				"ERR The `numids` parameter must match the number of arguments"); err != nil {
+			d.ids, args, err = cutIDs(args[1:], "ERR Number of IDs must be a positive integer",
+				"ERR The `numids` parameter must match the number of arguments")
+			if err != nil {
 				return d, err
 			}
 		default:
@@ -76,13 +70,15 @@ func cutIDs(args [][]byte, badCount, tooFew command.Error) (ids, rest [][]byte, 
 	n, err := command.IntFrom(args[0], 1, badCount)
 	if err != nil {
 		return nil, nil, err
-	} else if n >= int64(len(args)) {
+	}
+	if n >= int64(len(args)) {
 		return nil, nil, tooFew
 	}
 	return args[1 : 1+n], args[1+n:], nil
 }
 
-func (d deletion) findsNothing(c *command.Call) error {
+// replyNotFound answers for a key or a group that does not exist.
+func (d deletion) replyNotFound(c *command.Call) error {
 	c.Out.Array(len(d.ids))
 	for range d.ids {
 		c.Out.Int(idNotFound)
@@ -91,41 +87,53 @@ func (d deletion) findsNothing(c *command.Call) error {
 }
 
 // run deletes from s, after acknowledging for acker unless that is nil.
-func (d deletion) run(c *command.Call, s *stream, acker *group) error {
+func (d deletion) run(c *command.Call, s *Stream, acker *Group) error {
 	asked, err := parseIDs(d.ids)
 	if err != nil {
 		return err
 	}
-	ids, runs := inOrder(c, slices.Clone(asked)), []paged{s}
+	ids := slices.Clone(asked)
+	sortIDs(c, ids)
+	containers := []container{&s.Entries}
 	if acker != nil {
-		runs = append(runs, &acker.pending)
+		containers = append(containers, &acker.Pending)
 	}
-	if ok, err := affordsIDs(c, ids, runs...); !ok {
+	if ok, err := affordsIDs(c, ids, containers...); !ok {
 		return err
 	}
-	var groups groupSet
-	if d.policy >= deleteRefs {
-		if ok, err := c.Affords(int64(len(ids))*s.groups, "give fewer IDs, as each counts once for every group"); !ok {
+	var groups GroupSet
+	if d.refs >= deleteRefs {
+		work := int64(len(ids)) * s.GroupCount
+		if ok, err := c.Affords(work, "give fewer IDs, as each counts once for every group"); !ok {
 			return err
 		}
-		groups = s.groupSet()
-		if ok, err := groups.affordsIDs(c, ids); !ok {
+		groups = s.GroupSet()
+		if ok, err := affordsIDsInGroups(c, ids, groups); !ok {
 			return err
 		}
 	}
-	groups, before, r := groups.with(acker), s.live.entries, remover{stream: s}
+	groups = groups.with(acker)
+	before := s.Entries.Len()
+	r := remover{stream: s}
 	verdicts := make([]int64, len(ids))
-	for _, at := range positionsInOrder(c, asked) {
+	for _, at := range sortedPositions(c, asked) {
 		id := asked[at]
-		if verdicts[at] = idNotFound; acker != nil && !acker.ack(id) {
+		verdicts[at] = idNotFound
+		if acker != nil {
+			wasPending := acker.ack(id)
+			if !wasPending {
+				continue
+			}
+		}
+		if d.refs == deleteRefs {
+			groups.finishAll(paged.Only(id))
+		}
+		if d.refs == onlyAcked && groups.Need(id) {
+			verdicts[at] = idStillNeeded
 			continue
 		}
-		if d.policy == deleteRefs {
-			groups.release(span{id, id})
-		}
-		if d.policy == onlyAcked && groups.need(id) {
-			verdicts[at] = idStillNeeded
-		} else if r.remove(id) || acker != nil {
+		wasLive := r.remove(id)
+		if wasLive || acker != nil {
 			verdicts[at] = idDeleted
 		}
 	}
@@ -135,36 +143,38 @@ func (d deletion) run(c *command.Call, s *stream, acker *group) error {
 		c.Out.Int(verdict)
 	}
 	groups.save()
-	s.saveRemoval(c, before-s.live.entries)
+	s.SaveRemoval(before - s.Entries.Len())
 	return nil
 }
 
-func xdelex(c *command.Call) error {
-	s, err := find(c, c.Args[1])
+func xdelex(l Layer, c *command.Call) error {
+	s, err := Find(l, c, c.Args[1])
 	if err != nil {
 		return err
 	}
-	switch d, err := parseDeletion(c.Args[2:]); {
+	d, err := parseDeletion(c.Args[2:])
+	switch {
 	case err != nil:
 		return err
 	case s == nil:
-		return d.findsNothing(c)
+		return d.replyNotFound(c)
 	default:
 		return d.run(c, s, nil)
 	}
 }
 
-func xackdel(c *command.Call) error {
-	s, err := find(c, c.Args[1])
+func xackdel(l Layer, c *command.Call) error {
+	s, err := Find(l, c, c.Args[1])
 	if err != nil {
 		return err
 	}
 	d, err := parseDeletion(c.Args[3:])
-	switch g := s.group(c.Args[2]); {
+	g := s.Group(c.Args[2])
+	switch {
 	case err != nil:
 		return err
 	case g == nil:
-		return d.findsNothing(c)
+		return d.replyNotFound(c)
 	default:
 		return d.run(c, s, g)
 	}

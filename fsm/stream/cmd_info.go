@@ -4,30 +4,34 @@ import (
 	"iter"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 	"quorill/fsm/resp"
 )
 
 // defaultInfoCount limits each list of XINFO STREAM FULL.
 const defaultInfoCount = 10
 
-func xinfoStream(c *command.Call) error {
-	s, err := mustFind(c, c.Args[2])
+func xinfoStream(l Layer, c *command.Call) error {
+	s, err := MustFind(l, c, c.Args[2])
 	if err != nil {
 		return err
 	}
-	options, count := c.Args[3:], int64(defaultInfoCount)
+	options := c.Args[3:]
+	count := int64(defaultInfoCount)
 	switch {
 	case len(options) == 0:
 		s.writeCounters(c.Out, 3)
-		c.Out.Field("groups").Int(s.groups)
-		s.writeEdge(c.Out.Field("first-entry"), s.ascending(everything()))
-		s.writeEdge(c.Out.Field("last-entry"), s.descending(everything()))
+		c.Out.Field("groups").Int(s.GroupCount)
+		s.writeEdge(c.Out.Field("first-entry"), s.Entries.Ascending(paged.All()))
+		s.writeEdge(c.Out.Field("last-entry"), s.Entries.Descending(paged.All()))
 		return nil
 	case len(options) == 1 && command.Is(options[0], "full"):
 	case len(options) == 3 && command.Is(options[0], "full") && command.Is(options[1], "count"):
-		if count, err = command.Int(options[2]); err != nil {
+		count, err = command.Int(options[2])
+		if err != nil {
 			return err
-		} else if count < 0 {
+		}
+		if count < 0 {
 			count = defaultInfoCount
 		}
 	default:
@@ -37,8 +41,8 @@ func xinfoStream(c *command.Call) error {
 		return nil
 	}
 	s.writeCounters(c.Out, 2)
-	s.writeEntries(c.Out.Field("entries"), atMost(count, s.live.entries), s.ascending(everything()))
-	writeFirst(c.Out.Field("groups"), s.groups, s.allGroups(), func(g *group) { g.writeFull(c.Out, count) })
+	s.writeEntries(c.Out.Field("entries"), atMost(count, s.Entries.Len()), s.Entries.Ascending(paged.All()))
+	WriteFirst(c.Out.Field("groups"), s.GroupCount, s.Groups(), func(g *Group) { writeFullGroup(c.Out, g, count) })
 	return nil
 }
 
@@ -47,15 +51,17 @@ const recordWork = 8
 
 // spendOnRecords is Call.Spend for so many groups or consumers.
 func spendOnRecords(c *command.Call, n int64) bool {
-	return c.Behaviour < command.FirstRelease || c.Spend(n*recordWork)
+	return beforeFirstRelease(c) || c.Spend(n*recordWork)
 }
 
-func (s *stream) spendOnMembers(c *command.Call) bool {
-	if !spendOnRecords(c, s.groups) {
+// spendOnMembers is spendOnRecords for all of a stream's groups and consumers.
+func (s *Stream) spendOnMembers(c *command.Call) bool {
+	if !spendOnRecords(c, s.GroupCount) {
 		return false
-	} else if c.InTransaction {
-		for g := range s.allGroups() {
-			if !spendOnRecords(c, g.consumers) {
+	}
+	if c.InTransaction {
+		for g := range s.Groups() {
+			if !spendOnRecords(c, g.Consumers.Len()) {
 				return false
 			}
 		}
@@ -64,104 +70,106 @@ func (s *stream) spendOnMembers(c *command.Call) bool {
 }
 
 // writeCounters starts a stream's map, to which the caller adds moreFields.
-func (s *stream) writeCounters(out *resp.Writer, moreFields int) {
-	pagesSpanned := int64(0)
-	if s.live.entries > 0 {
-		pagesSpanned = int64(s.nextPage - s.pageHolding(s.first).number)
-	}
+func (s *Stream) writeCounters(out *resp.Writer, moreFields int) {
+	pagesSpanned := s.Entries.PagesSpanned()
 	out.Map(13 + moreFields)
-	out.Field("length").Int(s.live.entries)
+	out.Field("length").Int(s.Entries.Len())
 	out.Field("radix-tree-keys").Int(pagesSpanned)
 	out.Field("radix-tree-nodes").Int(pagesSpanned + 1)
-	s.lastGenerated.write(out.Field("last-generated-id"))
-	s.maxDeleted.write(out.Field("max-deleted-entry-id"))
+	writeID(out.Field("last-generated-id"), s.Entries.Last())
+	writeID(out.Field("max-deleted-entry-id"), s.maxDeleted)
 	out.Field("entries-added").Int(s.entriesAdded)
-	s.first.write(out.Field("recorded-first-entry-id"))
-	s.producers().writeCounters(out)
+	writeID(out.Field("recorded-first-entry-id"), s.Entries.First())
+	loadProducers(s.Tx, s.Prefix).writeCounters(out)
 }
 
-func (s *stream) writeEdge(out *resp.Writer, entries iter.Seq[entry]) {
-	if e, found := firstOf(entries); found {
-		writeEntry(out, e.id, s.body(e))
-	} else {
-		out.Null()
+// writeEdge writes the first of the entries, or a null.
+func (s *Stream) writeEdge(out *resp.Writer, entries iter.Seq[paged.Entry]) {
+	for e := range entries {
+		writeEntry(out, e.ID, s.Entries.Body(e))
+		return
 	}
+	out.Null()
 }
 
-func (g *group) writeCursor(out *resp.Writer) {
-	g.lastDelivered.write(out.Field("last-delivered-id"))
-	if out.Field("entries-read"); g.entriesRead == unknownRead {
+func writeCursor(out *resp.Writer, g *Group) {
+	writeID(out.Field("last-delivered-id"), g.LastDelivered)
+	out.Field("entries-read")
+	if g.entriesRead == unknownRead {
 		out.Null()
 	} else {
 		out.Int(g.entriesRead)
 	}
-	out.Field("lag").Int(g.lag())
+	out.Field("lag").Int(g.Lag())
 }
 
-func (g *group) writeFull(out *resp.Writer, count int64) {
+func writeFullGroup(out *resp.Writer, g *Group, count int64) {
 	out.Map(8)
-	out.Field("name").Bulk(g.name)
-	g.writeCursor(out)
-	out.Field("pel-count").Int(g.pending.count)
+	out.Field("name").Bulk(g.Name)
+	writeCursor(out, g)
+	out.Field("pel-count").Int(g.Pending.Len())
 	out.Field("nacked-count").Int(g.nacked)
-	nameOf := g.consumerNames()
-	writeFirst(out.Field("pending"), atMost(count, g.pending.count), g.deliveries(everything(), nil), func(d delivery) {
+	nameOf := g.Consumers.Names()
+	pending := g.Deliveries(paged.All(), nil)
+	WriteFirst(out.Field("pending"), atMost(count, g.Pending.Len()), pending, func(d Delivery) {
 		out.Array(4)
-		d.id.write(out)
-		out.Bulk(nameOf(d.consumer))
-		out.Int(d.timeMillis)
-		out.Int(d.count)
+		writeID(out, d.ID)
+		out.Bulk(nameOf(d.Consumer))
+		out.Int(d.TimeMillis)
+		out.Int(d.Count)
 	})
-	writeFirst(out.Field("consumers"), g.consumers, g.allConsumers(), func(c *consumer) {
+	WriteFirst(out.Field("consumers"), g.Consumers.Len(), g.Consumers.all(), func(c *Consumer) {
 		out.Map(5)
-		out.Field("name").Bulk(c.name)
-		out.Field("seen-time").Int(c.seenMillis)
-		out.Field("active-time").Int(c.activeMillis)
-		out.Field("pel-count").Int(c.pending.count)
-		writeFirst(out.Field("pending"), atMost(count, c.pending.count), g.deliveries(everything(), c), func(d delivery) {
+		out.Field("name").Bulk(c.Name)
+		out.Field("seen-time").Int(c.SeenMillis)
+		out.Field("active-time").Int(c.ActiveMillis)
+		out.Field("pel-count").Int(c.pending.Len())
+		held := g.Deliveries(paged.All(), c)
+		WriteFirst(out.Field("pending"), atMost(count, c.pending.Len()), held, func(d Delivery) {
 			out.Array(3)
-			d.id.write(out)
-			out.Int(d.timeMillis)
-			out.Int(d.count)
+			writeID(out, d.ID)
+			out.Int(d.TimeMillis)
+			out.Int(d.Count)
 		})
 	})
 }
 
-func xinfoGroups(c *command.Call) error {
-	s, err := mustFind(c, c.Args[2])
-	if err != nil || !spendOnRecords(c, s.groups) {
+func xinfoGroups(l Layer, c *command.Call) error {
+	s, err := MustFind(l, c, c.Args[2])
+	if err != nil || !spendOnRecords(c, s.GroupCount) {
 		return err
 	}
-	writeFirst(c.Out, s.groups, s.allGroups(), func(g *group) {
+	WriteFirst(c.Out, s.GroupCount, s.Groups(), func(g *Group) {
 		c.Out.Map(6)
-		c.Out.Field("name").Bulk(g.name)
-		c.Out.Field("consumers").Int(g.consumers)
-		c.Out.Field("pending").Int(g.pending.count)
-		g.writeCursor(c.Out)
+		c.Out.Field("name").Bulk(g.Name)
+		c.Out.Field("consumers").Int(g.Consumers.Len())
+		c.Out.Field("pending").Int(g.Pending.Len())
+		writeCursor(c.Out, g)
 	})
 	return nil
 }
 
-func xinfoConsumers(c *command.Call) error {
-	s, err := mustFind(c, c.Args[2])
+func xinfoConsumers(l Layer, c *command.Call) error {
+	s, err := MustFind(l, c, c.Args[2])
 	if err != nil {
 		return err
 	}
-	g := s.group(c.Args[3])
+	g := s.Group(c.Args[3])
 	if g == nil {
 		return noGroup(c.Args[2], c.Args[3])
-	} else if !spendOnRecords(c, g.consumers) {
+	}
+	if !spendOnRecords(c, g.Consumers.Len()) {
 		return nil
 	}
-	writeFirst(c.Out, g.consumers, g.allConsumers(), func(member *consumer) {
+	WriteFirst(c.Out, g.Consumers.Len(), g.Consumers.all(), func(member *Consumer) {
 		inactive := int64(neverActive)
-		if member.activeMillis != neverActive {
-			inactive = idleMillis(member.activeMillis, c.NowMillis())
+		if member.ActiveMillis != neverActive {
+			inactive = IdleMillis(member.ActiveMillis, c.NowMillis())
 		}
 		c.Out.Map(4)
-		c.Out.Field("name").Bulk(member.name)
-		c.Out.Field("pending").Int(member.pending.count)
-		c.Out.Field("idle").Int(idleMillis(member.seenMillis, c.NowMillis()))
+		c.Out.Field("name").Bulk(member.Name)
+		c.Out.Field("pending").Int(member.pending.Len())
+		c.Out.Field("idle").Int(IdleMillis(member.SeenMillis, c.NowMillis()))
 		c.Out.Field("inactive").Int(inactive)
 	})
 	return nil

@@ -1,12 +1,15 @@
 package stream
 
-import "quorill/fsm/command"
+import (
+	"quorill/fsm/command"
+	"quorill/fsm/paged"
+)
 
 type nackRequest struct {
 	// recount gives the new number of deliveries.
 	recount func(old int64) int64
 	force   bool
-	ids     []entryID
+	ids     []paged.ID
 }
 
 func parseNack(args [][]byte) (r nackRequest, err error) {
@@ -16,38 +19,44 @@ func parseNack(args [][]byte) (r nackRequest, err error) {
 	case command.Is(args[0], "fail"):
 		r.recount = func(old int64) int64 { return old }
 	case command.Is(args[0], "fatal"):
-		r.recount = func(int64) int64 { return fatalCount }
+		r.recount = func(int64) int64 { return FatalCount }
 	default:
 		return r, command.Error("ERR mode must be SILENT, FAIL, or FATAL")
 	}
 	var ids [][]byte
-	for args = args[1:]; len(args) > 0 && err == nil; {
+	args = args[1:]
+	for len(args) > 0 && err == nil {
 		switch {
 		case len(args) > 1 && command.Is(args[0], "ids"):
-			ids, args, err = cutIDs(args[1:], "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids")
+			ids, args, err = cutIDs(args[1:], "ERR numids must be a positive integer",
+				"ERR number of IDs doesn't match numids")
 		case len(args) > 1 && command.Is(args[0], "retrycount"):
 			var count int64
-			if count, err = command.Int(args[1]); count < 0 {
+			count, err = command.Int(args[1])
+			if count < 0 {
 				err = command.Error("ERR Invalid RETRYCOUNT value, must be >= 0")
 			}
-			r.recount, args = func(int64) int64 { return count }, args[2:]
+			r.recount = func(int64) int64 { return count }
+			args = args[2:]
 		case command.Is(args[0], "force"):
-			r.force, args = true, args[1:]
+			r.force = true
+			args = args[1:]
 		default:
 			err = command.Errorf("ERR Unrecognized XNACK option '%s'", command.Name(args[0]))
 		}
 	}
 	if err != nil {
 		return r, err
-	} else if ids == nil {
+	}
+	if ids == nil {
 		return r, command.Error("ERR syntax error, expected IDS keyword")
 	}
 	r.ids, err = parseIDs(ids)
 	return r, err
 }
 
-func xnack(c *command.Call) error {
-	g, err := namedGroup(c)
+func xnack(l Layer, c *command.Call) error {
+	g, err := NamedGroup(l, c)
 	if err != nil {
 		return err
 	}
@@ -55,24 +64,23 @@ func xnack(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if ok, err := affordsIDs(c, r.ids, &g.pending); !ok {
+	if ok, err := affordsIDs(c, r.ids, &g.Pending); !ok {
 		return err
 	}
-	released := int64(0)
+	nacked := int64(0)
 	for _, id := range r.ids {
-		d, releases := g.delivery(id)
-		if !releases && r.force {
-			_, releases = g.stream.entry(id)
+		d, found := g.Delivery(id)
+		if !found && r.force {
+			_, found = g.Stream.Entries.Get(id)
 		}
-		if releases {
-			g.hearOwner(d)
-			g.nack(id, r.recount(d.count))
-			released++
+		if found {
+			g.markOwnerSeen(d)
+			g.Nack(id, r.recount(d.Count))
+			nacked++
 		}
 	}
-	g.buryNow()
-	g.save()
-	g.signalClaimers(c)
-	c.Out.Int(released)
+	g.saveAfterFailures()
+	signalClaimers(g)
+	c.Out.Int(nacked)
 	return nil
 }

@@ -4,39 +4,48 @@ import (
 	"iter"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 )
 
-func xlen(c *command.Call) error {
-	s, err := find(c, c.Args[1])
+func xlen(l Layer, c *command.Call) error {
+	s, err := Find(l, c, c.Args[1])
 	if s == nil {
 		return zeroUnless(c, err)
 	}
-	c.Out.Int(s.live.entries)
+	c.Out.Int(s.Entries.Len())
 	return nil
 }
 
-func xrange(c *command.Call) error { return readRange(c, c.Args[2], c.Args[3], (*stream).ascending) }
-
-func xrevrange(c *command.Call) error {
-	return readRange(c, c.Args[3], c.Args[2], (*stream).descending)
+func xrange(l Layer, c *command.Call) error {
+	return readRange(l, c, c.Args[2], c.Args[3], (*paged.Sequence).Ascending)
 }
 
-func readRange(c *command.Call, start, end []byte, order func(*stream, span) iter.Seq[entry]) error {
+func xrevrange(l Layer, c *command.Call) error {
+	return readRange(l, c, c.Args[3], c.Args[2], (*paged.Sequence).Descending)
+}
+
+// An order yields a range of entries in one direction.
+type order func(*paged.Sequence, paged.Span) iter.Seq[paged.Entry]
+
+func readRange(l Layer, c *command.Call, start, end []byte, inOrder order) error {
 	ids, err := parseSpan(start, end)
 	if err != nil {
 		return err
 	}
-	count, hasCount := int64(0), false
+	count := int64(0)
+	hasCount := false
 	for args := c.Args[4:]; len(args) > 0; args = args[2:] {
 		if len(args) < 2 || !command.Is(args[0], "count") {
 			return command.ErrSyntax
 		}
-		if count, err = command.Int(args[1]); err != nil {
+		count, err = command.Int(args[1])
+		if err != nil {
 			return err
 		}
 		hasCount = true
 	}
-	switch s, err := find(c, c.Args[1]); {
+	s, err := Find(l, c, c.Args[1])
+	switch {
 	case err != nil:
 		return err
 	case s == nil:
@@ -44,7 +53,7 @@ func readRange(c *command.Call, start, end []byte, order func(*stream, span) ite
 	case hasCount && count <= 0:
 		c.Out.NullArray()
 	default:
-		s.writeEntries(c.Out, atMost(count, s.count(ids)), order(s, ids))
+		s.writeEntries(c.Out, atMost(count, s.Entries.Count(ids)), inOrder(&s.Entries, ids))
 	}
 	return nil
 }

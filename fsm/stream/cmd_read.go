@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 	"quorill/fsm/resp"
 )
 
@@ -22,7 +23,8 @@ type readRequest struct {
 
 func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 	hasGroup := false
-	for args := c.Args[1:]; r.keys == nil; {
+	args := c.Args[1:]
+	for r.keys == nil {
 		taken := 2
 		switch {
 		case len(args) > 1 && command.Is(args[0], "block"):
@@ -35,14 +37,19 @@ func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 			if len(args)%2 == 0 {
 				return r, unbalanced(grouped)
 			}
-			r.keys, r.ids = args[1:1+len(args)/2], args[1+len(args)/2:]
+			r.keys = args[1 : 1+len(args)/2]
+			r.ids = args[1+len(args)/2:]
 		case len(args) > 2 && command.Is(args[0], "group"):
-			taken, hasGroup, r.group, r.consumer = 3, true, args[1], args[2]
+			taken = 3
+			hasGroup = true
+			r.group = args[1]
+			r.consumer = args[2]
 			err = groupOnly("GROUP", grouped)
 		case len(args) > 1 && command.Is(args[0], "claim"):
 			err = r.parseClaim(c, args[1], grouped)
 		case len(args) > 0 && command.Is(args[0], "noack"):
-			taken, r.noAck = 1, true
+			taken = 1
+			r.noAck = true
 			err = groupOnly("NOACK", grouped)
 		default:
 			err = command.ErrSyntax
@@ -60,16 +67,18 @@ func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 
 func (r *readRequest) parseClaim(c *command.Call, arg []byte, grouped bool) (err error) {
 	r.claims = true
-	if r.minIdleMillis, err = command.IntOr(arg, "ERR min-idle-time is not an integer or out of range"); r.minIdleMillis < 0 {
+	r.minIdleMillis, err = command.IntOr(arg, "ERR min-idle-time is not an integer or out of range")
+	if r.minIdleMillis < 0 {
 		err = command.Error("ERR min-idle-time must be a positive integer")
 	}
 	return cmp.Or(groupOnly("CLAIM", grouped), err, c.Needs(command.FirstRelease))
 }
 
-// lane is the same for the reads that can take the same entries, and never a list's.
+// lane returns the read's command.Wait.Lane. It is the same for reads that can take the same entries,
+// and differs from that of any list command.
 func (r *readRequest) lane(c *command.Call) string {
 	switch {
-	case c.Behaviour < command.FirstRelease:
+	case beforeFirstRelease(c):
 		return string(r.group)
 	case r.claims:
 		return strconv.FormatInt(r.minIdleMillis, 10) + ">" + string(r.group)
@@ -80,9 +89,11 @@ func (r *readRequest) lane(c *command.Call) string {
 
 func unbalanced(grouped bool) error {
 	if grouped {
-		return command.Error("ERR Unbalanced 'xreadgroup' list of streams: for each stream key an ID or '>' must be specified.")
+		return command.Error("ERR Unbalanced 'xreadgroup' list of streams: " +
+			"for each stream key an ID or '>' must be specified.")
 	}
-	return command.Error("ERR Unbalanced 'xread' list of streams: for each stream key an ID, '+', or '$' must be specified.")
+	return command.Error("ERR Unbalanced 'xread' list of streams: " +
+		"for each stream key an ID, '+', or '$' must be specified.")
 }
 
 func groupOnly(option string, grouped bool) error {
@@ -92,8 +103,8 @@ func groupOnly(option string, grouped bool) error {
 	return command.Errorf("ERR The %s option is only supported by XREADGROUP. You called XREAD instead.", option)
 }
 
-// nothing ends a read that found no entries. To wait, it will be run as again.
-func (r *readRequest) nothing(c *command.Call, again [][]byte) {
+// replyOrWait ends a read that found no entries. If it blocks, it will be run with the arguments again.
+func (r *readRequest) replyOrWait(c *command.Call, again [][]byte) {
 	if !r.blocks || c.InTransaction {
 		c.Out.NullArray()
 		return
@@ -122,40 +133,44 @@ func startStream(out *resp.Writer, key []byte) {
 }
 
 // readPosition returns the ID after which XREAD reads s, which may be nil.
-func readPosition(s *stream, arg []byte) (entryID, error) {
+func readPosition(s *Stream, arg []byte) (paged.ID, error) {
 	switch string(arg) {
 	case ">":
-		return entryID{}, command.Error("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
+		return paged.ID{}, command.Error("ERR The > ID can be specified only when calling XREADGROUP " +
+			"using the GROUP <group> <consumer> option.")
 	case "$":
 		if s != nil {
-			return s.lastGenerated, nil
+			return s.Entries.Last(), nil
 		}
 	case "+":
-		if s != nil && s.live.entries > 0 {
-			return s.top().previous(), nil
+		if s != nil && s.Entries.Len() > 0 {
+			return s.newestID().Previous(), nil
 		}
 	default:
-		return parseID(arg, 0)
+		return ParseID(arg, 0)
 	}
-	return entryID{}, nil
+	return paged.ID{}, nil
 }
 
-func xread(c *command.Call) error {
+func xread(l Layer, c *command.Call) error {
 	r, err := parseRead(c, false)
 	if err != nil {
 		return err
 	}
-	positions, counts, answering := make([]entryID, len(r.keys)), make([]int64, len(r.keys)), 0
+	positions := make([]paged.ID, len(r.keys))
+	counts := make([]int64, len(r.keys))
+	answering := 0
 	for i, key := range r.keys {
-		s, err := find(c, key)
+		s, err := Find(l, c, key)
 		if err != nil {
 			return err
 		}
-		if positions[i], err = readPosition(s, r.ids[i]); err != nil {
+		positions[i], err = readPosition(s, r.ids[i])
+		if err != nil {
 			return err
 		}
 		if s != nil {
-			counts[i] = atMost(r.count, s.count(after(positions[i])))
+			counts[i] = atMost(r.count, s.Entries.Count(paged.After(positions[i])))
 		}
 		if counts[i] > 0 {
 			answering++
@@ -165,17 +180,17 @@ func xread(c *command.Call) error {
 		// Resolving $ once leaves no gap, however often the read is repeated.
 		again := slices.Clone(c.Args[:len(c.Args)-len(r.ids)])
 		for _, id := range positions {
-			again = append(again, id.appendText(nil))
+			again = append(again, AppendID(nil, id))
 		}
-		r.nothing(c, again)
+		r.replyOrWait(c, again)
 		return nil
 	}
 	startStreams(c.Out, answering)
 	for i, key := range r.keys {
 		if counts[i] > 0 && !c.Out.Failed() {
-			s, _ := find(c, key)
+			s, _ := Find(l, c, key)
 			startStream(c.Out, key)
-			s.writeEntries(c.Out, counts[i], s.ascending(after(positions[i])))
+			s.writeEntries(c.Out, counts[i], s.Entries.Ascending(paged.After(positions[i])))
 		}
 	}
 	return nil

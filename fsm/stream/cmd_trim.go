@@ -1,6 +1,9 @@
 package stream
 
-import "quorill/fsm/command"
+import (
+	"quorill/fsm/command"
+	"quorill/fsm/paged"
+)
 
 type trimStrategy uint8
 
@@ -15,24 +18,26 @@ const (
 type trimOptions struct {
 	strategy    trimStrategy
 	maxLength   int64
-	minID       entryID
+	minID       paged.ID
 	approximate bool
 	limit       int64
 	hasLimit    bool
-	policy      refPolicy
+	refs        refOption
 }
 
 // parse reads the option that args start with, and returns how many it took:
 // none if it is not about trimming.
 func (o *trimOptions) parse(args [][]byte) (taken int, err error) {
-	if o.policy.parse(args[0]) {
+	if o.refs.parse(args[0]) {
 		return 1, nil
-	} else if len(args) < 2 {
+	}
+	if len(args) < 2 {
 		return 0, nil
 	}
 	if command.Is(args[0], "limit") {
 		o.hasLimit = true
-		if o.limit, err = command.Int(args[1]); err == nil && o.limit < 0 {
+		o.limit, err = command.Int(args[1])
+		if err == nil && o.limit < 0 {
 			err = command.Error("ERR The LIMIT argument must be >= 0.")
 		}
 		return 2, err
@@ -46,20 +51,23 @@ func (o *trimOptions) parse(args [][]byte) (taken int, err error) {
 	}
 	taken = 2
 	if mark := string(args[1]); len(args) > 2 && (mark == "~" || mark == "=") {
-		taken, o.approximate = 3, mark == "~"
+		taken = 3
+		o.approximate = mark == "~"
 	}
 	if !byLength {
 		o.strategy = trimToID
-		o.minID, err = parseID(args[taken-1], 0)
+		o.minID, err = ParseID(args[taken-1], 0)
 		return taken, err
 	}
 	o.strategy = trimToLength
-	if o.maxLength, err = command.Int(args[taken-1]); err == nil && o.maxLength < 0 {
+	o.maxLength, err = command.Int(args[taken-1])
+	if err == nil && o.maxLength < 0 {
 		err = command.Error("ERR The MAXLEN argument must be >= 0.")
 	}
 	return taken, err
 }
 
+// check refuses options that do not go together.
 func (o *trimOptions) check(needStrategy bool) error {
 	switch {
 	case o.limit != 0 && o.strategy == noTrim:
@@ -73,86 +81,94 @@ func (o *trimOptions) check(needStrategy bool) error {
 }
 
 // excess returns how many entries are to go, once so many more have been added.
-func (o *trimOptions) excess(s *stream, adding int64) (n int64) {
+func (o *trimOptions) excess(s *Stream, adding int64) (n int64) {
 	switch o.strategy {
 	case noTrim:
 	case trimToLength:
-		n = max(0, s.live.entries+adding-o.maxLength)
+		n = max(0, s.Entries.Len()+adding-o.maxLength)
 	case trimToID:
-		n = s.live.entries - s.from(o.minID).entries
+		n = s.Entries.Rank(o.minID)
 	}
 	return atMost(o.limit, n)
 }
 
-// reach returns the IDs that a trim of n entries passes, with those deleted earlier.
-func (o *trimOptions) reach(s *stream, n int64) span {
-	ids := everything()
-	if n < s.live.entries {
-		ids.last = s.nth(n).previous()
+// reach returns the IDs that a trim of n entries covers, including those of entries deleted earlier,
+// which may still be pending.
+func (o *trimOptions) reach(s *Stream, n int64) paged.Span {
+	ids := paged.All()
+	if n < s.Entries.Len() {
+		ids.Last = s.Entries.AtRank(n).Previous()
 	}
 	if o.strategy == trimToID {
-		ids.last = lower(ids.last, o.minID.previous())
+		ids.Last = paged.Lower(ids.Last, o.minID.Previous())
 	}
 	return ids
 }
 
-// affordable is Call.Affords for the trim that follows the adding of so many entries.
-func (o *trimOptions) affordable(c *command.Call, s *stream, adding int64) (bool, error) {
-	if o.policy < deleteRefs || s.groups == 0 {
+// affordable is command.Call.Affords for the trim that follows the adding of so many entries.
+func (o *trimOptions) affordable(c *command.Call, s *Stream, adding int64) (bool, error) {
+	if o.refs < deleteRefs || s.GroupCount == 0 {
 		return true, nil
 	}
 	// A new entry below MINID is trimmed too, but then so are all the others.
 	n := o.excess(s, adding)
-	if n == 0 && (o.strategy != trimToID || !s.lastGenerated.less(o.minID)) {
+	if n == 0 && (o.strategy != trimToID || !s.Entries.Last().Less(o.minID)) {
 		return true, nil
 	}
-	groups := s.groupSet()
-	if o.policy == onlyAcked {
-		return !c.Yields(min(command.WorkBudget, min(n, s.live.entries)+groups.pendingCount())), nil
+	groups := s.GroupSet()
+	if o.refs == onlyAcked {
+		return !c.Yields(min(command.WorkBudget, min(n, s.Entries.Len())+groups.pendingCount())), nil
 	}
-	return c.Affords(groups.pendingIn(o.reach(s, n), command.WorkBudget+1), "too many of the entries are pending, so trim in smaller steps")
+	pending := groups.pendingIn(o.reach(s, n), command.WorkBudget+1)
+	return c.Affords(pending, "too many of the entries are pending, so trim in smaller steps")
 }
 
-func (o *trimOptions) apply(c *command.Call, s *stream) (removed int64) {
-	switch removed = o.excess(s, 0); {
-	case removed == 0 || o.policy < deleteRefs || s.groups == 0:
-	case o.policy == onlyAcked:
+// apply trims the stream. The caller saves it.
+func (o *trimOptions) apply(c *command.Call, s *Stream) (removed int64) {
+	removed = o.excess(s, 0)
+	switch {
+	case removed == 0 || o.refs < deleteRefs || s.GroupCount == 0:
+	case o.refs == onlyAcked:
 		return o.trimAcked(c, s, removed)
 	default:
-		groups := s.groupSet()
-		groups.release(o.reach(s, removed))
+		groups := s.GroupSet()
+		groups.finishAll(o.reach(s, removed))
 		groups.save()
 	}
-	s.trimOldest(removed)
+	s.Entries.TrimOldest(removed)
 	return removed
 }
 
 // trimAcked removes up to n entries that every group is done with. Those before the
 // first pending one cost nothing; of the others it looks at a budget's worth.
-func (o *trimOptions) trimAcked(c *command.Call, s *stream, n int64) (removed int64) {
-	groups, ids := s.groupSet(), everything()
+func (o *trimOptions) trimAcked(c *command.Call, s *Stream, n int64) (removed int64) {
+	groups := s.GroupSet()
+	ids := paged.All()
 	if o.strategy == trimToID {
-		ids.last = o.minID.previous()
+		ids.Last = o.minID.Previous()
 	}
 	free := ids
 	for _, g := range groups {
-		ids.last = lower(ids.last, g.lastDelivered)
-		if free.last = lower(free.last, ids.last); g.pending.count > 0 {
-			free.last = lower(free.last, g.pending.lowest.previous())
+		ids.Last = paged.Lower(ids.Last, g.LastDelivered)
+		free.Last = paged.Lower(free.Last, ids.Last)
+		if g.Pending.Len() > 0 {
+			free.Last = paged.Lower(free.Last, g.Pending.Lowest().Previous())
 		}
 	}
-	removed = min(n, s.count(free))
-	s.trimOldest(removed)
-	var acked []entryID
-	for e := range s.ascending(ids) {
+	removed = min(n, s.Entries.Count(free))
+	s.Entries.TrimOldest(removed)
+	var acked []paged.ID
+	for e := range s.Entries.Ascending(ids) {
 		if removed == n || c.Work >= command.WorkBudget {
 			break
 		}
-		if c.Work += s.groups; !groups.need(e.id) {
-			acked, removed = append(acked, e.id), removed+1
+		c.Work += s.GroupCount
+		if !groups.Need(e.ID) {
+			acked = append(acked, e.ID)
+			removed++
 		}
 	}
-	s.trimEach(acked)
+	s.Entries.RemoveEach(acked)
 	return removed
 }
 
@@ -161,7 +177,8 @@ func parseTrim(args [][]byte) (o trimOptions, err error) {
 		taken, err := o.parse(args)
 		if err != nil {
 			return o, err
-		} else if taken == 0 {
+		}
+		if taken == 0 {
 			return o, command.ErrSyntax
 		}
 		args = args[taken:]
@@ -169,15 +186,15 @@ func parseTrim(args [][]byte) (o trimOptions, err error) {
 	return o, o.check(true)
 }
 
-func xtrim(c *command.Call) error {
+func xtrim(l Layer, c *command.Call) error {
 	o, err := parseTrim(c.Args[2:])
 	if err != nil {
 		return err
 	}
-	if err := c.Needs(command.FirstRelease); err != nil && o.policy != unstated {
+	if err := c.Needs(command.FirstRelease); err != nil && o.refs != unstated {
 		return err
 	}
-	s, err := find(c, c.Args[1])
+	s, err := Find(l, c, c.Args[1])
 	if s == nil {
 		return zeroUnless(c, err)
 	}
@@ -185,7 +202,7 @@ func xtrim(c *command.Call) error {
 		return err
 	}
 	removed := o.apply(c, s)
-	s.saveRemoval(c, removed)
+	s.SaveRemoval(removed)
 	c.Out.Int(removed)
 	return nil
 }

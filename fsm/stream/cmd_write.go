@@ -6,13 +6,14 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/paged"
 )
 
 const errIDTooSmall command.Error = "ERR The ID specified in XADD is equal or smaller than the target stream top item"
 
 // A requestedID is XADD's *, ms-* or explicit ID.
 type requestedID struct {
-	entryID
+	paged.ID
 	autoMs, autoSeq bool
 }
 
@@ -21,26 +22,27 @@ func parseRequestedID(arg []byte) (r requestedID, err error) {
 		return requestedID{autoMs: true, autoSeq: true}, nil
 	}
 	if ms, seq, _ := bytes.Cut(arg, []byte("-")); string(seq) == "*" {
-		arg, r.autoSeq = ms, true
+		arg = ms
+		r.autoSeq = true
 	}
-	r.entryID, err = parseID(arg, 0)
+	r.ID, err = ParseID(arg, 0)
 	return r, err
 }
 
 // resolve returns the ID to use after last. With a clock that has stepped back,
 // it goes on from last.
-func (r requestedID) resolve(last entryID, nowMillis int64) (entryID, error) {
-	id := r.entryID
+func (r requestedID) resolve(last paged.ID, nowMillis int64) (paged.ID, error) {
+	id := r.ID
 	if r.autoMs {
-		id.ms = max(uint64(max(0, nowMillis)), last.ms)
+		id.Major = max(uint64(max(0, nowMillis)), last.Major)
 	}
-	if r.autoSeq && id.ms == last.ms && (r.autoMs || last.seq < math.MaxUint64) {
-		id = last.next()
+	if r.autoSeq && id.Major == last.Major && (r.autoMs || last.Minor < math.MaxUint64) {
+		id = last.Next()
 	}
 	switch {
-	case last == maxID():
+	case last == paged.MaxID():
 		return id, command.Error("ERR The stream has exhausted the last possible ID, unable to add more items")
-	case !last.less(id):
+	case !last.Less(id):
 		return id, errIDTooSmall
 	}
 	return id, nil
@@ -64,20 +66,24 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 			return r, err
 		}
 		if taken == 0 && command.Is(args[0], "nomkstream") {
-			taken, r.onlyIfExists = 1, true
+			taken = 1
+			r.onlyIfExists = true
 		}
 		if taken == 0 {
-			if r.id, err = parseRequestedID(args[0]); err != nil {
+			r.id, err = parseRequestedID(args[0])
+			if err != nil {
 				return r, err
 			}
-			if r.fields = args[1:]; r.once.given() && !r.id.autoMs {
+			r.fields = args[1:]
+			if r.once.given() && !r.id.autoMs {
 				return r, command.Error("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs")
 			}
 			break
 		}
 		args = args[taken:]
 	}
-	switch err := r.trim.check(false); {
+	err = r.trim.check(false)
+	switch {
 	case err != nil:
 		return r, err
 	case len(r.fields) == 0 || len(r.fields)%2 != 0:
@@ -88,15 +94,15 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 	return r, nil
 }
 
-func xadd(c *command.Call) error {
+func xadd(l Layer, c *command.Call) error {
 	r, err := parseAdd(c.Args[2:])
-	if err == nil && (r.once.given() || r.trim.policy != unstated) {
+	if err == nil && (r.once.given() || r.trim.refs != unstated) {
 		err = c.Needs(command.FirstRelease)
 	}
 	if err != nil {
 		return err
 	}
-	s, err := find(c, c.Args[1])
+	s, err := Find(l, c, c.Args[1])
 	switch {
 	case err != nil:
 		return err
@@ -105,47 +111,53 @@ func xadd(c *command.Call) error {
 		return nil
 	case s == nil:
 		// Nothing that parseAdd passes can fail on a new stream.
-		if s, err = create(c, c.Args[1]); err != nil {
+		s, err = create(l, c, c.Args[1])
+		if err != nil {
 			return err
 		}
 	}
 	var once *attempt
 	if r.once.given() {
-		once = s.producers().attempt(r.once, r.fields)
-		if id, repeated := once.repeats(); repeated {
-			id.write(c.Out)
+		once = loadProducers(s.Tx, s.Prefix).attempt(r.once, r.fields)
+		id, repeated := once.repeats()
+		if repeated {
+			writeID(c.Out, id)
 			return nil
 		}
 	}
-	if s.yieldsForRoom(r.fields) {
-		return nil
-	} else if err := s.awaitTurn(); err != nil {
-		return err
+	if s.Policy != nil {
+		if ok, err := s.Policy.AdmitAppend(paged.SizeOf(r.fields)); !ok {
+			return err
+		}
 	}
-	id, err := r.id.resolve(s.lastGenerated, c.NowMillis())
+	id, err := r.id.resolve(s.Entries.Last(), c.NowMillis())
 	if err != nil {
 		return err
 	}
 	if ok, err := r.trim.affordable(c, s, 1); !ok {
 		return err
 	}
-	if err := s.makeRoom(sizeOf(r.fields)); err != nil {
-		s.save()
-		return err
+	if s.Policy != nil {
+		if err := s.Policy.MakeRoom(paged.SizeOf(r.fields)); err != nil {
+			s.Save()
+			return err
+		}
 	}
-	if s.add(id, r.fields); once != nil {
+	s.Add(id, r.fields)
+	if once != nil {
 		once.remember(c, id)
 	}
-	if r.trim.apply(c, s) > 0 {
-		s.reconsider()
+	trimmed := r.trim.apply(c, s)
+	if trimmed > 0 && s.Policy != nil {
+		s.Policy.EntriesRemoved()
 	}
-	s.save()
+	s.Save()
 	keyspace.Changed(c, c.Args[1])
-	id.write(c.Out)
+	writeID(c.Out, id)
 	return nil
 }
 
-// zeroUnless answers 0 for something that is missing, unless err is the reason.
+// zeroUnless returns err if there is one, and otherwise answers 0, as for a key that does not exist.
 func zeroUnless(c *command.Call, err error) error {
 	if err == nil {
 		c.Out.Int(0)
@@ -154,23 +166,25 @@ func zeroUnless(c *command.Call, err error) error {
 }
 
 type setIDRequest struct {
-	last, maxDeleted entryID
+	last, maxDeleted paged.ID
 	entriesAdded     int64 // -1 to leave it
 }
 
 func parseSetID(args [][]byte) (r setIDRequest, err error) {
 	r.entriesAdded = -1
-	r.last, err = parseID(args[0], 0)
+	r.last, err = ParseID(args[0], 0)
 	for args = args[1:]; err == nil && len(args) > 0; args = args[2:] {
 		switch {
 		case len(args) < 2:
 			return r, command.ErrSyntax
 		case command.Is(args[0], "entriesadded"):
-			if r.entriesAdded, err = command.Int(args[1]); err == nil && r.entriesAdded < 0 {
+			r.entriesAdded, err = command.Int(args[1])
+			if err == nil && r.entriesAdded < 0 {
 				err = command.Error("ERR entries_added must be positive")
 			}
 		case command.Is(args[0], "maxdeletedid"):
-			if r.maxDeleted, err = parseID(args[1], 0); err == nil && r.last.less(r.maxDeleted) {
+			r.maxDeleted, err = ParseID(args[1], 0)
+			if err == nil && r.last.Less(r.maxDeleted) {
 				err = command.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}
 		default:
@@ -180,30 +194,30 @@ func parseSetID(args [][]byte) (r setIDRequest, err error) {
 	return r, err
 }
 
-func xsetid(c *command.Call) error {
+func xsetid(l Layer, c *command.Call) error {
 	r, err := parseSetID(c.Args[2:])
 	if err != nil {
 		return err
 	}
-	s, err := mustFind(c, c.Args[1])
+	s, err := MustFind(l, c, c.Args[1])
 	switch {
 	case err != nil:
 		return err
-	case r.last.less(s.maxDeleted):
+	case r.last.Less(s.maxDeleted):
 		return command.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
-	case r.last.less(s.top()):
+	case r.last.Less(s.newestID()):
 		return command.Error("ERR The ID specified in XSETID is smaller than the target stream top item")
-	case r.entriesAdded >= 0 && r.entriesAdded < s.live.entries:
+	case r.entriesAdded >= 0 && r.entriesAdded < s.Entries.Len():
 		return command.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
 	}
-	s.lastGenerated = r.last
+	s.Entries.SetLast(r.last)
 	if r.entriesAdded >= 0 {
 		s.entriesAdded = r.entriesAdded
 	}
-	if !r.maxDeleted.isZero() {
+	if !r.maxDeleted.IsZero() {
 		s.maxDeleted = r.maxDeleted
 	}
-	s.save()
+	s.Save()
 	c.Out.OK()
 	return nil
 }

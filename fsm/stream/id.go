@@ -2,98 +2,38 @@ package stream
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"math"
-	"math/bits"
 	"strconv"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 	"quorill/fsm/resp"
-	"quorill/fsm/wire"
 )
 
 const (
-	errBadID command.Error = "ERR Invalid stream ID specified as stream command argument"
+	// ErrBadID is Redis's error for a malformed ID.
+	ErrBadID command.Error = "ERR Invalid stream ID specified as stream command argument"
 
-	idBytes = 16
 	// maxIDText is the longest ID, with leading zeros, that Redis reads.
 	maxIDText = 127
 )
 
-// An entryID names a stream entry. No entry has the zero ID.
-type entryID struct{ ms, seq uint64 }
+// A stream entry's ID is a paged.ID, whose Major is Unix milliseconds and Minor a sequence number.
 
-func maxID() entryID { return entryID{math.MaxUint64, math.MaxUint64} }
-
-func (id entryID) compare(other entryID) int {
-	return cmp.Or(cmp.Compare(id.ms, other.ms), cmp.Compare(id.seq, other.seq))
+// AppendID appends an ID as text.
+func AppendID(b []byte, id paged.ID) []byte {
+	b = strconv.AppendUint(b, id.Major, 10)
+	b = append(b, '-')
+	return strconv.AppendUint(b, id.Minor, 10)
 }
 
-func (id entryID) less(other entryID) bool { return id.compare(other) < 0 }
-
-func (id entryID) isZero() bool { return id == entryID{} }
-
-// next wraps round from maxID to zero.
-func (id entryID) next() entryID {
-	seq, carry := bits.Add64(id.seq, 1, 0)
-	return entryID{id.ms + carry, seq}
-}
-
-// previous wraps round from zero to maxID.
-func (id entryID) previous() entryID {
-	seq, borrow := bits.Sub64(id.seq, 1, 0)
-	return entryID{id.ms - borrow, seq}
-}
-
-// midpoint returns the ID half way between a and b, rounded down.
-func midpoint(a, b entryID) entryID {
-	seq, carry := bits.Add64(a.seq, b.seq, 0)
-	ms, top := bits.Add64(a.ms, b.ms, carry)
-	return entryID{top<<63 | ms>>1, ms<<63 | seq>>1}
-}
-
-func (id entryID) appendText(b []byte) []byte {
-	return strconv.AppendUint(append(strconv.AppendUint(b, id.ms, 10), '-'), id.seq, 10)
-}
-
-func (id entryID) write(out *resp.Writer) {
+func writeID(out *resp.Writer, id paged.ID) {
 	var text [41]byte
-	out.ShortBulk(id.appendText(text[:0]))
+	out.ShortBulk(AppendID(text[:0], id))
 }
 
-func (id entryID) appendVarints(b []byte) []byte {
-	return wire.AppendUint(wire.AppendUint(b, id.ms), id.seq)
-}
-
-func readID(r *wire.Reader) entryID { return entryID{r.Uint(), r.Uint()} }
-
-// fixedID decodes the sortable form that store.Key.WithNumbers writes.
-func fixedID(b []byte) entryID {
-	return entryID{binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:])}
-}
-
-func (id entryID) putFixed(b []byte) {
-	binary.BigEndian.PutUint64(b, id.ms)
-	binary.BigEndian.PutUint64(b[8:], id.seq)
-}
-
-func lower(a, b entryID) entryID {
-	if b.less(a) {
-		return b
-	}
-	return a
-}
-
-func higher(a, b entryID) entryID {
-	if a.less(b) {
-		return b
-	}
-	return a
-}
-
-// parseID reads "ms-seq", or "ms" with the given sequence number.
-func parseID(arg []byte, missingSeq uint64) (entryID, error) {
+// ParseID reads "ms-seq", or "ms" with the given sequence number.
+func ParseID(arg []byte, missingSeq uint64) (paged.ID, error) {
 	msText, seqText, hasSeq := bytes.Cut(arg, []byte("-"))
 	ms, ok := command.Uint(msText)
 	seq := missingSeq
@@ -101,77 +41,63 @@ func parseID(arg []byte, missingSeq uint64) (entryID, error) {
 		seq, ok = command.Uint(seqText)
 	}
 	if !ok || len(arg) > maxIDText {
-		return entryID{}, errBadID
+		return paged.ID{}, ErrBadID
 	}
-	return entryID{ms, seq}, nil
+	return paged.ID{Major: ms, Minor: seq}, nil
 }
 
-func parseIDs(args [][]byte) ([]entryID, error) {
-	ids := make([]entryID, len(args))
+func parseIDs(args [][]byte) ([]paged.ID, error) {
+	ids := make([]paged.ID, len(args))
 	for i, arg := range args {
-		var err error
-		if ids[i], err = parseID(arg, 0); err != nil {
+		id, err := ParseID(arg, 0)
+		if err != nil {
 			return nil, err
 		}
+		ids[i] = id
 	}
 	return ids, nil
 }
 
-// parsePosition is parseID that also takes - and +.
-func parsePosition(arg []byte, missingSeq uint64) (entryID, error) {
+// parsePosition is ParseID that also takes - and +.
+func parsePosition(arg []byte, missingSeq uint64) (paged.ID, error) {
 	switch string(arg) {
 	case "-":
-		return entryID{}, nil
+		return paged.ID{}, nil
 	case "+":
-		return maxID(), nil
+		return paged.MaxID(), nil
 	}
-	return parseID(arg, missingSeq)
+	return ParseID(arg, missingSeq)
 }
 
-// parseStart reads a range's lower end, which a leading ( excludes.
-func parseStart(arg []byte) (entryID, error) {
+// ParseStart reads a range's lower end, which a leading ( excludes.
+func ParseStart(arg []byte) (paged.ID, error) {
 	if len(arg) < 2 || arg[0] != '(' {
 		return parsePosition(arg, 0)
 	}
-	id, err := parseID(arg[1:], 0)
-	if err == nil && id == maxID() {
+	id, err := ParseID(arg[1:], 0)
+	if err == nil && id == paged.MaxID() {
 		err = command.Error("ERR invalid start ID for the interval")
 	}
-	return id.next(), err
+	return id.Next(), err
 }
 
-// parseEnd reads a range's upper end, which a leading ( excludes.
-func parseEnd(arg []byte) (entryID, error) {
+// ParseEnd reads a range's upper end, which a leading ( excludes.
+func ParseEnd(arg []byte) (paged.ID, error) {
 	if len(arg) < 2 || arg[0] != '(' {
 		return parsePosition(arg, math.MaxUint64)
 	}
-	id, err := parseID(arg[1:], math.MaxUint64)
-	if err == nil && id.isZero() {
+	id, err := ParseID(arg[1:], math.MaxUint64)
+	if err == nil && id.IsZero() {
 		err = command.Error("ERR invalid end ID for the interval")
 	}
-	return id.previous(), err
+	return id.Previous(), err
 }
 
-// A span is the IDs from first to last, with both.
-type span struct{ first, last entryID }
-
-func everything() span { return span{last: maxID()} }
-
-// after returns the IDs above id.
-func after(id entryID) span {
-	if id == maxID() {
-		return span{first: id}
+func parseSpan(start, end []byte) (ids paged.Span, err error) {
+	ids.First, err = ParseStart(start)
+	if err != nil {
+		return ids, err
 	}
-	return span{id.next(), maxID()}
-}
-
-func (s span) empty() bool { return s.last.less(s.first) }
-
-func (s span) contains(id entryID) bool { return !id.less(s.first) && !s.last.less(id) }
-
-func parseSpan(start, end []byte) (s span, err error) {
-	if s.first, err = parseStart(start); err == nil {
-		s.last, err = parseEnd(end)
-	}
-	return s, err
+	ids.Last, err = ParseEnd(end)
+	return ids, err
 }

@@ -1,158 +1,167 @@
 package stream
 
-import "quorill/fsm/command"
+import (
+	"quorill/fsm/command"
+	"quorill/fsm/paged"
+)
 
-// deliver does one stream's part of an XREADGROUP, and saves the group. It returns when time
-// alone may bring something more.
+// deliver does one stream's part of an XREADGROUP, and saves the group. It returns when the passing of
+// time alone may bring something more.
 func (r *groupRead) deliver(c *command.Call, request *readRequest, b *batch) (dueMillis int64) {
-	dueMillis = never
-	reader := r.group.seeConsumer(request.consumer, c.NowMillis())
+	dueMillis = Never
+	reader := r.group.SeeConsumer(request.consumer, c.NowMillis())
 	if r.history() {
-		r.redeliver(c, reader, b)
+		r.deliverHistory(c, reader, b)
 	} else {
-		// In this order, or CLAIM 0 would take again what has just been delivered.
+		// Claims come first, or CLAIM 0 would take again what has just been delivered.
 		dueMillis = r.claimIdle(c, reader, request.minIdleMillis, b)
-		releasedMillis, inOrder := r.deliverReleased(c, reader, request.noAck, b)
-		dueMillis = min(dueMillis, releasedMillis)
-		if inOrder {
+		retryMillis, newMayFollow := r.deliverRetries(c, reader, request.noAck, b)
+		dueMillis = min(dueMillis, retryMillis)
+		if newMayFollow {
 			r.deliverNew(reader, c.NowMillis(), request.noAck, b)
 		}
 	}
-	r.group.save()
+	r.group.Save()
 	return dueMillis
 }
 
 // limit returns how many entries the read may have in all, once it has taken a share.
 func (r *groupRead) limit(share int64) int64 { return r.found.n + min(share, r.count-r.found.n) }
 
-// claimIdle delivers pending entries, idlest first. If there is none to deliver, it
-// returns when there may be.
-func (r *groupRead) claimIdle(c *command.Call, reader *consumer, minIdleMillis int64, b *batch) (dueMillis int64) {
+// claimIdle delivers pending entries for CLAIM, idlest first. It returns when there may be more.
+func (r *groupRead) claimIdle(c *command.Call, reader *Consumer, minIdleMillis int64, b *batch) (dueMillis int64) {
 	if !r.claims || r.shares.idle == 0 {
-		return never
+		return Never
 	}
-	g, now := r.group, c.NowMillis()
-	idle, dueMillis := g.idlest(c, minIdleMillis, r.shares.idle)
+	g := r.group
+	nowMillis := c.NowMillis()
+	idle, dueMillis := findClaimable(g, minIdleMillis, r.shares.idle)
 	for _, d := range idle {
-		if !b.admits(g.returnsAlone(d.count)) {
+		if !b.tryAdd(g.rules().RetriesAlone(d.Count)) {
 			break
 		}
-		e, _ := g.entry(d.id)
-		r.found.add(g.stream, e, &history{idleMillis(d.timeMillis, now), d.count})
-		g.deliver(d.id, reader, now, g.oneMore(d.count))
-		reader.activeMillis = now
+		e, _ := g.Entry(d.ID)
+		r.found.add(g.Stream, e, &claimInfo{IdleMillis(d.TimeMillis, nowMillis), d.Count})
+		g.Deliver(d.ID, reader, nowMillis, oneMore(c, d.Count))
+		reader.ActiveMillis = nowMillis
 	}
 	return dueMillis
 }
 
-// nextReleased returns the first entry that came back, and when it may be delivered again.
-func (g *group) nextReleased() (d delivery, dueMillis int64) {
-	if g.policy == nil || g.policy.released.count == 0 {
-		return d, never
+// nextRetryComesAlone reports whether a retry is ready that must be the only entry in its reply.
+func nextRetryComesAlone(g *Group, nowMillis int64) bool {
+	if g.Policy == nil {
+		return false
 	}
-	released := &g.policy.released
-	id, _ := released.get(released.lowest)
-	d, _ = g.delivery(fixedID(id))
-	return d, readyMillis(released.lowest.seq)
+	d, readyMillis := g.Policy.NextRetry()
+	return readyMillis <= nowMillis && g.Policy.RetriesAlone(d.Count)
 }
 
-func (g *group) nextReturnsAlone(nowMillis int64) bool {
-	d, dueMillis := g.nextReleased()
-	return dueMillis <= nowMillis && g.returnsAlone(d.count)
-}
-
-// deliverReleased gives a reader the entries that came back and have waited long enough.
-// It returns when there may be more, and whether new entries may follow without passing one.
-func (r *groupRead) deliverReleased(c *command.Call, reader *consumer, noAck bool, b *batch) (dueMillis int64, inOrder bool) {
-	if r.shares.released == 0 {
-		return never, true
+// deliverRetries delivers the nacked entries that the policy has ready. It returns when there may be
+// more, and whether new entries may follow, which they may not if a retry waits for a reply of its own.
+func (r *groupRead) deliverRetries(
+	c *command.Call, reader *Consumer, noAck bool, b *batch,
+) (dueMillis int64, newMayFollow bool) {
+	g := r.group
+	if r.shares.retries == 0 || g.Policy == nil {
+		return Never, true
 	}
-	g, now, limit := r.group, c.NowMillis(), r.limit(r.shares.released)
-	for dropped := 0; ; {
-		d, dueMillis := g.nextReleased()
-		if dueMillis > now {
-			return dueMillis, true
-		} else if r.found.n == limit || dropped >= command.LogEntryWork {
-			return now, true
+	nowMillis := c.NowMillis()
+	limit := r.limit(r.shares.retries)
+	droppedWork := 0
+	for {
+		d, readyMillis := g.Policy.NextRetry()
+		if readyMillis > nowMillis {
+			return readyMillis, true
 		}
-		e, live := g.entry(d.id)
+		if r.found.n == limit || droppedWork >= command.LogEntryWork {
+			return nowMillis, true
+		}
+		e, live := g.Entry(d.ID)
 		if !live {
 			g.dropDeleted(d)
-			c.Work += giveBackWork
-			dropped += giveBackWork
+			c.Work += GiveBackWork
+			droppedWork += GiveBackWork
 			continue
 		}
-		if !b.admits(g.returnsAlone(d.count)) {
-			return now, false
+		if !b.tryAdd(g.Policy.RetriesAlone(d.Count)) {
+			return nowMillis, false
 		}
-		var h *history
+		var info *claimInfo
 		if r.claims {
-			h = &history{now, d.count}
+			info = &claimInfo{nowMillis, d.Count}
 		}
-		r.found.add(g.stream, e, h)
-		g.deliver(d.id, reader, now, g.oneMore(d.count))
-		reader.activeMillis = now
+		r.found.add(g.Stream, e, info)
+		g.Deliver(d.ID, reader, nowMillis, oneMore(c, d.Count))
+		reader.ActiveMillis = nowMillis
 		if noAck {
-			g.ack(d.id)
+			g.ack(d.ID)
 		}
 	}
 }
 
-func (r *groupRead) deliverNew(reader *consumer, nowMillis int64, noAck bool, b *batch) {
-	g, limit := r.group, r.limit(r.shares.unread)
+// deliverNew delivers the entries after the group's cursor.
+func (r *groupRead) deliverNew(reader *Consumer, nowMillis int64, noAck bool, b *batch) {
+	g := r.group
+	limit := r.limit(r.shares.unread)
 	if r.found.n == limit {
 		return
 	}
-	var h *history
+	var info *claimInfo
 	if r.claims {
-		h = new(history)
+		info = new(claimInfo)
 	}
-	for e := range g.stream.ascending(after(g.lastDelivered)) {
-		if g.passRedriven(e.id) {
-			g.advance(e.id)
+	for e := range g.Stream.Entries.Ascending(paged.After(g.LastDelivered)) {
+		skip := g.copies.pass(e.ID)
+		if skip {
+			g.advance(e.ID)
 			continue
-		} else if !b.admits(false) {
+		}
+		if !b.tryAdd(false) {
 			return
 		}
-		g.advance(e.id)
+		g.advance(e.ID)
 		if noAck {
-			g.hasLetGo = true
+			g.progressed = true
 		} else {
-			g.deliver(e.id, reader, nowMillis, 1)
-			reader.activeMillis = nowMillis
+			g.Deliver(e.ID, reader, nowMillis, 1)
+			reader.ActiveMillis = nowMillis
 		}
-		r.found.add(g.stream, e, h)
+		r.found.add(g.Stream, e, info)
 		if r.found.n == limit {
 			return
 		}
 	}
 }
 
-// redeliver reads a consumer's history. An entry that has had its last delivery is left out.
-func (r *groupRead) redeliver(c *command.Call, reader *consumer, b *batch) {
-	g, withheldWork := r.group, int64(0)
-	for d := range g.deliveries(after(r.after), reader) {
-		if g.withholds(d) {
-			withheldWork += giveBackWork
+// deliverHistory delivers a consumer's own pending entries again, except those that the policy withholds.
+func (r *groupRead) deliverHistory(c *command.Call, reader *Consumer, b *batch) {
+	g := r.group
+	rules := g.rules()
+	withheldWork := int64(0)
+	for d := range g.Deliveries(paged.After(r.after), reader) {
+		if rules.Withholds(d.Count) {
+			g.withhold(d)
+			withheldWork += GiveBackWork
 			if withheldWork >= command.WorkBudget {
 				break
 			}
 			continue
 		}
-		e, live := g.entry(d.id)
-		if !b.admits(live && g.isLastChance(d.count)) {
+		e, live := g.Entry(d.ID)
+		if !b.tryAdd(live && rules.IsLastChance(d.Count)) {
 			r.cutShort = true
 			break
 		}
 		if live {
 			// Reading an entry again must not put off its last timeout for ever.
-			if !g.policy.usedUp(d.count) {
-				d.timeMillis = c.NowMillis()
+			if !rules.Exhausted(d.Count) {
+				d.TimeMillis = c.NowMillis()
 			}
-			g.deliver(d.id, reader, d.timeMillis, g.oneMore(d.count))
-			r.found.add(g.stream, e, nil)
+			g.Deliver(d.ID, reader, d.TimeMillis, oneMore(c, d.Count))
+			r.found.add(g.Stream, e, nil)
 		} else {
-			r.found.addDeleted(d.id)
+			r.found.addDeleted(d.ID)
 		}
 		if r.found.n == r.count {
 			break

@@ -4,82 +4,63 @@ import (
 	"slices"
 
 	"quorill/fsm/command"
+	"quorill/fsm/paged"
 )
 
-// A refPolicy says what deleting an entry does about the groups that have yet to
-// acknowledge it. Those from deleteRefs on must look at every group.
-type refPolicy uint8
+// A refOption is the KEEPREF, DELREF or ACKED option, which says what deleting an entry does about
+// the groups that have yet to acknowledge it. Those from deleteRefs on must look at every group.
+type refOption uint8
 
 const (
-	unstated refPolicy = iota
+	unstated refOption = iota
 	keepRefs
 	deleteRefs
 	onlyAcked
 )
 
-// parse reports whether arg is the first policy to be stated.
-func (p *refPolicy) parse(arg []byte) bool {
-	at := slices.IndexFunc([]string{"keepref", "delref", "acked"}, func(word string) bool { return command.Is(arg, word) })
+// parse sets p if arg is one of the options and none was given before, and reports whether it did.
+func (p *refOption) parse(arg []byte) bool {
+	words := []string{"keepref", "delref", "acked"}
+	at := slices.IndexFunc(words, func(word string) bool { return command.Is(arg, word) })
 	if at < 0 || *p != unstated {
 		return false
 	}
-	*p = keepRefs + refPolicy(at)
+	*p = keepRefs + refOption(at)
 	return true
 }
 
-// A groupSet is groups of one stream.
-type groupSet []*group
+// A GroupSet holds groups of one stream.
+type GroupSet []*Group
 
-func (s *stream) groupSet() groupSet { return slices.Collect(s.allGroups()) }
+// GroupSet loads all the groups. It is nil if there is none.
+func (s *Stream) GroupSet() GroupSet { return slices.Collect(s.Groups()) }
 
 // with returns the set with g, which may be nil, in place of any other copy of it.
-func (gs groupSet) with(g *group) groupSet {
+func (gs GroupSet) with(g *Group) GroupSet {
 	if g == nil {
 		return gs
 	}
-	return append(slices.DeleteFunc(gs, func(other *group) bool { return other.number == g.number }), g)
+	return append(slices.DeleteFunc(gs, func(other *Group) bool { return other.Number == g.Number }), g)
 }
 
-// need reports whether some group has yet to read an entry, or to acknowledge it.
-func (gs groupSet) need(id entryID) bool {
-	return slices.ContainsFunc(gs, func(g *group) bool {
-		_, pending := g.pending.get(id)
-		return pending || g.lastDelivered.less(id)
-	})
+// Need reports whether some group has yet to read an entry, or to acknowledge it.
+func (gs GroupSet) Need(id paged.ID) bool {
+	return slices.ContainsFunc(gs, func(g *Group) bool { return g.Pending.Has(id) || g.LastDelivered.Less(id) })
 }
 
-// neededFrom returns the lowest ID that some group needs, and that group's name.
-func (gs groupSet) neededFrom() (from entryID, name []byte) {
-	from = maxID()
+func (gs GroupSet) pendingCount() (n int64) {
 	for _, g := range gs {
-		if own := g.neededFrom(); own.less(from) {
-			from, name = own, g.name
-		}
-	}
-	return from, name
-}
-
-// deliveredTo returns the highest ID that every group has read.
-func (gs groupSet) deliveredTo() entryID {
-	to := maxID()
-	for _, g := range gs {
-		to = lower(to, g.lastDelivered)
-	}
-	return to
-}
-
-func (gs groupSet) pendingCount() (n int64) {
-	for _, g := range gs {
-		n += g.pending.count
+		n += g.Pending.Len()
 	}
 	return n
 }
 
 // pendingIn counts the pending entries in ids, until it has found enough.
-func (gs groupSet) pendingIn(ids span, enough int64) (n int64) {
+func (gs GroupSet) pendingIn(ids paged.Span, enough int64) (n int64) {
 	for _, g := range gs {
-		for range g.pending.ascending(ids) {
-			if n++; n == enough {
+		for range g.Pending.Ascending(ids) {
+			n++
+			if n == enough {
 				return n
 			}
 		}
@@ -87,19 +68,20 @@ func (gs groupSet) pendingIn(ids span, enough int64) (n int64) {
 	return n
 }
 
-// release spares the entries that were redriven, which do not depend on the stream.
-func (gs groupSet) release(ids span) {
+// finishAll takes the entries in ids off every pending list. It leaves a group's own copies, which
+// do not depend on the stream.
+func (gs GroupSet) finishAll(ids paged.Span) {
 	for _, g := range gs {
-		for d := range g.deliveries(ids, nil) {
-			if !g.hasCopy(d.id) {
-				g.release(d)
+		for d := range g.Deliveries(ids, nil) {
+			if !g.copies.has(d.ID) {
+				g.Finish(d)
 			}
 		}
 	}
 }
 
-func (gs groupSet) save() {
+func (gs GroupSet) save() {
 	for _, g := range gs {
-		g.save()
+		g.Save()
 	}
 }

@@ -2,87 +2,86 @@ package stream
 
 import "quorill/fsm/command"
 
-// maxReservedPending bounds the pending entries that are offered at once. Finding the next
-// means stepping over those, and the others are offered as soon as they have been taken.
+// A read that may block must not take entries for a client that is gone, or that are reserved for
+// another. So it first asks the command.Gate for its share of each kind of entry.
+
+// maxReservedPending bounds the pending entries that are offered at once. Finding the next means
+// stepping over those, and the others are offered as soon as those have been taken.
 const maxReservedPending = 1024
 
+// The kinds of entry, each of which is a pool of its own. The letters are stored in offers.
+const (
+	idlePool   = 't'
+	retryPool  = 'r'
+	unreadPool = 'u'
+)
+
 // shares are the most entries of each kind that one read may take from a group.
-type shares struct{ idle, released, unread int64 }
+type shares struct{ idle, retries, unread int64 }
 
-func (g *group) supply(kind byte) command.Supply {
-	return command.Supply{Pool: command.PoolOf(g.prefix.With(kind), g.stream.name), Keys: []command.Key{g.stream.call.Key(g.stream.name)}}
+func supplyOf(g *Group, pool byte) command.Supply {
+	s := g.Stream
+	return command.Supply{Pool: command.PoolOf(g.Prefix.With(pool), s.Name), Keys: []command.Key{s.Call.Key(s.Name)}}
 }
 
-func (s *stream) horizon() command.Horizon {
-	return command.Horizon{Value: string(s.prefix), Added: s.appended.entries}
-}
-
-// askGate sets the shares of a read that may block. It returns when time alone may bring more.
+// askGate sets the read's shares. It returns when the passing of time alone may bring more.
 func (r *groupRead) askGate(c *command.Call, request *readRequest) (dueMillis int64) {
-	dueMillis, r.shares = never, shares{}
+	dueMillis = Never
+	r.shares = shares{}
 	if r.claims {
-		r.shares.idle, dueMillis = r.group.idleShare(c, request.minIdleMillis, r.count)
+		r.shares.idle, dueMillis = idleShare(c, r.group, request.minIdleMillis, r.count)
 	}
-	released, alone, releasedMillis := r.group.releasedShare(c, r.count-r.shares.idle)
-	r.shares.released = released
+	retries, alone, retryMillis := retryShare(c, r.group, r.count-r.shares.idle)
+	r.shares.retries = retries
 	if !alone {
-		r.shares.unread = r.group.unreadShare(c, r.count-r.shares.idle-released)
+		r.shares.unread = unreadShare(c, r.group, r.count-r.shares.idle-retries)
 	}
-	return min(dueMillis, releasedMillis)
+	return min(dueMillis, retryMillis)
 }
 
-func (g *group) idleShare(c *command.Call, minIdleMillis, want int64) (n, dueMillis int64) {
-	supply := g.supply('t')
+func idleShare(c *command.Call, g *Group, minIdleMillis, want int64) (n, dueMillis int64) {
+	supply := supplyOf(g, idlePool)
 	reserved := c.Gate.Reserved(supply.Pool)
 	if reserved >= maxReservedPending {
-		return 0, never
+		return 0, Never
 	}
-	idle, dueMillis := g.idlest(c, minIdleMillis, reserved+want)
+	idle, dueMillis := findClaimable(g, minIdleMillis, reserved+want)
 	supply.Items = int64(len(idle))
 	c.Work += supply.Items
-	if supply.Items > reserved && g.returnsAlone(idle[reserved].count) {
+	if supply.Items > reserved && g.rules().RetriesAlone(idle[reserved].Count) {
 		want = 1
 	}
 	return c.Gate.Share(supply, want), dueMillis
 }
 
-// releasedShare also reports whether the share is one entry that must come alone.
-func (g *group) releasedShare(c *command.Call, want int64) (n int64, alone bool, dueMillis int64) {
-	dueMillis = never
-	if g.policy == nil || g.policy.released.count == 0 {
-		return 0, false, dueMillis
+// retryShare also reports whether the share is one entry that must be alone in its reply.
+func retryShare(c *command.Call, g *Group, want int64) (n int64, alone bool, dueMillis int64) {
+	if g.Policy == nil || g.Policy.RetryCount() == 0 {
+		return 0, false, Never
 	}
-	supply := g.supply('r')
+	supply := supplyOf(g, retryPool)
 	reserved := c.Gate.Reserved(supply.Pool)
 	if reserved >= maxReservedPending {
-		return 0, false, dueMillis
+		return 0, false, Never
 	}
-	for place, id := range g.policy.released.ascending(everything()) {
-		if ready := readyMillis(place.seq); ready > c.NowMillis() {
-			dueMillis = ready
-			break
-		} else if supply.Items >= reserved+want {
-			break
-		}
-		if supply.Items == reserved {
-			d, _ := g.delivery(fixedID(id))
-			if alone = g.returnsAlone(d.count); alone {
-				want = 1
-			}
-		}
-		supply.Items++
+	ready := g.Policy.CountReady(reserved, want)
+	if ready.Alone {
+		want = 1
 	}
+	supply.Items = ready.Count
 	c.Work += supply.Items
 	n = c.Gate.Share(supply, want)
-	return n, alone && n > 0, dueMillis
+	return n, ready.Alone && n > 0, ready.NextMillis
 }
 
-func (g *group) unreadShare(c *command.Call, want int64) int64 {
-	lag := g.lag()
+func unreadShare(c *command.Call, g *Group, want int64) int64 {
+	lag := g.Lag()
 	if lag == 0 {
 		return 0
 	}
-	supply := g.supply('u')
-	supply.Items, supply.Horizon, supply.Length = lag, g.stream.horizon(), g.stream.live.entries
+	supply := supplyOf(g, unreadPool)
+	supply.Items = lag
+	supply.Horizon = g.Stream.Horizon()
+	supply.Length = g.Stream.Entries.Len()
 	return c.Gate.Share(supply, want)
 }

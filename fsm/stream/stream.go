@@ -5,165 +5,201 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/paged"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
 
-// smallStreamEntries is how many entries a stream can have seen and still have
-// so few deleted records that scanning it is cheap.
+// smallStreamEntries is how many entries a stream can have had and still have so few deleted
+// records that scanning it is cheap.
 const smallStreamEntries = 2048
 
-// A tally counts entries and their logical bytes.
-type tally struct{ entries, bytes int64 }
+// A Stream is one key's value, for the length of one command. Changes to it last only if Save is
+// called. Its record is:
+//
+//	bounds of Entries | maxDeleted | entriesAdded | counters of Entries | GroupCount | lastGroup | [Policy]
+type Stream struct {
+	Tx     *store.Tx
+	Prefix store.Key
+	// Call is the running command, and Name the key that it used. Both are nil in a stream from
+	// Load, which must not be changed.
+	Call *command.Call
+	Name []byte
 
-func (t tally) plus(o tally) tally { return tally{t.entries + o.entries, t.bytes + o.bytes} }
+	// Entries has the stream's entries. Its Last is what Redis calls the last generated ID.
+	Entries    paged.Sequence
+	GroupCount int64
+	// Policy is nil for none.
+	Policy Policy
 
-func (t tally) minus(o tally) tally { return tally{t.entries - o.entries, t.bytes - o.bytes} }
+	layer Layer
+	db    int
+	// record is reused by each Save.
+	recordKey store.Key
+	record    []byte
 
-func (t tally) appendTo(b []byte) []byte {
-	return wire.AppendInt(wire.AppendInt(b, t.entries), t.bytes)
+	// maxDeleted and entriesAdded are Redis's counters, which XSETID can set.
+	maxDeleted   paged.ID
+	entriesAdded int64
+	// lastGroup is the number that the newest group was given.
+	lastGroup uint64
 }
 
-func readTally(r *wire.Reader) tally { return tally{r.Int(), r.Int()} }
-
-// A stream is one key's value, for the length of one command. Changes to its
-// fields last only if save is called.
-type stream struct {
-	tx     *store.Tx
-	prefix store.Key
-	// call is the command that found the stream, if it may be changed.
-	call   *command.Call
-	db     int
-	name   []byte
-	ownKey store.Key
-	record []byte
-
-	// first is the lowest live entry, or zero. Lower ones may remain in its page,
-	// so that trimming one entry rewrites nothing.
-	first entryID
-	// lastGenerated, maxDeleted and entriesAdded are what XSETID can set.
-	lastGenerated, maxDeleted entryID
-	entriesAdded              int64
-
-	live     tally
-	appended tally // ever
-	nextPage uint64
-	// hasLarge is set once any entry has been stored outside its page.
-	hasLarge bool
-	entries  pages
-	holes    holes
-
-	groups    int64
-	nextGroup uint64
-
-	// service is nil until a Q command is used, or a group that has read is moved or destroyed.
-	service *service
-
-	recent *entryPage
+func newStream(l Layer, tx *store.Tx, prefix store.Key) *Stream {
+	return &Stream{Tx: tx, Prefix: prefix, layer: l, recordKey: prefix.With('m'), Entries: paged.NewSequence(tx, prefix)}
 }
 
-func newStream(tx *store.Tx, prefix store.Key) *stream {
-	return &stream{
-		tx: tx, prefix: prefix, ownKey: prefix.With('m'),
-		entries: pages{tx: tx, prefix: prefix.With('e')},
-		holes:   holes{tx: tx, streamPrefix: prefix},
-	}
-}
-
-func loadStream(tx *store.Tx, v keyspace.Value) *stream {
-	s := newStream(tx, v.Prefix)
-	s.record = tx.Get(s.ownKey)
+// Load returns a value that is a stream, for reading.
+func Load(l Layer, tx *store.Tx, v keyspace.Value) *Stream {
+	s := newStream(l, tx, v.Prefix)
+	s.record = tx.Get(s.recordKey)
 	r := wire.NewReader(s.record)
-	s.first, s.lastGenerated, s.maxDeleted, s.entriesAdded = readID(r), readID(r), readID(r), r.Int()
-	s.live, s.appended, s.nextPage, s.hasLarge = readTally(r), readTally(r), r.Uint(), r.Bool()
-	s.entries.ceiling, s.holes.from, s.holes.to = readID(r), r.Uint(), r.Uint()
-	if s.groups, s.nextGroup = r.Int(), r.Uint(); r.More() {
-		s.service = s.newService()
-		s.service.read(r)
-	}
+	s.Entries.ReadBounds(r)
+	s.maxDeleted = paged.ReadID(r)
+	s.entriesAdded = r.Int()
+	s.Entries.ReadCounters(r)
+	s.GroupCount = r.Int()
+	s.lastGroup = r.Uint()
 	store.Check(r.Err())
+	if r.More() {
+		s.Policy = l.DecodePolicy(s, r.Rest())
+	}
 	return s
 }
 
-func (s *stream) save() {
-	b := s.first.appendVarints(s.record[:0])
-	b = wire.AppendInt(s.maxDeleted.appendVarints(s.lastGenerated.appendVarints(b)), s.entriesAdded)
-	b = wire.AppendBool(wire.AppendUint(s.appended.appendTo(s.live.appendTo(b)), s.nextPage), s.hasLarge)
-	b = wire.AppendUint(wire.AppendUint(s.entries.ceiling.appendVarints(b), s.holes.from), s.holes.to)
-	if s.record = wire.AppendUint(wire.AppendInt(b, s.groups), s.nextGroup); s.service != nil {
-		s.record = s.service.appendTo(s.record)
+// Save writes the stream's record.
+func (s *Stream) Save() {
+	b := s.Entries.AppendBounds(s.record[:0])
+	b = s.maxDeleted.AppendVarints(b)
+	b = wire.AppendInt(b, s.entriesAdded)
+	b = s.Entries.AppendCounters(b)
+	b = wire.AppendInt(b, s.GroupCount)
+	b = wire.AppendUint(b, s.lastGroup)
+	if s.Policy != nil {
+		b = s.Policy.AppendTo(b)
 	}
-	s.tx.Set(s.ownKey, s.record)
+	s.record = b
+	s.Tx.Set(s.recordKey, b)
 }
 
-// find returns the stream under the named key, or nil if there is no such key.
-func find(c *command.Call, name []byte) (*stream, error) {
+// Find returns the stream under the named key, or nil if there is no such key.
+func Find(l Layer, c *command.Call, name []byte) (*Stream, error) {
 	if memo := c.Tx.Memo; memo != nil && memo.Is(c.DB, name) {
-		s := memo.(*stream)
-		s.call = c
+		s := memo.(*Stream)
+		s.Call = c
 		return s, nil
 	}
 	v, err := keyspace.Find(c, name, keyspace.Stream)
 	if v.Type == keyspace.None {
 		return nil, err
 	}
-	s := loadStream(c.Tx, v)
-	s.call, s.db, s.name, c.Tx.Memo = c, c.DB, name, s
+	s := Load(l, c.Tx, v)
+	s.bind(c, name)
+	c.Tx.Memo = s
 	return s, nil
 }
 
-// Is lets a pipeline on one stream decode it once. The memo stays true because a command
-// saves what it changes, and does not find a stream again while it holds it.
-func (s *stream) Is(db int, name []byte) bool { return s.db == db && bytes.Equal(s.name, name) }
+func (s *Stream) bind(c *command.Call, name []byte) {
+	s.Call = c
+	s.db = c.DB
+	s.Name = name
+}
 
-// mustFind is find for commands that need the key.
-func mustFind(c *command.Call, name []byte) (*stream, error) {
-	s, err := find(c, name)
+// Is implements store.Memo, which lets a pipeline on one stream decode it once. The memo stays
+// correct because a command saves what it changes, and does not find a stream again while it holds it.
+func (s *Stream) Is(db int, name []byte) bool { return s.db == db && bytes.Equal(s.Name, name) }
+
+// MustFind is Find for commands that fail without the key.
+func MustFind(l Layer, c *command.Call, name []byte) (*Stream, error) {
+	s, err := Find(l, c, name)
 	if s == nil && err == nil {
 		err = command.ErrNoSuchKey
 	}
 	return s, err
 }
 
-// create makes an empty stream under a key that does not exist.
-func create(c *command.Call, name []byte) (*stream, error) {
+// FindOrCreate is Find that makes an empty stream if there is no such key. The caller saves it.
+func FindOrCreate(l Layer, c *command.Call, name []byte) (*Stream, error) {
+	s, err := Find(l, c, name)
+	if s == nil && err == nil {
+		return create(l, c, name)
+	}
+	return s, err
+}
+
+// create makes an empty stream under a key that does not exist. The caller saves it.
+func create(l Layer, c *command.Call, name []byte) (*Stream, error) {
 	if err := command.CheckName("key", name); err != nil {
 		return nil, err
 	}
-	s := newStream(c.Tx, keyspace.Of(c).Create(name, keyspace.Stream).Prefix)
-	s.call, s.db, s.name = c, c.DB, name
+	v := keyspace.Of(c).Create(name, keyspace.Stream)
+	s := newStream(l, c.Tx, v.Prefix)
+	s.bind(c, name)
 	keyspace.Touch(c, name)
 	return s, nil
 }
 
-// clear removes the stream's records under prefix.
-func (s *stream) clear(prefix store.Key) {
-	if s.appended.entries <= smallStreamEntries && (s.service == nil || s.service.lastSerial == 0) {
-		s.tx.Clear(prefix, prefix.End())
+// NextID returns the ID that XADD would choose for *.
+func (s *Stream) NextID() (paged.ID, error) {
+	return requestedID{autoMs: true, autoSeq: true}.resolve(s.Entries.Last(), s.Call.NowMillis())
+}
+
+// Add appends an entry whose id is above all others. It does not ask the Policy for room.
+func (s *Stream) Add(id paged.ID, fields [][]byte) {
+	s.entriesAdded++
+	s.Entries.Append(id, fields, func() {
+		if s.Policy != nil {
+			s.Policy.EntryAdded(id)
+		}
+	})
+}
+
+// Delete removes live entries, given in order, as XDEL does. Unlike a trim, that counts for
+// max-deleted-entry-id. It returns the number of pages that were rewritten.
+func (s *Stream) Delete(ids []paged.ID) (pagesCut int) {
+	if len(ids) > 0 {
+		s.maxDeleted = paged.Higher(s.maxDeleted, ids[len(ids)-1])
+	}
+	return s.Entries.RemoveEach(ids)
+}
+
+// SaveRemoval is Save for a command that has removed so many entries.
+func (s *Stream) SaveRemoval(removed int64) {
+	if removed > 0 {
+		if s.Policy != nil {
+			s.Policy.EntriesRemoved()
+		}
+		keyspace.Touch(s.Call, s.Name)
+	}
+	s.Save()
+}
+
+// newestID returns the highest live entry's ID, or zero.
+func (s *Stream) newestID() paged.ID {
+	e, _ := s.Entries.Newest()
+	return e.ID
+}
+
+// DeletePrefix removes some of the stream's records. It avoids a range delete, which slows all reads
+// for a while, if the stream is small enough to scan.
+func (s *Stream) DeletePrefix(prefix store.Key) {
+	if s.Entries.Appended() > smallStreamEntries || s.Policy != nil && s.Policy.MayHaveManyRecords() {
+		s.Tx.DeleteRange(prefix, prefix.End())
 	} else {
-		s.tx.DeleteRange(prefix, prefix.End())
+		s.Tx.Clear(prefix, prefix.End())
 	}
 }
 
-// Behaviour returns what the commands on keys need from streams.
-func Behaviour() keyspace.Behaviour {
-	return keyspace.Behaviour{
-		Drop: func(tx *store.Tx, v keyspace.Value) {
-			s := loadStream(tx, v)
-			if s.service != nil {
-				s.cancelChores()
-			}
-			s.clear(v.Prefix)
-		},
-		Horizon: func(tx *store.Tx, v keyspace.Value) command.Horizon { return loadStream(tx, v).horizon() },
-		Tend:    forgetOldIDs, Chore: doChore, Renamed: renamed,
-		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 {
-			s := loadStream(tx, v)
-			size := s.live.bytes + s.serviceOrNone().delayedBytes
-			for g := range s.allGroups() {
-				size += int64(len(g.name)) + g.pending.count*pendingBytes + g.copiedBytes
-			}
-			return size
-		},
+// LogicalBytes returns the size of the entries and the groups, for MEMORY USAGE.
+func (s *Stream) LogicalBytes() int64 {
+	sizeBytes := s.Entries.Size().Bytes
+	for g := range s.Groups() {
+		sizeBytes += int64(len(g.Name)) + g.Pending.Len()*(paged.IDBytes+deliveryBytes) + g.copies.totalBytes
 	}
+	return sizeBytes
+}
+
+// Horizon returns how many entries the stream has ever had.
+func (s *Stream) Horizon() command.Horizon {
+	return command.Horizon{Value: string(s.Prefix), Added: s.Entries.Appended()}
 }

@@ -1,11 +1,13 @@
-package stream
+package queue
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/stream"
 )
 
 // maxMillis, a hundred years, keeps sums of times far from overflow.
@@ -38,23 +40,28 @@ func eachOption(args [][]byte, known string, set func(option string, values [][]
 		option := strings.ToUpper(string(quoted(args[0])))
 		if len(args) == 1 {
 			return command.Errorf("ERR syntax error, '%s' has no value", option)
-		} else if slices.Contains(seen, option) {
+		}
+		if slices.Contains(seen, option) {
 			return command.Errorf("ERR %s is given twice", option)
 		}
 		taken, err := set(option, args[1:])
 		if err != nil {
 			return err
-		} else if taken == 0 {
+		}
+		if taken == 0 {
 			return command.Errorf("ERR syntax error, unknown option '%s'; there are %s", option, known)
 		}
-		seen, args = append(seen, option), args[1+taken:]
+		seen = append(seen, option)
+		args = args[1+taken:]
 	}
 	return nil
 }
 
+// parse changes the rules that args name, and leaves the others.
 func (r *rules) parse(args [][]byte) error {
-	namesKey, endsLimit := false, false
-	err := eachOption(args, "ACK-TIMEOUT, BACKOFF, MAX-DELIVERIES, DEAD-LETTER and CONSUMER-TTL", func(option string, values [][]byte) (taken int, err error) {
+	var namesKey, endsLimit bool
+	const known = "ACK-TIMEOUT, BACKOFF, MAX-DELIVERIES, DEAD-LETTER and CONSUMER-TTL"
+	err := eachOption(args, known, func(option string, values [][]byte) (taken int, err error) {
 		switch option {
 		case "ACK-TIMEOUT":
 			r.ackTimeoutMillis, err = parseMillis(option, values[0])
@@ -64,10 +71,13 @@ func (r *rules) parse(args [][]byte) error {
 			r.maxDeliveries, err = parseCount(option, "deliveries", values[0])
 			endsLimit = r.maxDeliveries == 0
 		case "DEAD-LETTER":
-			namesKey, r.deadLetterKey = true, string(values[0])
-			if err = command.CheckName("DEAD-LETTER key", values[0]); r.deadLetterKey == "" {
+			namesKey = true
+			r.deadLetterKey = string(values[0])
+			err = command.CheckName("DEAD-LETTER key", values[0])
+			switch r.deadLetterKey {
+			case "":
 				err = command.Error("ERR DEAD-LETTER needs the name of a key")
-			} else if r.deadLetterKey == "0" {
+			case "0":
 				r.deadLetterKey = ""
 			}
 		case "BACKOFF":
@@ -77,23 +87,29 @@ func (r *rules) parse(args [][]byte) error {
 		}
 		return 1, err
 	})
+	// MAX-DELIVERIES 0 also ends dead letters, unless the same command names a key for them.
 	if endsLimit && !namesKey {
 		r.deadLetterKey = ""
 	}
 	return err
 }
 
+// parseBackoff reads "min-ms max-ms", or a lone 0.
 func (r *rules) parseBackoff(values [][]byte) (taken int, err error) {
-	if r.minBackoffMillis, err = parseMillis("BACKOFF", values[0]); err != nil {
+	r.minBackoffMillis, err = parseMillis("BACKOFF", values[0])
+	if err != nil {
 		return 0, err
 	}
-	if _, notNumber := command.Int(values[min(1, len(values)-1)]); len(values) == 1 || notNumber != nil {
-		if r.maxBackoffMillis = 0; r.minBackoffMillis > 0 {
+	_, notNumber := command.Int(values[min(1, len(values)-1)])
+	if len(values) == 1 || notNumber != nil {
+		r.maxBackoffMillis = 0
+		if r.minBackoffMillis > 0 {
 			err = command.Error("ERR BACKOFF needs both min-ms and max-ms")
 		}
 		return 1, err
 	}
-	switch r.maxBackoffMillis, err = parseMillis("BACKOFF", values[1]); {
+	r.maxBackoffMillis, err = parseMillis("BACKOFF", values[1])
+	switch {
 	case err != nil:
 	case r.minBackoffMillis > r.maxBackoffMillis:
 		err = command.Error("ERR BACKOFF's min-ms is above its max-ms")
@@ -103,19 +119,12 @@ func (r *rules) parseBackoff(values [][]byte) (taken int, err error) {
 	return 2, err
 }
 
-func (g *group) rules() rules {
-	if g.policy == nil {
-		return rules{}
-	}
-	return g.policy.rules
-}
-
 func qpolicy(c *command.Call) error {
-	g, err := namedGroup(c)
+	g, err := stream.NamedGroup(layer{}, c)
 	if err != nil {
 		return err
 	}
-	r := g.rules()
+	r := rulesOf(g)
 	if err := r.parse(c.Args[3:]); err != nil {
 		return err
 	}
@@ -123,58 +132,33 @@ func qpolicy(c *command.Call) error {
 		return command.Error("ERR MAX-DELIVERIES needs a DEAD-LETTER key, or entries would be lost")
 	}
 	for _, key := range deadLetterKeys(c.Args) {
-		if string(key) == string(c.Args[1]) {
+		if bytes.Equal(key, c.Args[1]) {
 			return command.Error("ERR the DEAD-LETTER key must differ from the stream's own")
-		} else if _, err := keyspace.Find(c, key, keyspace.Stream); err != nil {
+		}
+		if _, err := keyspace.Find(c, key, keyspace.Stream); err != nil {
 			return command.Errorf("WRONGTYPE the DEAD-LETTER key '%s' holds something other than a stream", quoted(key))
 		}
 	}
-	if r != g.rules() {
-		g.adopt(r)
+	if r != rulesOf(g) {
+		setRules(g, r)
 	}
 	c.Out.OK()
 	return nil
 }
 
-func (g *group) adopt(r rules) {
-	s, old := g.stream, g.rules()
-	s.serve()
-	s.save()
-	if g.policy == nil {
-		g.policy = g.newPolicy()
+// deadLetterKeys is the command.Keys.More of Q.POLICY.
+func deadLetterKeys(args [][]byte) [][]byte {
+	var r rules
+	if err := r.parse(args[3:]); err != nil || r.deadLetterKey == "" {
+		return nil
 	}
-	p := g.policy
-	if old == (rules{}) || r == (rules{}) || old.maxDeliveries != r.maxDeliveries || old.deadLetterKey != r.deadLetterKey ||
-		r.minBackoffMillis < old.minBackoffMillis || r.maxBackoffMillis < old.maxBackoffMillis {
-		// These decide where an entry belongs.
-		s.empty(&g.byIdle, &p.released, &p.doomed)
-		g.indexedTo = entryID{}
-	}
-	if r.consumerTTLMillis == 0 {
-		s.empty(&p.bySilence)
-		p.filedTo = 0
-	}
-	if g.setAlarm(never); r == (rules{}) {
-		g.policy = nil
-	} else {
-		p.rules = r
-		s.call.Work += g.extendIndex(command.SmallWork)
-	}
-	g.save()
-	s.call.Signal(s.name)
+	return [][]byte{[]byte(r.deadLetterKey)}
 }
 
-func (s *stream) empty(sets ...*idSet) {
-	for _, set := range sets {
-		if set.count > 0 {
-			s.clear(set.pages.prefix)
-			*set = newIDSet(s.tx, set.pages.prefix, set.recordBytes-idBytes)
-		}
-	}
-}
-
+// parse changes the limits that args name, and leaves the others.
 func (l *limits) parse(args [][]byte) error {
-	return eachOption(args, "MAX-AGE, MAX-BYTES, MAX-LEN, ACKED and WHEN-FULL", func(option string, values [][]byte) (taken int, err error) {
+	const known = "MAX-AGE, MAX-BYTES, MAX-LEN, ACKED and WHEN-FULL"
+	return eachOption(args, known, func(option string, values [][]byte) (taken int, err error) {
 		switch value := values[0]; option {
 		case "MAX-AGE":
 			l.maxAgeMillis, err = parseMillis(option, value)
@@ -183,11 +167,13 @@ func (l *limits) parse(args [][]byte) error {
 		case "MAX-LEN":
 			l.maxLength, err = parseCount(option, "entries", value)
 		case "ACKED":
-			if l.acked = false; string(value) != "0" {
+			l.acked = false
+			if string(value) != "0" {
 				l.acked, err = parseChoice(option, value, "ON", "OFF")
 			}
 		case "WHEN-FULL":
-			if l.drop = false; string(value) != "0" {
+			l.drop = false
+			if string(value) != "0" {
 				l.drop, err = parseChoice(option, value, "DROP", "REJECT")
 			}
 		default:
@@ -198,23 +184,21 @@ func (l *limits) parse(args [][]byte) error {
 }
 
 func qretain(c *command.Call) error {
+	// The options are checked first, so that a bad one creates no key.
 	if err := new(limits).parse(c.Args[2:]); err != nil {
 		return err
 	}
-	s, err := findOrCreate(c, c.Args[1])
+	s, err := stream.FindOrCreate(layer{}, c, c.Args[1])
 	if err != nil {
 		return err
 	}
-	sv := s.serve()
-	old := sv.limits
-	if _ = sv.parse(c.Args[2:]); sv.limits != old {
-		s.empty(&sv.loose)
-		sv.freeBelow, sv.scannedTo = entryID{}, entryID{}
-		s.setAlarm(never)
-		work := s.tend(command.SmallWork)
-		c.Work += work
+	p := ensurePolicy(s)
+	wanted := p.retention.limits
+	_ = wanted.parse(c.Args[2:]) // checked above
+	if wanted != p.retention.limits {
+		p.setLimits(wanted)
 	}
-	s.save()
+	s.Save()
 	c.Out.OK()
 	return nil
 }

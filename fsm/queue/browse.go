@@ -1,10 +1,12 @@
-package stream
+package queue
 
 import (
 	"iter"
 
 	"quorill/fsm/keyspace"
+	"quorill/fsm/paged"
 	"quorill/fsm/store"
+	"quorill/fsm/stream"
 	"quorill/fsm/wire"
 )
 
@@ -21,42 +23,45 @@ type Row struct {
 	IdleMillis, Deliveries int64
 }
 
-// row describes an entry that lookUp may find.
-func (s *stream) row(id entryID, lookUp func(entryID) (entry, bool)) Row {
-	r := Row{ID: string(id.appendText(nil)), Millis: id.ms}
-	if e, live := lookUp(id); live {
-		r.Fields = wire.NewReader(s.body(e)).List(nil)
-	}
-	return r
-}
-
 // Entries yields a stream's entries, newest first, from an end as XREVRANGE takes it.
 func Entries(tx *store.Tx, v keyspace.Value, from string) (iter.Seq[Row], error) {
-	s := loadStream(tx, v)
-	last, err := parseEnd([]byte(from))
+	s := stream.Load(layer{}, tx, v)
+	last, err := stream.ParseEnd([]byte(from))
 	return func(yield func(Row) bool) {
-		for e := range s.descending(span{last: last}) {
-			if !yield(s.row(e.id, s.entry)) {
+		for e := range s.Entries.Descending(paged.Span{Last: last}) {
+			if !yield(rowOf(s, e.ID, s.Entries.Get)) {
 				return
 			}
 		}
 	}, err
 }
 
+// rowOf describes an entry that lookUp may find.
+func rowOf(s *stream.Stream, id paged.ID, lookUp func(paged.ID) (paged.Entry, bool)) Row {
+	r := Row{ID: string(stream.AppendID(nil, id)), Millis: id.Major}
+	if e, live := lookUp(id); live {
+		r.Fields = wire.NewReader(s.Entries.Body(e)).List(nil)
+	}
+	return r
+}
+
 // Pending yields a group's pending entries, oldest first, from a start as XPENDING takes it.
 func Pending(tx *store.Tx, v keyspace.Value, group []byte, from string, nowMillis int64) (iter.Seq[Row], error) {
-	s := loadStream(tx, v)
-	first, err := parseStart([]byte(from))
+	s := stream.Load(layer{}, tx, v)
+	first, err := stream.ParseStart([]byte(from))
 	return func(yield func(Row) bool) {
-		g := s.group(group)
+		g := s.Group(group)
 		if g == nil {
 			return
 		}
-		nameOf := g.consumerNames()
-		for d := range g.deliveries(span{first, maxID()}, nil) {
-			r := s.row(d.id, g.entry)
-			if r.Consumer, r.IdleMillis, r.Deliveries = nameOf(d.consumer), -1, d.count; !d.nacked() {
-				r.IdleMillis = idleMillis(d.timeMillis, nowMillis)
+		nameOf := g.Consumers.Names()
+		for d := range g.Deliveries(paged.From(first), nil) {
+			r := rowOf(s, d.ID, g.Entry)
+			r.Consumer = nameOf(d.Consumer)
+			r.IdleMillis = -1
+			r.Deliveries = d.Count
+			if !d.Nacked() {
+				r.IdleMillis = stream.IdleMillis(d.TimeMillis, nowMillis)
 			}
 			if !yield(r) {
 				return
@@ -67,13 +72,14 @@ func Pending(tx *store.Tx, v keyspace.Value, group []byte, from string, nowMilli
 
 // Delayed yields a stream's delayed entries, soonest first, from a token unless that is empty.
 func Delayed(tx *store.Tx, v keyspace.Value, from string) (rows iter.Seq[Row], err error) {
-	s, tickets := loadStream(tx, v), everything()
+	d := &policyOrEmpty(stream.Load(layer{}, tx, v)).delays
+	tickets := paged.All()
 	if from != "" {
-		tickets.first, err = parseToken([]byte(from))
+		tickets.First, err = parseToken([]byte(from))
 	}
 	return func(yield func(Row) bool) {
-		for ticket := range s.serviceOrNone().delayed.ascending(tickets) {
-			if !yield(Row{ID: token(ticket), Millis: ticket.ms, Fields: wire.NewReader(tx.Fetch(s.delayedKey(ticket))).List(nil)}) {
+		for ticket := range d.tickets.Ascending(tickets) {
+			if !yield(Row{ID: token(ticket), Millis: ticket.Major, Fields: wire.NewReader(d.body(ticket)).List(nil)}) {
 				return
 			}
 		}

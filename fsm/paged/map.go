@@ -1,0 +1,238 @@
+package paged
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"sort"
+
+	"quorill/fsm/meter"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+const (
+	// mapPageRecords is the most that a page of a Map holds. Each change rewrites a whole page, so
+	// these pages are smaller than those of a Sequence.
+	mapPageRecords = 64
+	// maxValueBytes is the largest value that a Map can hold.
+	maxValueBytes = 24
+)
+
+// A Map maps IDs to values of one fixed size. With a size of zero it is an ordered set.
+//
+// A page is its records in ID order, with no header, so that it can be searched without decoding:
+//
+//	ID (16 bytes) | value | ID | value | ...
+//
+// The owner stores the counters:
+//
+//	count | lowest ID | ceiling of the sealed pages
+type Map struct {
+	pages       pages
+	recordBytes int
+	count       int64
+	// lowest lets a scan skip the deleted pages below it.
+	lowest ID
+
+	// Two pages are cached, because moving records from one end to the other alternates between two.
+	recent, other cachedPage
+}
+
+// A cachedPage is known to be the page for all IDs between from and its end.
+type cachedPage struct {
+	page
+	from ID
+}
+
+func (p *cachedPage) covers(id ID) bool {
+	return p.key != nil && !id.Less(p.from) && (!p.sealed || !p.last.Less(id))
+}
+
+// NewMap returns an empty map with its pages under prefix. Values can have up to 24 bytes.
+// To open a stored map, call ReadCounters next.
+func NewMap(tx *store.Tx, prefix store.Key, valueBytes int) Map {
+	return Map{pages: pages{tx: tx, prefix: prefix}, recordBytes: IDBytes + valueBytes}
+}
+
+// AppendCounters appends what the owner must store.
+func (m *Map) AppendCounters(b []byte) []byte {
+	b = wire.AppendInt(b, m.count)
+	b = m.lowest.AppendVarints(b)
+	return m.pages.ceiling.AppendVarints(b)
+}
+
+// ReadCounters reads what AppendCounters wrote.
+func (m *Map) ReadCounters(r *wire.Reader) {
+	m.count = r.Int()
+	m.lowest = ReadID(r)
+	m.pages.ceiling = ReadID(r)
+}
+
+// Len returns the number of records.
+func (m *Map) Len() int64 { return m.count }
+
+// Lowest returns the first ID, or zero if the map is empty. It reads no page.
+func (m *Map) Lowest() ID { return m.lowest }
+
+// Highest returns the last ID of a map that is not empty.
+func (m *Map) Highest() ID {
+	if p := m.pages.open(); p.data != nil {
+		return m.lastID(p.data)
+	}
+	p, _ := m.pages.lastSealed(From(m.lowest))
+	return p.last
+}
+
+func (m *Map) lastID(data []byte) ID { return FixedID(data[len(data)-m.recordBytes:]) }
+
+// seek loads id's page into recent, and returns the offset of the first record at or above id.
+func (m *Map) seek(id ID) (offset int, exact bool) {
+	m.pages.tx.Meter.Charge(meter.Step)
+	if !m.recent.covers(id) {
+		m.recent, m.other = m.other, m.recent
+		if !m.recent.covers(id) {
+			m.load(id)
+		}
+	}
+	data := m.recent.data
+	n, exact := sort.Find(len(data)/m.recordBytes, func(i int) int {
+		return id.Compare(FixedID(data[i*m.recordBytes:]))
+	})
+	return n * m.recordBytes, exact
+}
+
+func (m *Map) load(id ID) {
+	m.recent = cachedPage{m.pages.holding(id), id}
+	if len(m.recent.data) > 0 {
+		m.recent.from = Lower(id, FixedID(m.recent.data))
+	}
+	if bytes.Equal(m.recent.key, m.other.key) {
+		m.other = cachedPage{} // a second copy would go stale at the next change
+	}
+}
+
+// PageSpan returns IDs that share id's page. It depends on the state alone, not on what is cached.
+func (m *Map) PageSpan(id ID) Span {
+	m.seek(id)
+	if len(m.recent.data) > 0 {
+		id = Lower(id, FixedID(m.recent.data))
+	}
+	return m.recent.spanFrom(id)
+}
+
+// Get returns id's value, which is valid until the next change.
+func (m *Map) Get(id ID) (value []byte, found bool) {
+	if m.count == 0 || id.Less(m.lowest) {
+		return nil, false
+	}
+	if at, exact := m.seek(id); exact {
+		return m.recent.data[at+IDBytes : at+m.recordBytes], true
+	}
+	return nil, false
+}
+
+// Has reports whether id is in the map.
+func (m *Map) Has(id ID) bool {
+	_, found := m.Get(id)
+	return found
+}
+
+// Put adds or replaces a record. It copies value.
+func (m *Map) Put(id ID, value []byte) {
+	at, exact := m.seek(id)
+	p := &m.recent
+	if !exact {
+		var record [IDBytes + maxValueBytes]byte
+		fixed := id.Fixed()
+		copy(record[:], fixed[:])
+		p.data = slices.Insert(p.data, at, record[:m.recordBytes]...)
+		m.count++
+		if m.count == 1 || id.Less(m.lowest) {
+			m.lowest = id
+		}
+	}
+	copy(p.data[at+IDBytes:at+m.recordBytes], value)
+
+	if len(p.data) > mapPageRecords*m.recordBytes {
+		split := mapPageRecords / 2 * m.recordBytes
+		if at == len(p.data)-m.recordBytes {
+			split = at // so that records which come in order leave full pages behind
+		}
+		below := slices.Clone(p.data[:split])
+		m.pages.seal(below, m.lastID(below))
+		p.data = slices.Delete(p.data, 0, split)
+		p.from = m.lastID(below).Next()
+	}
+	m.pages.put(&p.page, m.lastID(p.data))
+}
+
+// PutID is Put for a map whose values are IDs. FixedID decodes them.
+func (m *Map) PutID(id, value ID) {
+	fixed := value.Fixed()
+	m.Put(id, fixed[:])
+}
+
+// Remove deletes a record, which must be in the map.
+func (m *Map) Remove(id ID) {
+	at, _ := m.seek(id)
+	p := &m.recent
+	p.data = slices.Delete(p.data, at, at+m.recordBytes)
+	if len(p.data) > 0 {
+		m.pages.put(&p.page, m.lastID(p.data))
+	} else {
+		m.pages.tx.Delete(p.key)
+		if p.sealed {
+			m.pages.tx.Freed(p.key, mapPageRecords*m.recordBytes)
+		}
+		m.recent = cachedPage{}
+	}
+	m.count--
+	if m.count == 0 {
+		m.lowest = ID{}
+		m.pages.ceiling = ID{}
+	} else if id == m.lowest {
+		m.lowest, _, _ = m.Ceil(id)
+	}
+}
+
+// Reset empties the map. It leaves the deleting to deletePrefix, because only the owner can tell
+// whether many deleted records lie there, which decides the cheapest way.
+func (m *Map) Reset(deletePrefix func(store.Key)) {
+	if m.count > 0 {
+		deletePrefix(m.pages.prefix)
+		*m = NewMap(m.pages.tx, m.pages.prefix, m.recordBytes-IDBytes)
+	}
+}
+
+// Drop deletes the pages of a map that will not be used again.
+func (m *Map) Drop() {
+	if m.count > 0 {
+		m.pages.tx.Clear(m.pages.key(m.lowest), m.pages.prefix.End())
+	}
+}
+
+// Ceil returns the lowest record at or above id.
+func (m *Map) Ceil(id ID) (found ID, value []byte, ok bool) {
+	if m.count == 0 {
+		return ID{}, nil, false
+	}
+	at, _ := m.seek(Higher(id, m.lowest))
+	if record := m.recent.data[at:]; len(record) > 0 {
+		return FixedID(record), record[IDBytes:m.recordBytes], true
+	}
+	return ID{}, nil, false
+}
+
+// Ascending yields the records in ids, lowest first. The caller may change the map meanwhile.
+func (m *Map) Ascending(ids Span) iter.Seq2[ID, []byte] {
+	return func(yield func(ID, []byte) bool) {
+		for from := ids.First; ; {
+			id, value, ok := m.Ceil(from)
+			if !ok || ids.Last.Less(id) || !yield(id, value) || id == ids.Last {
+				return
+			}
+			from = id.Next()
+		}
+	}
+}

@@ -1,0 +1,283 @@
+package paged
+
+import (
+	"iter"
+	"slices"
+
+	"quorill/fsm/meter"
+	"quorill/fsm/store"
+	"quorill/fsm/wire"
+)
+
+// A Sequence holds entries that were appended in ID order. Any of them can be removed, but it is
+// cheapest to remove the oldest. No entry has the zero ID.
+//
+// It uses these keys under its owner's prefix:
+//
+//	e page           the entries, packed into pages
+//	b id             a body that is too large for its page
+//	h level index    a node of the holes tree
+//
+// The owner stores two groups of numbers:
+//
+//	bounds:    first | last
+//	counters:  live | appended | next page number | has large bodies | ceiling | holes from | holes to
+type Sequence struct {
+	tx     *store.Tx
+	prefix store.Key
+
+	// first is the lowest live entry, or zero. Lower ones may remain in its page, so that trimming
+	// one entry rewrites nothing.
+	first ID
+	last  ID
+
+	live, appended Size
+	nextPage       uint64
+	// hasLarge is set once any body has been stored outside its page.
+	hasLarge bool
+	pages    pages
+	holes    holes
+
+	// recent caches the page that was last used.
+	recent *entryPage
+}
+
+// NewSequence returns an empty sequence. To open a stored one, call ReadBounds and ReadCounters next.
+func NewSequence(tx *store.Tx, prefix store.Key) Sequence {
+	return Sequence{
+		tx: tx, prefix: prefix,
+		pages: pages{tx: tx, prefix: prefix.With('e')},
+		holes: holes{tx: tx, prefix: prefix},
+	}
+}
+
+// AppendBounds appends the first part of what the owner must store.
+func (s *Sequence) AppendBounds(b []byte) []byte {
+	return s.last.AppendVarints(s.first.AppendVarints(b))
+}
+
+// ReadBounds reads what AppendBounds wrote.
+func (s *Sequence) ReadBounds(r *wire.Reader) {
+	s.first = ReadID(r)
+	s.last = ReadID(r)
+}
+
+// AppendCounters appends the second part of what the owner must store.
+func (s *Sequence) AppendCounters(b []byte) []byte {
+	b = s.live.appendTo(b)
+	b = s.appended.appendTo(b)
+	b = wire.AppendUint(b, s.nextPage)
+	b = wire.AppendBool(b, s.hasLarge)
+	b = s.pages.ceiling.AppendVarints(b)
+	b = wire.AppendUint(b, s.holes.from)
+	return wire.AppendUint(b, s.holes.to)
+}
+
+// ReadCounters reads what AppendCounters wrote.
+func (s *Sequence) ReadCounters(r *wire.Reader) {
+	s.live = readSize(r)
+	s.appended = readSize(r)
+	s.nextPage = r.Uint()
+	s.hasLarge = r.Bool()
+	s.pages.ceiling = ReadID(r)
+	s.holes.from = r.Uint()
+	s.holes.to = r.Uint()
+}
+
+// Len returns the number of live entries, which are those that have not been removed.
+func (s *Sequence) Len() int64 { return s.live.Entries }
+
+// Size returns the size of the live entries.
+func (s *Sequence) Size() Size { return s.live }
+
+// Appended returns the number of entries that were ever appended.
+func (s *Sequence) Appended() int64 { return s.appended.Entries }
+
+// First returns the lowest live ID, or zero.
+func (s *Sequence) First() ID { return s.first }
+
+// Last returns the ID that was last appended or given to SetLast. It need not be live.
+func (s *Sequence) Last() ID { return s.last }
+
+// SetLast changes Last to an ID that is at or above every entry, live or removed from the middle.
+func (s *Sequence) SetLast(id ID) { s.last = id }
+
+// pageHolding returns the page where id is or would be.
+func (s *Sequence) pageHolding(id ID) *entryPage {
+	s.tx.Meter.Charge(meter.Step)
+	if p := s.recent; p == nil || id.Less(p.from) || p.sealed && p.last.Less(id) {
+		s.recent = decodePage(s.pages.holding(id), s.tx.Meter)
+		s.recent.from = s.recent.lowestOr(id)
+	}
+	return s.recent
+}
+
+// PageSpan returns IDs that share id's page. It depends on the state alone, not on what is cached.
+func (s *Sequence) PageSpan(id ID) Span {
+	p := s.pageHolding(id)
+	return p.spanFrom(p.lowestOr(id))
+}
+
+// PagesSpanned returns the number of pages from the first live entry on, counting any that are gone.
+func (s *Sequence) PagesSpanned() int64 {
+	if s.live.Entries == 0 {
+		return 0
+	}
+	return int64(s.nextPage - s.pageHolding(s.first).number)
+}
+
+func (s *Sequence) bodyKey(id ID) store.Key { return id.Key(s.prefix.With('b')) }
+
+// A Location says that a body is the bytes [Start:End] of the record under Key.
+type Location struct {
+	Key        store.Key
+	Start, End int32
+	// InPage is set if the record is a page, which other entries share.
+	InPage bool
+}
+
+// Locate returns where an entry's body is stored, for a caller that will load it later.
+func (s *Sequence) Locate(e Entry) Location {
+	switch {
+	case e.page.detachedKey != nil:
+		return Location{Key: e.page.detachedKey, End: e.bodyBytes}
+	case e.large():
+		return Location{Key: s.bodyKey(e.ID), End: e.bodyBytes}
+	default:
+		return Location{Key: e.page.key, Start: e.end - e.bodyBytes, End: e.end, InPage: true}
+	}
+}
+
+// Body returns an entry's fields, as a wire list.
+func (s *Sequence) Body(e Entry) []byte {
+	if e.page.detachedKey != nil || e.large() {
+		return s.tx.Fetch(s.Locate(e).Key)
+	}
+	return e.page.data[e.end-e.bodyBytes : e.end]
+}
+
+// Append adds an entry whose id is above Last. It calls counted once the counters include the entry,
+// and before the page is written, so that the owner can add writes of its own at that point.
+func (s *Sequence) Append(id ID, fields [][]byte, counted func()) {
+	p := s.pages.open()
+	if p.data == nil {
+		p.data = pageHeader{number: s.nextPage, before: s.appended, base: id.Major}.encode()
+		s.nextPage++
+	}
+	header := readPageHeader(wire.NewReader(p.data))
+
+	e := Entry{bodyBytes: int32(wire.ListBytes(fields))}
+	neededBytes := entryHeaderBytes + min(int(e.bodyBytes), maxInlineBodyBytes)
+	if cap(p.data)-len(p.data) < neededBytes && len(p.data) > maxInlineBodyBytes {
+		// A page that has come this far is likely to fill, so it grows to its full size at once.
+		p.data = slices.Grow(p.data, PageBytes+maxInlineBodyBytes-len(p.data))
+	}
+	p.data = ID{id.Major - header.base, id.Minor}.AppendVarints(p.data)
+	p.data = wire.AppendUint(p.data, uint64(e.bodyBytes))
+	if e.large() {
+		s.hasLarge = true
+		s.tx.Set(s.bodyKey(id), wire.AppendList(make([]byte, 0, e.bodyBytes), fields))
+	} else {
+		p.data = wire.AppendList(p.data, fields)
+	}
+
+	if s.live.Entries == 0 {
+		s.first = id
+	}
+	s.last = id
+	s.live = s.live.Plus(e.Size())
+	s.appended = s.appended.Plus(e.Size())
+	if s.recent != nil && !s.recent.sealed {
+		s.recent = nil
+	}
+	counted()
+
+	if len(p.data) < PageBytes && s.appended.Entries-header.before.Entries < PageEntries {
+		s.pages.put(&p, id)
+		return
+	}
+	s.tx.Delete(p.key)
+	s.pages.seal(p.data, id)
+}
+
+// Clamp narrows ids to where live entries can be.
+func (s *Sequence) Clamp(ids Span) Span {
+	if s.live.Entries == 0 {
+		return None()
+	}
+	return Span{Higher(ids.First, s.first), Lower(ids.Last, s.last)}
+}
+
+// Ascending yields the live entries in ids, lowest first.
+func (s *Sequence) Ascending(ids Span) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		ids := s.Clamp(ids)
+		for !ids.Empty() {
+			p := s.pageHolding(ids.First)
+			at, _ := p.search(ids.First)
+			for _, e := range p.entries[at:] {
+				if ids.Last.Less(e.ID) || !yield(e) {
+					return
+				}
+			}
+			if !p.sealed || p.last == ids.Last {
+				return
+			}
+			ids.First = p.last.Next()
+		}
+	}
+}
+
+// Descending yields the live entries in ids, highest first.
+func (s *Sequence) Descending(ids Span) iter.Seq[Entry] {
+	return func(yield func(Entry) bool) {
+		ids := s.Clamp(ids)
+		if ids.Empty() {
+			return
+		}
+		p := s.pageHolding(ids.Last)
+		for {
+			for _, e := range slices.Backward(p.entries) {
+				if e.ID.Less(ids.First) || !ids.Last.Less(e.ID) && !yield(e) {
+					return
+				}
+			}
+			if len(p.entries) > 0 && !ids.Last.Less(p.entries[0].ID) {
+				ids.Last = p.entries[0].ID.Previous()
+			}
+			previous, found := s.pages.lastSealed(ids)
+			if !found {
+				return
+			}
+			p = decodePage(previous, s.tx.Meter)
+		}
+	}
+}
+
+// Oldest returns the lowest live entry in ids.
+func (s *Sequence) Oldest(ids Span) (e Entry, found bool) {
+	for e := range s.Ascending(ids) {
+		return e, true
+	}
+	return Entry{}, false
+}
+
+// Newest returns the highest live entry.
+func (s *Sequence) Newest() (e Entry, found bool) {
+	for e := range s.Descending(All()) {
+		return e, true
+	}
+	return Entry{}, false
+}
+
+// Get returns the live entry with this ID.
+func (s *Sequence) Get(id ID) (e Entry, found bool) {
+	if s.Clamp(Only(id)).Empty() {
+		return Entry{}, false
+	}
+	p := s.pageHolding(id)
+	if at, exact := p.search(id); exact {
+		return p.entries[at], true
+	}
+	return Entry{}, false
+}

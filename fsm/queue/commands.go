@@ -1,0 +1,47 @@
+package queue
+
+import (
+	"quorill/fsm/command"
+	"quorill/fsm/stream"
+)
+
+// Commands returns the stream commands, with policies in force, and the Q commands.
+func Commands() []*command.Spec { return append(stream.Commands(layer{}), queueCommands()...) }
+
+func queueCommands() []*command.Spec {
+	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
+	key := command.Keys{First: 1, Last: 1}
+	subjectKey := command.Keys{First: 2, Last: 2}
+	return command.Since(command.FirstRelease, command.InGroup("stream",
+		&command.Spec{Name: "q.policy", Arity: -4, Flags: write,
+			Keys: command.Keys{First: 1, Last: 1, More: deadLetterKeys}, Run: qpolicy, Spares: command.Always,
+			Syntax: "key group [ACK-TIMEOUT ms] [BACKOFF min-ms max-ms] [MAX-DELIVERIES n DEAD-LETTER key] " +
+				"[CONSUMER-TTL ms]",
+			Summary: "Sets how a group redelivers, makes dead letters and removes silent consumers."},
+		&command.Spec{Name: "q.retain", Arity: -3, Flags: write, Keys: key, Run: qretain,
+			Syntax:  "key [MAX-AGE ms] [MAX-BYTES n] [MAX-LEN n] [ACKED ON|OFF] [WHEN-FULL REJECT|DROP]",
+			Summary: "Sets what a stream keeps."},
+		&command.Spec{Name: "q.add", Arity: -6, Flags: write | grows | fast, Keys: key, Run: qadd,
+			Spares:  command.Always,
+			Syntax:  "key DELAY|AT ms|unix-ms field value [field value ...]",
+			Summary: "Appends an entry later, and gives a token for it."},
+		&command.Spec{Name: "q.cancel", Arity: 3, Flags: write | fast, Keys: key, Run: qcancel, Spares: command.Always,
+			Syntax: "key token", Summary: "Deletes a delayed entry, unless it has been appended."},
+		&command.Spec{Name: "q.delayed", Arity: -2, Flags: read, Keys: key, Run: qdelayed,
+			Syntax:  "key [AFTER token] [COUNT n]",
+			Summary: "Lists delayed entries, soonest first: 10 by default, and at most 10,000."},
+		&command.Spec{Name: "q.redrive", Arity: -2, Flags: write | grows | command.Reaching, Keys: key, Run: qredrive,
+			Syntax: "dead-letter-key [COUNT n]", Summary: "Hands dead letters back to the groups that failed them."},
+		&command.Spec{Name: "q.info", Arity: 2, Flags: read | command.AfterWaiters, Keys: key, Run: qinfo,
+			Syntax: "key", Summary: "Gives a stream's policies and live figures."},
+		command.Container("q.import", "stream", "Sets what no Redis command can, for `quorill import`.",
+			&command.Spec{Name: "q.import|consumer", Arity: 7, Flags: write | grows, Keys: subjectKey,
+				Since: command.FirstRelease, Run: importConsumer, Spares: command.Always,
+				Syntax:  "key group consumer seen-unix-ms active-unix-ms",
+				Summary: "Creates a consumer with its times, for `quorill import`."},
+			&command.Spec{Name: "q.import|pending", Arity: -8, Flags: write | grows, Keys: subjectKey,
+				Since: command.FirstRelease, Run: importPending, Spares: command.Always,
+				Syntax:  "key group id consumer unix-ms deliveries [id ...]",
+				Summary: "Makes entries pending, deleted or not; for nobody if the time is -1."}),
+	)...)
+}
