@@ -12,9 +12,9 @@ import (
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/list"
+	"quorill/fsm/queue"
 	"quorill/fsm/store"
 	"quorill/fsm/str"
-	"quorill/fsm/stream"
 	"quorill/fsm/wire"
 )
 
@@ -29,13 +29,13 @@ func waitersPrefix() store.Key { return store.Key{'w'} }
 func offersPrefix() store.Key { return store.Key{'x'} }
 
 func allTypes() keyspace.Types {
-	return keyspace.Types{keyspace.Stream: stream.Behaviour(), keyspace.List: list.Behaviour(), keyspace.String: str.Behaviour()}
+	return keyspace.Types{keyspace.Stream: queue.Behaviour(), keyspace.List: list.Behaviour(), keyspace.String: str.Behaviour()}
 }
 
 // Specs returns the commands that read or change the state.
 func Specs() []*command.Spec {
 	types := allTypes()
-	specs := slices.Concat(stream.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
+	specs := slices.Concat(queue.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
 	return append(specs, &command.Spec{
 		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
 		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",

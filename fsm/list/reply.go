@@ -15,7 +15,7 @@ func (l *list) writeRun(c *command.Call, s side, from, n int64) {
 	}
 	// On a copy, so that the list holds the same pages afterwards on every replica.
 	reader := *l
-	c.IfHeard(n, func() { reader.loadRun(c, s, from, n) })
+	c.IfSending(n, func() { reader.loadRun(c, s, from, n) })
 }
 
 func (l *list) loadRun(c *command.Call, s side, from, n int64) {

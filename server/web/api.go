@@ -14,7 +14,7 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/stream"
+	fsmqueue "quorill/fsm/queue"
 	"quorill/server/acl"
 )
 
@@ -99,7 +99,7 @@ type page struct {
 	Next string `json:"next"`
 }
 
-func (p *page) fill(rows iter.Seq[stream.Row], withFields bool) {
+func (p *page) fill(rows iter.Seq[fsmqueue.Row], withFields bool) {
 	for r := range rows {
 		if len(p.Rows) == pageRows {
 			p.Next = r.ID
@@ -127,16 +127,16 @@ func (s *site) rows(w http.ResponseWriter, r *http.Request, u *acl.User, list st
 	var badStart error
 	_, err := s.inspect(r.Context(), func(view fsm.View) {
 		v := keyspace.Open(view.Read(), sub.db).Lookup(sub.key)
-		var rows iter.Seq[stream.Row]
+		var rows iter.Seq[fsmqueue.Row]
 		switch {
 		case v.Type != keyspace.Stream || v.Expired(nowMillis):
 			return
 		case list == "entries":
-			rows, badStart = stream.Entries(view.Read(), v, cmp.Or(from, "+"))
+			rows, badStart = fsmqueue.Entries(view.Read(), v, cmp.Or(from, "+"))
 		case list == "pending":
-			rows, badStart = stream.Pending(view.Read(), v, sub.group, cmp.Or(from, "-"), nowMillis)
+			rows, badStart = fsmqueue.Pending(view.Read(), v, sub.group, cmp.Or(from, "-"), nowMillis)
 		default:
-			rows, badStart = stream.Delayed(view.Read(), v, from)
+			rows, badStart = fsmqueue.Delayed(view.Read(), v, from)
 		}
 		if badStart == nil {
 			p.fill(rows, list != "pending" || u.MayRun(s.spec("xrange")))

@@ -13,7 +13,7 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/stream"
+	fsmqueue "quorill/fsm/queue"
 	"quorill/server/acl"
 )
 
@@ -97,7 +97,7 @@ func (s *survey) add(view fsm.View, db int, key []byte, v keyspace.Value) {
 	if v.Type != keyspace.Stream || v.Expired(s.Millis) || s.full() {
 		return
 	}
-	f := stream.FiguresOf(view.Read(), v, s.Millis)
+	f := fsmqueue.FiguresOf(view.Read(), v, s.Millis)
 	q := queue{db, nameOf(key), f.Length, f.Bytes, f.Added, f.Delayed, readable([]byte(f.Problem)), []group{}}
 	for g := range f.Groups {
 		if s.full() {
