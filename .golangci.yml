@@ -42,6 +42,44 @@ linters:
             - {pkg: math/rand, desc: the state machine is deterministic}
             - {pkg: crypto/rand, desc: the state machine is deterministic}
             - {pkg: net, desc: the state machine has no sockets}
+        # Inside fsm: the machine, queue, the types, keyspace, command, paged, and the storage below them.
+        # Each rule lists all that its packages may import from fsm.
+        fsm-base:
+          files: ["**/fsm/store/**", "**/fsm/meter/**", "**/fsm/resp/**", "**/fsm/wire/**", "**/fsm/glob/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/meter, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "storage and encoding know nothing of commands"}
+        fsm-paged:
+          files: ["**/fsm/paged/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/meter, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "containers know nothing of commands or replies"}
+        fsm-command:
+          files: ["**/fsm/command/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "command knows no key and no type"}
+        fsm-keyspace:
+          files: ["**/fsm/keyspace/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "keyspace reaches a type only through its Behaviour"}
+        fsm-types:
+          files: ["**/fsm/stream/**", "**/fsm/list/**", "**/fsm/str/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "a type knows no other type, and neither queue nor the machine"}
+        fsm-queue:
+          files: ["**/fsm/queue/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/stream, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "queue builds on streams alone"}
         cluster:
           files: ["**/cluster/**"]
           deny:
