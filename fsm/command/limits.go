@@ -9,6 +9,9 @@ const AllQueues = 2
 // QueueService is the behaviour version that has policies, retention and delays.
 const QueueService = 3
 
+// FirstRelease is the behaviour version of the first released build.
+const FirstRelease = 3
+
 // SafeDelivery is the behaviour version in which blocked commands take only what their
 // clients were there for, and policies and retention spare what nobody has failed or read.
 const SafeDelivery = 4
