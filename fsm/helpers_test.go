@@ -57,7 +57,7 @@ func newReplica(t testing.TB) *replica {
 // newUnmeteredReplica is for the limits of behaviour version 3, by which its log entries are replayed.
 func newUnmeteredReplica(t testing.TB) *replica {
 	r := newReplica(t)
-	r.entry.Behaviour = command.QueueService
+	r.entry.Behaviour = command.FirstRelease
 	return r
 }
 

@@ -4,30 +4,18 @@ import (
 	"iter"
 
 	"quorill/fsm/command"
-	"quorill/fsm/wire"
 )
 
-// A host is an application as a command.Host.
-type host struct{ *application }
+// These methods are what a handler may ask of the state machine. command.Host describes them.
 
-func (h host) Expire(c *command.Call, name []byte) { h.types.Expire(c, [][]byte{name}) }
+func (x *executor) Expire(c *command.Call, name []byte) { x.types.Expire(c, [][]byte{name}) }
 
-func (h host) Step(what [][]byte, run func()) bool { return h.doStep(what, run) }
+func (x *executor) Step(what [][]byte, run func()) bool { return x.steps.run(what, run) }
 
-func (h host) DiskShort() bool { return h.entry.DiskShort }
+func (x *executor) DiskShort() bool { return x.diskShort }
 
-func (h host) Deadline(sinceMillis, forMillis int64) int64 {
-	return h.next.outages.deadline(sinceMillis, forMillis)
+func (x *executor) Deadline(sinceMillis, forMillis int64) int64 {
+	return x.outages.deadline(sinceMillis, forMillis)
 }
 
-func (h host) Waiting(key command.Key) iter.Seq[[][]byte] {
-	return func(yield func([][]byte) bool) {
-		for _, line := range h.waiters.lanes[key] {
-			for _, w := range line {
-				if !yield(wire.NewReader(w.command.Encoded).List(nil)) {
-					return
-				}
-			}
-		}
-	}
-}
+func (x *executor) Waiting(key command.Key) iter.Seq[[][]byte] { return x.waiters.Commands(key) }

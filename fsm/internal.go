@@ -1,73 +1,59 @@
 package fsm
 
 import (
-	"slices"
-
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/wire"
 )
 
-// Nodes put these commands in the log. Clients cannot name them, so their arguments
-// are trusted.
+// Nodes put these internal commands in the log. Clients cannot name them, so their arguments are
+// trusted. Numbers and flags among the arguments are varints.
 const (
-	sayName     = "q.say"
-	publishName = "q.publish"
-	watchName   = "q.watch"
-	unwatchName = "q.unwatch"
-	execName    = "q.exec"
-	selectName  = "q.select"
-	sweepName   = "q.sweep"
-	wakeName    = "q.wake"
-	withinName  = "q.within"
-	lapseName   = "q.lapse"
+	sayName     = "q.say"     // reply
+	publishName = "q.publish" // channel payload receivers
+	watchName   = "q.watch"   // token begins key ...
+	unwatchName = "q.unwatch" // token
+	execName    = "q.exec"    // token replyCount commands
+	selectName  = "q.select"  // db; only among the commands of q.exec
+	withinName  = "q.within"  // patterns command argument ...
+
+	// The passing of time calls for these three.
+	sweepName = "q.sweep" // [work]; fires the timers of a database that are due
+	wakeName  = "q.wake"  // key ...; deletes the keys if they have expired, and retries their waiters
+	lapseName = "q.lapse" // reminds or lapses the offers that have had no answer
 )
 
-func internalSpecs(types keyspace.Types) []*command.Spec {
-	spec := func(name string, keys command.Keys, run func(*command.Call)) *command.Spec {
-		return &command.Spec{Name: name, Arity: -1, Flags: command.Write | command.Internal, Keys: keys, Run: func(c *command.Call) error { run(c); return nil }}
-	}
-	var none command.Keys
-	lapse := spec(lapseName, none, func(c *command.Call) { c.LapsesOffers = true })
-	lapse.Since = command.SafeDelivery
-	return append(command.Since(command.AllQueues,
-		&command.Spec{Name: execName, Arity: -1, Flags: command.Write | command.Internal},
-		spec(sayName, none, func(c *command.Call) { c.Out.Raw(c.Args[1]) }),
-		spec(publishName, none, func(c *command.Call) {
-			c.Published = append(c.Published, command.Message{Channel: c.Args[1], Payload: c.Args[2]})
-			c.Out.Int(wire.NewReader(c.Args[3]).Int())
-		}),
-		spec(watchName, command.Keys{First: 3, Last: -1}, func(c *command.Call) {
-			keyspace.Watch(c, c.Args[1], wire.NewReader(c.Args[2]).Bool(), c.Args[3:])
-			c.Out.OK()
-		}),
-		spec(unwatchName, none, func(c *command.Call) { keyspace.Unwatch(c.Tx, c.Args[1]) }),
-		spec(sweepName, none, func(c *command.Call) {
-			work := int64(keyspace.DefaultSweepWork)
-			if len(c.Args) > 1 {
-				work = wire.NewReader(c.Args[1]).Int()
-			}
-			types.Sweep(c, work)
-		}),
-		spec(wakeName, command.Keys{First: 1, Last: -1}, func(c *command.Call) {
-			for _, name := range c.Args[1:] {
-				c.Signal(name)
-			}
-		}),
-	), &command.Spec{Name: withinName, Arity: -3, Flags: command.Write | command.Grows | command.Internal, Since: command.QueueService}, lapse)
-}
-
-// isBackground reports whether a command is one that the passing of time calls for.
-func isBackground(name []byte) bool {
+func isTimerCommand(name []byte) bool {
 	return string(name) == sweepName || string(name) == wakeName || string(name) == lapseName
 }
 
+// internal returns the arguments of an internal command.
 func internal(name string, args ...[]byte) [][]byte { return append([][]byte{[]byte(name)}, args...) }
+
+func internalSpecs(types keyspace.Types) []*command.Spec {
+	const write, first = command.Write | command.Internal, command.FirstRelease
+	return []*command.Spec{
+		{Name: sayName, Arity: -1, Flags: write, Since: first, Run: runSay},
+		{Name: publishName, Arity: -1, Flags: write, Since: first, Run: runPublish},
+		{Name: watchName, Arity: -1, Flags: write, Since: first, Run: runWatch, Keys: command.Keys{First: 3, Last: -1}},
+		{Name: unwatchName, Arity: -1, Flags: write, Since: first, Run: runUnwatch},
+		{Name: sweepName, Arity: -1, Flags: write, Since: first, Run: sweepHandler(types)},
+		{Name: wakeName, Arity: -1, Flags: write, Since: first, Run: runWake, Keys: command.Keys{First: 1, Last: -1}},
+		{Name: lapseName, Arity: -1, Flags: write, Since: command.SafeDelivery, Run: runLapse},
+		// These two run other commands, so the executor implements them.
+		{Name: execName, Arity: -1, Flags: write, Since: first},
+		{Name: withinName, Arity: -3, Flags: write | command.Grows, Since: first},
+	}
+}
 
 // Say returns a command whose reply is these bytes. It keeps a node's own reply in
 // its place among those that come from the log.
 func Say(reply []byte) [][]byte { return internal(sayName, reply) }
+
+func runSay(c *command.Call) error {
+	c.Out.Raw(c.Args[1])
+	return nil
+}
 
 // Publish returns a command that puts a message in the log's order. Its reply is
 // receivers, which the state machine could not know.
@@ -75,40 +61,50 @@ func Publish(channel, payload []byte, receivers int64) [][]byte {
 	return internal(publishName, channel, payload, wire.AppendInt(nil, receivers))
 }
 
-// Within returns a command.Reaching command that may change only keys that match a pattern.
-func Within(patterns, args [][]byte) [][]byte {
-	return append(internal(withinName, wire.AppendList(nil, patterns)), args...)
+func runPublish(c *command.Call) error {
+	c.Published = append(c.Published, command.Message{Channel: c.Args[1], Payload: c.Args[2]})
+	c.Out.Int(wire.NewReader(c.Args[3]).Int())
+	return nil
 }
 
-func (a *application) executeWithin(c *command.Call) error {
-	patterns := wire.NewReader(c.Args[1]).List(nil)
-	c.Args, c.MayUse = c.Args[2:], func(name []byte) bool {
-		return slices.ContainsFunc(patterns, func(pattern []byte) bool { return glob.MatchMetered(c.Tx.Meter, pattern, name) })
-	}
-	return a.execute(c)
+// Within wraps a command.Reaching command, so that it may change only keys that match one of the
+// patterns. That is how a user's rights reach the keys that the arguments do not name.
+func Within(patterns, args [][]byte) [][]byte {
+	return append(internal(withinName, wire.AppendList(nil, patterns)), args...)
 }
 
 // A Token names one connection's watch. It must be random.
 type Token [keyspace.TokenBytes]byte
 
-// Watch returns a command that adds keys to the watch, which begins or has begun.
+// Watch returns a command that adds keys to the watch. begins says that they are its first.
 func (t *Token) Watch(begins bool, keys [][]byte) [][]byte {
 	return append(internal(watchName, t[:], wire.AppendBool(nil, begins)), keys...)
+}
+
+func runWatch(c *command.Call) error {
+	keyspace.Watch(c, c.Args[1], wire.NewReader(c.Args[2]).Bool(), c.Args[3:])
+	c.Out.OK()
+	return nil
 }
 
 // Unwatch returns a command that ends the watch, and has no reply.
 func (t *Token) Unwatch() [][]byte { return internal(unwatchName, t[:]) }
 
-// Select returns a step that changes the database for the rest of a transaction, and
+func runUnwatch(c *command.Call) error {
+	keyspace.Unwatch(c.Tx, c.Args[1])
+	return nil
+}
+
+// Select returns a command that changes the database for the rest of a transaction, and
 // has no reply.
 func Select(db int) [][]byte { return internal(selectName, wire.AppendUint(nil, uint64(db))) }
 
-// Exec returns a command that runs steps at once, unless watch has been broken. watch
-// may be nil. So many of the steps have a reply.
-func Exec(watch *Token, steps Commands, replies int) [][]byte {
+// Exec returns a command that runs the queued commands as one transaction, unless a watched key has
+// changed. watch may be nil. replyCount is how many of the commands have a reply.
+func Exec(watch *Token, queued Commands, replyCount int) [][]byte {
 	var token []byte
 	if watch != nil {
 		token = watch[:]
 	}
-	return internal(execName, token, wire.AppendUint(nil, uint64(replies)), steps.Encoded)
+	return internal(execName, token, wire.AppendUint(nil, uint64(replyCount)), queued.Encoded)
 }

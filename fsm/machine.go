@@ -1,87 +1,22 @@
-// Package fsm is the replicated state machine: log entries go in, replies come
-// out, and the state lies on disk. It has no socket, clock or randomness, so
-// replicas that apply the same log hold the same state.
 package fsm
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/list"
 	"quorill/fsm/store"
-	"quorill/fsm/str"
-	"quorill/fsm/stream"
-	"quorill/fsm/wire"
+	"quorill/fsm/waiters"
 )
 
-// stateFormat numbers the layout of the stored records.
-const stateFormat = 1
+// ErrClosed is returned for a view of a closed machine.
+var ErrClosed = errors.New("the state machine is closed")
 
-// The machine's own records lie beside keyspace.Root.
-func progressKey() store.Key { return store.Key{'p'} }
-
-func waitersPrefix() store.Key { return store.Key{'w'} }
-
-func offersPrefix() store.Key { return store.Key{'x'} }
-
-func allTypes() keyspace.Types {
-	return keyspace.Types{keyspace.Stream: stream.Behaviour(), keyspace.List: list.Behaviour(), keyspace.String: str.Behaviour()}
-}
-
-// Specs returns the commands that read or change the state.
-func Specs() []*command.Spec {
-	types := allTypes()
-	specs := slices.Concat(stream.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
-	return append(specs, &command.Spec{
-		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
-		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",
-	})
-}
-
-func clusterTime(c *command.Call) error {
-	c.Out.Strings(fmt.Sprint(c.NowMicros/1e6), fmt.Sprint(c.NowMicros%1e6))
-	return nil
-}
-
-// Progress says how far the state has come.
-type Progress struct {
-	// Index is that of the last log entry applied.
-	Index      uint64
-	Behaviour  uint64
-	TimeMicros int64
-	// Waits counts the commands that have ever waited, and the offers made to them.
-	Waits uint64
-	// Skipped has the steps that were left out at the operator's word. It is never changed in place.
-	Skipped []StepID
-
-	outages outages
-}
-
-func (p Progress) encode() []byte {
-	b := wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, stateFormat), p.Index), p.Behaviour)
-	return p.outages.appendTo(wire.AppendUint(wire.AppendInt(b, p.TimeMicros), p.Waits))
-}
-
-func readProgress(tx *store.Tx) (Progress, error) {
-	record := tx.Get(progressKey())
-	if record == nil {
-		return Progress{}, nil
-	}
-	r := wire.NewReader(record)
-	if format := r.Uint(); format != stateFormat {
-		return Progress{}, fmt.Errorf("it has state format %d, and this build reads format %d: upgrade this node", format, stateFormat)
-	}
-	p := Progress{Index: r.Uint(), Behaviour: r.Uint(), TimeMicros: r.Int(), Waits: r.Uint(), outages: readOutages(r), Skipped: readSkipped(tx)}
-	store.Check(r.Err())
-	return p, checkBehaviour(p.Behaviour)
-}
-
-// A Machine is one replica. One goroutine may call Apply, Load, Sequence and
-// Waiting; the other methods are safe from any.
+// A Machine is one replica's state. One goroutine may call Apply, Load, Sequence and Waiting; the
+// other methods are safe from any.
 type Machine struct {
 	// ToSkip names steps that crashed, and are to be left out. Set it before the first Apply.
 	ToSkip []StepID
@@ -89,11 +24,15 @@ type Machine struct {
 	table   *command.Table
 	types   keyspace.Types
 	options store.Options
-	waiters *waiters
-	alarms  alarms
-	// offerSummary holds nil while nothing is reserved.
-	offerSummary atomic.Pointer[offerSummary]
 
+	// waiters belongs to the goroutine that applies.
+	waiters *waiters.Index
+	wakeups waiters.Wakeups
+	// offers tells other goroutines what is reserved for waiters. It holds nil while nothing is.
+	offers atomic.Pointer[waiters.Summary]
+
+	// mu guards the fields below. Only the goroutine that applies changes them, so that one may
+	// read them without it.
 	mu       sync.Mutex
 	db       *store.DB
 	progress Progress
@@ -101,46 +40,50 @@ type Machine struct {
 
 // Open returns a machine that has loaded dir.
 func Open(dir string, options store.Options) (*Machine, error) {
-	m := &Machine{table: command.NewTable(Specs(), internalSpecs(allTypes())), types: allTypes(), options: options}
+	types := allTypes()
+	m := &Machine{table: command.NewTable(Specs(), internalSpecs(types)), types: types, options: options}
 	if err := m.Load(dir); err != nil {
 		return nil, err
 	}
 	return m, nil
 }
 
-// Load replaces the state with that in dir, which is new or a copy of a
-// checkpoint, and is removed after use. Open views keep the old state.
+// Load replaces the state with that in dir, which is new or a copy of a checkpoint, and is removed
+// after use. Open views keep the old state.
 func (m *Machine) Load(dir string) error {
 	db, err := store.Open(dir, m.options)
 	if err != nil {
 		return err
 	}
-	progress, waiters, err := readOwnRecords(db)
+	progress, index, err := readProgressAndWaiters(db)
 	if err != nil {
 		db.Close()
 		return fmt.Errorf("cannot load the state in %s: %w", dir, err)
 	}
-	m.waiters = waiters
-	m.alarms.clear()
-	m.swap(db, progress)
-	m.offerSummary.Store(waiters.offers.summary())
+	m.waiters = index
+	m.wakeups.Reset()
+	m.replaceDB(db, progress)
+	m.offers.Store(index.Summary())
 	return nil
 }
 
-func readOwnRecords(db *store.DB) (p Progress, w *waiters, err error) {
+// readProgressAndWaiters reads the parts of the state that a machine also keeps in memory.
+func readProgressAndWaiters(db *store.DB) (progress Progress, index *waiters.Index, err error) {
 	view := db.View()
 	defer view.Close()
 	defer store.Catch(&err)
-	if p, err = readProgress(view.Read()); err == nil {
-		w = loadWaiters(view.Read())
+	progress, err = readProgress(view.Read())
+	if err != nil {
+		return progress, nil, err
 	}
-	return p, w, err
+	return progress, waiters.Load(view.Read()), nil
 }
 
-func (m *Machine) swap(db *store.DB, progress Progress) {
+func (m *Machine) replaceDB(db *store.DB, progress Progress) {
 	m.mu.Lock()
 	old := m.db
-	m.db, m.progress = db, progress
+	m.db = db
+	m.progress = progress
 	m.mu.Unlock()
 	if old != nil {
 		old.Close()
@@ -148,9 +91,9 @@ func (m *Machine) swap(db *store.DB, progress Progress) {
 }
 
 // Close releases the state once all views are closed. No Apply may be running.
-func (m *Machine) Close() { m.swap(nil, m.Progress()) }
+func (m *Machine) Close() { m.replaceDB(nil, m.Progress()) }
 
-// Files returns the present state's storage, for its upkeep. The caller must close it.
+// Files returns the present state's storage, for checkpoints and compaction. The caller must close it.
 func (m *Machine) Files() (*store.DB, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -167,12 +110,8 @@ func (m *Machine) Progress() Progress {
 	return m.progress
 }
 
-// Waiting reports whether a request is waiting in the state, and gives the number of its
-// offer if it has one.
-func (m *Machine) Waiting(o Origin, request uint64) (waiting bool, offer uint64) {
-	w := m.waiters.byID[waiterID{o, request}]
-	if w != nil && w.offer != nil {
-		offer = w.offer.number
-	}
-	return w != nil, offer
+func (m *Machine) setProgress(progress Progress) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.progress = progress
 }

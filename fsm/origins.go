@@ -7,8 +7,13 @@ import (
 	"quorill/fsm/wire"
 )
 
-// Each origin has a record of its last applied batch. Without it a batch that is sent again
-// could be applied twice, so it stays until the leader knows that the process has ended.
+// An Origin is one run of a node's process, as a source of requests.
+//
+// Each has a record of its last applied batch. Without it a batch that is sent again could be applied
+// twice, so it stays until the leader knows that the process has ended.
+//
+//	o origin    the batch's Sequence, as a varint
+type Origin uint64
 
 func originsPrefix() store.Key { return store.Key{'o'} }
 
@@ -18,19 +23,18 @@ func lastSequence(tx *store.Tx, o Origin) uint64 {
 	return wire.NewReader(tx.Get(originKey(o))).Uint()
 }
 
+func setLastSequence(tx *store.Tx, o Origin, sequence uint64) {
+	tx.Set(originKey(o), wire.AppendUint(nil, sequence))
+}
+
+func forgetSequence(tx *store.Tx, o Origin) { tx.Delete(originKey(o)) }
+
 func storedOrigins(tx *store.Tx) (origins []Origin) {
 	prefix := originsPrefix()
 	for key := range tx.Scan(prefix, prefix.End()) {
 		origins = append(origins, Origin(binary.BigEndian.Uint64(key[len(prefix):])))
 	}
 	return origins
-}
-
-func (a *application) forgetEndedOrigins() {
-	for _, origin := range a.entry.Ended {
-		a.tx.Delete(originKey(origin))
-		a.tx.Delete(slowKey(origin))
-	}
 }
 
 // Sequence returns the number of the last batch applied from an origin.

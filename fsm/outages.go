@@ -6,27 +6,34 @@ import (
 	"quorill/fsm/wire"
 )
 
-// maxOutages are remembered. Older ones merge, which can only lengthen a timeout.
+// Timeouts, such as that of a delivery which is not acknowledged, do not count the time when the
+// cluster was down. The state remembers the last few outages for this.
+
+// Beyond maxOutages the oldest two are merged, which can only lengthen a timeout.
 const maxOutages = 8
 
 // An outage is the time from the last log entry to a new leader's first. The log
 // cannot tell how much of it the cluster was down, so timeouts count none of it.
 type outage struct{ fromMillis, toMillis int64 }
 
-// outages are in order and apart. They are shared, and so never changed in place.
+// outages are in order and do not overlap. Copies of a Progress share them, so they are never
+// changed in place.
 type outages []outage
 
+// appendTo encodes each outage as two varints: its start and its length.
 func (os outages) appendTo(b []byte) []byte {
 	for _, o := range os {
-		b = wire.AppendInt(wire.AppendInt(b, o.fromMillis), o.toMillis-o.fromMillis)
+		b = wire.AppendInt(b, o.fromMillis)
+		b = wire.AppendInt(b, o.toMillis-o.fromMillis)
 	}
 	return b
 }
 
 func readOutages(r *wire.Reader) (os outages) {
 	for r.More() {
-		from := r.Int()
-		os = append(os, outage{from, from + r.Int()})
+		fromMillis := r.Int()
+		lengthMillis := r.Int()
+		os = append(os, outage{fromMillis, fromMillis + lengthMillis})
 	}
 	return os
 }
@@ -35,13 +42,15 @@ func readOutages(r *wire.Reader) (os outages) {
 func (os outages) until(millis int64) outages {
 	for len(os) > 0 && os[len(os)-1].toMillis > millis {
 		last := os[len(os)-1]
-		if os = os[:len(os)-1]; last.fromMillis < millis {
+		os = os[:len(os)-1]
+		if last.fromMillis < millis {
 			return append(slices.Clone(os), outage{last.fromMillis, millis})
 		}
 	}
 	return os
 }
 
+// with adds the part of an outage that lies after all the others.
 func (os outages) with(o outage) outages {
 	if len(os) > 0 {
 		o.fromMillis = max(o.fromMillis, os[len(os)-1].toMillis)
@@ -49,13 +58,15 @@ func (os outages) with(o outage) outages {
 	if o.fromMillis >= o.toMillis {
 		return os
 	}
-	if os = append(slices.Clone(os), o); len(os) > maxOutages {
+	os = append(slices.Clone(os), o)
+	if len(os) > maxOutages {
 		os[1].fromMillis = os[0].fromMillis
 		os = os[1:]
 	}
 	return os
 }
 
+// deadline returns when the cluster will have been up for forMillis, counting from sinceMillis.
 func (os outages) deadline(sinceMillis, forMillis int64) int64 {
 	deadline := sinceMillis + forMillis
 	for _, o := range os {

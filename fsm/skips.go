@@ -10,10 +10,10 @@ import (
 	"quorill/fsm/wire"
 )
 
-// A bug that panics in one step would stop every replica at every start. It is not passed
-// over by itself, because it may have hit only some replicas, which would then differ from
-// the rest. The operator names the step on every node. Each records that it has skipped it,
-// and compares its record with the leader's.
+// A bug that panics in one step would stop every replica at every start. The step is not skipped
+// automatically, because the bug may have hit only some replicas, which would then differ from the
+// rest. Instead the operator names the step on every node. Each replica records the steps that it has
+// skipped, and compares its record with the leader's.
 
 const errSkipped command.Error = "ERR this command was skipped by the operator, as it crashed the server"
 
@@ -21,7 +21,7 @@ const errSkipped command.Error = "ERR this command was skipped by the operator, 
 type StepID struct {
 	Index  uint64
 	Number int
-	// Checksum is the entry's. A cluster that was restored has other entries at the same index.
+	// Checksum is that of the log entry. A cluster that was restored has another at the same index.
 	Checksum uint32
 }
 
@@ -38,6 +38,9 @@ func ParseStepID(text string) (id StepID, err error) {
 	return id, nil
 }
 
+// appendStepIDs encodes a list as varints.
+//
+//	count | (Index | Number | Checksum) ...
 func appendStepIDs(b []byte, ids []StepID) []byte {
 	b = wire.AppendUint(b, uint64(len(ids)))
 	for _, id := range ids {
@@ -50,7 +53,7 @@ func appendStepIDs(b []byte, ids []StepID) []byte {
 
 func readStepIDs(r *wire.Reader) (ids []StepID) {
 	for range r.Count() {
-		ids = append(ids, StepID{r.Uint(), int(r.Uint()), uint32(r.Uint())})
+		ids = append(ids, StepID{Index: r.Uint(), Number: int(r.Uint()), Checksum: uint32(r.Uint())})
 	}
 	return ids
 }
@@ -69,7 +72,8 @@ func (c *Crash) Error() string { return fmt.Sprintf("%s crashed: %s\n%s", c.What
 type SkipMismatch struct{ Leaders, Own []StepID }
 
 func (m *SkipMismatch) Error() string {
-	return fmt.Sprintf("the leader has skipped the commands %v, and this node %v, so their data differs", m.Leaders, m.Own)
+	return fmt.Sprintf(
+		"the leader has skipped the commands %v, and this node %v, so their data differs", m.Leaders, m.Own)
 }
 
 // A Skip is a step that was left out.
@@ -78,7 +82,8 @@ type Skip struct {
 	What string
 }
 
-// skippedKey lies under keyspace.Root, so that the digest covers it.
+// skippedKey is that of the list of all skipped steps. It lies under keyspace.Root, so that the
+// digest covers it.
 func skippedKey() store.Key { return store.Key{'d', 0xfe} }
 
 func readSkipped(tx *store.Tx) []StepID {
@@ -92,31 +97,50 @@ func readSkipped(tx *store.Tx) []StepID {
 	return ids
 }
 
-func (a *application) stepID() StepID {
-	return StepID{a.next.Index, a.present.number, crc32.ChecksumIEEE(a.data)}
+// A skipper finds the steps of one log entry that the operator has named, and records them.
+type skipper struct {
+	toSkip []StepID
+	// index and data are those of the log entry.
+	index uint64
+	data  []byte
+	tx    *store.Tx
+
+	// all has every step that was ever skipped, for Progress. It is never changed in place.
+	all []StepID
+	// inEntry has those of this log entry, for Applied.
+	inEntry []Skip
 }
 
-// skips reports whether the operator has named the present step, and records it if so.
-func (a *application) skips() bool {
-	isPresent := func(id StepID) bool { return id.Index == a.next.Index && id == a.stepID() }
-	if !slices.ContainsFunc(a.ToSkip, isPresent) {
-		return false
+// idOf reads the whole log entry, so it is not for every step.
+func (sk *skipper) idOf(s step) StepID {
+	return StepID{Index: sk.index, Number: s.number, Checksum: crc32.ChecksumIEEE(sk.data)}
+}
+
+func (sk *skipper) isNamed(s step) bool {
+	for _, id := range sk.toSkip {
+		if id.Index == sk.index && id == sk.idOf(s) {
+			return true
+		}
 	}
-	a.next.Skipped = append(slices.Clone(a.next.Skipped), a.stepID())
-	a.tx.Set(skippedKey(), appendStepIDs(nil, a.next.Skipped))
-	a.Skips = append(a.Skips, Skip{a.stepID(), a.present.describe()})
-	return true
+	return false
 }
 
-// checkSkips compares the steps that the leader had skipped, when it wrote the log entry,
-// with those that this replica had at that point.
-func (a *application) checkSkips() error {
-	if len(a.entry.Skipped) == 0 && len(a.next.Skipped) == 0 {
+func (sk *skipper) record(s step) {
+	id := sk.idOf(s)
+	sk.all = append(slices.Clone(sk.all), id)
+	sk.tx.Set(skippedKey(), appendStepIDs(nil, sk.all))
+	sk.inEntry = append(sk.inEntry, Skip{Step: id, What: s.describe()})
+}
+
+// checkSkips compares the steps that the leader had skipped, when it wrote a log entry, with those
+// that this replica had skipped at that point.
+func checkSkips(e *Entry, skipped []StepID) error {
+	if len(e.Skipped) == 0 && len(skipped) == 0 {
 		return nil
 	}
-	own := slices.DeleteFunc(slices.Clone(a.next.Skipped), func(id StepID) bool { return id.Index > a.entry.AppliedIndex })
-	if !slices.Equal(own, a.entry.Skipped) {
-		return &SkipMismatch{a.entry.Skipped, own}
+	own := slices.DeleteFunc(slices.Clone(skipped), func(id StepID) bool { return id.Index > e.AppliedIndex })
+	if !slices.Equal(own, e.Skipped) {
+		return &SkipMismatch{Leaders: e.Skipped, Own: own}
 	}
 	return nil
 }

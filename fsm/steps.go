@@ -3,96 +3,27 @@ package fsm
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
-
-	"quorill/fsm/command"
-	"quorill/fsm/meter"
-	"quorill/fsm/store"
 )
 
-const errTooMuchWork command.LimitError = "ERR this command needs more than the limit of work for one command or transaction; split it, or give it fewer keys, IDs or elements"
+// A log entry is applied in steps: each command or transaction, each retry of a waiter, each timer.
+// Steps have the same numbers on every replica and in every attempt, so they can be named: by a
+// refusal, or by an operator who has one skipped (skips.go).
+//
+// A step that meets a limit half way must leave no trace, or LRANGE and then DEL in a transaction
+// could lose a list. That is rare, so nothing is kept to undo a step. Instead it panics, the whole
+// attempt is dropped, and the log entry is applied again with that step refused.
 
-// errYields is the refusal of a command that looked small, and was not. Its origin sends it again.
-var errYields = errors.New("the log entry has no room for this command")
-
-// A log entry is applied in steps: each command, each run of a waiter, each timer. A step
-// that meets a limit half way must leave no trace, or LRANGE and then DEL in a transaction
-// could lose a list. That is rare, so nothing is kept to undo it: the whole attempt is
-// dropped, and the entry is applied again with that step refused.
-
-// A step is numbered from 1 within its log entry. args say what it is, for a person.
+// A step is one unit of a log entry's work.
 type step struct {
+	// number counts from 1 within the log entry.
 	number int
-	args   [][]byte
+	// args say what it is, for a person.
+	args [][]byte
 	// inTransaction is set if args are only one command of the step.
 	inTransaction bool
 }
 
-// A refusal is why a step is not to run.
-type refusal struct {
-	cause error
-	// work is what was wasted on the attempt that met it.
-	work int64
-}
-
-// An abort is the value of the panic by which a transaction drops the attempt.
-type abort refusal
-
-// steps is an application's record of them.
-type steps struct {
-	// refusals has those from earlier attempts, by number.
-	refusals map[int]refusal
-	begun    int
-	// present is the innermost step that has not ended.
-	present step
-	// calling is the number of the step whose command is running. Its timers are steps within it.
-	calling int
-}
-
-// beginStep returns the step around the new one, for endStep.
-func (s *steps) beginStep(args [][]byte) (outer step) {
-	s.begun++
-	outer, s.present = s.present, step{number: s.begun, args: args}
-	return outer
-}
-
-func (s *steps) endStep(outer step) { s.present = outer }
-
-// doStep is a step that has no reply. It reports whether it ran.
-func (a *application) doStep(args [][]byte, run func()) (ran bool) {
-	outer := a.beginStep(args)
-	ran = !a.skips()
-	if ran {
-		run()
-	}
-	a.endStep(outer)
-	return ran
-}
-
-// endAttempt, when deferred, turns a panic into a refusal for the next attempt, or an error.
-func (a *application) endAttempt(retry *bool, err *error) {
-	p := recover()
-	if p == nil {
-		return
-	}
-	for _, reply := range a.replies {
-		reply.Close()
-	}
-	if a.meter.IsExhausted() {
-		p = abort{a.pastLimit, a.meter.Spent()} // deferred code may have panicked anew
-	}
-	switch p := p.(type) {
-	case *store.Fault:
-		*err = p
-	case abort:
-		a.refusals[a.calling] = refusal(p)
-		*retry = true
-	default:
-		*err = &Crash{Step: a.stepID(), What: a.present.describe(), Cause: fmt.Sprint(p), Stack: debug.Stack()}
-	}
-}
-
-// describe names a command and its first argument, which is usually the key.
+// describe names a step's command and its first argument, which is usually the key.
 func (s step) describe() string {
 	const shownBytes = 100
 	if len(s.args) > 0 && string(s.args[0]) == execName {
@@ -108,52 +39,86 @@ func (s step) describe() string {
 	return fmt.Sprintf("%q", words)
 }
 
-// An allowance decides which commands a log entry still has room for. Those that find none
-// yield, and their origins send them again, so that other writes get in between.
-type allowance struct {
-	meter *meter.Meter
-	// wasted is the work of earlier attempts, and largest that of the largest step.
-	wasted, largest int64
-	// onTrial is set while a command runs that has other requests behind it.
-	onTrial bool
-	// ranLong is set once a command has finished after more than busyWork. No other is begun
-	// then, as one that drops the attempt would have all that work done again.
-	ranLong bool
-	// pastLimit is the refusal of the present command, should it exhaust the meter.
-	pastLimit error
+// A refusal says why a step's command is not to run in later attempts.
+type refusal struct {
+	// cause is errYields, errHeld, or the error to reply with.
+	cause error
+	// wastedWork is what the dropped attempt cost.
+	wastedWork int64
 }
 
-const (
-	// After busyWork, commands yield if they are likely to be large.
-	busyWork = meter.Budget / 8
-	// After fullWork beside the largest command, all do.
-	fullWork = meter.Budget / 4
-	// smallWork is all that a command gets, unless it insists, once one has done busyWork.
-	smallWork = meter.Budget / 200
+// These causes of a refusal reach no client. The origin sends the command again.
+var (
+	// errYields is for a command that looked small, and was not.
+	errYields = errors.New("the log entry has no room for this command")
+	// errHeld is for a transaction with a command that must wait for an offer.
+	errHeld = errors.New("held")
 )
 
-func (al *allowance) room() int64 {
-	switch spent := al.meter.Spent() + al.wasted; {
-	case spent < busyWork:
-		return command.WorkBudget
-	case spent-al.largest < fullWork:
-		return command.SmallWork
-	default:
-		return 0
-	}
+// An abort is the value of the panic by which a command drops the attempt.
+type abort refusal
+
+// steps numbers the steps of one attempt, and knows which are refused or to be skipped. Steps nest:
+// the waiters that a command serves, and the timers that it fires, are steps within it.
+type steps struct {
+	// refusals has those from earlier attempts, by step number. All attempts share it.
+	refusals map[int]refusal
+	skipper  skipper
+
+	// count is the number of steps that have begun.
+	count int
+	// current is the innermost step that has not ended.
+	current step
+	// commandStep is the number of the step whose command is running. That is the one to refuse,
+	// even if the limit is met in a timer within it.
+	commandStep int
 }
 
-// limit sets the meter for a command that was given so much room. A few arguments can ask
-// for much work, so only one that insists, or comes last, gets the whole budget. Any other
-// that proves long yields, and the leader puts it at the end of a later log entry.
-func (al *allowance) limit(room int64) {
-	units, pastLimit := int64(meter.Budget), error(errTooMuchWork)
-	switch {
-	case room < command.WorkBudget && al.largest >= busyWork:
-		units, pastLimit = smallWork, errYields
-	case al.onTrial:
-		units, pastLimit = busyWork, errYields
-	}
-	al.pastLimit = pastLimit
-	al.meter.Limit(units)
+// begin starts a step. It returns the step around it, for end.
+func (s *steps) begin(args [][]byte) (outer step) {
+	outer = s.current
+	s.count++
+	s.current = step{number: s.count, args: args}
+	return outer
 }
+
+func (s *steps) end(outer step) { s.current = outer }
+
+// run is a whole step that has no reply. It reports whether it ran, rather than being skipped.
+func (s *steps) run(args [][]byte, work func()) (ran bool) {
+	outer := s.begin(args)
+	ran = !s.isToBeSkipped()
+	if ran {
+		work()
+	} else {
+		s.skip()
+	}
+	s.end(outer)
+	return ran
+}
+
+// beginCommand notes that the current step's command is about to run. It returns the refusal, if
+// an earlier attempt has made one.
+func (s *steps) beginCommand() (r refusal, isRefused bool) {
+	s.commandStep = s.current.number
+	r, isRefused = s.refusals[s.commandStep]
+	return r, isRefused
+}
+
+// refuseCommand has later attempts refuse the command that was running.
+func (s *steps) refuseCommand(r refusal) { s.refusals[s.commandStep] = r }
+
+// noteTransactionCommand records which command the current step, a transaction, has come to, so
+// that a crash can name it.
+func (s *steps) noteTransactionCommand(args [][]byte) {
+	s.current.args = args
+	s.current.inTransaction = true
+}
+
+func (s *steps) currentID() StepID { return s.skipper.idOf(s.current) }
+
+// isToBeSkipped reports whether the operator has named the current step. If so, the caller calls
+// skip in place of running it.
+func (s *steps) isToBeSkipped() bool { return s.skipper.isNamed(s.current) }
+
+func (s *steps) skip() { s.skipper.record(s.current) }

@@ -7,7 +7,6 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
@@ -19,191 +18,289 @@ func Aborted(cause error) error {
 	return command.Errorf("EXECABORT Transaction discarded because of: %s", cause)
 }
 
-// waste is that of dropping the attempt now, in exec. A full stream may refuse many
-// transactions in a row, so a cheap refusal must leave the log entry room for others.
-func (a *application) waste(exec *command.Call) int64 {
-	if a.meter == nil {
-		return a.estimatedWaste(exec)
+// A transaction is one run of the command that Exec returns: all that a client queued between MULTI
+// and EXEC. It is a single step, so it is applied whole or not at all, and waiters are served only
+// after it.
+type transaction struct {
+	executor *executor
+	// exec is the call of the transaction itself. It gathers the replies and effects of the commands.
+	exec *command.Call
+
+	// watchToken is empty if the client watches no key.
+	watchToken []byte
+	// encoded holds the commands, and replyCount is how many of them have a reply.
+	encoded    []byte
+	replyCount int
+
+	// readRoomBytes is how much its range reads may still reply.
+	readRoomBytes int
+}
+
+func newTransaction(x *executor, exec *command.Call) transaction {
+	return transaction{
+		executor:      x,
+		exec:          exec,
+		watchToken:    exec.Args[1],
+		replyCount:    int(wire.NewReader(exec.Args[2]).Uint()),
+		encoded:       exec.Args[3],
+		readRoomBytes: command.TransactionReadBytes,
 	}
-	return a.meter.Spent() + meter.Lookup*int64(len(a.waiters.byID)) // the waiters are loaded again
 }
 
-// An exec is the arguments of the command that Exec returns.
-type exec struct {
-	token, steps []byte
-	replies      int
-}
-
-func parseExec(c *command.Call) exec {
-	return exec{token: c.Args[1], replies: int(wire.NewReader(c.Args[2]).Uint()), steps: c.Args[3]}
-}
-
-func (a *application) refuseTransaction(c *command.Call, r refusal) error {
-	e := parseExec(c)
-	a.executed++
-	c.Work += int64(e.replies) + r.work
-	if len(e.token) > 0 {
-		a.endWatch(c, e.token)
-	}
-	return Aborted(r.cause)
-}
-
-func (a *application) transact(c *command.Call) error {
-	e := parseExec(c)
-	if c.Yields(min(int64(e.replies), command.WorkBudget)) {
+// run is the transaction's handler. It drops the attempt if a command cannot finish.
+func (t *transaction) run() error {
+	x, exec := t.executor, t.exec
+	yielded := exec.Yields(min(int64(t.replyCount), command.WorkBudget))
+	if yielded {
 		return nil
 	}
-	if a.anyStepIsHeld(c, e.steps) {
-		c.Held = true
+	if t.hasHeldCommand() {
+		exec.Held = true
 		return nil
 	}
-	if a.meter != nil && !a.sweepForSteps(c, e.steps) {
-		c.Yielded = true
-		return nil
+	if x.rules.sweepsUntilClean() {
+		isClean := t.sweepForReads()
+		if !isClean {
+			exec.Yielded = true
+			return nil
+		}
 	}
-	c.Work += int64(e.replies)
-	unbroken := len(e.token) == 0 || a.endWatch(c, e.token)
-	switch {
-	case a.entry.DiskShort && a.grows(e.steps):
+
+	exec.Work += int64(t.replyCount)
+	isWatchIntact := t.endWatch()
+	if x.diskShort && t.hasGrowingCommand() {
 		return Aborted(errDiskShort)
-	case !unbroken && !failpoint.On(failpoint.BlindWatch):
-		c.Out.NullArray()
+	}
+	if !isWatchIntact && !failpoint.On(failpoint.BlindWatch) {
+		exec.Out.NullArray()
 		return nil
 	}
-	if a.meter != nil && e.replies > manyKeys {
-		prefetch(c, a.firstKeys(e.steps))
+
+	if x.rules.prefetches() && t.replyCount > prefetchAboveKeys {
+		prefetch(exec, t.firstKeys())
 	}
-	c.Out.Array(e.replies)
-	if err := a.runSteps(c, e.steps); err != nil {
-		panic(abort{err, a.waste(c)})
+	exec.Out.Array(t.replyCount)
+	err := t.runCommands()
+	exec.Work += command.WorkOfBytes(command.TransactionReadBytes - t.readRoomBytes)
+	if err != nil {
+		panic(abort{cause: err, wastedWork: x.allowance.costOfAbort(exec, x.waiters.Len())})
 	}
 	return nil
 }
 
-// sweepForSteps deletes expired keys if a step would list them, and reports whether it has
-// deleted enough. If not, the transaction is sent again: they could take its whole budget.
-func (a *application) sweepForSteps(exec *command.Call, steps []byte) bool {
-	own := exec.DB
-	defer func() { exec.DB = own }()
-	c := *exec
-	c.Args = nil
-	for r := wire.NewReader(steps); r.More(); {
-		c.Args = r.List(c.Args)
-		store.Check(r.Err())
-		if string(c.Args[0]) == selectName {
-			c.DB = int(wire.NewReader(c.Args[1]).Uint())
-			exec.DB = c.DB
-		} else if spec, err := a.table.Resolve(c.Args); err == nil && needsSweep(spec, &c) {
-			a.types.Sweep(exec, keyspace.DefaultSweepWork)
-			if needsSweep(spec, &c) {
-				return false
-			}
-		}
-	}
-	return true
+// refuse takes the place of run if the transaction met a limit in an earlier attempt. Like any
+// EXEC, it ends the watch.
+func (t *transaction) refuse(r refusal) error {
+	t.executor.allowance.estimates.commands++
+	t.exec.Work += int64(t.replyCount) + r.wastedWork
+	t.endWatch()
+	return Aborted(r.cause)
 }
 
-// endWatch reports whether the watch was unbroken, by expiry too.
-func (a *application) endWatch(c *command.Call, token []byte) bool {
-	own := c.DB
-	for _, key := range keyspace.Watched(c.Tx, token) {
-		c.DB = key.DB
-		a.types.Expire(c, [][]byte{[]byte(key.Name)})
+// hasHeldCommand finds most transactions that must wait for an offer before they begin, which is
+// cheaper than dropping the attempt.
+func (t *transaction) hasHeldCommand() bool {
+	x := t.executor
+	if !x.waiters.HasReservations() {
+		return false
 	}
-	c.DB = own
-	return keyspace.Unwatch(c.Tx, token)
-}
-
-func (a *application) grows(steps []byte) bool {
-	var args [][]byte
-	for r := wire.NewReader(steps); r.More(); {
-		args = r.List(args)
-		store.Check(r.Err())
-		if spec, err := a.table.Resolve(args); err == nil && spec.Is(command.Grows) && spec.Since <= a.next.Behaviour {
+	c := *t.exec
+	c.InTransaction = true
+	commands := t.commands()
+	for commands.next() {
+		c.DB = commands.db
+		c.Args = commands.args
+		spec, err := x.table.Resolve(c.Args)
+		if err == nil && x.isHeld(spec, &c) {
 			return true
 		}
 	}
 	return false
 }
 
-// firstKeys returns the first key of each step, unless the step before has the same.
-func (a *application) firstKeys(steps []byte) (names [][]byte) {
-	var args [][]byte
-	for r := wire.NewReader(steps); r.More(); {
-		args = r.List(args)
-		store.Check(r.Err())
-		spec, err := a.table.Resolve(args)
+// sweepForReads sweeps once for each command that would list expired keys, and reports whether that
+// was enough. If not, the transaction is to be sent again, since deleting them all could take its
+// whole budget.
+func (t *transaction) sweepForReads() (isClean bool) {
+	x := t.executor
+	c := *t.exec
+	commands := t.commands()
+	for commands.next() {
+		c.DB = commands.db
+		c.Args = commands.args
+		spec, err := x.table.Resolve(c.Args)
+		if err != nil || !wouldListExpired(spec, &c) {
+			continue
+		}
+		t.inDB(c.DB, func() { x.types.Sweep(t.exec, keyspace.DefaultSweepWork) })
+		if wouldListExpired(spec, &c) {
+			return false
+		}
+	}
+	return true
+}
+
+// inDB points t.exec at another database for some work, whose effects count as the transaction's.
+func (t *transaction) inDB(db int, work func()) {
+	own := t.exec.DB
+	t.exec.DB = db
+	work()
+	t.exec.DB = own
+}
+
+// endWatch ends the client's watch, if it has one, and reports whether no watched key has changed.
+// A key that has expired counts as changed.
+func (t *transaction) endWatch() (isIntact bool) {
+	if len(t.watchToken) == 0 {
+		return true
+	}
+	for _, key := range keyspace.Watched(t.exec.Tx, t.watchToken) {
+		t.inDB(key.DB, func() { t.executor.Expire(t.exec, []byte(key.Name)) })
+	}
+	return keyspace.Unwatch(t.exec.Tx, t.watchToken)
+}
+
+// hasGrowingCommand reports whether a short disk would refuse any of the commands.
+func (t *transaction) hasGrowingCommand() bool {
+	commands := t.commands()
+	for commands.next() {
+		spec, err := t.executor.table.Resolve(commands.args)
+		if err == nil && spec.Is(command.Grows) && spec.Since <= t.exec.Behaviour {
+			return true
+		}
+	}
+	return false
+}
+
+// firstKeys returns the first key of each command, unless the command before has the same.
+func (t *transaction) firstKeys() (names [][]byte) {
+	commands := t.commands()
+	for commands.next() {
+		spec, err := t.executor.table.Resolve(commands.args)
 		if err != nil {
 			continue
 		}
-		if keys := spec.KeysOf(args); len(keys) > 0 && (len(names) == 0 || !bytes.Equal(keys[0], names[len(names)-1])) {
+		keys := spec.KeysOf(commands.args)
+		if len(keys) > 0 && (len(names) == 0 || !bytes.Equal(keys[0], names[len(names)-1])) {
 			names = append(names, keys[0])
 		}
 	}
 	return names
 }
 
-// runSteps returns an error if a step met a limit. Waiters are served only afterwards.
-func (a *application) runSteps(exec *command.Call, steps []byte) error {
-	var args [][]byte
-	c, db, room := new(command.Call), exec.DB, int64(command.WorkBudget)
-	a.readRoomBytes = command.TransactionReadBytes
-	defer func() { exec.Work += command.WorkOfBytes(command.TransactionReadBytes - a.readRoomBytes) }()
-	for r := wire.NewReader(steps); r.More(); {
-		args = r.List(args)
-		if store.Check(r.Err()); string(args[0]) == selectName {
-			db = int(wire.NewReader(args[1]).Uint())
-			continue
-		}
-		*c = a.newCall(db, args, exec.Reply, false)
-		c.InTransaction, c.WorkRoom, c.FreedBefore = true, max(0, room), exec.FreedBefore
-		a.present.args, a.present.inTransaction = args, true
-		err := a.execute(c)
+// runCommands returns an error if a command met a limit or is held, so that all must be undone. Any
+// other error is only that command's reply, as in Redis.
+func (t *transaction) runCommands() error {
+	x, exec := t.executor, t.exec
+	c := new(command.Call)
+	room := int64(command.WorkBudget)
+	commands := t.commands()
+	for commands.next() {
+		*c = x.newCall(commands.db, commands.args, exec.Reply, max(0, room))
+		c.InTransaction = true
+		c.FreedBefore = exec.FreedBefore
+		x.steps.noteTransactionCommand(c.Args)
+
+		err := t.runCommand(c)
 		exec.Work += c.Work
-		switch _, limit := errors.AsType[command.LimitError](err); {
-		case limit:
+		if _, isLimit := errors.AsType[command.LimitError](err); isLimit {
 			return err
-		case c.Held:
-			return errHeld
-		case a.meter == nil && exceedsEstimate(c):
-			return command.Limitf("ERR its commands would together handle more than the limit of %d items; split it", command.WorkBudget)
-		case err != nil:
-			c.Out.Error(err.Error())
 		}
-		if a.meter == nil {
+		if c.Held {
+			return errHeld
+		}
+		if !x.rules.isMetered() {
+			if err := checkEstimatedTransaction(c); err != nil {
+				return err
+			}
 			room -= c.Work
 		}
-		exec.Signalled, exec.Emptied = append(exec.Signalled, c.Signalled...), append(exec.Emptied, c.Emptied...)
+		if err != nil {
+			c.Out.Error(err.Error())
+		}
+		exec.Signalled = append(exec.Signalled, c.Signalled...)
+		exec.Emptied = append(exec.Emptied, c.Emptied...)
 		exec.Published = append(exec.Published, c.Published...)
 	}
 	return nil
 }
 
-// readWithin runs a range read of a transaction. Every replica measures its reply,
-// heard or not, so that all agree on whether it is too large.
-func (a *application) readWithin(spec *command.Spec, c *command.Call) error {
-	reply := c.Reply
-	c.Reply, c.Out = nil, resp.NewStream(c.Out.Protocol, measured{reply, &a.readRoomBytes})
-	c.Out.Meter = a.meter
-	err := spec.Run(c)
-	if c.Out.Flush() != nil {
-		err = command.Limitf("ERR its reads would reply with more than the limit of %d bytes; read outside MULTI, or less at a time", command.TransactionReadBytes)
+func (t *transaction) runCommand(c *command.Call) error {
+	spec, err := t.executor.prepare(c)
+	if spec == nil {
+		return err
 	}
-	c.Reply, c.Out = reply, reply.Out()
+	if spec.Is(command.Read) && !spec.Is(command.Fast) {
+		return t.runRangeRead(spec, c)
+	}
+	return t.executor.dispatch(spec, c)
+}
+
+// runRangeRead runs a read whose reply may be large. It cannot be streamed, since later commands may
+// change what it reads, so its size is limited. Every replica measures the reply, whether it sends it
+// or not, so that all agree on whether it is too large.
+func (t *transaction) runRangeRead(spec *command.Spec, c *command.Call) error {
+	reply := c.Reply
+	sink := &limitedSink{reply: reply, roomBytes: t.readRoomBytes}
+	// Without a Reply, the handler writes all of its output, as it does outside the log.
+	c.Reply = nil
+	c.Out = resp.NewStream(c.Out.Protocol, sink)
+	c.Out.Meter = c.Tx.Meter
+
+	err := spec.Run(c)
+	if flushErr := c.Out.Flush(); flushErr != nil {
+		err = command.Limitf(
+			"ERR its reads would reply with more than the limit of %d bytes; read outside MULTI, or less at a time",
+			command.TransactionReadBytes)
+	}
+
+	t.readRoomBytes = sink.roomBytes
+	c.Reply = reply
+	c.Out = reply.Out()
 	return err
 }
 
-type measured struct {
+// A limitedSink passes output to a reply, and fails once there is more than roomBytes.
+type limitedSink struct {
 	reply     *command.Reply
-	roomBytes *int
+	roomBytes int
 }
 
-func (m measured) Write(b []byte) (int, error) {
-	if *m.roomBytes -= len(b); *m.roomBytes < 0 {
+func (s *limitedSink) Write(b []byte) (int, error) {
+	s.roomBytes -= len(b)
+	if s.roomBytes < 0 {
 		return 0, io.ErrShortBuffer
-	} else if !m.reply.Discard {
-		out := m.reply.Out()
+	}
+	if !s.reply.Discard {
+		// The bytes were charged on their way here, on every replica.
+		out := s.reply.Out()
 		out.Meter.Without(func() { out.Raw(b) })
 	}
 	return len(b), nil
+}
+
+// A commandCursor goes through a transaction's commands. It follows the changes of database that
+// Select has put among them, and does not stop at those.
+type commandCursor struct {
+	reader wire.Reader
+	// db and args are those of the present command. The next reuses the memory of args.
+	db   int
+	args [][]byte
+}
+
+func (t *transaction) commands() commandCursor {
+	return commandCursor{reader: *wire.NewReader(t.encoded), db: t.exec.DB}
+}
+
+// next moves to the next command, and reports whether there is one.
+func (cc *commandCursor) next() bool {
+	for cc.reader.More() {
+		cc.args = cc.reader.List(cc.args)
+		store.Check(cc.reader.Err())
+		if string(cc.args[0]) != selectName {
+			return true
+		}
+		cc.db = int(wire.NewReader(cc.args[1]).Uint())
+	}
+	return false
 }

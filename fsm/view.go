@@ -4,17 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
-
-// ErrClosed is returned for a view of a closed machine.
-var ErrClosed = errors.New("the state machine is closed")
 
 // A View is the state between two log entries. It is unaffected by later ones,
 // and does not hold them up.
@@ -31,33 +26,11 @@ func (m *Machine) View() (View, error) {
 		return View{}, err
 	}
 	defer db.Close()
-	return View{db.View(), m.table, m.types}, nil
+	return View{View: db.View(), table: m.table, types: m.types}, nil
 }
 
-// Run runs read commands in order until one has to wait, and returns how many
-// ran. It stops early if out fails. It sees expired keys, so ask Overdue first. An
-// error is a store.Fault.
-func (v View) Run(c Commands, nowMicros int64, out *resp.Writer) (ran int, wait *command.Wait, err error) {
-	defer store.Catch(&err)
-	tx := v.Read()
-	for commands := wire.NewReader(c.Encoded); commands.More() && !out.Failed(); ran++ {
-		call := &command.Call{Args: commands.List(nil), DB: c.DB, Tx: tx, NowMicros: nowMicros, Out: out, Behaviour: BehaviourVersion}
-		store.Check(commands.Err())
-		spec, refusal := resolve(v.table, call.Args)
-		if refusal == nil {
-			refusal = spec.Run(call)
-		}
-		if refusal != nil {
-			out.Error(refusal.Error())
-		} else if call.Wait != nil {
-			return ran, call.Wait, nil
-		}
-	}
-	return ran, nil, nil
-}
-
-// Horizons returns those of the named keys that hold something to take, for Request.Seen.
-// An error is a store.Fault.
+// Horizons returns how many items each of the named lists and streams has had added, for
+// Request.Seen. An error is a store.Fault.
 func (v View) Horizons(db int, names [][]byte) (horizons []command.Horizon, err error) {
 	defer store.Catch(&err)
 	tx := v.Read()
@@ -75,13 +48,14 @@ func (v View) Horizons(db int, names [][]byte) (horizons []command.Horizon, err 
 func (v View) Digest(ctx context.Context) (digest string, err error) {
 	defer store.Catch(&err)
 	hash := sha256.New()
-	var lengths []byte
+	var header []byte
 	for key, value := range v.Read().Scan(keyspace.Root(), keyspace.Root().End()) {
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
-		lengths = wire.AppendUint(wire.AppendBytes(lengths[:0], key), uint64(len(value)))
-		hash.Write(lengths)
+		header = wire.AppendBytes(header[:0], key)
+		header = wire.AppendUint(header, uint64(len(value)))
+		hash.Write(header)
 		hash.Write(value)
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil

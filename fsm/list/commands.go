@@ -9,7 +9,7 @@ func Commands() []*command.Spec {
 	const grows, blocking = write | command.Grows, write | command.Blocking
 	key, twoKeys, beforeTimeout := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -2}
 	const elements, multiPop, move = "key element [element ...]", "count key [key ...] LEFT|RIGHT [COUNT count]", "source destination LEFT|RIGHT LEFT|RIGHT"
-	return command.Since(command.AllQueues, command.InGroup("list",
+	return command.Since(command.FirstRelease, command.InGroup("list",
 		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: left.pusher(true), Spares: left.pushSpares,
 			Syntax: elements, Summary: "Adds elements on the left."},
 		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: right.pusher(true), Spares: right.pushSpares,

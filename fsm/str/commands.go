@@ -16,7 +16,7 @@ func Commands(types keyspace.Types) []*command.Spec {
 	const read, write, grows, fast = command.Read, command.Write, command.Write | command.Grows, command.Fast
 	cmd, key, pairs := commands{types}, command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: -1, Pairs: true}
 	const times, conditions = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms", "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
-	return command.Since(command.AllQueues, command.InGroup("string",
+	return command.Since(command.FirstRelease, command.InGroup("string",
 		&command.Spec{Name: "set", Arity: -3, Flags: grows, Keys: key, Run: cmd.set,
 			Syntax: "key value [NX|XX|" + conditions + "] [GET] [" + times + "|KEEPTTL]", Summary: "Stores a string."},
 		&command.Spec{Name: "setnx", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.msetnx,

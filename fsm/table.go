@@ -1,0 +1,52 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/fsm/list"
+	"quorill/fsm/str"
+	"quorill/fsm/stream"
+)
+
+// A new command is a command.Spec in the package of its data type. A new data type is added to
+// both allTypes and Specs.
+
+// allTypes returns what the commands on keys, such as DEL, need from each data type.
+func allTypes() keyspace.Types {
+	return keyspace.Types{
+		keyspace.Stream: stream.Behaviour(),
+		keyspace.List:   list.Behaviour(),
+		keyspace.String: str.Behaviour(),
+	}
+}
+
+// Specs returns the commands by which clients read or change the state.
+func Specs() []*command.Spec {
+	types := allTypes()
+	specs := slices.Concat(stream.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
+	return append(specs, &command.Spec{
+		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
+		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",
+	})
+}
+
+func clusterTime(c *command.Call) error {
+	c.Out.Strings(fmt.Sprint(c.NowMicros/1e6), fmt.Sprint(c.NowMicros%1e6))
+	return nil
+}
+
+// resolve is Table.Resolve for a command that is about to run. It refuses one that has no handler,
+// such as a bare XGROUP, unless the executor itself implements it.
+func resolve(table *command.Table, args [][]byte) (*command.Spec, error) {
+	spec, err := table.Resolve(args)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Run == nil && spec.Name != execName && spec.Name != withinName {
+		return nil, command.WrongArity(spec.Name)
+	}
+	return spec, nil
+}

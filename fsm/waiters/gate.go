@@ -1,0 +1,112 @@
+package waiters
+
+import (
+	"slices"
+
+	"quorill/fsm/command"
+)
+
+// A reservingGate is the gate of a command that has no offer. It notes the shares that would
+// make one.
+//
+// It opens only for a command that has just arrived, and only if its client is known to have
+// been there for all of those shares and no older offer comes first.
+type reservingGate struct {
+	reservations *reservations
+	// seen is what the origin knew of the keys when it found the connection open. It is empty
+	// for a command that has been waiting.
+	seen []command.Horizon
+
+	// shares and keys are those of the offer that the command would get.
+	shares []share
+	keys   []command.Key
+	// needsAnswer is set if some share may have been added after the origin's check.
+	needsAnswer bool
+	// oldestCompetitor is the number of the oldest offer in the pools that the command asked
+	// about, or zero.
+	oldestCompetitor uint64
+}
+
+func (g *reservingGate) Reserved(pool string) int64 {
+	oldest := g.reservations.byPool[pool].oldest()
+	if oldest != 0 && (g.oldestCompetitor == 0 || oldest < g.oldestCompetitor) {
+		g.oldestCompetitor = oldest
+	}
+	return g.reservations.itemsByPool[pool]
+}
+
+func (g *reservingGate) Share(s command.Supply, want int64) int64 {
+	unreserved := s.Items - g.Reserved(s.Pool)
+	n := min(want, unreserved)
+	if n <= 0 {
+		return 0
+	}
+	g.shares = append(g.shares, share{
+		pool: s.Pool, source: s.Keys[0], items: n, fromEnd: s.FromEnd,
+		supplyAdded: s.Horizon.Added, supplyItems: s.Items,
+	})
+	g.keys = append(g.keys, s.Keys...)
+	at := slices.IndexFunc(g.seen, func(h command.Horizon) bool { return h.Value == s.Horizon.Value })
+	if at < 0 || unreserved-addedSince(g.seen[at].Added, s) < n {
+		g.needsAnswer = true
+	}
+	return n
+}
+
+func (g *reservingGate) IsOpen() bool {
+	if g.needsAnswer {
+		return false
+	}
+	return !slices.ContainsFunc(g.shares, func(s share) bool { return g.Reserved(s.pool) > 0 })
+}
+
+// addedSince counts the items that a supply has gained since its Horizon.Added was earlier. A
+// count above the present one belongs to a value from before a flush, so then all items are new.
+func addedSince(earlier int64, s command.Supply) int64 {
+	if earlier > s.Horizon.Added {
+		return s.Horizon.Added
+	}
+	return s.Horizon.Added - earlier
+}
+
+// An acceptedGate is the gate of a command whose offer was accepted. It lets through what was
+// offered, as far as that is still there. It lets through nothing that was added later, since
+// the client may have gone by then.
+type acceptedGate struct {
+	offer *offer
+	// allowedItems counts the items in the shares that it has given.
+	allowedItems int64
+	// isShort closes the gate. It is set if the command wants more, and more has been added,
+	// while others have seen or taken the offered items. There was then no moment at which the
+	// command could have got just these, so the reply would not be linearizable.
+	isShort bool
+}
+
+func (*acceptedGate) Reserved(string) int64 { return 0 }
+
+func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
+	hasLapsed := g.offer.state == lapsed
+	at := slices.IndexFunc(g.offer.shares, func(own share) bool { return own.pool == s.Pool })
+	if at < 0 {
+		if hasLapsed && min(want, s.Items) > 0 {
+			g.isShort = true
+		}
+		return 0
+	}
+	own := g.offer.shares[at]
+	addedLater := addedSince(own.supplyAdded, s)
+	if s.Length > 0 && addedLater >= s.Length {
+		// In a capped stream the later items have pushed out all the others. They could do so
+		// before every answer, and the reader would get nothing for as long as the stream is busy.
+		addedLater = 0
+	}
+	n := max(0, min(want, own.items, s.Items-addedLater))
+	othersTookSome := n < own.items && s.Items < s.Length
+	if n < want && addedLater > 0 && (hasLapsed || othersTookSome) {
+		g.isShort = true
+	}
+	g.allowedItems += n
+	return n
+}
+
+func (g *acceptedGate) IsOpen() bool { return !g.isShort }
