@@ -7,14 +7,17 @@ import "quorill/fsm/meter"
 // latest star, so no pattern takes exponential time.
 func Match[P, T ~string | ~[]byte](pattern P, text T) bool { return MatchMetered(nil, pattern, text) }
 
-// MatchMetered is Match for a pattern and a text that a client may both have made long.
+// MatchMetered is Match that charges m as it goes. The time can grow with the product of the two
+// lengths, and a client may choose both.
 func MatchMetered[P, T ~string | ~[]byte](m *meter.Meter, pattern P, text T) bool {
 	if len(text) == 0 {
 		// Redis matches the empty name only with these two patterns.
 		return len(pattern) == 0 || string(pattern) == "*"
 	}
-	p, t, compared := 0, 0, 0
-	afterStar, starText := -1, 0
+	p, t := 0, 0 // the positions in the pattern and the text
+	// After a mismatch, the latest star takes one more byte, and matching resumes from these positions.
+	resumeP, resumeT := -1, 0
+	compared := 0 // the comparisons that have yet to be charged
 	for t < len(text) {
 		if compared >= meter.ComparisonsPerUnit {
 			m.Charge(compared / meter.ComparisonsPerUnit)
@@ -23,7 +26,7 @@ func MatchMetered[P, T ~string | ~[]byte](m *meter.Meter, pattern P, text T) boo
 		if p < len(pattern) && pattern[p] == '*' {
 			p++
 			compared++
-			afterStar, starText = p, t
+			resumeP, resumeT = p, t
 			continue
 		}
 		if p < len(pattern) {
@@ -35,13 +38,13 @@ func MatchMetered[P, T ~string | ~[]byte](m *meter.Meter, pattern P, text T) boo
 				continue
 			}
 		}
-		if afterStar < 0 {
+		if resumeP < 0 {
 			m.Charge(compared / meter.ComparisonsPerUnit)
 			return false
 		}
-		starText++
+		resumeT++
 		compared++
-		p, t = afterStar, starText
+		p, t = resumeP, resumeT
 	}
 	for p < len(pattern) && pattern[p] == '*' {
 		p++
@@ -65,7 +68,7 @@ func matchByte[P ~string | ~[]byte](pattern P, c byte) (width int, ok bool) {
 	}
 }
 
-// matchClass treats a class with no closing bracket as ending with the pattern.
+// matchClass is matchByte for a class in brackets. One with no closing bracket ends with the pattern.
 func matchClass[P ~string | ~[]byte](pattern P, c byte) (width int, ok bool) {
 	i := 1
 	negated := i < len(pattern) && pattern[i] == '^'
@@ -73,7 +76,8 @@ func matchClass[P ~string | ~[]byte](pattern P, c byte) (width int, ok bool) {
 		i++
 	}
 	for i < len(pattern) {
-		switch rest := pattern[i:]; {
+		rest := pattern[i:]
+		switch {
 		case rest[0] == '\\' && len(rest) > 1:
 			ok = ok || rest[1] == c
 			i += 2

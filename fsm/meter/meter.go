@@ -12,14 +12,14 @@ import "math"
 // while it runs.
 const Budget = 8_000_000
 
-// The prices. Those of bytes also keep what one command holds in memory well below 512 MB.
+// The prices, in units. Those of bytes also keep what one command can hold in memory well below 512 MB.
 const (
 	// Step is for a small thing done in memory, such as using a record or a page again.
 	Step = 1
 	// Lookup is for the first read of a record in a log entry, and Write for its first change.
 	Lookup = 36
 	Write  = 16
-	// SortedLookup is for one of many that are made in order.
+	// SortedLookup is for one of many lookups that are made in the order of their keys.
 	SortedLookup = 14
 	// Seek is for starting an ordered search.
 	Seek = 60
@@ -28,6 +28,8 @@ const (
 	// RangeDelete is high because each slows all reads until the next flush.
 	RangeDelete = 25_000
 
+	// These say how many bytes cost one unit: of a record that is first read, first written or used
+	// again, and of a reply.
 	ReadBytesPerUnit    = 32
 	WrittenBytesPerUnit = 12
 	ReusedBytesPerUnit  = 2048
@@ -74,7 +76,8 @@ func (m *Meter) Charge(units int) {
 	}
 }
 
-// Expect is for work that will be charged later. If that would pass the limit, it does so now.
+// Expect announces work that will be charged later. If that would pass the limit, it panics as
+// Charge does, before any time is spent on the work.
 func (m *Meter) Expect(units int) {
 	if m.IsRunning() && int64(units) > m.limit-m.spent {
 		m.Charge(units)
@@ -109,8 +112,8 @@ func (m *Meter) Unlimit() {
 	}
 }
 
-// Without runs work that only some replicas do. It must leave nothing behind, such as a
-// cached page, that changes what later work is charged.
+// Without runs work that only some replicas do, and does not count it. The work must leave nothing
+// behind, such as a cached page, that changes what later work is charged.
 func (m *Meter) Without(work func()) {
 	if !m.IsRunning() {
 		work()

@@ -59,7 +59,8 @@ func (w *Writer) Failed() bool { return w.err != nil }
 // Flush passes what is held to the sink, and returns the sink's first error.
 func (w *Writer) Flush() error {
 	w.send(w.buf)
-	if w.Reset(); cap(w.buf) > spillBytes/4 {
+	w.Reset()
+	if cap(w.buf) > spillBytes/4 {
 		w.buf = nil // an idle connection keeps only a small buffer
 	}
 	return w.err
@@ -75,7 +76,8 @@ func (w *Writer) charge(sizeBytes int) {
 	w.Meter.Charge(sizeBytes/meter.ReplyBytesPerUnit + meter.Step)
 }
 
-func (w *Writer) set(buf []byte) {
+// extendTo takes w.buf with more output appended. It charges for that, and spills if there is enough.
+func (w *Writer) extendTo(buf []byte) {
 	w.charge(len(buf) - len(w.buf))
 	w.buf = buf
 	if w.sink != nil && len(buf) >= spillBytes {
@@ -85,13 +87,15 @@ func (w *Writer) set(buf []byte) {
 }
 
 func (w *Writer) header(kind byte, n int) {
-	w.set(append(strconv.AppendInt(append(w.buf, kind), int64(n), 10), '\r', '\n'))
+	buf := append(w.buf, kind)
+	buf = strconv.AppendInt(buf, int64(n), 10)
+	w.extendTo(append(buf, '\r', '\n'))
 }
 
 // Raw writes bytes that are already encoded.
 func (w *Writer) Raw(b []byte) {
 	if w.sink == nil || len(b) < spillBytes {
-		w.set(append(w.buf, b...))
+		w.extendTo(append(w.buf, b...))
 		return
 	}
 	w.charge(len(b))
@@ -101,17 +105,17 @@ func (w *Writer) Raw(b []byte) {
 }
 
 // OK writes +OK.
-func (w *Writer) OK() { w.set(redcon.AppendOK(w.buf)) }
+func (w *Writer) OK() { w.extendTo(redcon.AppendOK(w.buf)) }
 
 // Status writes a simple string.
-func (w *Writer) Status(s string) { w.set(redcon.AppendString(w.buf, s)) }
+func (w *Writer) Status(s string) { w.extendTo(redcon.AppendString(w.buf, s)) }
 
 // Error writes an error, whose text starts with its code. Line breaks in it
 // become spaces, so quoted input cannot forge a reply.
-func (w *Writer) Error(text string) { w.set(redcon.AppendError(w.buf, text)) }
+func (w *Writer) Error(text string) { w.extendTo(redcon.AppendError(w.buf, text)) }
 
 // Int writes an integer.
-func (w *Writer) Int(n int64) { w.set(redcon.AppendInt(w.buf, n)) }
+func (w *Writer) Int(n int64) { w.extendTo(redcon.AppendInt(w.buf, n)) }
 
 // Bool writes 1 or 0.
 func (w *Writer) Bool(v bool) {
@@ -125,19 +129,19 @@ func (w *Writer) Bool(v bool) {
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) {
 	if len(b) < spillBytes {
-		w.set(redcon.AppendBulk(w.buf, b))
+		w.extendTo(redcon.AppendBulk(w.buf, b))
 		return
 	}
 	w.header('$', len(b))
 	w.Raw(b)
-	w.set(append(w.buf, '\r', '\n'))
+	w.extendTo(append(w.buf, '\r', '\n'))
 }
 
-// ShortBulk is Bulk for a few bytes on the caller's stack, which stay there.
-func (w *Writer) ShortBulk(b []byte) { w.set(redcon.AppendBulk(w.buf, b)) }
+// ShortBulk is Bulk for a few bytes. It never passes b to the sink, so b can stay on the caller's stack.
+func (w *Writer) ShortBulk(b []byte) { w.extendTo(redcon.AppendBulk(w.buf, b)) }
 
 // String writes a binary string.
-func (w *Writer) String(s string) { w.set(redcon.AppendBulkString(w.buf, s)) }
+func (w *Writer) String(s string) { w.extendTo(redcon.AppendBulkString(w.buf, s)) }
 
 // Strings writes an array of binary strings.
 func (w *Writer) Strings(items ...string) {
@@ -158,7 +162,7 @@ func (w *Writer) Text(s string) {
 }
 
 // Array starts an array of n items.
-func (w *Writer) Array(n int) { w.set(redcon.AppendArray(w.buf, n)) }
+func (w *Writer) Array(n int) { w.extendTo(redcon.AppendArray(w.buf, n)) }
 
 // Set starts a set of n items, which RESP2 sends as an array.
 func (w *Writer) Set(n int) {
@@ -201,8 +205,8 @@ func (w *Writer) NullArray() { w.null("*-1\r\n") }
 
 func (w *Writer) null(resp2 string) {
 	if w.Protocol == RESP3 {
-		w.set(append(w.buf, "_\r\n"...))
+		w.extendTo(append(w.buf, "_\r\n"...))
 	} else {
-		w.set(append(w.buf, resp2...))
+		w.extendTo(append(w.buf, resp2...))
 	}
 }

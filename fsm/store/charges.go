@@ -2,46 +2,50 @@ package store
 
 import "quorill/fsm/meter"
 
-// A record costs most at its first use in a Tx. That goes by marks that the Tx itself has
-// set, since which slots it inherited differs between replicas.
+// A record costs most at its first use in a Tx. Whether a use is the first goes by marks that the Tx
+// itself has set in the slot, and not by whether there is a slot: which ones were cached from earlier
+// log entries differs between replicas, and the charges must not.
 
 // chargeRead is for a record that was asked for by key. s is its slot, or nil.
 func (tx *Tx) chargeRead(s *slot, key, value []byte) {
 	if !tx.Meter.IsRunning() {
 		return
 	}
-	if s != nil && s.paidIn == tx.db.transactions {
+	if s != nil && s.paidIn == tx.db.txNumber {
 		tx.Meter.Charge(meter.Step + (len(key)+len(value))/meter.ReusedBytesPerUnit)
 		return
 	}
 	tx.Meter.Charge(meter.Lookup + (len(key)+len(value))/meter.ReadBytesPerUnit)
 }
 
-// markPaid is for a record that the Tx now keeps.
+// markPaid makes later reads of a slot in this Tx cheap.
 func (tx *Tx) markPaid(s *slot) {
-	if tx.Meter.IsRunning() && s.paidIn != tx.db.transactions {
-		s.paidIn = tx.db.transactions
+	if tx.Meter.IsRunning() && s.paidIn != tx.db.txNumber {
+		s.paidIn = tx.db.txNumber
 		tx.paidSlots++
 	}
 }
 
-// chargeWrite is for a slot that has been set, or deleted if it has no value.
+// chargeWrite is for a slot that has been set, or deleted if it has no value. Setting it again in
+// the same Tx costs little, except for the bytes by which it has grown.
 func (tx *Tx) chargeWrite(s *slot) {
 	if !tx.Meter.IsRunning() {
 		return
 	}
 	tx.markPaid(s)
-	size := len(s.key) + len(s.value)
-	if s.value != nil && s.writtenIn == tx.db.transactions {
-		tx.Meter.Charge(meter.Step + size/meter.ReusedBytesPerUnit + max(0, size-s.paidBytes)/meter.WrittenBytesPerUnit)
-		s.paidBytes = max(s.paidBytes, size)
+	sizeBytes := len(s.key) + len(s.value)
+	if s.value != nil && s.writtenIn == tx.db.txNumber {
+		grownBytes := max(0, sizeBytes-s.paidBytes)
+		tx.Meter.Charge(meter.Step + sizeBytes/meter.ReusedBytesPerUnit + grownBytes/meter.WrittenBytesPerUnit)
+		s.paidBytes = max(s.paidBytes, sizeBytes)
 		return
 	}
-	s.writtenIn, s.paidBytes = 0, size
+	s.paidBytes = sizeBytes
+	s.writtenIn = 0
 	if s.value != nil {
-		s.writtenIn = tx.db.transactions
+		s.writtenIn = tx.db.txNumber
 	}
-	tx.Meter.Charge(meter.Write + size/meter.WrittenBytesPerUnit)
+	tx.Meter.Charge(meter.Write + sizeBytes/meter.WrittenBytesPerUnit)
 }
 
 // chargeFound is for a record that a search has come to.

@@ -14,15 +14,18 @@ import (
 	"quorill/fsm/wire"
 )
 
+// A keyRange is a range [from, to) in which data has been deleted.
 type keyRange struct {
 	from, to []byte
-	// maxBytes bounds what it held. Pebble's estimate is never below a block.
+	// maxBytes bounds the deleted data, or is unknownBytes. Pebble's own estimate would not do for
+	// small ranges, as it is never below a block.
 	maxBytes uint64
 	// flushed is set once Pebble has had the chance to drop whole tables under it.
 	flushed bool
 }
 
-func (r keyRange) run() string { return string(r.from[:min(len(r.from), runPrefixBytes)]) }
+// prefix is the same for ranges that are noted as one.
+func (r keyRange) prefix() string { return string(r.from[:min(len(r.from), rangePrefixBytes)]) }
 
 // with returns the range that covers both.
 func (r keyRange) with(other keyRange) keyRange {
@@ -36,47 +39,49 @@ func (r keyRange) with(other keyRange) keyRange {
 	return r
 }
 
-type run struct {
+type notedRange struct {
 	keyRange
 	// growing is set if it was extended since the last Reclaim.
 	growing bool
 }
 
-// cleared holds the ranges whose space has yet to be reclaimed.
-type cleared struct {
-	mu   sync.Mutex
-	runs map[string]run
+// clearedRanges holds the ranges whose space has yet to be reclaimed. It is safe for any goroutine.
+type clearedRanges struct {
+	mu       sync.Mutex
+	byPrefix map[string]notedRange
 	// taken has those that Reclaim is working on.
 	taken []keyRange
 }
 
-func (c *cleared) note(ranges []keyRange, growing bool) {
+func (c *clearedRanges) note(ranges []keyRange, growing bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.add(ranges, growing)
 }
 
 // add is note for a caller that holds c.mu.
-func (c *cleared) add(ranges []keyRange, growing bool) {
+func (c *clearedRanges) add(ranges []keyRange, growing bool) {
 	for _, r := range ranges {
-		if old, known := c.runs[r.run()]; known {
-			c.runs[r.run()] = run{r.with(old.keyRange), growing || old.growing}
-		} else if len(c.runs) < maxRuns {
-			c.runs[r.run()] = run{r, growing}
+		old, known := c.byPrefix[r.prefix()]
+		switch {
+		case known:
+			c.byPrefix[r.prefix()] = notedRange{r.with(old.keyRange), growing || old.growing}
+		case len(c.byPrefix) < maxNotedRanges:
+			c.byPrefix[r.prefix()] = notedRange{r, growing}
 		}
 	}
 }
 
-// take returns, in order, the ranges that have stopped growing, or else all. They
-// stay in list until settle.
-func (c *cleared) take(all bool) (ranges []keyRange) {
+// take returns, in order, the ranges that have stopped growing, or else all. They stay in
+// what list returns until putBack.
+func (c *clearedRanges) take(all bool) (ranges []keyRange) {
 	c.mu.Lock()
-	for prefix, r := range c.runs {
+	for prefix, r := range c.byPrefix {
 		if all || !r.growing {
 			ranges = append(ranges, r.keyRange)
-			delete(c.runs, prefix)
+			delete(c.byPrefix, prefix)
 		} else {
-			c.runs[prefix] = run{r.keyRange, false}
+			c.byPrefix[prefix] = notedRange{r.keyRange, false}
 		}
 	}
 	c.taken = slices.Clone(ranges)
@@ -85,24 +90,24 @@ func (c *cleared) take(all bool) (ranges []keyRange) {
 	return ranges
 }
 
-// settle forgets the ranges that were taken, except for those that are left.
-func (c *cleared) settle(left []keyRange) {
+// putBack forgets the ranges that were taken, except for those that are left.
+func (c *clearedRanges) putBack(left []keyRange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.taken = nil
 	c.add(left, false)
 }
 
-// list returns the ranges whose space has yet to be reclaimed, by run.
-func (c *cleared) list() map[string]keyRange {
+// list returns the ranges whose space has yet to be reclaimed, by prefix.
+func (c *clearedRanges) list() map[string]keyRange {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ranges := make(map[string]keyRange, len(c.runs))
-	for prefix, r := range c.runs {
+	ranges := make(map[string]keyRange, len(c.byPrefix))
+	for prefix, r := range c.byPrefix {
 		ranges[prefix] = r.keyRange
 	}
 	for _, r := range c.taken {
-		prefix := r.run()
+		prefix := r.prefix()
 		if newer, known := ranges[prefix]; known {
 			r = r.with(newer)
 		}

@@ -1,6 +1,10 @@
 // Package store is the state machine's ordered key-value storage, on Pebble.
 // It owns the files and their options, and knows nothing of commands.
 //
+// A DB is changed by one Tx at a time, and read through any number of Views. A Tx charges a meter
+// for its work, by rules that give the same result on every replica (charges.go). A storage error is
+// a Fault, which must stop the node.
+//
 // Nothing here is durable until Checkpoint: the Raft log is the write-ahead log.
 package store
 
@@ -21,13 +25,13 @@ import (
 
 const (
 	memTableBytes = 16 << 20
-	// Pebble takes the memtables out of this: two, or three behind a slow flush.
+	// cacheBytes includes the memtables, of which there are two, or three behind a slow flush.
 	cacheBytes = 64 << 20
 	// A checkpoint copies Pebble's manifest, so it is kept short.
 	manifestBytes = 4 << 20
-	// Each range delete slows every read until the next flush, so this many bring one.
+	// Each range delete slows every read until the next flush, so a flush is started after this many.
 	rangeDeletesPerFlush = 64
-	// Replicas exchange these files, so only a behaviour version may raise this.
+	// Replicas exchange Pebble's files, so only a new behaviour version may raise this.
 	// It is the first format whose table footers have a checksum.
 	pebbleFormat = pebble.FormatTableFormatV6
 )
@@ -53,17 +57,22 @@ type DB struct {
 	jobs    jobs
 	// stopPacing lets the last retries run at once, for Close.
 	stopPacing context.CancelFunc
-	cleared    cleared
+
+	cleared clearedRanges
 	// committing is held from a commit until the ranges that it cleared are noted.
 	committing sync.Mutex
 	// These say whether reclaimUnnoted has run, and whether it has when space was urgent.
-	surveyed, surveyedUrgently bool
-	// rangeDeletes counts those since it last asked for a flush. Only Commit uses it.
-	rangeDeletes int
-	// These pass from one Tx that changes the state to the next.
-	inherited    map[string]*slot
-	gaps         gaps
-	transactions uint64
+	triedUnnoted, triedUnnotedUrgently bool
+
+	// The fields below belong to the goroutine that changes the state.
+
+	// txNumber is that of the latest Tx from Begin.
+	txNumber uint64
+	// cachedSlots and gaps pass from one Tx to the next.
+	cachedSlots map[string]*slot
+	gaps        gaps
+	// unflushedRangeDeletes counts those since a commit last started a flush.
+	unflushedRangeDeletes int
 }
 
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
@@ -93,7 +102,7 @@ func Open(dir string, o Options) (*DB, error) {
 	jobs.flush.setBlocksCommits(false)
 	db := &DB{
 		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing,
-		cleared: cleared{runs: map[string]run{}},
+		cleared: clearedRanges{byPrefix: map[string]notedRange{}},
 	}
 	db.cleared.note(unreclaimed, false)
 	db.holders.Store(1)
@@ -112,7 +121,8 @@ func pebbleOptions() *pebble.Options {
 	}
 	for i := range o.Levels {
 		o.Levels[i].BlockSize = 16 << 10
-		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression } // quick to give up on noise
+		// MinLZ is quick to give up on data that does not compress.
+		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
 	}
 	o.EnsureDefaults()
@@ -168,7 +178,8 @@ func (db *DB) Hold() *DB {
 
 // Close gives up the caller's hold on the DB.
 func (db *DB) Close() {
-	if db.holders.Add(-1) > 0 {
+	remaining := db.holders.Add(-1)
+	if remaining > 0 {
 		return
 	}
 	db.stopPacing()
@@ -177,6 +188,7 @@ func (db *DB) Close() {
 	}
 }
 
+// A pebbleLog is a pebble.Logger.
 type pebbleLog Options
 
 func (l pebbleLog) Infof(format string, args ...any) { l.Log.Debug(fmt.Sprintf(format, args...)) }

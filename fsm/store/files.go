@@ -32,6 +32,7 @@ func VerifyFile(f *os.File) error {
 	return errors.Join(table.ValidateBlockChecksums(), table.Close())
 }
 
+// A tableFile lets Pebble read a table that is already open, through readBlock.
 type tableFile struct{ *os.File }
 
 func (f tableFile) ReadAt(b []byte, offset int64) (int, error) { return readBlock(f.File, b, offset) }
@@ -70,17 +71,19 @@ func (f strictFile) ReadAt(b []byte, offset int64) (int, error) {
 	return n, err
 }
 
-// Given a bad checksum, Pebble tries 327,680 single flips before it says so. On a
-// large block that takes minutes, in which a leader would apply nothing. So reads
-// above this size, which from a local table are each one block, are checked first.
+// Given a bad checksum, Pebble tries 327,680 single bit flips before it reports it. On a large
+// block that takes minutes, in which a leader would apply nothing. So reads above this size, each of
+// which is one block of a local table, are checked here first.
 const largeBlockBytes = 24 << 10
 
 func readBlock(table io.ReaderAt, b []byte, offset int64) (int, error) {
-	if n, err := table.ReadAt(b, offset); n < len(b) {
+	n, err := table.ReadAt(b, offset)
+	if n < len(b) {
 		return n, fmt.Errorf("it is cut short or unreadable at byte %d: %w", offset+int64(n), err)
 	}
-	if end := len(b) - 4; len(b) > largeBlockBytes {
+	if len(b) > largeBlockBytes {
 		// A block ends with its CRC-32C, masked as in LevelDB.
+		end := len(b) - crc32.Size
 		crc := crc32.Checksum(b[:end], crc32.MakeTable(crc32.Castagnoli))
 		if bits.RotateLeft32(crc, 17)+0xa282ead8 != binary.LittleEndian.Uint32(b[end:]) {
 			return 0, fmt.Errorf("checksum mismatch in the block at byte %d", offset)

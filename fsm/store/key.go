@@ -10,7 +10,8 @@ type Key []byte
 
 // With returns k followed by suffix.
 func (k Key) With(suffix ...byte) Key {
-	return append(append(make(Key, 0, len(k)+len(suffix)), k...), suffix...)
+	key := append(make(Key, 0, len(k)+len(suffix)), k...)
+	return append(key, suffix...)
 }
 
 // WithNumbers returns k followed by the numbers, encoded so that keys sort by them.

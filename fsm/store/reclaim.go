@@ -15,29 +15,33 @@ import (
 const (
 	// Ranges whose keys share this many bytes are noted as one: they are one kind of
 	// record of one value.
-	runPrefixBytes = 12
-	// Further ranges are left to Pebble. Those not yet worth a compaction are kept in
-	// case their neighbours follow, up to maxSpared.
-	maxRuns, maxSpared = 128 << 10, 8 << 10
-	// Small ranges are compacted together, with the live data between them. The copy
-	// of that needs room, so it is at most this much, or one table.
+	rangePrefixBytes = 12
+	// Ranges beyond maxNotedRanges are left to Pebble.
+	maxNotedRanges = 128 << 10
+	// Ranges that are not yet worth a compaction are kept in case their neighbours are cleared too,
+	// up to maxPostponedRanges.
+	maxPostponedRanges = 8 << 10
+	// Small ranges are compacted together, as one stretch with the live data between them. The
+	// copy of that data needs room, so a stretch is at most this large, or one table.
 	maxStretchBytes = 64 << 20
 	// A compaction must free so much, and a quarter of its stretch or, if urgent, a 64th.
 	minGainBytes, minUrgentGainBytes = 4 << 20, 1 << 20
 
+	// unknownBytes stands for the size of a range that was deleted without being read.
 	unknownBytes = 1 << 50
 )
 
-// Reclaim frees the disk under cleared ranges. Unless urgent, it spares those still
+// Reclaim frees the disk under cleared ranges. Unless urgent, it leaves those still
 // growing, as Pebble's own work keeps up with them. The caller must hold db, and make
 // one call at a time.
 func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
 	left, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
-	if err == nil && len(left) > maxSpared {
-		extra := slices.DeleteFunc(left[maxSpared:], func(r keyRange) bool { return !r.flushed })
-		left = left[:maxSpared+len(extra)]
+	if err == nil && len(left) > maxPostponedRanges {
+		// Those that were flushed for are large, and only wait for the next call.
+		extra := slices.DeleteFunc(left[maxPostponedRanges:], func(r keyRange) bool { return !r.flushed })
+		left = left[:maxPostponedRanges+len(extra)]
 	}
-	db.cleared.settle(left)
+	db.cleared.putBack(left)
 	if err != nil {
 		return err
 	}
@@ -48,7 +52,7 @@ func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
 // finds what no note covers, as in the checkpoint of a build that kept none. The estimate
 // is rough, so it is used once after Open, and once more when space is first urgent.
 func (db *DB) reclaimUnnoted(ctx context.Context, urgent bool) error {
-	if db.surveyedUrgently || db.surveyed && !urgent {
+	if db.triedUnnotedUrgently || db.triedUnnoted && !urgent {
 		return nil
 	}
 	levels, err := db.pebble.SSTables()
@@ -68,75 +72,96 @@ func (db *DB) reclaimUnnoted(ctx context.Context, urgent bool) error {
 			return err
 		}
 	}
-	db.surveyed = true
-	db.surveyedUrgently = urgent
+	db.triedUnnoted = true
+	db.triedUnnotedUrgently = urgent
 	return nil
 }
 
-// reclaim returns the ranges that it has not compacted, after an error too.
+// reclaim compacts ranges, which are in order, if that frees enough. It returns those that it has
+// not compacted, after an error too.
 func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left []keyRange, err error) {
-	var to []byte
-	wantBytes, atMostBytes := uint64(minGainBytes), uint64(0)
+	if len(ranges) == 0 {
+		return nil, nil
+	}
+	wantBytes := uint64(minGainBytes)
+	stretchDivisor := uint64(4)
 	if urgent {
 		wantBytes = minUrgentGainBytes
+		stretchDivisor = 64
 	}
-	for _, r := range ranges {
-		if atMostBytes = min(unknownBytes, atMostBytes+r.maxBytes); bytes.Compare(r.to, to) > 0 {
-			to = r.to
-		}
+	stretch := ranges[0]
+	for _, r := range ranges[1:] {
+		stretch = stretch.with(r)
 	}
-	if atMostBytes < wantBytes {
+	if stretch.maxBytes < wantBytes {
 		return ranges, nil
 	}
-	stretchBytes, err := db.pebble.EstimateDiskUsage(ranges[0].from, to)
+	stretchBytes, err := db.pebble.EstimateDiskUsage(stretch.from, stretch.to)
 	if err != nil || stretchBytes < wantBytes {
 		return ranges, err
 	}
-	if half := len(ranges) / 2; half > 0 && stretchBytes > maxStretchBytes {
+
+	if stretchBytes > maxStretchBytes && len(ranges) > 1 {
 		// If one half finds no room for its copy, the other may yet make some.
+		half := len(ranges) / 2
 		lower, lowerErr := db.reclaim(ctx, ranges[:half:half], urgent)
 		upper, upperErr := db.reclaim(ctx, ranges[half:], urgent)
 		return append(lower, upper...), cmp.Or(lowerErr, upperErr)
 	}
 	if stretchBytes > maxStretchBytes && !ranges[0].flushed && !urgent {
-		// A compaction would read all that it drops.
+		// A compaction would read all that it drops. After a flush, Pebble can drop whole tables unread.
 		ranges[0].flushed = true
 		return ranges, db.flush()
 	}
-	if wantBytes = max(wantBytes, stretchBytes/64); !urgent {
-		wantBytes = max(wantBytes, stretchBytes/4)
+
+	isWorthIt, err := db.wouldFree(ranges, max(wantBytes, stretchBytes/stretchDivisor))
+	if err != nil || !isWorthIt {
+		return ranges, err
 	}
-	gainBytes := uint64(0)
-	for _, r := range ranges {
-		size, err := db.pebble.EstimateDiskUsage(r.from, r.to)
-		if err != nil {
-			return ranges, err
-		}
-		if gainBytes += min(size, r.maxBytes); gainBytes >= wantBytes {
-			if err := db.compact(ctx, ranges[0].from, to, stretchBytes > atMostBytes+maxStretchBytes); err != nil {
-				return ranges, err
-			}
-			return nil, nil
-		}
+	hasMuchLiveData := stretchBytes > stretch.maxBytes+maxStretchBytes
+	if hasMuchLiveData {
+		err = db.compactByTable(ctx, stretch.from, stretch.to)
+	} else {
+		err = db.pebble.Compact(ctx, stretch.from, stretch.to, false)
 	}
-	return ranges, nil
+	if err != nil {
+		return ranges, err
+	}
+	return nil, nil
 }
 
-// compact goes one table of the lowest level at a time if there is much to copy.
-func (db *DB) compact(ctx context.Context, from, to []byte, inSteps bool) error {
-	if inSteps {
-		levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(from, to))
+// wouldFree reports whether compacting ranges would free at least wantBytes.
+func (db *DB) wouldFree(ranges []keyRange, wantBytes uint64) (bool, error) {
+	gainBytes := uint64(0)
+	for _, r := range ranges {
+		sizeBytes, err := db.pebble.EstimateDiskUsage(r.from, r.to)
 		if err != nil {
+			return false, err
+		}
+		gainBytes += min(sizeBytes, r.maxBytes)
+		if gainBytes >= wantBytes {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// compactByTable compacts one table of the lowest level at a time, so that the copy needs little room.
+func (db *DB) compactByTable(ctx context.Context, from, to []byte) error {
+	levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(from, to))
+	if err != nil {
+		return err
+	}
+	for _, table := range levels[len(levels)-1] {
+		last := table.Largest.UserKey
+		next := Key(last).With(0)
+		if bytes.Compare(from, last) >= 0 || bytes.Compare(next, to) >= 0 {
+			continue
+		}
+		if err := db.pebble.Compact(ctx, from, last, false); err != nil {
 			return err
 		}
-		for _, table := range levels[len(levels)-1] {
-			if last := table.Largest.UserKey; bytes.Compare(from, last) < 0 && bytes.Compare(Key(last).With(0), to) < 0 {
-				if err := db.pebble.Compact(ctx, from, last, false); err != nil {
-					return err
-				}
-				from = Key(last).With(0)
-			}
-		}
+		from = next
 	}
 	return db.pebble.Compact(ctx, from, to, false)
 }

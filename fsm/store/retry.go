@@ -24,7 +24,7 @@ type job struct {
 	mu sync.Mutex
 	// failures counts the attempts since the last that succeeded.
 	failures int
-	// failed ends, with the error as its cause, at the first of them.
+	// failed is cancelled at the first of those failures, with the error as its cause.
 	failed context.Context
 	fail   context.CancelCauseFunc
 	// blocksCommits is set while nothing can be committed until the job succeeds.
@@ -37,11 +37,12 @@ func newJob(name string, options Options) *job {
 	return j
 }
 
-// ended takes the outcome of an attempt. Pebble holds its lock meanwhile.
-func (j *job) ended(err error) {
+// noteResult takes the outcome of an attempt. Pebble holds its own lock meanwhile.
+func (j *job) noteResult(err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	// Pebble also has errors for a flush with no output and a compaction that gave way.
+	// Only an error from the system is a failure. Pebble also reports errors for a flush that had no
+	// output, and for a compaction that was cancelled.
 	if _, fromSystem := errors.AsType[syscall.Errno](err); !fromSystem {
 		if j.failures > 0 {
 			j.failures = 0
@@ -88,11 +89,13 @@ func newJobs(options Options) jobs {
 	return jobs{newJob("flush", options), newJob("compaction", options)}
 }
 
+// listen has Pebble's events keep the jobs up to date.
 func (j jobs) listen(events *pebble.EventListener, options Options) {
 	var errorCount atomic.Uint64 // since the last flush
 	stalled := false             // guarded by Pebble's lock
 	events.BackgroundError = func(err error) {
-		if n := errorCount.Add(1); bits.OnesCount64(n) == 1 {
+		n := errorCount.Add(1)
+		if bits.OnesCount64(n) == 1 { // only at powers of two, so that the log is not flooded
 			options.Log.Error("storing the state failed and will be retried", "error", err.Error(), "failures", n)
 		}
 	}
@@ -100,13 +103,13 @@ func (j jobs) listen(events *pebble.EventListener, options Options) {
 		if info.Err == nil {
 			errorCount.Store(0)
 		}
-		j.flush.ended(info.Err)
+		j.flush.noteResult(info.Err)
 		if stalled && info.Err == nil {
 			// If the stall outlasts this flush, it has turned into one for level 0.
 			j.compaction.setBlocksCommits(true)
 		}
 	}
-	events.CompactionEnd = func(info pebble.CompactionInfo) { j.compaction.ended(info.Err) }
+	events.CompactionEnd = func(info pebble.CompactionInfo) { j.compaction.noteResult(info.Err) }
 	events.WriteStallBegin = func(info pebble.WriteStallBeginInfo) {
 		// A stall is for too many memtables, or for too many tables in level 0.
 		stalled = true

@@ -30,7 +30,8 @@ func (v *View) Hold() *View {
 
 // Close gives up one hold.
 func (v *View) Close() {
-	if v.holders.Add(-1) == 0 {
+	remaining := v.holders.Add(-1)
+	if remaining == 0 {
 		_ = v.snapshot.Close() // it fails only if called twice
 		v.db.Close()
 	}
@@ -42,6 +43,7 @@ func (v *View) Read() *Tx { return &Tx{reader: v.snapshot, base: v} }
 // A Ref is a value that can be loaded after its Tx has ended, whatever is
 // written meanwhile. It lets a reply name stored data without holding it.
 type Ref struct {
+	// A Ref has the value itself if that was in a slot. Otherwise it has the key, to look up in base.
 	key, value []byte
 	base       *View
 }

@@ -26,12 +26,12 @@ func AppendBool(b []byte, v bool) []byte {
 	return append(b, 0)
 }
 
-// AppendBytes appends v behind its length.
+// AppendBytes appends the length of v, and then v.
 func AppendBytes[T ~[]byte | ~string](b []byte, v T) []byte {
 	return append(AppendUint(b, uint64(len(v))), v...)
 }
 
-// AppendList appends the items behind their number.
+// AppendList appends the number of items, and then each as AppendBytes does.
 func AppendList(b []byte, items [][]byte) []byte {
 	b = AppendUint(b, uint64(len(items)))
 	for _, item := range items {
@@ -51,7 +51,7 @@ func ListBytes(items [][]byte) int {
 
 func uintBytes(n int) int { return (bits.Len(uint(n)|1) + 6) / 7 }
 
-// A Reader decodes what the Append functions wrote. After the first fault it
+// A Reader decodes what the Append functions wrote. After the first error it
 // returns zero values, so callers check Err once, at the end.
 type Reader struct {
 	rest   []byte
@@ -75,7 +75,10 @@ func (r *Reader) Rest() []byte { return r.rest }
 // More reports whether unread bytes remain.
 func (r *Reader) More() bool { return len(r.rest) > 0 }
 
-func (r *Reader) fail() { r.rest, r.failed = nil, true }
+func (r *Reader) fail() {
+	r.rest = nil
+	r.failed = true
+}
 
 // Uint reads a varint.
 func (r *Reader) Uint() uint64 {

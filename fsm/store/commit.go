@@ -10,6 +10,34 @@ import (
 // recordOverheadBytes is the most that a batch adds to a key and a value.
 const recordOverheadBytes = 11
 
+// Commit makes the changes visible, and returns their size.
+func (tx *Tx) Commit() (sizeBytes int) {
+	tx.writeAll()
+	tx.passOnCaches()
+	sizeBytes = tx.batch.Len()
+	tx.commitBatch()
+	tx.db.flushAfterRangeDeletes(tx.RangeDeletes)
+	return sizeBytes
+}
+
+func (tx *Tx) commitBatch() {
+	tx.db.committing.Lock()
+	defer tx.db.committing.Unlock()
+	Check(tx.batch.Commit(pebble.NoSync))
+	tx.db.cleared.note(tx.cleared, true)
+}
+
+// flushAfterRangeDeletes counts those of a commit, and starts a flush once there are enough, unless
+// flushes are failing.
+func (db *DB) flushAfterRangeDeletes(count int) {
+	db.unflushedRangeDeletes += count
+	if db.unflushedRangeDeletes >= rangeDeletesPerFlush && db.jobs.flush.failure().Err() == nil {
+		db.unflushedRangeDeletes = 0
+		_, err := db.pebble.AsyncFlush()
+		Check(err)
+	}
+}
+
 func (tx *Tx) markUnwritten(s *slot) {
 	if !s.unwritten {
 		s.unwritten = true
@@ -24,6 +52,11 @@ func (tx *Tx) markUnindexed(s *slot) {
 	}
 }
 
+func (s *slot) markWritten() {
+	s.unwritten = false
+	s.unindexed = false
+}
+
 // indexedBatch returns the batch, through which all searches go from now on.
 func (tx *Tx) indexedBatch() *pebble.Batch {
 	if tx.batch == nil {
@@ -33,8 +66,8 @@ func (tx *Tx) indexedBatch() *pebble.Batch {
 	return tx.batch
 }
 
-// index makes tx.reader right about which keys exist. Their values there may be older.
-func (tx *Tx) index() {
+// writeUnindexed makes tx.reader right about which keys exist. Their values there may be older.
+func (tx *Tx) writeUnindexed() {
 	for _, s := range tx.unindexed {
 		if s.unindexed {
 			s.writeTo(tx.indexedBatch())
@@ -69,5 +102,5 @@ func (s *slot) writeTo(batch *pebble.Batch) {
 	}
 	copy(op.Key, s.key)
 	Check(op.Finish())
-	s.unwritten, s.unindexed = false, false
+	s.markWritten()
 }

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"quorill/fsm/meter"
+)
+
+// Scan yields the keys in [from, to) in order, with their values. Both are valid
+// only until the next is yielded.
+func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		tx.Meter.Charge(meter.Seek)
+		for key, value := range tx.iterate(from, to, (*pebble.Iterator).First) {
+			tx.chargeFound(key, value)
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// iterate yields records of [from, to), upwards from where seek puts the iterator. It charges nothing.
+func (tx *Tx) iterate(from, to []byte, seek func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		if bytes.Compare(from, to) >= 0 {
+			return
+		}
+		tx.writeUnindexed()
+		it, err := tx.reader.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+		Check(err)
+		// Close returns the error, such as a bad checksum, that ended the iteration early.
+		defer func() { Check(it.Close()) }()
+		for ok := seek(it); ok; ok = it.Next() {
+			value, err := it.ValueAndErr()
+			Check(err)
+			if s := tx.slots[string(it.Key())]; s != nil {
+				value = s.value
+			}
+			if !yield(it.Key(), value) {
+				return
+			}
+		}
+	}
+}
+
+// First returns copies of the lowest key in [from, to) and its value, or nils.
+func (tx *Tx) First(from, to []byte) (key, value []byte) {
+	s := search{tx: tx}
+	key, value = s.first(from, to)
+	emptyTo := to
+	if key != nil {
+		emptyTo = key
+	}
+	s.noteEmpty(from, emptyTo)
+	tx.Meter.Charge(meter.Seek)
+	tx.chargeFound(key, value)
+	return key, value
+}
+
+// Last returns copies of the highest key in [from, to) and its value, or nils.
+func (tx *Tx) Last(from, to []byte) (key, value []byte) {
+	s := search{tx: tx}
+	key, value = s.last(from, to)
+	emptyFrom := from
+	if key != nil {
+		emptyFrom = Key(key).With(0)
+	}
+	s.noteEmpty(emptyFrom, to)
+	tx.Meter.Charge(meter.Seek)
+	tx.chargeFound(key, value)
+	return key, value
+}
+
+// A search looks for one key in the stretches between gaps, and counts what that takes.
+type search struct {
+	tx *Tx
+	// pebbleSteps counts the keys, mostly deleted ones, that Pebble has stepped over.
+	pebbleSteps int
+	stretches   int
+}
+
+func (s *search) first(from, to []byte) (key, value []byte) {
+	gs := s.tx.gaps
+	for _, g := range gs[gs.firstEndingAbove(from):] {
+		if bytes.Compare(g.from, to) >= 0 {
+			break
+		}
+		key, value = s.inStretch(from, g.from, (*pebble.Iterator).First)
+		if key != nil {
+			return key, value
+		}
+		from = g.to
+	}
+	return s.inStretch(from, to, (*pebble.Iterator).First)
+}
+
+func (s *search) last(from, to []byte) (key, value []byte) {
+	gs := s.tx.gaps
+	for _, g := range slices.Backward(gs[:gs.countStartingBelow(to)]) {
+		if bytes.Compare(g.to, from) <= 0 {
+			break
+		}
+		key, value = s.inStretch(g.to, to, (*pebble.Iterator).Last)
+		if key != nil {
+			return key, value
+		}
+		to = g.from
+	}
+	return s.inStretch(from, to, (*pebble.Iterator).Last)
+}
+
+// inStretch returns copies of the record in [from, to) that seek finds, or nils.
+func (s *search) inStretch(from, to []byte, seek func(*pebble.Iterator) bool) (key, value []byte) {
+	countingSeek := func(it *pebble.Iterator) bool {
+		found := seek(it)
+		stats := it.Stats()
+		s.pebbleSteps += stats.ForwardStepCount[pebble.InternalIterCall] + stats.ReverseStepCount[pebble.InternalIterCall]
+		s.stretches++
+		return found
+	}
+	for key, value := range s.tx.iterate(from, to, countingSeek) {
+		return bytes.Clone(key), bytes.Clone(value)
+	}
+	return nil, nil
+}
+
+// noteEmpty makes [from, to) a gap, if it was costly to find out that it is empty.
+func (s *search) noteEmpty(from, to []byte) {
+	wasCostly := s.pebbleSteps >= minGapSteps || s.stretches > 1
+	if wasCostly && bytes.Compare(from, to) < 0 {
+		s.tx.gaps = s.tx.gaps.add(gap{bytes.Clone(from), bytes.Clone(to)})
+	}
+}
