@@ -6,6 +6,8 @@ import (
 	"quorill/fsm/command"
 )
 
+// This file has the commands that work on the ends of lists: pushes, pops and moves.
+
 func parseSide(arg []byte) (side, error) {
 	switch {
 	case command.Is(arg, "left"):
@@ -16,6 +18,7 @@ func parseSide(arg []byte) (side, error) {
 	return 0, command.ErrSyntax
 }
 
+// pusher returns the handler of LPUSH or RPUSH, or else of their X forms, which create no list.
 func (s side) pusher(creates bool) command.Handler {
 	return func(c *command.Call) error {
 		name := c.Args[1]
@@ -42,150 +45,71 @@ func (s side) pusher(creates bool) command.Handler {
 	}
 }
 
-// take pops up to count elements into the reply, after what start writes for their number.
-func (l *list) take(c *command.Call, s side, count int64, start func(n int)) error {
+// popToReply pops up to count elements, unless the command must yield. writeHeader is given their
+// number, and writes what comes before them in the reply.
+func (l *list) popToReply(c *command.Call, s side, count int64, writeHeader func(n int)) error {
 	n := min(count, l.length())
 	if ok, err := c.Affords(n, "pop with a smaller count"); !ok {
 		return err
 	}
-	start(int(n))
-	if l.writeRun(c, s, l.end(s), n); n > 0 {
+	writeHeader(int(n))
+	l.writeElements(c, s, l.end(s), n)
+	if n > 0 {
 		l.drop(s, n)
 		l.save(c)
 	}
 	return nil
 }
 
-func (s side) pop(c *command.Call) (err error) {
-	count, start, nothing := int64(1), func(int) {}, c.Out.Null
+// pop is LPOP or RPOP. With a count, even of one, the reply is an array.
+func (s side) pop(c *command.Call) error {
 	if len(c.Args) > 3 {
 		return command.WrongArity(string(bytes.ToLower(c.Args[0])))
-	} else if len(c.Args) == 3 {
-		start, nothing = c.Out.Array, c.Out.NullArray
-		if count, err = command.IntFrom(c.Args[2], 0, "ERR value is out of range, must be positive"); err != nil {
+	}
+	hasCount := len(c.Args) == 3
+	count := int64(1)
+	if hasCount {
+		var err error
+		count, err = command.IntFrom(c.Args[2], 0, "ERR value is out of range, must be positive")
+		if err != nil {
 			return err
 		}
 	}
 	l, err := find(c, c.Args[1])
-	if l != nil {
-		return l.take(c, s, count, start)
-	} else if err == nil {
-		nothing()
+	switch {
+	case err != nil:
+		return err
+	case l == nil && hasCount:
+		c.Out.NullArray()
+		return nil
+	case l == nil:
+		c.Out.Null()
+		return nil
+	case hasCount:
+		return l.popToReply(c, s, count, c.Out.Array)
+	default:
+		return l.popToReply(c, s, count, func(int) {})
 	}
-	return err
 }
 
-// A source is the keys that a command takes from, and how long it waits for them.
-type source struct {
-	names [][]byte
-	side  side
-	// count is the most elements that it takes, and target is where they go, if anywhere.
-	count         int64
-	target        []byte
-	blocks        bool
-	timeoutMillis int64
-}
-
-func (src *source) parseTimeout(c *command.Call, arg []byte) (err error) {
-	src.blocks = true
-	src.timeoutMillis, err = command.TimeoutSeconds(arg, c.NowMillis())
-	return err
-}
-
-// share returns how many of a list's elements are the command's, and whether it may
-// take them now.
-func (src *source) share(c *command.Call, l *list) (count int64, now bool) {
-	if !src.blocks || c.Gate == nil {
-		return src.count, true
-	}
-	supply := command.Supply{
-		Pool: command.PoolOf(l.Prefix, l.name), Keys: []command.Key{c.Key(l.name)},
-		Items: l.length(), FromEnd: src.side == right, Horizon: l.horizon(),
-	}
-	if src.target != nil {
-		supply.Keys = append(supply.Keys, c.Key(src.target))
-	}
-	count = c.Gate.Share(supply, src.count)
-	return count, c.Gate.IsOpen()
-}
-
-// first returns the first list that has elements for the command, and lowers the count to
-// those. If there is none and no error, the command waits or has been answered by nothing.
-func (src *source) first(c *command.Call, nothing func()) (*list, error) {
-	for _, name := range src.names {
-		l, err := find(c, name)
-		// A waiter sits out a key that has meanwhile become another type.
-		if err != nil && !c.Woken {
-			return nil, err
-		} else if l == nil {
-			continue
-		}
-		count, now := src.share(c, l)
-		if count == 0 {
-			continue
-		} else if !now {
-			break
-		}
-		src.count = count
-		return l, nil
-	}
-	if !src.blocks || c.InTransaction {
-		nothing()
-		return nil, nil
-	}
-	c.Wait = &command.Wait{TimeoutMillis: src.timeoutMillis, Args: c.Args}
-	for _, name := range src.names {
-		c.Wait.Keys = append(c.Wait.Keys, c.Key(name))
-	}
-	return nil, nil
-}
-
+// blockingPop is BLPOP or BRPOP.
 func (s side) blockingPop(c *command.Call) error {
-	src := source{names: c.Args[1 : len(c.Args)-1], side: s, count: 1}
-	if err := src.parseTimeout(c, c.Args[len(c.Args)-1]); err != nil {
+	last := len(c.Args) - 1
+	r := popRequest{names: c.Args[1:last], side: s, count: 1}
+	if err := r.parseTimeout(c, c.Args[last]); err != nil {
 		return err
 	}
-	l, err := src.first(c, c.Out.NullArray)
-	if l == nil {
-		return err
-	}
-	return l.take(c, s, 1, func(int) {
-		c.Out.Array(2)
-		c.Out.Bulk(l.name)
-	})
-}
-
-type multiPop struct {
-	source
-}
-
-func parseMultiPop(args [][]byte) (r multiPop, err error) {
-	keys, err := command.IntFrom(args[0], 1, "ERR numkeys should be greater than 0")
+	l, _, err := r.findSource(c)
 	if err != nil {
-		return r, err
-	} else if keys >= int64(len(args)-1) {
-		return r, command.ErrSyntax
-	}
-	r.names, r.count, args = args[1:1+keys], 1, args[1+keys:]
-	if r.side, err = parseSide(args[0]); err == nil && len(args) > 2 && command.Is(args[1], "count") {
-		r.count, err = command.IntFrom(args[2], 1, "ERR count should be greater than 0")
-		args = args[2:]
-	}
-	if err == nil && len(args) > 1 {
-		err = command.ErrSyntax
-	}
-	return r, err
-}
-
-func (r *multiPop) run(c *command.Call) error {
-	l, err := r.first(c, c.Out.NullArray)
-	if l == nil {
 		return err
 	}
-	return l.take(c, r.side, r.count, func(n int) {
+	if l == nil {
+		r.waitOrReply(c, c.Out.NullArray)
+		return nil
+	}
+	return l.popToReply(c, s, 1, func(int) {
 		c.Out.Array(2)
 		c.Out.Bulk(l.name)
-		c.Out.Array(n)
 	})
 }
 
@@ -194,20 +118,65 @@ func lmpop(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return r.run(c)
+	return multiPop(c, &r)
 }
 
 func blmpop(c *command.Call) error {
 	r, err := parseMultiPop(c.Args[2:])
-	if err == nil {
-		err = r.parseTimeout(c, c.Args[1])
-	}
 	if err != nil {
 		return err
 	}
-	return r.run(c)
+	if err := r.parseTimeout(c, c.Args[1]); err != nil {
+		return err
+	}
+	return multiPop(c, &r)
 }
 
+// parseMultiPop reads "numkeys key [key ...] LEFT|RIGHT [COUNT count]".
+func parseMultiPop(args [][]byte) (popRequest, error) {
+	keyCount, err := command.IntFrom(args[0], 1, "ERR numkeys should be greater than 0")
+	if err != nil {
+		return popRequest{}, err
+	}
+	if keyCount >= int64(len(args)-1) {
+		return popRequest{}, command.ErrSyntax
+	}
+	r := popRequest{names: args[1 : 1+keyCount], count: 1}
+	r.side, err = parseSide(args[1+keyCount])
+	if err != nil {
+		return popRequest{}, err
+	}
+	options := args[2+keyCount:]
+	if len(options) >= 2 && command.Is(options[0], "count") {
+		r.count, err = command.IntFrom(options[1], 1, "ERR count should be greater than 0")
+		if err != nil {
+			return popRequest{}, err
+		}
+		options = options[2:]
+	}
+	if len(options) > 0 {
+		return popRequest{}, command.ErrSyntax
+	}
+	return r, nil
+}
+
+func multiPop(c *command.Call, r *popRequest) error {
+	l, count, err := r.findSource(c)
+	if err != nil {
+		return err
+	}
+	if l == nil {
+		r.waitOrReply(c, c.Out.NullArray)
+		return nil
+	}
+	return l.popToReply(c, r.side, count, func(n int) {
+		c.Out.Array(2)
+		c.Out.Bulk(l.name)
+		c.Out.Array(n)
+	})
+}
+
+// lmove is LMOVE or BLMOVE.
 func lmove(c *command.Call) error {
 	from, err := parseSide(c.Args[3])
 	if err != nil {
@@ -220,43 +189,64 @@ func lmove(c *command.Call) error {
 	return move(c, from, to, c.Args[5:])
 }
 
+// rpoplpush is RPOPLPUSH or BRPOPLPUSH.
 func rpoplpush(c *command.Call) error { return move(c, right, left, c.Args[3:]) }
 
-// move waits if it is given a timeout.
-func move(c *command.Call, from, to side, timeout [][]byte) error {
-	name := c.Args[2]
-	src := source{names: c.Args[1:2], side: from, count: 1, target: name}
-	if len(timeout) > 0 {
-		if err := src.parseTimeout(c, timeout[0]); err != nil {
+// move moves an element from the list c.Args[1] to c.Args[2]. It may block if rest holds a timeout.
+func move(c *command.Call, from, to side, rest [][]byte) error {
+	targetName := c.Args[2]
+	r := popRequest{names: c.Args[1:2], side: from, count: 1, target: targetName}
+	if len(rest) > 0 {
+		if err := r.parseTimeout(c, rest[0]); err != nil {
 			return err
 		}
 	}
-	l, err := src.first(c, c.Out.Null)
-	if l == nil {
+	source, _, err := r.findSource(c)
+	if err != nil {
 		return err
 	}
-	target := l
-	if !bytes.Equal(name, l.name) {
-		if target, err = find(c, name); err == nil {
-			err = command.CheckName("key", name)
-		}
+	if source == nil {
+		r.waitOrReply(c, c.Out.Null)
+		return nil
 	}
-	e := l.at(l.end(from))
+
+	target, err := findTarget(c, source, targetName)
+	// The meter is charged for this read even if the target is refused. That is part of the behaviour.
+	e := source.at(source.end(from))
+	if err != nil {
+		return err
+	}
 	work := max(1, command.WorkOfBytes(e.sizeBytes))
-	if err != nil || c.Yields(work) {
-		return err
+	yielded := c.Yields(work)
+	if yielded {
+		return nil
 	}
 	c.Work += work
-	l.writeRun(c, from, l.end(from), 1)
-	text := l.text(e)
-	if l.drop(from, 1); target != l {
-		l.save(c)
+
+	source.writeElements(c, from, source.end(from), 1)
+	text := source.text(e)
+	source.drop(from, 1)
+	if target != source {
+		source.save(c)
 	}
 	if target == nil {
-		target = create(c, name)
+		target = create(c, targetName)
 	}
 	target.push(to, text)
 	target.save(c)
-	c.Signal(name)
+	c.Signal(targetName)
 	return nil
+}
+
+// findTarget returns the list that a move pushes to, which may be its source, or nil if that has
+// to be created.
+func findTarget(c *command.Call, source *list, name []byte) (*list, error) {
+	if bytes.Equal(name, source.name) {
+		return source, nil
+	}
+	target, err := find(c, name)
+	if err != nil {
+		return nil, err
+	}
+	return target, command.CheckName("key", name)
 }

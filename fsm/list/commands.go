@@ -7,22 +7,33 @@ import "quorill/fsm/command"
 func Commands() []*command.Spec {
 	const read, write, fast, afterWaiters = command.Read, command.Write, command.Fast, command.AfterWaiters
 	const grows, blocking = write | command.Grows, write | command.Blocking
-	key, twoKeys, beforeTimeout := command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: 2}, command.Keys{First: 1, Last: -2}
-	const elements, multiPop, move = "key element [element ...]", "count key [key ...] LEFT|RIGHT [COUNT count]", "source destination LEFT|RIGHT LEFT|RIGHT"
+	key := command.Keys{First: 1, Last: 1}
+	twoKeys := command.Keys{First: 1, Last: 2}
+	beforeTimeout := command.Keys{First: 1, Last: -2}
+	const (
+		elements = "key element [element ...]"
+		multiPop = "count key [key ...] LEFT|RIGHT [COUNT count]"
+		move     = "source destination LEFT|RIGHT LEFT|RIGHT"
+	)
 	return command.Since(command.FirstRelease, command.InGroup("list",
-		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: left.pusher(true), Spares: left.pushSpares,
+		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
+			Run: left.pusher(true), Spares: left.pushSpares,
 			Syntax: elements, Summary: "Adds elements on the left."},
-		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: right.pusher(true), Spares: right.pushSpares,
+		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
+			Run: right.pusher(true), Spares: right.pushSpares,
 			Syntax: elements, Summary: "Adds elements on the right."},
-		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: left.pusher(false), Spares: left.pushSpares,
+		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
+			Run: left.pusher(false), Spares: left.pushSpares,
 			Syntax: elements, Summary: "LPUSH, if the list exists."},
-		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key, Run: right.pusher(false), Spares: right.pushSpares,
+		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
+			Run: right.pusher(false), Spares: right.pushSpares,
 			Syntax: elements, Summary: "RPUSH, if the list exists."},
 		&command.Spec{Name: "lpop", Arity: -2, Flags: write | fast | afterWaiters, Keys: key, Run: left.pop,
 			Syntax: "key [count]", Summary: "Takes elements from the left."},
 		&command.Spec{Name: "rpop", Arity: -2, Flags: write | fast | afterWaiters, Keys: key, Run: right.pop,
 			Syntax: "key [count]", Summary: "Takes elements from the right."},
-		&command.Spec{Name: "lmpop", Arity: -4, Flags: write | afterWaiters, Keys: command.Keys{First: 1, Counted: true}, Run: lmpop,
+		&command.Spec{Name: "lmpop", Arity: -4, Flags: write | afterWaiters, Keys: command.Keys{First: 1, Counted: true},
+			Run:    lmpop,
 			Syntax: multiPop, Summary: "Takes elements from the first list that has any."},
 		&command.Spec{Name: "lmove", Arity: 5, Flags: write | afterWaiters, Keys: twoKeys, Run: lmove,
 			Syntax: move, Summary: "Moves an element from one list to another."},
@@ -32,7 +43,8 @@ func Commands() []*command.Spec {
 			Syntax: "key [key ...] timeout-seconds", Summary: "Waits to take an element from the left."},
 		&command.Spec{Name: "brpop", Arity: -3, Flags: blocking | afterWaiters, Keys: beforeTimeout, Run: right.blockingPop,
 			Syntax: "key [key ...] timeout-seconds", Summary: "Waits to take an element from the right."},
-		&command.Spec{Name: "blmpop", Arity: -5, Flags: blocking | afterWaiters, Keys: command.Keys{First: 2, Counted: true}, Run: blmpop,
+		&command.Spec{Name: "blmpop", Arity: -5, Flags: blocking | afterWaiters,
+			Keys: command.Keys{First: 2, Counted: true}, Run: blmpop,
 			Syntax: "timeout-seconds " + multiPop, Summary: "LMPOP that waits."},
 		&command.Spec{Name: "blmove", Arity: 6, Flags: blocking | afterWaiters, Keys: twoKeys, Run: lmove,
 			Syntax: move + " timeout-seconds", Summary: "LMOVE that waits."},
@@ -55,20 +67,4 @@ func Commands() []*command.Spec {
 		&command.Spec{Name: "ltrim", Arity: 4, Flags: write, Keys: key, Run: ltrim, Spares: ltrimSpares,
 			Syntax: "key start stop", Summary: "Keeps only a range, in the same short time whatever it drops."},
 	)...)
-}
-
-// pushSpares lets a push go ahead unless it would come before what is offered from that side.
-func (s side) pushSpares(_ *command.Call, offered command.Offered) bool {
-	if s == left {
-		return !offered.FromStart
-	}
-	return !offered.FromEnd
-}
-
-// lremSpares is for a list that jobs are moved to, from which workers remove those that are done.
-func lremSpares(_ *command.Call, offered command.Offered) bool { return !offered.Any() }
-
-func ltrimSpares(c *command.Call, _ command.Offered) bool {
-	l, _, kept, err := findRange(c)
-	return err != nil || l == nil || kept == l.length()
 }

@@ -11,34 +11,45 @@ import (
 	"quorill/fsm/wire"
 )
 
-// A longer element has a record of its own, so that searching and shifting never load it.
+// The text of a longer element has a record of its own, its body, so that searching and shifting
+// never load it.
 const maxInlineBytes = 256
 
 // An element is one item of a list.
 type element struct {
-	// label never falls along a list, and stays with the element when it shifts. Bodies
-	// sort by it, so that those of a trimmed end are one range.
+	// label orders the bodies. Labels never fall from left to right, so the bodies of a trimmed end
+	// are one range of keys. Unlike its position, an element keeps its label when it is shifted, so
+	// its body never moves.
 	label     int64
 	sizeBytes int
-	inline    []byte
-	// serial tells apart the bodies under one label, and hash spares loading most.
-	serial, hash uint64
+	// inline is the text, if there is no body.
+	inline []byte
+	// serial tells apart the bodies under one label.
+	serial uint64
+	// hash is that of the body, so that a search loads only those that are likely to match.
+	hash uint64
 }
 
-func (e element) large() bool { return e.sizeBytes > maxInlineBytes }
+func (e element) hasBody() bool { return e.sizeBytes > maxInlineBytes }
 
-// appendTo stores the label as its distance from the position, which is usually none.
+// appendTo encodes an element for its page. The label is stored as its distance from the position,
+// which is usually zero. Numbers are varints, except for the hash.
+//
+//	short:  label - position | sizeBytes | text
+//	long:   label - position | sizeBytes | serial | hash (8 bytes)
 func (e element) appendTo(b []byte, position int64) []byte {
-	b = wire.AppendUint(wire.AppendInt(b, e.label-position), uint64(e.sizeBytes))
-	if e.large() {
-		return binary.BigEndian.AppendUint64(wire.AppendUint(b, e.serial), e.hash)
+	b = wire.AppendInt(b, e.label-position)
+	b = wire.AppendUint(b, uint64(e.sizeBytes))
+	if e.hasBody() {
+		b = wire.AppendUint(b, e.serial)
+		return binary.BigEndian.AppendUint64(b, e.hash)
 	}
 	return append(b, e.inline...)
 }
 
 func readElement(r *wire.Reader, position int64) element {
 	e := element{label: position + r.Int(), sizeBytes: int(r.Uint())}
-	if !e.large() {
+	if !e.hasBody() {
 		e.inline = r.Take(e.sizeBytes)
 		return e
 	}
@@ -58,38 +69,39 @@ func (l *list) labelKey(label int64) store.Key {
 
 func (l *list) bodyKey(e element) store.Key { return l.labelKey(e.label).WithNumbers(e.serial) }
 
-// newElement stores the body of an element that the caller puts in the list.
+// newElement returns an element for the caller to put in the list. It stores the body, if there is one.
 func (l *list) newElement(label int64, text []byte) element {
 	e := element{label: label, sizeBytes: len(text)}
-	if !e.large() {
+	if !e.hasBody() {
 		e.inline = text
 		return e
 	}
 	l.bodies++
-	e.serial, e.hash = l.bodies, xxhash.Sum64(text)
+	e.serial = l.bodies
+	e.hash = xxhash.Sum64(text)
 	l.tx.SetBorrowed(l.bodyKey(e), text)
 	return e
 }
 
-// discard removes the body of an element that the caller takes from the list.
-func (l *list) discard(e element) {
-	if e.large() {
+// discardBody removes the body of an element that the caller takes from the list.
+func (l *list) discardBody(e element) {
+	if e.hasBody() {
 		l.tx.Discard(l.bodyKey(e), e.sizeBytes)
 	}
 }
 
 func (l *list) text(e element) []byte {
-	if e.large() {
+	if e.hasBody() {
 		return l.tx.Fetch(l.bodyKey(e))
 	}
 	return e.inline
 }
 
-// matcher returns a test for elements that hold text, which also gives its work.
+// matcher returns a function that compares an element with text, and gives the work that it took.
 func (l *list) matcher(text []byte) func(element) (matches bool, work int64) {
 	hash := xxhash.Sum64(text)
 	return func(e element) (bool, int64) {
-		if e.sizeBytes != len(text) || e.large() && e.hash != hash {
+		if e.sizeBytes != len(text) || e.hasBody() && e.hash != hash {
 			return false, 1
 		}
 		// Comparing costs a quarter of copying.

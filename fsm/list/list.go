@@ -1,11 +1,12 @@
-// Package list owns lists: the commands and the stored layout.
+// Package list owns lists: the commands and the stored layout. It reaches the rest of the
+// state only through package keyspace.
 //
 // Elements have consecutive positions, which run both ways from zero, so an index
 // names its page and nothing needs a scan. Under a key's prefix:
 //
-//	m                 the positions in use, and the counters
-//	p number          a page: the elements at pageElements positions
-//	b label serial    an element too large for its page
+//	m                 the header: the positions in use, and the counters (list.go)
+//	p number          a page: the elements at pageElements positions (page.go)
+//	b label serial    a body: the text of an element too large for its page (element.go)
 package list
 
 import (
@@ -36,19 +37,39 @@ type list struct {
 	keyspace.Value
 	tx   *store.Tx
 	name []byte
-	// The elements are at the positions from head up to, and without, tail.
+	// The elements are at the positions [head, tail).
 	head, tail int64
-	// bodies counts the large elements ever stored.
+	// bodies counts the bodies ever stored, which gives each its serial number.
 	bodies uint64
-	// pushed counts the elements ever pushed, to tell newer from older ones.
+	// pushed counts the elements ever pushed. It is the list's command.Horizon.
 	pushed int64
-	// Two pages are enough to shift elements from one to another.
+	// pages caches the last two that were used, newest first. Two are enough to shift elements from
+	// one to another.
 	pages [2]*page
 }
 
+func (l *list) headerKey() store.Key { return l.Prefix.With('m') }
+
+// encodeHeader returns the header, which is all varints. Log entries of the first release leave out
+// the last.
+//
+//	head | tail | bodies | pushed
+func (l *list) encodeHeader(behaviour uint64) []byte {
+	b := wire.AppendInt(nil, l.head)
+	b = wire.AppendInt(b, l.tail)
+	b = wire.AppendUint(b, l.bodies)
+	if behaviour >= command.SafeDelivery {
+		b = wire.AppendInt(b, l.pushed)
+	}
+	return b
+}
+
 func load(tx *store.Tx, v keyspace.Value) *list {
-	l, r := &list{Value: v, tx: tx}, wire.NewReader(tx.Get(v.Prefix.With('m')))
-	l.head, l.tail, l.bodies = r.Int(), r.Int(), r.Uint()
+	l := &list{Value: v, tx: tx}
+	r := wire.NewReader(tx.Get(l.headerKey()))
+	l.head = r.Int()
+	l.tail = r.Int()
+	l.bodies = r.Uint()
 	if r.More() {
 		l.pushed = r.Int()
 	}
@@ -78,14 +99,10 @@ func (l *list) save(c *command.Call) {
 		l.storePage(p)
 	}
 	if l.length() == 0 {
-		l.tx.Delete(l.Prefix.With('m'))
+		l.tx.Delete(l.headerKey())
 		keyspace.Of(c).Remove(l.name, l.Value)
 	} else {
-		record := wire.AppendUint(wire.AppendInt(wire.AppendInt(nil, l.head), l.tail), l.bodies)
-		if c.Behaviour >= command.SafeDelivery {
-			record = wire.AppendInt(record, l.pushed)
-		}
-		l.tx.Set(l.Prefix.With('m'), record)
+		l.tx.Set(l.headerKey(), l.encodeHeader(c.Behaviour))
 	}
 	keyspace.Touch(c, l.name)
 }
@@ -104,14 +121,13 @@ func (l *list) end(s side) int64 {
 	return l.tail - 1
 }
 
-// grow takes the next position on a side into use, and returns it.
-func (l *list) grow(s side) int64 {
+// grow takes the next position on a side into use.
+func (l *list) grow(s side) {
 	if s == left {
 		l.head--
 	} else {
 		l.tail++
 	}
-	return l.end(s)
 }
 
 func (l *list) push(s side, text []byte) {
@@ -119,49 +135,65 @@ func (l *list) push(s side, text []byte) {
 	if l.length() > 0 {
 		label = l.at(l.end(s)).label - int64(s)
 	}
-	l.put(l.grow(s), l.newElement(label, text))
+	l.grow(s)
+	l.put(l.end(s), l.newElement(label, text))
 	l.pushed++
 }
 
 // drop removes n elements from a side, in time that does not grow with n.
 func (l *list) drop(s side, n int64) {
-	switch outer := l.end(s); {
-	case l.bodies == 0:
-	case n <= pointDropElements:
-		for i := range n {
-			l.discard(l.at(outer + i*int64(s)))
-		}
-	default:
-		// The innermost label can be shared with elements that stay.
-		inner := outer + (n-1)*int64(s)
-		innerLabel, outerLabel := l.at(inner).label, l.at(outer).label
-		for at := inner; at != outer-int64(s) && l.at(at).label == innerLabel; at -= int64(s) {
-			l.discard(l.at(at))
-		}
-		if outerLabel < innerLabel {
-			l.tx.DeleteRange(l.labelKey(outerLabel), l.labelKey(innerLabel))
-		} else if outerLabel > innerLabel {
-			l.tx.DeleteRange(l.labelKey(innerLabel+1), l.labelKey(outerLabel+1))
-		}
+	if l.bodies > 0 {
+		l.dropBodies(s, n)
 	}
 	l.shrink(s, n)
 }
 
+// dropBodies deletes the bodies of the n outermost elements on a side.
+func (l *list) dropBodies(s side, n int64) {
+	outer := l.end(s)
+	inwards := int64(s)
+	if n <= pointDropElements {
+		for i := range n {
+			l.discardBody(l.at(outer + i*inwards))
+		}
+		return
+	}
+	inner := outer + (n-1)*inwards
+	innerLabel := l.at(inner).label
+	outerLabel := l.at(outer).label
+	// Elements that stay can share the innermost label, so the bodies under it go one by one.
+	for at := inner; at != outer-inwards && l.at(at).label == innerLabel; at -= inwards {
+		l.discardBody(l.at(at))
+	}
+	switch {
+	case outerLabel < innerLabel:
+		l.tx.DeleteRange(l.labelKey(outerLabel), l.labelKey(innerLabel))
+	case outerLabel > innerLabel:
+		l.tx.DeleteRange(l.labelKey(innerLabel+1), l.labelKey(outerLabel+1))
+	}
+}
+
 // shrink gives up n positions on a side, with the pages that are then unused.
 func (l *list) shrink(s side, n int64) {
-	from, to := l.head>>pageBits, l.end(right)>>pageBits+1
-	switch {
-	case n == 0:
+	if n == 0 {
 		return
+	}
+	from, to := pageOf(l.head), pageOf(l.end(right))+1
+	switch {
 	case n == l.length():
 		l.head, l.tail = 0, 0
 	case s == left:
 		l.head += n
-		to = l.head >> pageBits
+		to = pageOf(l.head)
 	default:
 		l.tail -= n
-		from = l.end(right)>>pageBits + 1
+		from = pageOf(l.end(right)) + 1
 	}
+	l.deletePages(from, to)
+}
+
+// deletePages deletes the pages numbered [from, to).
+func (l *list) deletePages(from, to int64) {
 	for i, p := range l.pages {
 		if p != nil && from <= p.number && p.number < to {
 			l.pages[i] = nil
@@ -172,30 +204,39 @@ func (l *list) shrink(s side, n int64) {
 		return
 	}
 	for number := from; number < to; number++ {
-		l.tx.Discard(l.pageKey(number), len(l.tx.Fetch(l.pageKey(number))))
+		key := l.pageKey(number)
+		l.tx.Discard(key, len(l.tx.Fetch(key)))
 	}
 }
 
 // Behaviour returns what the commands on keys need from lists.
 func Behaviour() keyspace.Behaviour {
 	return keyspace.Behaviour{
-		Drop: func(tx *store.Tx, v keyspace.Value) {
-			if l := load(tx, v); l.length() > pointDropElements {
-				tx.DeleteRange(v.Prefix, v.Prefix.End())
-			} else {
-				l.drop(left, l.length())
-				tx.Delete(v.Prefix.With('m'))
-			}
-		},
-		Horizon: func(tx *store.Tx, v keyspace.Value) command.Horizon { return load(tx, v).horizon() },
-		// An exact size would make LTRIM read all that it drops.
-		LogicalBytes: func(tx *store.Tx, v keyspace.Value) (size int64) {
-			l := load(tx, v)
-			sampled := min(l.length(), sampleElements)
-			for i := range sampled {
-				size += int64(l.at(l.head + i).sizeBytes)
-			}
-			return size/sampled*l.length() + size%sampled*l.length()/sampled
-		},
+		Drop:         dropList,
+		Horizon:      func(tx *store.Tx, v keyspace.Value) command.Horizon { return load(tx, v).horizon() },
+		LogicalBytes: estimateBytes,
 	}
+}
+
+func dropList(tx *store.Tx, v keyspace.Value) {
+	l := load(tx, v)
+	if l.length() > pointDropElements {
+		tx.DeleteRange(v.Prefix, v.Prefix.End())
+		return
+	}
+	l.drop(left, l.length())
+	tx.Delete(l.headerKey())
+}
+
+// estimateBytes scales up the size of the first elements. Keeping an exact size would make LTRIM
+// read all that it drops.
+func estimateBytes(tx *store.Tx, v keyspace.Value) int64 {
+	l := load(tx, v)
+	sampled := min(l.length(), sampleElements)
+	sampleBytes := int64(0)
+	for i := range sampled {
+		sampleBytes += int64(l.at(l.head + i).sizeBytes)
+	}
+	// This is sampleBytes * length / sampled, in a form that cannot overflow.
+	return sampleBytes/sampled*l.length() + sampleBytes%sampled*l.length()/sampled
 }

@@ -12,23 +12,36 @@ import (
 const (
 	pageBits     = 6
 	pageElements = 1 << pageBits
-	// A page starts with the offset at which each of its slots ends.
+	// tableBytes is the size of a page's table of offsets.
 	tableBytes = 2 * pageElements
 )
 
-// A page can hold elements that have been popped, so that a pop rewrites nothing.
+// pageOf returns the number of the page that has a position.
+func pageOf(position int64) int64 { return position >> pageBits }
+
+// A page has a slot for each of pageElements consecutive positions:
+//
+//	end of slot 0 | ... | end of slot 63 | element in slot 0 | ... | element in slot 63
+//
+// Each end is a big-endian uint16, counted from the end of the table. A slot that was never used is
+// empty. One whose element has been popped still holds it, so that a pop rewrites no page.
 type page struct {
 	number int64
 	record []byte
-	// changed is set while record is a copy of its own. Replies may refer to the stored one.
+	// changed is set while record is a private copy that has yet to be stored. The stored one must
+	// not be changed in place, since replies may refer to it.
 	changed bool
 }
 
+func (p *page) slotEnd(slot int) uint16 { return binary.BigEndian.Uint16(p.record[2*slot:]) }
+
+// bounds returns the slot of a position, and where its element lies in the record.
 func (p *page) bounds(position int64) (slot, start, end int) {
-	if slot = int(position & (pageElements - 1)); slot > 0 {
-		start = int(binary.BigEndian.Uint16(p.record[2*slot-2:]))
+	slot = int(position & (pageElements - 1))
+	if slot > 0 {
+		start = int(p.slotEnd(slot - 1))
 	}
-	return slot, tableBytes + start, tableBytes + int(binary.BigEndian.Uint16(p.record[2*slot:]))
+	return slot, tableBytes + start, tableBytes + int(p.slotEnd(slot))
 }
 
 // at returns an element whose inline bytes are valid until the next put.
@@ -44,14 +57,20 @@ func (p *page) put(position int64, e element) {
 	var buffer [maxInlineBytes + 2*binary.MaxVarintLen64]byte
 	encoded := e.appendTo(buffer[:0], position)
 	if !p.changed {
-		own := make([]byte, max(tableBytes, len(p.record)), max(tableBytes, len(p.record))+len(encoded))
+		sizeBytes := max(tableBytes, len(p.record)) // a new page has no record yet
+		own := make([]byte, sizeBytes, sizeBytes+len(encoded))
 		copy(own, p.record)
-		p.record, p.changed = own, true
+		p.record = own
+		p.changed = true
 	}
 	slot, start, end := p.bounds(position)
 	p.record = slices.Replace(p.record, start, end, encoded...)
-	for growth := uint16(len(encoded) - (end - start)); slot < pageElements && growth != 0; slot++ {
-		binary.BigEndian.PutUint16(p.record[2*slot:], binary.BigEndian.Uint16(p.record[2*slot:])+growth)
+	growth := uint16(len(encoded) - (end - start)) // a negative one wraps round, and so subtracts
+	if growth == 0 {
+		return
+	}
+	for i := slot; i < pageElements; i++ {
+		binary.BigEndian.PutUint16(p.record[2*i:], p.slotEnd(i)+growth)
 	}
 }
 
@@ -66,17 +85,19 @@ func (l *list) storePage(p *page) {
 	}
 }
 
+// pageAt returns the page that has a position. If it must be loaded, it takes the place of the older
+// of the two cached pages.
 func (l *list) pageAt(position int64) *page {
 	l.tx.Meter.Charge(meter.Step)
-	number := position >> pageBits
+	number := pageOf(position)
 	if p := l.pages[0]; p != nil && p.number == number {
 		return p
 	}
 	if p := l.pages[1]; p == nil || p.number != number {
 		l.storePage(p)
 		read := l.tx.Fetch
-		if number == l.head>>pageBits || number == l.end(right)>>pageBits {
-			read = l.tx.Get // the next command is likely to need it too
+		if number == pageOf(l.head) || number == pageOf(l.end(right)) {
+			read = l.tx.Get // the next command is likely to need a page at an end too
 		}
 		l.pages[1] = &page{number: number, record: read(l.pageKey(number))}
 	}

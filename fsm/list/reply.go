@@ -6,38 +6,43 @@ import (
 	"quorill/fsm/store"
 )
 
-// writeRun writes n elements, going inwards from a side and starting at a position.
+// writeElements writes n elements, going inwards from a side and starting at a position.
 // It must come before any change to the list.
-func (l *list) writeRun(c *command.Call, s side, from, n int64) {
+func (l *list) writeElements(c *command.Call, s side, from, n int64) {
 	if c.Reply == nil {
-		l.loadRun(c, s, from, n)
+		l.writeNow(c, s, from, n)
 		return
 	}
-	// On a copy, so that the list holds the same pages afterwards on every replica.
+	// Only a replica that sends the reply reads the elements. It does so on a copy, so that the list
+	// has the same cached pages afterwards on every replica, and so the same charges.
 	reader := *l
-	c.IfHeard(n, func() { reader.loadRun(c, s, from, n) })
+	c.IfHeard(n, func() { reader.writeNow(c, s, from, n) })
 }
 
-func (l *list) loadRun(c *command.Call, s side, from, n int64) {
-	for ; n > 0 && !c.Out.Failed(); from, n = from+int64(s), n-1 {
-		e := l.at(from)
+// writeNow writes elements for as long as they fit the reply's allowance, and defers the rest.
+func (l *list) writeNow(c *command.Call, s side, from, n int64) {
+	for i := int64(0); i < n && !c.Out.Failed(); i++ {
+		at := from + i*int64(s)
+		e := l.at(at)
 		if c.Reply != nil && !c.Reply.Fits(e.sizeBytes) {
-			l.deferRun(c, s, from, n)
+			l.writeLater(c, s, at, n-i)
 			return
 		}
 		c.Out.Bulk(l.text(e))
 	}
 }
 
-// deferRun notes the records that hold a run, to be loaded as the client reads.
-func (l *list) deferRun(c *command.Call, s side, from, n int64) {
-	pages, bodies := map[int64]*store.Ref{}, map[int64]*store.Ref{}
+// writeLater notes the records that hold the elements, to be loaded as the client reads.
+func (l *list) writeLater(c *command.Call, s side, from, n int64) {
+	pages := map[int64]*store.Ref{}  // by number
+	bodies := map[int64]*store.Ref{} // by position
 	for i := range n {
 		at := from + i*int64(s)
-		if e := l.at(at); e.large() {
+		e := l.at(at)
+		if e.hasBody() {
 			bodies[at] = l.tx.Ref(l.bodyKey(e))
-		} else if pages[at>>pageBits] == nil {
-			pages[at>>pageBits] = l.tx.Ref(l.pageKey(at >> pageBits))
+		} else if pages[pageOf(at)] == nil {
+			pages[pageOf(at)] = l.tx.Ref(l.pageKey(pageOf(at)))
 		}
 	}
 	c.Reply.Defer(l.tx, func(out *resp.Writer) {
@@ -48,7 +53,7 @@ func (l *list) deferRun(c *command.Call, s side, from, n int64) {
 				out.Bulk(body.Load())
 				continue
 			}
-			if number := at >> pageBits; p == nil || p.number != number {
+			if number := pageOf(at); p == nil || p.number != number {
 				p = &page{number: number, record: pages[number].Load()}
 			}
 			out.Bulk(p.at(at).inline)

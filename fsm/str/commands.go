@@ -8,22 +8,25 @@ import (
 	"quorill/fsm/keyspace"
 )
 
-// commands holds the other types, whose keys a string can replace.
+// commands has the handlers that delete keys. They need all the types, since SET replaces a key of any.
 type commands struct{ keyspace.Types }
 
 // Commands returns the string commands.
 func Commands(types keyspace.Types) []*command.Spec {
 	const read, write, grows, fast = command.Read, command.Write, command.Write | command.Grows, command.Fast
-	cmd, key, pairs := commands{types}, command.Keys{First: 1, Last: 1}, command.Keys{First: 1, Last: -1, Pairs: true}
-	const times, conditions = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms", "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
+	const times = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms"
+	const conditions = "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
+	cmd := commands{types}
+	key := command.Keys{First: 1, Last: 1}
+	pairs := command.Keys{First: 1, Last: -1, Pairs: true}
 	return command.Since(command.FirstRelease, command.InGroup("string",
 		&command.Spec{Name: "set", Arity: -3, Flags: grows, Keys: key, Run: cmd.set,
 			Syntax: "key value [NX|XX|" + conditions + "] [GET] [" + times + "|KEEPTTL]", Summary: "Stores a string."},
 		&command.Spec{Name: "setnx", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.msetnx,
 			Syntax: "key value", Summary: "Stores a string unless the key exists."},
-		&command.Spec{Name: "setex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setFor(1000),
+		&command.Spec{Name: "setex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setWithExpiry(1000),
 			Syntax: "key seconds value", Summary: "Stores a string that expires."},
-		&command.Spec{Name: "psetex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setFor(1),
+		&command.Spec{Name: "psetex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setWithExpiry(1),
 			Syntax: "key ms value", Summary: "The same, in milliseconds."},
 		&command.Spec{Name: "getset", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.getset,
 			Syntax: "key value", Summary: "Stores a string, and gives the old one."},
@@ -40,7 +43,8 @@ func Commands(types keyspace.Types) []*command.Spec {
 		&command.Spec{Name: "getdel", Arity: 2, Flags: write | fast, Keys: key, Run: cmd.getdel,
 			Syntax: "key", Summary: "Gives a string, and deletes it."},
 		&command.Spec{Name: "delex", Arity: -2, Flags: write | fast, Keys: key, Run: cmd.delex,
-			Syntax: "key [" + conditions + "]", Summary: "Deletes a key if it holds a given string, as the holder of a lock does."},
+			Syntax:  "key [" + conditions + "]",
+			Summary: "Deletes a key if it holds a given string, as the holder of a lock does."},
 		&command.Spec{Name: "strlen", Arity: 2, Flags: read | fast, Keys: key, Run: strlen,
 			Syntax: "key", Summary: "Gives a string's length."},
 		&command.Spec{Name: "digest", Arity: 2, Flags: read, Keys: key, Run: digest,
@@ -58,16 +62,18 @@ func Commands(types keyspace.Types) []*command.Spec {
 
 func get(c *command.Call) error {
 	s, err := find(c, c.Args[1])
-	if err == nil {
-		s.write(c)
+	if err != nil {
+		return err
 	}
-	return err
+	s.write(c)
+	return nil
 }
 
 func mget(c *command.Call) error {
 	c.Out.Array(len(c.Args) - 1)
 	for _, name := range c.Args[1:] {
-		if lookup(c, name).write(c); c.Out.Failed() {
+		lookup(c, name).write(c)
+		if c.Out.Failed() {
 			break
 		}
 	}
@@ -76,22 +82,27 @@ func mget(c *command.Call) error {
 
 func strlen(c *command.Call) error {
 	s, err := find(c, c.Args[1])
-	if err == nil {
-		c.Out.Int(int64(s.sizeBytes))
+	if err != nil {
+		return err
 	}
-	return err
+	c.Out.Int(int64(s.sizeBytes))
+	return nil
 }
 
 func digest(c *command.Call) error {
 	s, err := find(c, c.Args[1])
-	switch {
-	case err != nil:
-	case !s.exists():
+	if err != nil {
+		return err
+	}
+	if !s.exists() {
 		c.Out.Null()
-	case c.Spend(command.WorkOfBytes(s.sizeBytes)):
+		return nil
+	}
+	mayGoOn := c.Spend(command.WorkOfBytes(s.sizeBytes))
+	if mayGoOn {
 		c.Out.String(s.digest())
 	}
-	return err
+	return nil
 }
 
 func (cmd commands) getdel(c *command.Call) error {
@@ -99,28 +110,31 @@ func (cmd commands) getdel(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if s.write(c); s.exists() {
+	s.write(c)
+	if s.exists() {
 		cmd.Delete(c, c.Args[1], s.Value)
 	}
 	return nil
 }
 
 func (cmd commands) delex(c *command.Call) error {
-	if len(c.Args) != 2 && len(c.Args) != 4 {
+	hasCondition := len(c.Args) == 4
+	if len(c.Args) != 2 && !hasCondition {
 		return command.WrongArity("delex")
 	}
 	s := lookup(c, c.Args[1])
 	deletes := s.exists()
-	if deletes && len(c.Args) == 4 {
-		test, known := parseComparison(c.Args[2], c.Args[3])
-		var err error
-		switch {
-		case s.Type != keyspace.String:
+	if deletes && hasCondition {
+		if s.Type != keyspace.String {
 			return command.Error("ERR Key should be of string type if conditions are specified")
-		case !known:
+		}
+		test, known := parseComparison(c.Args[2:])
+		if !known {
 			return command.Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
 		}
-		if deletes, err = test.holds(c, s); err != nil || c.Yielded {
+		var err error
+		deletes, err = test.evaluate(c, s)
+		if err != nil || c.Yielded {
 			return err
 		}
 	}
@@ -131,30 +145,47 @@ func (cmd commands) delex(c *command.Call) error {
 	return nil
 }
 
+// add returns the handler of INCR and INCRBY if sign is 1, and of DECR and DECRBY if it is -1.
 func (cmd commands) add(sign int64) command.Handler {
-	return func(c *command.Call) (err error) {
-		name, amount, n := c.Args[1], int64(1), int64(0)
-		if len(c.Args) > 2 {
-			if amount, err = command.Int(c.Args[2]); err != nil {
-				return err
-			} else if sign < 0 && amount == math.MinInt64 {
-				return command.Error("ERR decrement would overflow")
-			}
+	return func(c *command.Call) error {
+		name := c.Args[1]
+		amount, err := parseAmount(c.Args[2:], sign)
+		if err != nil {
+			return err
 		}
 		s, err := find(c, name)
+		if err != nil {
+			return err
+		}
+		var n int64
 		if s.exists() {
-			n, err = command.Int(s.short)
-		} else if err == nil {
+			n, err = command.Int(s.short) // a long string has none, and is no number either
+		} else {
 			err = command.CheckName("key", name)
 		}
 		if err != nil {
 			return err
 		}
-		if amount *= sign; amount > 0 && n > math.MaxInt64-amount || amount < 0 && n < math.MinInt64-amount {
+		if amount > 0 && n > math.MaxInt64-amount || amount < 0 && n < math.MinInt64-amount {
 			return command.Error("ERR increment or decrement would overflow")
 		}
 		cmd.store(c, name, s, strconv.AppendInt(nil, n+amount, 10))
 		c.Out.Int(n + amount)
 		return nil
 	}
+}
+
+// parseAmount returns what to add: sign times the argument, or times one if there is none.
+func parseAmount(args [][]byte, sign int64) (int64, error) {
+	if len(args) == 0 {
+		return sign, nil
+	}
+	amount, err := command.Int(args[0])
+	if err != nil {
+		return 0, err
+	}
+	if sign < 0 && amount == math.MinInt64 {
+		return 0, command.Error("ERR decrement would overflow")
+	}
+	return sign * amount, nil
 }

@@ -2,118 +2,56 @@ package str
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
-
-	"github.com/zeebo/xxh3"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 )
 
-const digestLength = 16
-
-func (s value) digest() string { return fmt.Sprintf("%0*x", digestLength, xxh3.Hash(s.bytes())) }
-
-// A comparison is one of IFEQ, IFNE, IFDEQ and IFDNE.
-type comparison struct {
-	byDigest, wantsEqual bool
-	with                 []byte
-}
-
-func parseComparison(option, with []byte) (test comparison, known bool) {
-	at := slices.IndexFunc([]string{"ifeq", "ifne", "ifdeq", "ifdne"}, func(word string) bool { return command.Is(option, word) })
-	return comparison{at >= 2, at%2 == 0, with}, at >= 0
-}
-
-// holds may yield.
-func (test comparison) holds(c *command.Call, s value) (bool, error) {
-	switch work := command.WorkOfBytes(s.sizeBytes); {
-	case !s.exists(), !test.byDigest && len(test.with) != s.sizeBytes:
-		return !test.wantsEqual, nil
-	case !test.byDigest:
-		return bytes.Equal(s.bytes(), test.with) == test.wantsEqual, nil
-	case len(test.with) != digestLength:
-		return false, command.Errorf("ERR must be exactly %d hexadecimal characters", digestLength)
-	case c.Yields(work):
-		return false, nil
-	default:
-		c.Work += work
-		return command.Is(test.with, s.digest()) == test.wantsEqual, nil
-	}
-}
-
-// An expiryOption is EX, PX, EXAT or PXAT, or the option that stands in their place.
-type expiryOption struct {
-	form  keyspace.TimeForm
-	time  []byte
-	other bool
-}
-
-func (e *expiryOption) given() bool { return e.form.UnitMillis != 0 }
-
-// parse reads the option that args start with, and returns how many it took: none
-// if it is not about expiry, or conflicts with an earlier one.
-func (e *expiryOption) parse(args [][]byte, otherWord string) (taken int) {
-	if command.Is(args[0], otherWord) && !e.given() {
-		e.other = true
-		return 1
-	}
-	at := slices.IndexFunc([]string{"ex", "px", "exat", "pxat"}, func(word string) bool { return command.Is(args[0], word) })
-	if at < 0 || len(args) < 2 || e.other {
-		return 0
-	}
-	form := keyspace.TimeForm{UnitMillis: []int64{1000, 1}[at%2], Absolute: at >= 2}
-	if e.given() && e.form != form {
-		return 0
-	}
-	e.form, e.time = form, args[1]
-	return 2
-}
-
-// millis returns the Unix time that was given, or zero.
-func (e *expiryOption) millis(c *command.Call) (int64, error) {
-	if !e.given() {
-		return 0, nil
-	}
-	n, err := command.Int(e.time)
-	if err != nil {
-		return 0, err
-	} else if n <= 0 {
-		return 0, keyspace.BadExpiry(c)
-	}
-	return e.form.Millis(c, n)
-}
-
+// A setRequest is the value and the options of SET, or of an older command that SET can express.
 type setRequest struct {
-	text                      []byte
-	ifAbsent, ifPresent, gets bool
-	test                      *comparison
-	// The other expiry option is KEEPTTL.
+	text []byte
+	// These are NX, XX and GET.
+	ifAbsent, ifPresent, repliesOld bool
+	// test is nil unless there is a condition on the old value.
+	test   *comparison
 	expiry expiryOption
 }
 
-func parseSet(args [][]byte) (r setRequest, err error) {
-	for r.text, args = args[0], args[1:]; len(args) > 0; {
-		taken := 1
-		switch test, isTest := parseComparison(args[0], args[min(1, len(args)-1)]); {
-		case command.Is(args[0], "nx") && !r.ifPresent:
-			r.ifAbsent = true
-		case command.Is(args[0], "xx") && !r.ifAbsent:
-			r.ifPresent = true
-		case command.Is(args[0], "get"):
-			r.gets = true
-		case isTest && len(args) > 1 && !r.ifAbsent && !r.ifPresent &&
-			(r.test == nil || r.test.byDigest == test.byDigest && r.test.wantsEqual == test.wantsEqual):
-			taken, r.test = 2, &test
-		default:
-			if taken = r.expiry.parse(args, "keepttl"); taken == 0 {
-				return r, command.ErrSyntax
-			}
+// parseSet reads the arguments after the key. As in Redis, an option may be repeated.
+func parseSet(args [][]byte) (setRequest, error) {
+	r := setRequest{text: args[0]}
+	options := args[1:]
+	for len(options) > 0 {
+		taken := r.parseOption(options)
+		if taken == 0 {
+			return r, command.ErrSyntax
 		}
-		args = args[taken:]
+		options = options[taken:]
 	}
 	return r, nil
+}
+
+// parseOption reads the option that args start with, and returns how many it took: none if it is
+// unknown, or conflicts with an earlier one.
+func (r *setRequest) parseOption(args [][]byte) (taken int) {
+	test, isTest := parseComparison(args)
+	switch {
+	case command.Is(args[0], "nx") && !r.ifPresent:
+		r.ifAbsent = true
+		return 1
+	case command.Is(args[0], "xx") && !r.ifAbsent:
+		r.ifPresent = true
+		return 1
+	case command.Is(args[0], "get"):
+		r.repliesOld = true
+		return 1
+	case isTest && !r.ifAbsent && !r.ifPresent && (r.test == nil || r.test.isSameKind(test)):
+		r.test = new(test)
+		return 2
+	default:
+		return r.expiry.parse(args, "keepttl")
+	}
 }
 
 func (cmd commands) set(c *command.Call) error {
@@ -121,127 +59,153 @@ func (cmd commands) set(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return cmd.run(c, r)
+	return cmd.runSet(c, r)
 }
 
 func (cmd commands) getset(c *command.Call) error {
-	return cmd.run(c, setRequest{text: c.Args[2], gets: true})
+	return cmd.runSet(c, setRequest{text: c.Args[2], repliesOld: true})
 }
 
-func (cmd commands) setFor(unitMillis int64) command.Handler {
+// setWithExpiry returns the handler of SETEX or PSETEX.
+func (cmd commands) setWithExpiry(unitMillis int64) command.Handler {
 	return func(c *command.Call) error {
-		return cmd.run(c, setRequest{text: c.Args[3], expiry: expiryOption{form: keyspace.TimeForm{UnitMillis: unitMillis}, time: c.Args[2]}})
+		expiry := expiryOption{form: keyspace.TimeForm{UnitMillis: unitMillis}, time: c.Args[2]}
+		return cmd.runSet(c, setRequest{text: c.Args[3], expiry: expiry})
 	}
 }
 
-// allowed may yield.
-func (r *setRequest) allowed(c *command.Call, old value) (bool, error) {
-	otherType := old.exists() && old.Type != keyspace.String
+// checkConditions reports whether old may be replaced. It may set c.Yielded instead.
+func (r *setRequest) checkConditions(c *command.Call, old value) (bool, error) {
+	isOtherType := old.exists() && old.Type != keyspace.String
 	switch {
-	case otherType && r.gets:
+	case isOtherType && r.repliesOld:
 		return false, command.ErrWrongType
 	case r.ifAbsent && old.exists(), r.ifPresent && !old.exists():
 		return false, nil
 	case r.test == nil:
 		return true, nil
-	case otherType:
+	case isOtherType:
 		return false, command.ErrWrongType
 	}
-	return r.test.holds(c, old)
+	return r.test.evaluate(c, old)
 }
 
-func (cmd commands) run(c *command.Call, r setRequest) error {
+func (cmd commands) runSet(c *command.Call, r setRequest) error {
 	name := c.Args[1]
 	expiresMillis, err := r.expiry.millis(c)
-	if err == nil {
-		err = command.CheckName("key", name)
-	}
 	if err != nil {
 		return err
 	}
-	old := lookup(c, name)
-	allowed, err := r.allowed(c, old)
-	switch {
-	case err != nil || c.Yielded:
+	if err := command.CheckName("key", name); err != nil {
 		return err
-	case r.gets:
+	}
+	old := lookup(c, name)
+	allowed, err := r.checkConditions(c, old)
+	if err != nil || c.Yielded {
+		return err
+	}
+
+	switch {
+	case r.repliesOld:
 		old.write(c)
 	case allowed:
 		c.Out.OK()
 	default:
 		c.Out.Null()
 	}
+	isNewAndExpired := !old.exists() && r.expiry.hasTime() && expiresMillis <= c.NowMillis()
+	if !allowed || isNewAndExpired {
+		return nil
+	}
+
+	stored := cmd.store(c, name, old, r.text)
 	switch {
-	case !allowed:
-	case r.expiry.other:
-		keyspace.Of(c).SetExpiry(name, cmd.store(c, name, old, r.text), old.ExpiresMillis)
-	case !r.expiry.given():
-		keyspace.Persist(c, name, cmd.store(c, name, old, r.text))
-	case old.exists() || expiresMillis > c.NowMillis():
-		cmd.ExpireAt(c, name, cmd.store(c, name, old, r.text), expiresMillis)
+	case r.expiry.hasTime():
+		cmd.ExpireAt(c, name, stored, expiresMillis)
+	case r.expiry.hasAlternative: // KEEPTTL
+		keyspace.Of(c).SetExpiry(name, stored, old.ExpiresMillis)
+	default:
+		keyspace.Persist(c, name, stored)
 	}
 	return nil
 }
 
 func (cmd commands) getex(c *command.Call) error {
+	name := c.Args[1]
 	var expiry expiryOption
-	for args := c.Args[2:]; len(args) > 0; {
-		taken := expiry.parse(args, "persist")
+	for options := c.Args[2:]; len(options) > 0; {
+		taken := expiry.parse(options, "persist")
 		if taken == 0 {
 			return command.ErrSyntax
 		}
-		args = args[taken:]
+		options = options[taken:]
 	}
-	s, err := find(c, c.Args[1])
-	var expiresMillis int64
-	if s.exists() {
-		expiresMillis, err = expiry.millis(c)
-	}
+	s, err := find(c, name)
 	if err != nil {
 		return err
 	}
-	if s.write(c); expiresMillis != 0 {
-		cmd.ExpireAt(c, c.Args[1], s.Value, expiresMillis)
-	} else if expiry.other {
-		keyspace.Persist(c, c.Args[1], s.Value)
+	var expiresMillis int64
+	if s.exists() {
+		expiresMillis, err = expiry.millis(c)
+		if err != nil {
+			return err
+		}
+	}
+	s.write(c)
+	switch {
+	case expiresMillis != 0:
+		cmd.ExpireAt(c, name, s.Value, expiresMillis)
+	case expiry.hasAlternative: // PERSIST
+		keyspace.Persist(c, name, s.Value)
 	}
 	return nil
 }
 
 func (cmd commands) mset(c *command.Call) error {
 	_, err := cmd.setAll(c, true)
-	if err == nil && !c.Yielded {
-		c.Out.OK()
+	if err != nil || c.Yielded {
+		return err
 	}
-	return err
+	c.Out.OK()
+	return nil
 }
 
+// msetnx is MSETNX or SETNX.
 func (cmd commands) msetnx(c *command.Call) error {
 	stored, err := cmd.setAll(c, false)
-	if err == nil && !c.Yielded {
-		c.Out.Bool(stored)
+	if err != nil || c.Yielded {
+		return err
 	}
-	return err
+	c.Out.Bool(stored)
+	return nil
 }
 
-// setAll may yield.
-func (cmd commands) setAll(c *command.Call, replace bool) (stored bool, err error) {
+// setAll stores all the pairs of keys and values in the arguments, or none. Unless mayReplace, it
+// stores none if any of the keys exists. It may set c.Yielded.
+func (cmd commands) setAll(c *command.Call, mayReplace bool) (stored bool, err error) {
 	if len(c.Args)%2 == 0 {
 		return false, command.WrongArity(string(bytes.ToLower(c.Args[0])))
 	}
-	pairs := int64(len(c.Args) / 2)
-	if pairs > command.MaxSteps {
+	pairCount := int64(len(c.Args) / 2)
+	if pairCount > command.MaxSteps {
 		return false, command.Limitf("ERR one command may set at most %d keys; split it", command.MaxSteps)
-	} else if ok, err := c.Affords(2*pairs, "split it"); !ok {
+	}
+	if ok, err := c.Affords(2*pairCount, "split it"); !ok {
 		return false, err
 	}
 	for pair := range slices.Chunk(c.Args[1:], 2) {
-		if err := command.CheckName("key", pair[0]); err != nil || !replace && lookup(c, pair[0]).exists() {
+		name := pair[0]
+		if err := command.CheckName("key", name); err != nil {
 			return false, err
+		}
+		if !mayReplace && lookup(c, name).exists() {
+			return false, nil
 		}
 	}
 	for pair := range slices.Chunk(c.Args[1:], 2) {
-		keyspace.Persist(c, pair[0], cmd.store(c, pair[0], lookup(c, pair[0]), pair[1]))
+		name, text := pair[0], pair[1]
+		v := cmd.store(c, name, lookup(c, name), text)
+		keyspace.Persist(c, name, v)
 	}
 	return true, nil
 }

@@ -1,10 +1,10 @@
 // Package str owns strings: the locks, counters and results that queue code keeps
-// beside its queues.
+// beside its queues. It reaches the rest of the state only through package keyspace.
 //
 // Under a key's prefix:
 //
-//	m    the size, and the bytes of a short string
-//	b    the bytes of a long one
+//	m    the header: the size as a varint, and then the bytes of a short string
+//	b    the body: the bytes of a long one
 package str
 
 import (
@@ -22,19 +22,26 @@ type value struct {
 	keyspace.Value
 	tx        *store.Tx
 	sizeBytes int
-	short     []byte
+	// short is the string, unless it is long.
+	short []byte
 }
+
+func headerKey(v keyspace.Value) store.Key { return v.Prefix.With('m') }
+
+func bodyKey(v keyspace.Value) store.Key { return v.Prefix.With('b') }
 
 func load(tx *store.Tx, v keyspace.Value) value {
 	s := value{Value: v, tx: tx}
 	if v.Type == keyspace.String {
-		r := wire.NewReader(tx.Get(v.Prefix.With('m')))
-		s.sizeBytes, s.short = int(r.Uint()), r.Rest()
+		r := wire.NewReader(tx.Get(headerKey(v)))
+		s.sizeBytes = int(r.Uint())
+		s.short = r.Rest()
 		store.Check(r.Err())
 	}
 	return s
 }
 
+// lookup returns what a key holds, of whatever type.
 func lookup(c *command.Call, name []byte) value { return load(c.Tx, keyspace.Of(c).Lookup(name)) }
 
 // find is lookup for commands that refuse other types.
@@ -49,7 +56,7 @@ func (s value) long() bool { return s.sizeBytes > maxShortBytes }
 
 func (s value) bytes() []byte {
 	if s.long() {
-		return s.tx.Fetch(s.Prefix.With('b'))
+		return s.tx.Fetch(bodyKey(s.Value))
 	}
 	return s.short
 }
@@ -60,14 +67,14 @@ func (s value) write(c *command.Call) {
 	case s.Type != keyspace.String:
 		c.Out.Null()
 	case s.long():
-		c.WriteStored(s.Prefix.With('b'), s.sizeBytes)
+		c.WriteStored(bodyKey(s.Value), s.sizeBytes)
 	default:
 		c.Out.Bulk(s.short)
 	}
 }
 
-// store puts text under the name of old, and returns the key's new value. A string
-// keeps its expiry.
+// store replaces old, which the named key holds, with text, and returns the key's new value. If old is
+// a string, the key keeps its expiry.
 func (cmd commands) store(c *command.Call, name []byte, old value, text []byte) keyspace.Value {
 	v := old.Value
 	if v.Type != keyspace.String {
@@ -76,13 +83,16 @@ func (cmd commands) store(c *command.Call, name []byte, old value, text []byte) 
 		}
 		v = keyspace.Of(c).Create(name, keyspace.String)
 	}
-	record := wire.AppendUint(nil, uint64(len(text)))
+	header := wire.AppendUint(nil, uint64(len(text)))
 	if len(text) > maxShortBytes {
-		c.Tx.SetBorrowed(v.Prefix.With('b'), text)
-	} else if record = append(record, text...); old.long() {
-		c.Tx.Discard(v.Prefix.With('b'), old.sizeBytes)
+		c.Tx.SetBorrowed(bodyKey(v), text)
+	} else {
+		header = append(header, text...)
+		if old.long() {
+			c.Tx.Discard(bodyKey(v), old.sizeBytes)
+		}
 	}
-	c.Tx.Set(v.Prefix.With('m'), record)
+	c.Tx.Set(headerKey(v), header)
 	keyspace.Touch(c, name)
 	return v
 }
@@ -93,9 +103,9 @@ func Behaviour() keyspace.Behaviour {
 		Drop: func(tx *store.Tx, v keyspace.Value) {
 			s := load(tx, v)
 			if s.long() {
-				tx.Discard(v.Prefix.With('b'), s.sizeBytes)
+				tx.Discard(bodyKey(v), s.sizeBytes)
 			}
-			tx.Delete(v.Prefix.With('m'))
+			tx.Delete(headerKey(v))
 		},
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 { return int64(load(tx, v).sizeBytes) },
 	}
