@@ -12,7 +12,7 @@ import (
 // Each reports the time for one message, on a replica that sends no replies.
 
 func (r *replica) measure(b *testing.B, messages int, entry func()) {
-	r.unheard = true
+	r.discardsReplies = true
 	b.ReportAllocs()
 	for b.Loop() {
 		entry()

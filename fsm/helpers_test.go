@@ -37,10 +37,10 @@ type replica struct {
 	*fsm.Machine
 	t testing.TB
 	// entry holds the time and flags of the next log entries.
-	entry    fsm.Entry
-	log      [][]byte
-	sequence uint64
-	unheard  bool
+	entry           fsm.Entry
+	log             [][]byte
+	sequence        uint64
+	discardsReplies bool
 }
 
 func options(fatal func(error)) store.Options {
@@ -115,7 +115,7 @@ func (r *replica) applyOnly(batches ...[]byte) []fsm.Outcome {
 	entry := r.entry
 	entry.Batches = batches
 	r.log = append(r.log, entry.Encode())
-	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return !r.unheard })
+	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return !r.discardsReplies })
 	must(r.t, err)
 	var outcomes []fsm.Outcome
 	for _, origin := range slices.Sorted(maps.Keys(applied.Receipts)) {
@@ -128,7 +128,7 @@ func (r *replica) applyOnly(batches ...[]byte) []fsm.Outcome {
 func (r *replica) follow(leader *replica) {
 	for _, data := range leader.log[len(r.log):] {
 		r.log = append(r.log, data)
-		_, err := r.Apply(uint64(len(r.log)), data, func(fsm.Origin) bool { return !r.unheard })
+		_, err := r.Apply(uint64(len(r.log)), data, func(fsm.Origin) bool { return !r.discardsReplies })
 		must(r.t, err)
 	}
 }
@@ -158,7 +158,7 @@ func replies(t testing.TB, reply *command.Reply) []client.Value {
 
 func describe(t testing.TB, outcomes []fsm.Outcome) (lines []string) {
 	for _, o := range outcomes {
-		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.EntryFull: "crowded", fsm.Offered: "offered", fsm.Held: "held",
+		kind := [...]string{fsm.Done: "done", fsm.Parked: "parked", fsm.Served: "served", fsm.Released: "released", fsm.EntryFull: "entry full", fsm.Offered: "offered", fsm.Held: "held",
 			fsm.TimedOut: "timed out", fsm.Contested: "contested"}[o.Kind]
 		lines = append(lines, fmt.Sprint(o.Request, " ", kind, " ", replies(t, o.Reply)))
 	}

@@ -182,8 +182,8 @@ func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 	appendMany(r, 0, command.LogEntryWork, "v")
 	r.write("XGROUP CREATE s g 0", "XREADGROUP GROUP g w COUNT 99999 STREAMS s >")
 	const history, small = "XREADGROUP GROUP g w STREAMS s 0", "XREADGROUP GROUP g w COUNT 1 STREAMS s 0"
-	insisting := request(4, history, history)
-	insisting.Kind = fsm.PriorityRetry
+	priorityRetry := request(4, history, history)
+	priorityRetry.Kind = fsm.PriorityRetry
 	ran := func(requests ...fsm.Request) (counts []int) {
 		for _, outcome := range r.apply(r.batch(requests...)) {
 			outcome.Reply.Close()
@@ -191,7 +191,7 @@ func TestHeavyCommandsLeaveRoomForOthersInALogEntry(t *testing.T) {
 		}
 		return counts
 	}
-	expect(t, ran(request(1, history, "XLEN s", history, "DEL s"), request(2, history), request(3, small), insisting), "[2 0 1 1]")
+	expect(t, ran(request(1, history, "XLEN s", history, "DEL s"), request(2, history), request(3, small), priorityRetry), "[2 0 1 1]")
 	expect(t, r.read("XPENDING", "s", "g", "2", "+", "1"), `[["2-0", "w", 0, 3]]`)
 	flushes := slices.Repeat([]string{"XADD t 2 f v", "FLUSHDB"}, 1000)
 	expect(t, ran(request(5, flushes...)), fmt.Sprint([]int{2*command.LogEntryWork/command.RangeDeleteWork + 1}))

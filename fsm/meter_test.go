@@ -17,7 +17,7 @@ import (
 // applyAs applies another replica's last log entry.
 func (r *replica) applyAs(other *replica) (fsm.Applied, error) {
 	r.log = other.log
-	return r.Apply(uint64(len(r.log)), r.log[len(r.log)-1], func(fsm.Origin) bool { return !r.unheard })
+	return r.Apply(uint64(len(r.log)), r.log[len(r.log)-1], func(fsm.Origin) bool { return !r.discardsReplies })
 }
 
 // next adds an entry to the log, and does not apply it.
@@ -39,23 +39,23 @@ func closeReplies(applied fsm.Applied) {
 func TestAllReplicasCountTheSameWork(t *testing.T) {
 	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
-		heard, deaf, forgetful := newReplica(t), newReplica(t), newReplica(t)
-		deaf.unheard = true
+		replying, discarding, restarting := newReplica(t), newReplica(t), newReplica(t)
+		discarding.discardsReplies = true
 		large := strings.Repeat("v", 400<<10)
 		pastTheAllowance := []fsm.Request{
 			request(0, "RPUSH wide "+large+" "+large+" x "+large+" y", "SET long "+large, "XGROUP CREATE big g 0 MKSTREAM", "XADD big 1 f "+large, "XADD big 2 f v"),
 			request(0, "GET long", "XREADGROUP GROUP g w STREAMS big >", "LPOP wide 4", "GET long", "XREADGROUP GROUP g w STREAMS big 0", "LMOVE wide wide LEFT LEFT"),
 		}
 		for _, m := range append(script(g), moment{startMicros, pastTheAllowance}) {
-			heard.entry.TimeMicros = m.timeMicros
+			replying.entry.TimeMicros = m.timeMicros
 			for requests := range slices.Chunk(m.requests, 1+g.IntN(40)) {
-				heard.next(requests...)
+				replying.next(requests...)
 				if g.IntN(30) == 0 {
-					must(t, forgetful.Load(forgetful.checkpoint()))
+					must(t, restarting.Load(restarting.checkpoint()))
 				}
 				var work []int64
-				for _, r := range []*replica{heard, deaf, forgetful} {
-					applied, err := r.applyAs(heard)
+				for _, r := range []*replica{replying, discarding, restarting} {
+					applied, err := r.applyAs(replying)
 					must(t, err)
 					closeReplies(applied)
 					work = append(work, applied.Work)
@@ -87,10 +87,10 @@ func TestAFullLogEntryHandsCommandsBack(t *testing.T) {
 	r := newReplica(t)
 	r.write("RPUSH l " + strings.Repeat("v", 15<<20))
 	const move = "LMOVE l l LEFT RIGHT"
-	many, insisting := request(3, "DEL"+strings.Repeat(" k", 2000)), request(6, move, "DBSIZE")
-	insisting.Kind = fsm.PriorityRetry
+	many, priorityRetry := request(3, "DEL"+strings.Repeat(" k", 2000)), request(6, move, "DBSIZE")
+	priorityRetry.Kind = fsm.PriorityRetry
 	var got []string
-	for _, outcome := range r.apply(r.batch(request(1, move), request(2, "DBSIZE"), many, insisting, insisting, request(7, "DBSIZE"))) {
+	for _, outcome := range r.apply(r.batch(request(1, move), request(2, "DBSIZE"), many, priorityRetry, priorityRetry, request(7, "DBSIZE"))) {
 		outcome.Reply.Close()
 		got = append(got, fmt.Sprint(outcome.Ran, outcome.Kind == fsm.EntryFull))
 	}
@@ -200,7 +200,7 @@ func TestASkippedCommandIsTheOnlyOneLost(t *testing.T) {
 	}
 	step, err := fsm.ParseStepID(crash.Step.String())
 	must(t, err)
-	follower.unheard, leader.ToSkip, follower.ToSkip = true, []fsm.StepID{step}, []fsm.StepID{step}
+	follower.discardsReplies, leader.ToSkip, follower.ToSkip = true, []fsm.StepID{step}, []fsm.StepID{step}
 	applied, err := leader.applyAs(leader)
 	must(t, err)
 	expect(t, describe(t, applied.Receipts[1].Outcomes), "[1 done [1 (error) ERR this command was skipped by the operator, as it crashed the server 2] 2 done [3]]")

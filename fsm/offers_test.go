@@ -196,10 +196,10 @@ func TestAReaderOfABusyCappedStreamGetsSomething(t *testing.T) {
 	n := newNode(t)
 	n.write("XGROUP CREATE s g 0 MKSTREAM")
 	n.expect(`1 parked; 1 offered; 9 done ["1-0"]`, request(1, "XREADGROUP GROUP g w BLOCK 0 STREAMS s >"), request(9, "XADD s MAXLEN 1 1 f v"))
-	insisting := request(9, "XADD s MAXLEN 1 2 f v")
-	n.expect("9 held", insisting)
-	insisting.Kind, insisting.Offer = fsm.PriorityRetry, 1 // as if it had been held before the offer was made
-	n.expect(`9 done ["2-0"]; 1 served [[["s", [["2-0", ["f", "v"]]]]]]`, insisting, n.accept(1))
+	priorityRetry := request(9, "XADD s MAXLEN 1 2 f v")
+	n.expect("9 held", priorityRetry)
+	priorityRetry.Kind, priorityRetry.Offer = fsm.PriorityRetry, 1 // as if it had been held before the offer was made
+	n.expect(`9 done ["2-0"]; 1 served [[["s", [["2-0", ["f", "v"]]]]]]`, priorityRetry, n.accept(1))
 }
 
 func TestOnlyWritesThatCouldTouchAnOfferedItemAreHeld(t *testing.T) {

@@ -78,11 +78,11 @@ func withAnswers(g *fsmtest.Generator, requests []fsm.Request, at int, outcomes 
 func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 	t.Parallel()
 	seeds.Run(t, func(t *testing.T, g *fsmtest.Generator) {
-		plain, shaken, deaf := newReplica(t), newReplica(t), newReplica(t)
-		deaf.unheard = true
+		plain, repacked, discarding := newReplica(t), newReplica(t), newReplica(t)
+		discarding.discardsReplies = true
 		checkpoint := ""
 		for i, m := range script(g) {
-			plain.entry.TimeMicros, shaken.entry.TimeMicros, deaf.entry.TimeMicros = m.timeMicros, m.timeMicros, m.timeMicros
+			plain.entry.TimeMicros, repacked.entry.TimeMicros, discarding.entry.TimeMicros = m.timeMicros, m.timeMicros, m.timeMicros
 			due, err := plain.Due(m.timeMicros, keyspace.DefaultSweepWork)
 			must(t, err)
 			for _, c := range due {
@@ -94,26 +94,26 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 				m.requests = withAnswers(g, m.requests, at, outcomes)
 				want = append(want, describe(t, outcomes)...)
 			}
-			deaf.applyOnly(deaf.batch(m.requests...))
+			discarding.applyOnly(discarding.batch(m.requests...))
 
 			var outcomes []fsm.Outcome
 			for rest := m.requests; len(rest) > 0; {
 				var batches [][]byte
 				for len(rest) > 0 && (batches == nil || g.IntN(3) > 0) {
 					n := min(len(rest), 1+g.IntN(25))
-					batches, rest = append(batches, shaken.batch(rest[:n]...)), rest[n:]
+					batches, rest = append(batches, repacked.batch(rest[:n]...)), rest[n:]
 					if g.IntN(4) == 0 {
 						batches = append(batches, batches[g.IntN(len(batches))]) // sent again
 					}
 				}
-				outcomes = append(outcomes, shaken.applyOnly(batches...)...)
+				outcomes = append(outcomes, repacked.applyOnly(batches...)...)
 				switch g.IntN(20) {
 				case 0:
-					checkpoint = shaken.checkpoint()
+					checkpoint = repacked.checkpoint()
 				case 1:
-					shaken.restart(checkpoint)
+					repacked.restart(checkpoint)
 				case 2:
-					shaken.restart(shaken.checkpoint())
+					repacked.restart(repacked.checkpoint())
 				}
 			}
 			got := describe(t, outcomes)
@@ -121,11 +121,11 @@ func TestOnlyTheCommandsDecideRepliesAndState(t *testing.T) {
 			for j := range want {
 				expect(t, got[j], want[j])
 			}
-			if digest := plain.digest(); shaken.digest() != digest || deaf.digest() != digest {
+			if digest := plain.digest(); repacked.digest() != digest || discarding.digest() != digest {
 				t.Fatalf("the digests differ after moment %d", i)
 			}
 			for _, key := range g.Keys {
-				checkCounts(shaken, key)
+				checkCounts(repacked, key)
 			}
 		}
 	})

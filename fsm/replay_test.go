@@ -14,6 +14,8 @@ import (
 // Each file is a log of random commands that a released build applied: lists of log entries,
 // each followed by the digest that it then had. A node that is upgraded replays such a log,
 // and in a mixed cluster applies it beside the old build.
+//
+// One log starts at behaviour version 1, as that build's did until all founders had answered.
 func TestALogOfAReleasedBuildIsReplayedByItsRules(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob("testdata/*.log.gz")

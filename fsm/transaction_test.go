@@ -35,11 +35,11 @@ func TestWaitersSeeOnlyTheEndOfATransaction(t *testing.T) {
 
 func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	heard, deaf := newReplica(t), newReplica(t)
-	deaf.unheard = true
+	replying, discarding := newReplica(t), newReplica(t)
+	discarding.discardsReplies = true
 	both := func(requests ...fsm.Request) []string {
-		got := describe(t, heard.apply(heard.batch(requests...)))
-		deaf.follow(heard)
+		got := describe(t, replying.apply(replying.batch(requests...)))
+		discarding.follow(replying)
 		return got
 	}
 	both(request(0, "RPUSH long"+strings.Repeat(" x", command.WorkBudget/2+1), "RPUSH wide "+strings.Repeat("v", command.TransactionReadBytes/30)))
@@ -55,13 +55,13 @@ func TestATransactionThatMeetsALimitLeavesNoTrace(t *testing.T) {
 		got := both(request(2, "RPUSH before x", "INCR n"), refused, request(4, "EXISTS long wide during"))
 		expect(t, got[0], fmt.Sprint(`2 done [1 `, i+1, `]`))
 		expect(t, got[2:], `[4 done [2] 1 served [["before", "x"]]]`)
-		expect(t, heard.read("EXISTS", "before"), "0")
-		if !strings.Contains(got[1], "EXECABORT") || !strings.Contains(got[1], "limit") || heard.digest() != deaf.digest() {
+		expect(t, replying.read("EXISTS", "before"), "0")
+		if !strings.Contains(got[1], "EXECABORT") || !strings.Contains(got[1], "limit") || replying.digest() != discarding.digest() {
 			t.Fatalf("got %.200s, or the replicas differ", got[1])
 		}
 	}
-	heard.entry.DiskShort = true
-	if got := describe(t, heard.apply(heard.batch(exec(5, nil, "LPOP long", "RPUSH other x"), exec(6, nil, "LLEN long")))); !strings.Contains(got[0], "EXECABORT") {
+	replying.entry.DiskShort = true
+	if got := describe(t, replying.apply(replying.batch(exec(5, nil, "LPOP long", "RPUSH other x"), exec(6, nil, "LLEN long")))); !strings.Contains(got[0], "EXECABORT") {
 		t.Fatalf("on a short disk, got %s", got)
 	} else {
 		expect(t, got[1], fmt.Sprint("6 done [[", command.WorkBudget/2+1, "]]"))
@@ -116,8 +116,8 @@ func TestNewCommandsWaitForTheirBehaviourVersion(t *testing.T) {
 
 func TestAReplicaMeasuresReadsInTheClientsProtocol(t *testing.T) {
 	t.Parallel()
-	heard, deaf := newReplica(t), newReplica(t)
-	deaf.unheard = true
+	replying, discarding := newReplica(t), newReplica(t)
+	discarding.discardsReplies = true
 	waiter := request(1, "BLPOP w 0")
 	waiter.Protocol = resp.RESP3
 	// The nils take this over the limit in RESP2 only.
@@ -125,7 +125,7 @@ func TestAReplicaMeasuresReadsInTheClientsProtocol(t *testing.T) {
 	steps := append(slices.Repeat([]string{"LINDEX none 0"}, nils), "LINDEX wide 0", "SET flag 1")
 	pipeline := request(2, "RPUSH w x")
 	pipeline.Encoded = append(pipeline.Encoded, exec(0, nil, steps...).Encoded...)
-	for _, r := range []*replica{heard, deaf} {
+	for _, r := range []*replica{replying, discarding} {
 		r.apply(r.batch(waiter, request(0, "RPUSH wide "+strings.Repeat("v", command.TransactionReadBytes-framingBytes-4*nils))))
 		describe(t, r.apply(r.batch(pipeline)))
 		expect(t, r.read("EXISTS", "flag"), "0")

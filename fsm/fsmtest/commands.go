@@ -10,15 +10,16 @@ func words(args ...string) []string { return args }
 func (g *Generator) write() []string {
 	switch n := g.IntN(10); {
 	case n < 4:
-		id := g.pick(g.id(), fmt.Sprint(g.topMs, "-*"), fmt.Sprint(g.topMs+1))
-		return slices.Concat(words("XADD", g.key()), g.maybe(20, "NOMKSTREAM"), g.maybe(10, g.pick("KEEPREF", "ACKED")), g.maybe(40, g.trim()...), words(id), g.fields())
+		id := g.pick(g.id(), fmt.Sprint(g.topMillis, "-*"), fmt.Sprint(g.topMillis+1))
+		return slices.Concat(words("XADD", g.key()), g.maybe(20, "NOMKSTREAM"), g.maybe(10, g.pick("KEEPREF", "ACKED")),
+			g.maybe(40, g.trim()...), words(id), g.fields())
 	case n < 8:
 		return append(words("XDEL", g.key()), g.ids()...)
 	case n < 9:
 		return slices.Concat(words("XTRIM", g.key()), g.trim(), g.maybe(50, g.pick("KEEPREF", "ACKED", "ACKED")))
 	default:
 		return slices.Concat(words("XSETID", g.key(), g.id()),
-			g.maybe(40, "ENTRIESADDED", g.number(2*g.topMs)), g.maybe(30, "MAXDELETEDID", g.id()))
+			g.maybe(40, "ENTRIESADDED", g.number(2*g.topMillis)), g.maybe(30, "MAXDELETEDID", g.id()))
 	}
 }
 
@@ -38,12 +39,13 @@ func (g *Generator) read() []string {
 	case 2:
 		return words("XLEN", g.key())
 	default:
-		return slices.Concat(words("XREAD"), g.count(70), g.streams(func() string { return g.pick(g.id(), g.id(), "0", "$", "+") }))
+		return slices.Concat(words("XREAD"), g.count(70),
+			g.streams(func() string { return g.pick(g.id(), g.id(), "0", "$", "+") }))
 	}
 }
 
 func (g *Generator) manage() []string {
-	position, entriesRead := g.pick("0", "$", g.id()), g.maybe(25, "ENTRIESREAD", g.number(g.topMs))
+	position, entriesRead := g.pick("0", "$", g.id()), g.maybe(25, "ENTRIESREAD", g.number(g.topMillis))
 	switch n := g.IntN(10); {
 	case n < 2:
 		return append(words("XGROUP", "SETID", g.key(), g.group(), position), entriesRead...)
@@ -61,7 +63,8 @@ func (g *Generator) manage() []string {
 func (g *Generator) consume() []string {
 	switch n := g.IntN(10); {
 	case n < 4:
-		return slices.Concat(words("XREADGROUP", "GROUP", g.group(), g.consumer()), g.count(80), g.maybe(15, "NOACK"), g.maybe(30, "CLAIM", g.minIdle()),
+		return slices.Concat(words("XREADGROUP", "GROUP", g.group(), g.consumer()), g.count(80),
+			g.maybe(15, "NOACK"), g.maybe(30, "CLAIM", g.minIdle()),
 			g.streams(func() string { return g.pick(">", ">", ">", "0", g.id()) }))
 	case n < 7:
 		return append(words("XACK", g.key(), g.group()), g.ids()...)
@@ -80,8 +83,9 @@ func (g *Generator) countedIDs() []string {
 	return append(words("IDS", fmt.Sprint(len(ids))), ids...)
 }
 
-func (g *Generator) settle() []string {
-	switch policy := g.maybe(75, g.pick("KEEPREF", "DELREF", "ACKED")); g.IntN(3) {
+func (g *Generator) ackOrDelete() []string {
+	policy := g.maybe(75, g.pick("KEEPREF", "DELREF", "ACKED"))
+	switch g.IntN(3) {
 	case 0:
 		return slices.Concat(words("XDELEX", g.key()), policy, g.countedIDs())
 	case 1:
@@ -98,9 +102,11 @@ func (g *Generator) onFutureStream() [][]string {
 	const key, ms = "future", "99999999999999"
 	trim := words(g.pick("DELREF", "ACKED"), "MAXLEN", g.number(30))
 	var next []string
-	switch once := [][]string{{"IDMP", g.consumer(), g.number(12)}, {"IDMPAUTO", g.consumer()}}[g.IntN(2)]; g.IntN(12) {
+	once := [][]string{{"IDMP", g.consumer(), g.number(12)}, {"IDMPAUTO", g.consumer()}}[g.IntN(2)]
+	switch g.IntN(12) {
 	case 0:
-		next = append(words("XCFGSET", key), g.spoilSome(words("IDMP-DURATION", g.pick("5000", "6000"), "IDMP-MAXSIZE", g.pick("3", "3", "3", "8")))...)
+		next = append(words("XCFGSET", key),
+			g.maybeCorrupt(words("IDMP-DURATION", g.pick("5000", "6000"), "IDMP-MAXSIZE", g.pick("3", "3", "3", "8")))...)
 	case 1:
 		next = words("XINFO", "STREAM", key, "FULL", "COUNT", "0")
 	case 2:

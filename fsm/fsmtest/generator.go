@@ -1,6 +1,6 @@
-// Package fsmtest makes seeded random commands for tests. They meet on a few keys,
-// groups and IDs, and their replies depend neither on the clock nor on a deliberate
-// difference from Redis.
+// Package fsmtest makes seeded random commands for tests. They share a few keys, groups and
+// IDs, so that they affect each other. Their replies depend neither on the clock nor on a
+// deliberate difference from Redis, so they can be compared with Redis's.
 package fsmtest
 
 import (
@@ -23,7 +23,8 @@ func SeedFlags(defaultCount int) Seeds {
 // Run runs test once for each seed, and says how to replay a failure.
 func (s Seeds) Run(t *testing.T, test func(*testing.T, *Generator)) {
 	for seed := *s.first; seed < *s.first+*s.count; seed++ {
-		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { test(t, New(uint64(seed))) }) {
+		passed := t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { test(t, New(uint64(seed))) })
+		if !passed {
 			t.Fatalf("to replay, add: -run '^%s$' -seed %d -seeds 1", t.Name(), seed)
 		}
 	}
@@ -34,20 +35,20 @@ type Generator struct {
 	*rand.Rand
 	// These are the names in use. Keys are mostly streams.
 	Keys, Groups, Lists, Strings []string
-	// due holds commands that must come next.
-	due [][]string
-	// topMs is about the highest ID so far.
-	topMs int
-	// fill is the share of commands, in percent, that just append or deliver. The
-	// rarity of commands that undo their work goes with it.
-	fill int
+	// queued holds commands that must come next.
+	queued [][]string
+	// topMillis is about the highest ID so far.
+	topMillis int
+	// fillPercent is the share of commands that just append or deliver. The higher it is, the rarer
+	// are the commands that undo their work.
+	fillPercent int
 }
 
 // New returns the generator for a seed. Seeds differ in how long streams grow.
 func New(seed uint64) *Generator {
 	return &Generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Keys: []string{"a", "b", "c\x00\xff\r\n"}, Groups: []string{"g", "h"},
-		Lists: []string{"l", "m"}, Strings: []string{"k", "n"}, topMs: 3, fill: []int{10, 40, 70}[seed%3],
+		Lists: []string{"l", "m"}, Strings: []string{"k", "n"}, topMillis: 3, fillPercent: []int{10, 40, 70}[seed%3],
 	}
 }
 
@@ -62,7 +63,7 @@ func (g *Generator) maybe(percent int, args ...string) []string {
 	return nil
 }
 
-func (g *Generator) rarely() bool { return g.IntN(g.fill*g.fill/50) == 0 }
+func (g *Generator) rarely() bool { return g.IntN(g.fillPercent*g.fillPercent/50) == 0 }
 
 func (g *Generator) number(below int) string { return fmt.Sprint(g.IntN(below)) }
 
@@ -73,9 +74,9 @@ func (g *Generator) group() string { return g.pick(g.Groups...) }
 func (g *Generator) consumer() string { return g.pick("w1", "w2", "w3", "") }
 
 func (g *Generator) id() string {
-	ms := g.IntN(g.topMs + 2)
+	ms := g.IntN(g.topMillis + 2)
 	if g.chance(60) {
-		ms = max(0, g.topMs+1-g.IntN(12))
+		ms = max(0, g.topMillis+1-g.IntN(12))
 	}
 	return fmt.Sprint(ms, g.pick("", "-0", "-0", "-1", "-2"))
 }
@@ -94,7 +95,8 @@ func (g *Generator) count(percent int) []string {
 	return g.maybe(percent, "COUNT", g.pick("0", "1", "2", "3", "7", "150"))
 }
 
-// Deliveries are either fresh or months old, so these settle alike on any clock.
+// minIdle returns an idle time. Deliveries are either fresh or months old, so it selects the same
+// ones on any clock.
 func (g *Generator) minIdle() string { return g.pick("0", "0", "1000000000") }
 
 func (g *Generator) fields() []string {
@@ -113,43 +115,45 @@ func (g *Generator) trim() []string {
 	case g.rarely():
 		return [][]string{{"MAXLEN", g.number(12)}, {"MINID", g.id()}}[g.IntN(2)]
 	case g.chance(50):
-		return slices.Concat([]string{"MAXLEN"}, g.maybe(30, "="), []string{fmt.Sprint(g.topMs/2 + g.IntN(g.topMs))})
+		return slices.Concat([]string{"MAXLEN"}, g.maybe(30, "="),
+			[]string{fmt.Sprint(g.topMillis/2 + g.IntN(g.topMillis))})
 	default:
-		return []string{"MINID", g.number(1 + g.topMs/4)}
+		return []string{"MINID", g.number(1 + g.topMillis/4)}
 	}
 }
 
 // Next returns the next command. Some are wrong in a random way.
 func (g *Generator) Next() []string {
-	if len(g.due) == 0 && g.chance(5) {
-		g.due = g.onFutureStream()
+	if len(g.queued) == 0 && g.chance(5) {
+		g.queued = g.onFutureStream()
 	}
-	if len(g.due) > 0 {
-		next := g.due[0]
-		g.due = g.due[1:]
+	if len(g.queued) > 0 {
+		next := g.queued[0]
+		g.queued = g.queued[1:]
 		return next
 	}
-	if g.chance(g.fill * 2 / 3) {
+	if g.chance(g.fillPercent * 2 / 3) {
 		if g.chance(15) {
-			return []string{"XREADGROUP", "GROUP", g.group(), g.consumer(), "COUNT", fmt.Sprint(1 + g.IntN(9)), "STREAMS", g.key(), ">"}
+			return []string{"XREADGROUP", "GROUP", g.group(), g.consumer(),
+				"COUNT", fmt.Sprint(1 + g.IntN(9)), "STREAMS", g.key(), ">"}
 		}
-		g.topMs += g.IntN(2)
-		return append([]string{"XADD", g.key(), fmt.Sprint(g.topMs, "-*")}, g.fields()...)
+		g.topMillis += g.IntN(2)
+		return append([]string{"XADD", g.key(), fmt.Sprint(g.topMillis, "-*")}, g.fields()...)
 	}
 	makers := []func() []string{g.write, g.write, g.read, g.manage, g.consume, g.consume, g.inspect, g.onKeys,
-		g.settle, g.settle, g.onLists, g.onLists, g.onLists, g.onStrings, g.onExpiry}
-	args := g.spoilSome(makers[g.IntN(len(makers))]())
+		g.ackOrDelete, g.ackOrDelete, g.onLists, g.onLists, g.onLists, g.onStrings, g.onExpiry}
+	args := g.maybeCorrupt(makers[g.IntN(len(makers))]())
 	if g.chance(10) {
 		args[0] = strings.ToLower(args[0])
 	}
 	return args
 }
 
-// Transaction returns the steps of one.
+// Transaction returns the commands of one transaction.
 func (g *Generator) Transaction() (steps [][]string) {
-	for n := g.IntN(6); len(steps) < n || len(g.due) > 0; {
-		if g.chance(10) && len(g.due) == 0 {
-			steps = append(steps, g.spoilSome(g.Blocking()))
+	for n := g.IntN(6); len(steps) < n || len(g.queued) > 0; {
+		if g.chance(10) && len(g.queued) == 0 {
+			steps = append(steps, g.maybeCorrupt(g.Blocking()))
 		} else {
 			steps = append(steps, g.Next())
 		}
@@ -157,21 +161,26 @@ func (g *Generator) Transaction() (steps [][]string) {
 	return steps
 }
 
-// Between reports whether other commands may come before the next.
-func (g *Generator) Between() bool { return len(g.due) == 0 }
+// Between reports whether the generator is between two sequences of commands that belong together,
+// so that the caller may put in commands of its own.
+func (g *Generator) Between() bool { return len(g.queued) == 0 }
 
-func (g *Generator) spoilSome(args []string) []string {
-	// With ~ the number kept may differ. Redis sends two replies for a short digest.
+// maybeCorrupt makes some commands wrong. It leaves those with ~, for which the number kept may differ
+// from Redis's, and those with a digest, since Redis sends two replies if that is too short.
+func (g *Generator) maybeCorrupt(args []string) []string {
 	if g.chance(20) && !slices.Contains(args, "~") && !slices.Contains(args, "IFDEQ") && !slices.Contains(args, "IFDNE") {
-		return g.spoil(args)
+		return g.corrupt(args)
 	}
 	return args
 }
 
-func (g *Generator) spoil(args []string) []string {
-	junk := g.pick("", "x", "-1", "0", "+1", "01", " 1", "1.5", "-", "+", "$", ">", "(", "(-", "0-0", "(0-0", "1-", "-1-1", "1-2-3", "1-x", "0-*",
-		"18446744073709551616", "-9223372036854775809", "COUNT", "LIMIT", "MAXLEN", "MINID", "STREAMS", "FORCE", "JUSTID", "NOACK", "MKSTREAM",
-		"ENTRIESREAD", "FULL", "NOMKSTREAM", "=", "IDS", "ACKED", "KEEPREF", "RETRYCOUNT", "RANK", "LEFT", "NX", "XX", "GT")
+// corrupt replaces, deletes or inserts an argument, or cuts the command short.
+func (g *Generator) corrupt(args []string) []string {
+	junk := g.pick(
+		"", "x", "-1", "0", "+1", "01", " 1", "1.5", "-", "+", "$", ">", "(", "(-", "0-0", "(0-0", "1-", "-1-1",
+		"1-2-3", "1-x", "0-*", "18446744073709551616", "-9223372036854775809", "COUNT", "LIMIT", "MAXLEN", "MINID",
+		"STREAMS", "FORCE", "JUSTID", "NOACK", "MKSTREAM", "ENTRIESREAD", "FULL", "NOMKSTREAM", "=", "IDS", "ACKED",
+		"KEEPREF", "RETRYCOUNT", "RANK", "LEFT", "NX", "XX", "GT")
 	at := 1 + g.IntN(len(args))
 	switch {
 	case at < len(args) && g.chance(50):

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Now and then a command meets a key of another type.
+// among picks one of keys, or now and then a key of another type.
 func (g *Generator) among(keys ...string) string {
 	if g.chance(4) {
 		return g.pick(slices.Concat(g.Keys[1:], g.Lists, g.Strings)...)
@@ -30,7 +30,7 @@ func (g *Generator) index() string {
 	return g.nearIndex()
 }
 
-// nearIndex fits 32 bits. Redis's LSET wraps others round.
+// nearIndex returns an index that fits 32 bits, since Redis's LSET wraps larger ones round.
 func (g *Generator) nearIndex() string {
 	limit := []int{3, 70, 1500}[g.IntN(3)]
 	return fmt.Sprint(g.IntN(2*limit) - limit)
@@ -38,8 +38,8 @@ func (g *Generator) nearIndex() string {
 
 func (g *Generator) push() []string {
 	args, n := words(g.pick("LPUSH", "RPUSH", "LPUSH", "RPUSH", "LPUSHX", "RPUSHX"), g.list()), 1+g.IntN(3)
-	if g.chance(g.fill / 8) {
-		n = g.IntN(g.fill*g.fill/4) + 1
+	if g.chance(g.fillPercent / 8) {
+		n = g.IntN(g.fillPercent*g.fillPercent/4) + 1
 	}
 	for range n {
 		args = append(args, g.element())
@@ -77,7 +77,8 @@ func (g *Generator) onLists() []string {
 		}
 		return words("LTRIM", g.list(), g.pick("0", "1", "1030"), g.pick("-1", "-2", "-1030"))
 	case 11:
-		return slices.Concat(words("LPOS", g.list(), g.element()), g.maybe(50, "RANK", g.pick("1", "2", "-1", "-3")), g.count(50),
+		return slices.Concat(words("LPOS", g.list(), g.element()),
+			g.maybe(50, "RANK", g.pick("1", "2", "-1", "-3")), g.count(50),
 			g.maybe(30, "MAXLEN", g.number(90)))
 	default:
 		return g.push()
@@ -99,8 +100,8 @@ func (g *Generator) text() string {
 	return g.pick("", "v", "7", "-3", "07", "9223372036854775807", strings.Repeat("long", 50))
 }
 
-// moment is a Unix time that is either long past or far ahead.
-func (g *Generator) moment(perSecond int) string {
+// unixTime is a Unix time that is either long past or far ahead.
+func (g *Generator) unixTime(perSecond int) string {
 	if g.chance(10) {
 		return "1"
 	}
@@ -108,7 +109,7 @@ func (g *Generator) moment(perSecond int) string {
 }
 
 func (g *Generator) expiry(other string) []string {
-	return [][]string{nil, nil, {other}, {"EXAT", g.moment(1)}, {"PXAT", g.moment(1000)}, {"EX", "0"}}[g.IntN(6)]
+	return [][]string{nil, nil, {other}, {"EXAT", g.unixTime(1)}, {"PXAT", g.unixTime(1000)}, {"EX", "0"}}[g.IntN(6)]
 }
 
 func (g *Generator) comparison() []string {
@@ -143,11 +144,12 @@ func (g *Generator) onExpiry() []string {
 	condition := g.maybe(50, g.pick("NX", "XX", "GT", "LT"))
 	switch key := g.among(g.Strings[0], g.Strings[1], g.Lists[1], g.Keys[1]); g.IntN(8) {
 	case 0:
-		return append(words("EXPIREAT", key, g.moment(1)), condition...)
+		return append(words("EXPIREAT", key, g.unixTime(1)), condition...)
 	case 1:
-		return append(words("PEXPIREAT", key, g.moment(1000)), condition...)
+		return append(words("PEXPIREAT", key, g.unixTime(1000)), condition...)
 	case 2:
-		return append(words(g.pick("EXPIRE", "PEXPIRE"), g.Strings[0], g.pick("0", "-5", "9223372036854775807")), condition...)
+		return append(words(g.pick("EXPIRE", "PEXPIRE"), g.Strings[0],
+			g.pick("0", "-5", "9223372036854775807")), condition...)
 	case 3:
 		return words(g.pick("RENAME", "RENAMENX"), key, g.among(key, g.Strings[1], "spare"))
 	default:
