@@ -87,7 +87,8 @@ func (w *Writer) extendTo(buf []byte) {
 }
 
 func (w *Writer) header(kind byte, n int) {
-	buf := append(w.buf, kind)
+	buf := w.buf
+	buf = append(buf, kind)
 	buf = strconv.AppendInt(buf, int64(n), 10)
 	w.extendTo(append(buf, '\r', '\n'))
 }
