@@ -87,12 +87,13 @@ func (m *Meter) Expect(units int) {
 // IsRunning reports whether Charge counts.
 func (m *Meter) IsRunning() bool { return m != nil && !m.paused }
 
-// Spent returns all the work so far.
+// Spent returns all the work so far, up to the limit. How far the last charge went past the limit
+// is left out: it can depend on the order of a map, and so differ between replicas.
 func (m *Meter) Spent() int64 {
 	if m == nil {
 		return 0
 	}
-	return m.spent
+	return min(m.spent, m.limit)
 }
 
 // IsExhausted reports whether the limit has been passed.
