@@ -214,7 +214,7 @@ func (c *conn) admit(args [][]byte) (*command.Spec, error) {
 	case c.onlyListens() && !spec.Is(command.WhileSubscribed):
 		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
 	}
-	if c.lastCommand.Store(spec); spec.Since > command.AllQueues && c.failedAt.IsZero() {
+	if c.lastCommand.Store(spec); spec.Since > command.QueueService && c.failedAt.IsZero() {
 		return spec, c.needUpgrade(spec.Since)
 	}
 	return spec, nil

@@ -72,7 +72,7 @@ func (c *conn) addWrite(args [][]byte) {
 // say answers with a status. Behind writes it goes through the log with them, so that
 // a pipeline of transactions needs one commit and not one for each.
 func (c *conn) say(status string) {
-	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded(command.AllQueues) {
+	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded(command.QueueService) {
 		c.addWrite(fsm.Say([]byte("+" + status + "\r\n")))
 	} else if c.submit(); !c.closing {
 		c.out.Status(status)

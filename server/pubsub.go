@@ -36,9 +36,6 @@ func (c *conn) publication(work *meter.Meter, args [][]byte) ([][]byte, error) {
 func (c *conn) publish(args [][]byte) error {
 	publication, err := c.publication(meter.NewBudget(), args)
 	if err == nil {
-		err = c.needUpgrade(command.AllQueues)
-	}
-	if err == nil {
 		c.addWrite(publication)
 	}
 	return err

@@ -105,7 +105,7 @@ func (c *conn) exec([][]byte) (err error) {
 	steps, after := t.queued, c.session
 	if t.doomed {
 		err = command.Error("EXECABORT Transaction discarded because of previous errors.")
-	} else if err = c.needUpgrade(command.AllQueues); err == nil && t.hasLocal {
+	} else if t.hasLocal {
 		steps, after, err = c.answerLocalSteps(t.queued)
 	}
 	changesSession := after != c.session
@@ -182,7 +182,8 @@ func (c *conn) watch(args [][]byte) error {
 	if begins {
 		c.watchlist = newWatchlist()
 	}
-	w, err := c.watchlist, c.needUpgrade(command.AllQueues)
+	w := c.watchlist
+	var err error
 	for _, name := range args[1:] {
 		if w.keys, w.sizeBytes = w.keys+1, w.sizeBytes+len(name); err == nil {
 			err = command.CheckName("key", name)
