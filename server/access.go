@@ -44,12 +44,12 @@ func (s *Server) Reload(c Credentials) error {
 	a, err := s.parseAccess(c)
 	if err != nil {
 		return err
-	} else if s.exposed && !a.users.Guarded() {
+	} else if s.exposed && !a.users.AllNeedPassword() {
 		return errors.New("this node is open to other machines, so every user needs a password")
 	}
 	s.access.Store(a)
 	for _, client := range s.clients() {
-		if u := client.user.Load(); u != nil && !a.users.Keeps(u) {
+		if u := client.user.Load(); u != nil && !a.users.HasUnchanged(u) {
 			client.kill()
 		}
 	}
@@ -108,7 +108,7 @@ func refusePlain(tcp net.Conn) {
 
 // become reports whether u is still in force. A Reload sees either the new user, or is seen here.
 func (c *conn) become(u *acl.User) bool {
-	if c.user.Store(u); u != nil && !c.server.users().Keeps(u) {
+	if c.user.Store(u); u != nil && !c.server.users().HasUnchanged(u) {
 		c.user.Store(nil)
 	}
 	return c.user.Load() != nil
@@ -145,7 +145,7 @@ func (c *conn) confine(spec *command.Spec, args [][]byte) [][]byte {
 
 // listen binds a port for clients, which off loopback must ask for a password.
 func (s *Server) listen(flag, addr string) (*net.TCPListener, error) {
-	listener, err := peer.ListenTCP(addr, s.users().Guarded())
+	listener, err := peer.ListenTCP(addr, s.users().AllNeedPassword())
 	if errors.Is(err, peer.ErrExposed) {
 		return nil, fmt.Errorf("%s %s is open to other machines, so it needs a password: pass --password-file, or --users-file with no `nopass` user, or listen on 127.0.0.1", flag, addr)
 	} else if err != nil {

@@ -1,5 +1,5 @@
-// Package acl says who may connect, and what each user may do. It reads Redis's syntax
-// for users, and no file.
+// Package acl says who may connect, and what each user may do. It parses users from text in
+// Redis's ACL syntax. It opens no file, and knows nothing of connections.
 package acl
 
 import (
@@ -22,15 +22,16 @@ const (
 // A User is never changed once it has been parsed.
 type User struct {
 	Name string
-	// definition tells whether a user has changed from one reading to the next.
+	// definition is a hash of the user's line. It tells whether a reload has changed the user.
 	definition [sha256.Size]byte
 
 	enabled, needsNoPassword bool
-	passwords                [][sha256.Size]byte
+	passwordHashes           [][sha256.Size]byte
 	commands                 map[*command.Spec]bool
 	keys, channels           patterns
 }
 
+// patterns are the glob patterns of the keys or channels that a user may use.
 type patterns struct {
 	all  bool
 	some [][]byte
@@ -38,6 +39,11 @@ type patterns struct {
 
 func (p patterns) match(name []byte) bool {
 	return p.all || slices.ContainsFunc(p.some, func(pattern []byte) bool { return glob.Match(pattern, name) })
+}
+
+// contains reports whether this very pattern was granted.
+func (p patterns) contains(pattern []byte) bool {
+	return slices.ContainsFunc(p.some, func(granted []byte) bool { return slices.Equal(granted, pattern) })
 }
 
 // Users are all the users, by name.
@@ -51,8 +57,8 @@ func (us Users) Anonymous() *User {
 	return nil
 }
 
-// Guarded reports whether every user that is on needs a password.
-func (us Users) Guarded() bool {
+// AllNeedPassword reports whether every enabled user needs a password.
+func (us Users) AllNeedPassword() bool {
 	for _, u := range us {
 		if u.enabled && u.needsNoPassword {
 			return false
@@ -61,19 +67,23 @@ func (us Users) Guarded() bool {
 	return true
 }
 
-// Login returns the user, or nil. Hashes are compared, so the time taken gives nothing away.
+// Login returns the user with this name and password, or nil. It compares hashes, so the time that
+// it takes gives nothing away.
 func (us Users) Login(name string, password []byte) *User {
-	given, u := sha256.Sum256(password), us[name]
-	if u != nil && u.enabled && (u.needsNoPassword || slices.ContainsFunc(u.passwords, func(known [sha256.Size]byte) bool {
-		return subtle.ConstantTimeCompare(given[:], known[:]) == 1
-	})) {
+	given := sha256.Sum256(password)
+	u := us[name]
+	if u == nil || !u.enabled {
+		return nil
+	}
+	isGiven := func(known [sha256.Size]byte) bool { return subtle.ConstantTimeCompare(given[:], known[:]) == 1 }
+	if u.needsNoPassword || slices.ContainsFunc(u.passwordHashes, isGiven) {
 		return u
 	}
 	return nil
 }
 
-// Keeps reports whether u is still defined as it was.
-func (us Users) Keeps(u *User) bool {
+// HasUnchanged reports whether u, which may be from before a reload, is still defined as it was.
+func (us Users) HasUnchanged(u *User) bool {
 	return us[u.Name] != nil && us[u.Name].definition == u.definition
 }
 
@@ -91,25 +101,38 @@ func (u *User) Check(spec *command.Spec, args [][]byte) error {
 	if !u.MayRun(spec) {
 		return command.Errorf("NOPERM User %s has no permissions to run the '%s' command", u.Name, spec.Name)
 	}
-	if !u.keys.all && (spec.Is(command.EveryKey) || slices.ContainsFunc(spec.KeysOf(args), func(key []byte) bool { return !u.MayUse(key) })) {
+	if !u.mayUseKeysOf(spec, args) {
 		return errKey
-	} else if u.channels.all {
-		return nil
 	}
-	channels, allows := args[1:], u.channels.match
-	switch spec.Name {
-	case "publish":
-		channels = args[1:2]
-	case "subscribe":
-	case "psubscribe": // as in Redis, the pattern itself must have been granted
-		allows = func(pattern []byte) bool {
-			return slices.ContainsFunc(u.channels.some, func(own []byte) bool { return slices.Equal(own, pattern) })
-		}
-	default:
-		return nil
-	}
-	if slices.ContainsFunc(channels, func(channel []byte) bool { return !allows(channel) }) {
+	if !u.mayUseChannelsOf(spec, args) {
 		return errChannel
 	}
 	return nil
+}
+
+func (u *User) mayUseKeysOf(spec *command.Spec, args [][]byte) bool {
+	if u.keys.all {
+		return true
+	}
+	return !spec.Is(command.EveryKey) && every(spec.KeysOf(args), u.keys.match)
+}
+
+func (u *User) mayUseChannelsOf(spec *command.Spec, args [][]byte) bool {
+	if u.channels.all {
+		return true
+	}
+	switch spec.Name {
+	case "publish":
+		return u.channels.match(args[1])
+	case "subscribe":
+		return every(args[1:], u.channels.match)
+	case "psubscribe": // as in Redis, the pattern itself must have been granted
+		return every(args[1:], u.channels.contains)
+	default:
+		return true
+	}
+}
+
+func every(names [][]byte, allowed func(name []byte) bool) bool {
+	return !slices.ContainsFunc(names, func(name []byte) bool { return !allowed(name) })
 }

@@ -12,15 +12,19 @@ import (
 	"quorill/fsm/command"
 )
 
-// redisCategories are Redis's. Some have no command here.
-const redisCategories = "all keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub admin fast slow blocking dangerous connection transaction scripting"
+// redisCategories are all of Redis's command categories. Some have no command here, and are
+// accepted so that a file from Redis can be used as it is.
+const redisCategories = "all keyspace read write set sortedset list hash string bitmap hyperloglog geo stream " +
+	"pubsub admin fast slow blocking dangerous connection transaction scripting"
 
-// Parse reads lines of "user name rule ...". If they do not define the default user, that
-// may do everything with the password; without one it exists only if there is no text.
-// An error never repeats what may be a password.
+// Parse reads lines of "user name rule ...". An error never repeats what may be a password.
+//
+// If password is not empty, Parse adds a default user who has that password and may do everything.
+// With neither a password nor any text, it adds one who needs no password.
 func Parse(text, password string, table *command.Table) (Users, error) {
 	users := Users{}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	for i, line := range lines {
 		words := strings.Fields(line)
 		if len(words) == 0 || strings.HasPrefix(words[0], "#") {
 			continue
@@ -52,10 +56,18 @@ func Parse(text, password string, table *command.Table) (Users, error) {
 func parseUser(words []string, table *command.Table) (*User, error) {
 	if len(words) < 2 || words[0] != "user" {
 		return nil, errors.New(`it must start with "user" and a name`)
-	} else if strings.ContainsFunc(words[1], func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.ContainsAny(words[1][:1], "><#") {
+	}
+	name := words[1]
+	// A line without a name may have a password in its place, which errors must not repeat.
+	looksLikePassword := strings.ContainsAny(name[:1], "><#")
+	if looksLikePassword || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return nil, errors.New("the user's name is missing, or has characters that do not print")
 	}
-	u := &User{Name: words[1], definition: sha256.Sum256([]byte(strings.Join(words, " "))), commands: map[*command.Spec]bool{}}
+	u := &User{
+		Name:       name,
+		definition: sha256.Sum256([]byte(strings.Join(words, " "))),
+		commands:   map[*command.Spec]bool{},
+	}
 	for i, rule := range words[2:] {
 		if err := u.apply(rule, table); err != nil {
 			return nil, fmt.Errorf("word %d: %w", i+3, err)
@@ -64,13 +76,29 @@ func parseUser(words []string, table *command.Table) (*User, error) {
 	return u, nil
 }
 
-func (u *User) apply(rule string, table *command.Table) error {
-	if alias := map[string]string{"allkeys": "~*", "allchannels": "&*", "allcommands": "+@all", "nocommands": "-@all"}[strings.ToLower(rule)]; alias != "" {
-		rule = alias
-	} else if pattern, both := strings.CutPrefix(rule, "%RW~"); both {
-		rule = "~" + pattern
+// expandAlias returns the basic form of a rule that Redis lets be written in two ways.
+func expandAlias(rule string) string {
+	switch strings.ToLower(rule) {
+	case "allkeys":
+		return "~*"
+	case "allchannels":
+		return "&*"
+	case "allcommands":
+		return "+@all"
+	case "nocommands":
+		return "-@all"
 	}
-	switch kind, rest := rule[0], rule[1:]; kind {
+	if pattern, ok := strings.CutPrefix(rule, "%RW~"); ok {
+		return "~" + pattern
+	}
+	return rule
+}
+
+// apply changes the user by one rule. Later rules override earlier ones.
+func (u *User) apply(rule string, table *command.Table) error {
+	rule = expandAlias(rule)
+	kind, rest := rule[0], rule[1:]
+	switch kind {
 	case '~':
 		u.keys.add(rest)
 	case '&':
@@ -82,11 +110,13 @@ func (u *User) apply(rule string, table *command.Table) error {
 	case '#', '!':
 		hash, err := hex.DecodeString(rest)
 		if err != nil || len(hash) != sha256.Size {
-			return errors.New("a password's hash must be the 64 hexadecimal digits of its SHA-256, and a comment needs a line of its own")
+			return errors.New("a password's hash must be the 64 hexadecimal digits of its SHA-256, " +
+				"and a comment needs a line of its own")
 		}
 		return u.setPassword([sha256.Size]byte(hash), kind == '#')
 	case '%':
-		return errors.New("keys for reading or writing only (%R~ and %W~) are not supported: use ~pattern, and limit the commands")
+		return errors.New("keys for reading or writing only (%R~ and %W~) are not supported: " +
+			"use ~pattern, and limit the commands")
 	case '(':
 		return errors.New("selectors, in parentheses, are not supported: define another user")
 	default:
@@ -100,7 +130,8 @@ func (u *User) setFlag(flag string) error {
 	case "on", "off":
 		u.enabled = flag == "on"
 	case "nopass", "resetpass":
-		u.needsNoPassword, u.passwords = flag == "nopass", nil
+		u.needsNoPassword = flag == "nopass"
+		u.passwordHashes = nil
 	case "resetkeys":
 		u.keys = patterns{}
 	case "resetchannels":
@@ -116,26 +147,33 @@ func (u *User) setFlag(flag string) error {
 }
 
 func (p *patterns) add(pattern string) {
-	p.all, p.some = p.all || pattern == "*", append(p.some, []byte(pattern))
+	p.all = p.all || pattern == "*"
+	p.some = append(p.some, []byte(pattern))
 }
 
+// setPassword adds a password to the user's if valid is set, and otherwise removes it.
 func (u *User) setPassword(hash [sha256.Size]byte, valid bool) error {
 	if hash == sha256.Sum256(nil) {
 		return errors.New("the password is empty")
 	}
-	if u.passwords = slices.DeleteFunc(u.passwords, func(old [sha256.Size]byte) bool { return old == hash }); valid {
-		u.needsNoPassword, u.passwords = false, append(u.passwords, hash)
+	u.passwordHashes = slices.DeleteFunc(u.passwordHashes, func(old [sha256.Size]byte) bool { return old == hash })
+	if valid {
+		u.needsNoPassword = false
+		u.passwordHashes = append(u.passwordHashes, hash)
 	}
 	return nil
 }
 
+// setCommands allows or forbids a command, a subcommand or, if name starts with @, a category.
 func (u *User) setCommands(name string, allowed bool, table *command.Table) error {
 	category, isCategory := strings.CutPrefix(name, "@")
 	known := isCategory && slices.Contains(strings.Fields(redisCategories), category)
 	for _, parent := range table.All() {
 		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
-			if name == "@all" || name == parent.Name || name == spec.Name || isCategory && slices.Contains(spec.Categories(), name) {
-				u.commands[spec], known = allowed, true
+			inCategory := name == "@all" || isCategory && slices.Contains(spec.Categories(), name)
+			if inCategory || name == parent.Name || name == spec.Name {
+				u.commands[spec] = allowed
+				known = true
 			}
 		}
 	}

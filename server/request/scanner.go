@@ -17,7 +17,7 @@ const (
 	// MaxInlineBytes is Redis's limit.
 	MaxInlineBytes = 64 << 10
 
-	// A length has at most 20 characters, between a mark and a line end.
+	// A length has at most 20 characters, between the type byte and the line end.
 	maxHeaderBytes = 23
 	// Redis calls longer strings and arrays invalid, whatever is configured.
 	redisMaxBulkBytes = 512 << 20
@@ -32,7 +32,8 @@ func (e Error) Error() string { return "ERR Protocol error: " + string(e) }
 const (
 	errBadCount  Error = "invalid multibulk length"
 	errBadLength Error = "invalid bulk length"
-	// ErrHTTP is a browser that was led to the port. What follows must not run.
+	// ErrHTTP is for an HTTP request. A web page can make a browser send one to this port, with
+	// commands in its body, so what follows must not run.
 	ErrHTTP Error = "this is not an HTTP server"
 )
 
@@ -52,8 +53,8 @@ type Scanner struct {
 	// offset is that of the next argument's header, or how much of an inline line
 	// has been searched.
 	offset int
-	// left counts the arguments from offset on.
-	left int
+	// argsLeft counts the arguments from offset on.
+	argsLeft int
 }
 
 // Scan returns the length of the request at the start of b, or zero if it is not
@@ -73,12 +74,16 @@ func (s *Scanner) Scan(b []byte, limit Limit) (frameBytes int, err error) {
 	return frameBytes, err
 }
 
+// scanLine is Scan for an inline command, which is one line of words as a person would type them.
 func (s *Scanner) scanLine(b []byte, limit Limit) (int, error) {
-	length, whole := len(b), false
-	if at := bytes.IndexByte(b[s.offset:], '\n'); at >= 0 {
-		length, whole = s.offset+at+1, true
+	length := len(b)
+	lineEnd := bytes.IndexByte(b[s.offset:], '\n')
+	whole := lineEnd >= 0
+	if whole {
+		length = s.offset + lineEnd + 1
 	}
-	switch s.offset = length; {
+	s.offset = length
+	switch {
 	case length > limit.Bytes && limit.Bytes < MaxInlineBytes:
 		return 0, limit.exceeded()
 	case length > MaxInlineBytes:
@@ -89,6 +94,7 @@ func (s *Scanner) scanLine(b []byte, limit Limit) (int, error) {
 	return 0, nil
 }
 
+// scanArray is Scan for an array of bulk strings, which is what client libraries send.
 func (s *Scanner) scanArray(b []byte, limit Limit) (int, error) {
 	if s.offset == 0 {
 		count, width, err := readHeader(b, errBadCount)
@@ -100,9 +106,10 @@ func (s *Scanner) scanArray(b []byte, limit Limit) (int, error) {
 		case count > MaxArguments:
 			return 0, Error(fmt.Sprintf("request has more than the limit of %d arguments", MaxArguments))
 		}
-		s.offset, s.left = width, int(max(0, count))
+		s.offset = width
+		s.argsLeft = int(max(0, count))
 	}
-	for ; s.left > 0; s.left-- {
+	for s.argsLeft > 0 {
 		rest := b[s.offset:]
 		if len(rest) > 0 && rest[0] != '$' {
 			return 0, Error(fmt.Sprintf("expected '$', got '%s'", rest[:1]))
@@ -110,24 +117,27 @@ func (s *Scanner) scanArray(b []byte, limit Limit) (int, error) {
 		length, width, err := readHeader(rest, errBadLength)
 		if width == 0 {
 			return 0, err
-		} else if length < 0 || length > redisMaxBulkBytes {
+		}
+		if length < 0 || length > redisMaxBulkBytes {
 			return 0, errBadLength
 		}
-		switch end := width + int(length) + 2; {
+		end := width + int(length) + len("\r\n")
+		switch {
 		case s.offset+end > limit.Bytes:
 			return 0, limit.exceeded()
 		case end > len(rest):
 			return 0, nil
 		case rest[end-2] != '\r' || rest[end-1] != '\n':
 			return 0, errBadLength
-		default:
-			s.offset += end
 		}
+		s.offset += end
+		s.argsLeft--
 	}
 	return s.offset, nil
 }
 
-// readHeader reads a line such as "$12\r\n". Its width is zero if it is bad or not whole.
+// readHeader reads a line such as "$12\r\n". It returns the number, and the line's length in bytes
+// as width. The width is zero if the line is not whole yet, or is malformed. Then the error is bad.
 func readHeader(b []byte, bad Error) (n int64, width int, err error) {
 	end := bytes.IndexByte(b[:min(len(b), maxHeaderBytes)], '\n')
 	if end < 0 && len(b) < maxHeaderBytes {
@@ -136,7 +146,8 @@ func readHeader(b []byte, bad Error) (n int64, width int, err error) {
 	if end < 2 || b[end-1] != '\r' {
 		return 0, 0, bad
 	}
-	if n, err = command.Int(b[1 : end-1]); err != nil {
+	n, err = command.Int(b[1 : end-1])
+	if err != nil {
 		return 0, 0, bad
 	}
 	return n, end + 1, nil
@@ -148,7 +159,7 @@ func Parse(frame []byte, into [][]byte) ([][]byte, error) {
 	switch {
 	case frame[0] != '*':
 		return parseInline(frame, into[:0])
-	case frame[1] == '-':
+	case frame[1] == '-': // a null array
 		return into[:0], nil
 	}
 	_, args, _, _, err := redcon.ReadNextCommand(frame, into)

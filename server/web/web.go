@@ -130,7 +130,7 @@ func (s *site) forBrowsers(needs string, next handler) http.HandlerFunc {
 // forTools lets a scraper use any name, if it has to log in. Another site's page cannot.
 func (s *site) forTools(needs string, next handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if s.Users().Guarded() || s.knowsHost(w, r) {
+		if s.Users().AllNeedPassword() || s.knowsHost(w, r) {
 			s.admit(w, r, needs, next)
 		}
 	}
