@@ -35,7 +35,7 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 		defer time.AfterFunc(time.Duration(timeoutMillis)*time.Millisecond, func() { stop(forward.ErrTimedOut) }).Stop()
 	}
 	c.in.Shrink()
-	defer c.link.ExpectAnswers()()
+	defer c.link.ShortenTimeout()()
 	defer c.readAhead(stop)()
 
 	b := &block{stop: stop, done: make(chan struct{})}

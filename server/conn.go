@@ -23,7 +23,7 @@ type conn struct {
 	server *Server
 	id     int64
 	socket net.Conn
-	link   socket.Link
+	link   socket.Liveness
 	opened time.Time
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -75,7 +75,7 @@ type session struct {
 }
 
 func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
-	c := &conn{server: s, id: id, socket: s.secure(tcp), link: socket.NewLink(tcp), opened: time.Now(), session: session{protocol: resp.RESP2}}
+	c := &conn{server: s, id: id, socket: s.secure(tcp), link: socket.NewLiveness(tcp), opened: time.Now(), session: session{protocol: resp.RESP2}}
 	c.ctx, c.cancel = context.WithCancel(s.ctx)
 	c.in = socket.NewInput(c.ctx, c.socket, s.inputBudget, s.aheadBudget)
 	c.output = socket.NewOutput(c.socket, s.outputBudget, s.config.StallTimeout)
@@ -167,7 +167,7 @@ func (c *conn) runBuffered() {
 		buffered := c.in.Buffered()
 		n, err := c.scanner.Scan(buffered, c.requestLimit())
 		if n > 0 {
-			c.in.Use(n)
+			c.in.Consume(n)
 			c.args, err = request.Parse(buffered[:n], c.args)
 		}
 		if err != nil {

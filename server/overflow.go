@@ -22,7 +22,7 @@ func (c *conn) readAhead(interrupt func(cause error)) (stop func()) {
 	}
 	c.readingAhead = true
 	stopReading := c.in.ReadAhead(socket.AheadEvents{
-		Gone: func() { interrupt(errHungUp) },
+		HungUp: func() { interrupt(errHungUp) },
 		Overflow: func(stopping <-chan struct{}) {
 			c.overflowed = true
 			c.discardInput(stopping, interrupt)
@@ -77,13 +77,13 @@ func (c *conn) discardBuffered(scanner *request.Scanner) {
 		n, err := scanner.Scan(buffered, c.requestLimit())
 		if err != nil {
 			// Nothing after this can be counted, and the connection is to be closed anyway.
-			c.in.Use(len(buffered))
+			c.in.Consume(len(buffered))
 			*scanner = request.Scanner{}
 		}
 		if n == 0 {
 			return
 		}
-		c.in.Use(n)
+		c.in.Consume(n)
 		if args, _ = request.Parse(buffered[:n], args); len(args) > 0 {
 			c.discarded++
 		}

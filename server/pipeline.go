@@ -87,10 +87,10 @@ func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
 		c.submit()
 	}
 	if size > freeRunBytes {
-		if !c.server.blockedBudget.TryTake(size) {
+		if !c.server.blockedBudget.TryAcquire(size) {
 			return errTooMuchBlocked
 		}
-		defer c.server.blockedBudget.Give(size)
+		defer c.server.blockedBudget.Release(size)
 	}
 	c.run.add(spec, args, c.session)
 	if spec.Is(command.Write) {

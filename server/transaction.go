@@ -50,7 +50,7 @@ func (c *conn) queue(spec *command.Spec, args [][]byte) error {
 		return c.errTransactionSize()
 	case t.count == command.MaxSteps:
 		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxSteps)
-	case extra > 0 && !c.server.transactionBudget.TryTake(extra):
+	case extra > 0 && !c.server.transactionBudget.TryAcquire(extra):
 		return command.Errorf("ERR this node's open transactions would pass the limit of %d MiB; try again", transactionBudgetBytes>>20)
 	default:
 		t.queued.Add(args)
@@ -72,7 +72,7 @@ func (c *conn) refuse(args [][]byte, cause error) error {
 		return fsm.Aborted(command.Error(bytes.TrimPrefix([]byte(cause.Error()), []byte("ERR "))))
 	}
 	if t := c.transaction; t != nil {
-		c.server.transactionBudget.Give(t.takenBytes)
+		c.server.transactionBudget.Release(t.takenBytes)
 		*t = transaction{doomed: true}
 	}
 	return cause
@@ -81,7 +81,7 @@ func (c *conn) refuse(args [][]byte, cause error) error {
 // discardAll ends the transaction and the watch. The writes so far must have been submitted.
 func (c *conn) discardAll() {
 	if t := c.transaction; t != nil {
-		c.server.transactionBudget.Give(t.takenBytes)
+		c.server.transactionBudget.Release(t.takenBytes)
 		c.transaction = nil
 		c.change(func(s *session) { s.inMulti = false })
 	}

@@ -1,5 +1,6 @@
-// Package socket buffers a client's input and output within bounds, for each
-// client and for all together. It knows nothing of commands.
+// Package socket buffers a client's input and output within bounds, for each client and for all
+// together, and tells whether a client is still there. It moves bytes, and knows nothing of
+// commands or of the cluster.
 package socket
 
 import (
@@ -8,12 +9,12 @@ import (
 	"quorill/cluster/watch"
 )
 
-// A Budget is memory that all connections share.
+// A Budget is an amount of memory that all connections share.
 type Budget struct {
 	limitBytes int
 	usedBytes  watch.Value[int]
-	// overdraft lets one connection at a time go past the limit. Without it, many
-	// half-read requests could each wait for ever on memory that the others hold.
+	// overdraft is a lock whose holder may go past the limit. Without it, many half-read requests
+	// could each wait for ever on memory that the others hold.
 	overdraft chan struct{}
 }
 
@@ -22,22 +23,24 @@ func NewBudget(limitBytes int) *Budget {
 	return &Budget{limitBytes: limitBytes, overdraft: make(chan struct{}, 1)}
 }
 
-// TryTake takes n bytes if they are there.
-func (b *Budget) TryTake(n int) (taken bool) {
+// TryAcquire takes n bytes from the budget if it has so many left, and reports whether it had.
+func (b *Budget) TryAcquire(n int) (acquired bool) {
 	b.usedBytes.Update(func(used int) int {
-		if taken = used+n <= b.limitBytes; taken {
-			return used + n
+		if used+n > b.limitBytes {
+			return used
 		}
-		return used
+		acquired = true
+		return used + n
 	})
-	return taken
+	return acquired
 }
 
-// take waits for n bytes, or for the overdraft in their place.
-func (b *Budget) take(ctx context.Context, n int) (overdrawn bool, err error) {
+// acquire waits for n bytes or for the overdraft, whichever is free first. If it gets the overdraft
+// it takes no bytes, and the caller must call releaseOverdraft.
+func (b *Budget) acquire(ctx context.Context, n int) (overdrawn bool, err error) {
 	for {
 		_, changed := b.usedBytes.Watch()
-		if b.TryTake(n) {
+		if b.TryAcquire(n) {
 			return false, nil
 		}
 		select {
@@ -50,9 +53,11 @@ func (b *Budget) take(ctx context.Context, n int) (overdrawn bool, err error) {
 	}
 }
 
-// Give returns bytes that were taken.
-func (b *Budget) Give(n int) {
+// Release returns n bytes that were acquired.
+func (b *Budget) Release(n int) {
 	if n > 0 {
 		b.usedBytes.Update(func(used int) int { return used - n })
 	}
 }
+
+func (b *Budget) releaseOverdraft() { <-b.overdraft }

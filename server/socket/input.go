@@ -9,96 +9,120 @@ import (
 )
 
 const (
-	startBytes = 4 << 10
-	// A buffer up to freeBytes is outside the budget, so small requests never wait.
-	freeBytes = 16 << 10
+	initialBufferBytes = 4 << 10
+	// A buffer up to unbudgetedBytes is outside the budget, so small requests never wait.
+	unbudgetedBytes = 16 << 10
 	// A buffer grows to pipelineBytes to take in more of a long pipeline at once.
 	pipelineBytes = 256 << 10
 
-	// A client that holds shared memory with half a request has this long to finish
-	// it, or to send the next pipelineBytes of it.
-	budgetedPatience  = 30 * time.Second
-	overdrawnPatience = 3 * time.Second
+	// A client that holds shared memory with half a request has this long to finish it, or to send
+	// the next pipelineBytes of it. It has less time if it holds the overdraft, which others await.
+	budgetedTimeout  = 30 * time.Second
+	overdrawnTimeout = 3 * time.Second
 )
 
-// An Input holds what a client has sent and the server has not yet used.
+// longAgo is a deadline that makes a Read fail at once.
+var longAgo = time.Unix(1, 0)
+
+// An Input holds what a client has sent and the server has not yet consumed. One goroutine at a
+// time may use it.
 type Input struct {
+	ctx    context.Context
 	conn   net.Conn
 	budget *Budget
-	ctx    context.Context
 
-	buf        []byte
-	start      int
-	filledLast bool
-	takenBytes int
-	overdrawn  bool
-	// ahead was read by ReadAhead, which may not touch buf.
+	// buf[start:] has not been consumed.
+	buf   []byte
+	start int
+	// lastReadWasFull is set if the last read filled all the room that it was given, which suggests
+	// that more is waiting.
+	lastReadWasFull bool
+	// ahead has what ReadAhead has read. It cannot use buf, which a running command points into.
 	ahead spool
-	// dueBytes of the present request must have come by dueAt.
+
+	// budgetedBytes have been acquired for buf. overdrawn is set while this holds the overdraft.
+	budgetedBytes int
+	overdrawn     bool
+	// While a request holds shared memory, buf must reach dueBytes by dueAt.
 	dueBytes int
 	dueAt    time.Time
 
-	// deadlines orders the reader's own deadlines with the one that ends ctx.
-	deadlines   sync.Mutex
+	// deadlineMu keeps a new read deadline from replacing the one that is set when ctx ends.
+	deadlineMu sync.Mutex
+	// hasDeadline is set if the last Fill set a deadline, which the next must then clear.
 	hasDeadline bool
 }
 
 // NewInput returns an Input whose reads fail once ctx has ended. What it reads ahead has a
 // budget of its own, so that clients that wait cannot starve the others.
 func NewInput(ctx context.Context, conn net.Conn, budget, aheadBudget *Budget) *Input {
-	in := &Input{conn: conn, budget: budget, ahead: spool{budget: aheadBudget}, ctx: ctx, buf: make([]byte, 0, startBytes)}
-	context.AfterFunc(ctx, func() { in.setDeadline(time.Time{}) })
+	in := &Input{
+		ctx:    ctx,
+		conn:   conn,
+		budget: budget,
+		buf:    make([]byte, 0, initialBufferBytes),
+		ahead:  spool{budget: aheadBudget},
+	}
+	context.AfterFunc(ctx, func() { in.setDeadline(longAgo) })
 	return in
 }
 
+// setDeadline sets the deadline for reads, unless ctx has ended. Then they fail at once.
 func (in *Input) setDeadline(deadline time.Time) {
-	in.deadlines.Lock()
-	defer in.deadlines.Unlock()
+	in.deadlineMu.Lock()
+	defer in.deadlineMu.Unlock()
 	if in.ctx.Err() != nil {
-		deadline = time.Unix(1, 0)
+		deadline = longAgo
 	}
 	_ = in.conn.SetReadDeadline(deadline) // a closed connection fails the Read too
 }
 
-// Buffered returns the unused bytes. They stay in place until the next Fill.
+// Buffered returns the bytes that have not been consumed. They stay in place until the next Fill.
 func (in *Input) Buffered() []byte { return in.buf[in.start:] }
 
-// Use drops the first n of them.
-func (in *Input) Use(n int) { in.start, in.dueBytes = in.start+n, 0 }
+// Consume drops the first n buffered bytes.
+func (in *Input) Consume(n int) {
+	in.start += n
+	in.dueBytes = 0 // the next request gets a deadline of its own
+}
 
 // Pipelining reports whether the client seems to be still sending.
-func (in *Input) Pipelining() bool { return in.filledLast || in.start < len(in.buf) }
+func (in *Input) Pipelining() bool { return in.lastReadWasFull || in.start < len(in.buf) }
 
-// Fill reads more, waiting at most patience unless that is zero. If the buffer
-// must grow and the budget is spent it waits, which slows the client.
-func (in *Input) Fill(maxRequestBytes int, patience time.Duration) error {
+// Fill reads more, waiting at most timeout unless that is zero. If the buffer
+// must grow and the budget is spent it waits for memory, which slows the client.
+func (in *Input) Fill(maxRequestBytes int, timeout time.Duration) error {
 	if err := in.makeRoom(maxRequestBytes); err != nil {
 		return err
 	}
-	// One read brings at most a pipeline's worth, which bounds what outlives a large request.
-	free := in.buf[len(in.buf):min(cap(in.buf), len(in.buf)+pipelineBytes)]
-	n := in.ahead.read(free)
+	// One read brings at most pipelineBytes. That bounds what is left in the buffer behind a large
+	// request, and so what must be kept when the buffer shrinks again.
+	room := in.buf[len(in.buf):min(cap(in.buf), len(in.buf)+pipelineBytes)]
+	n := in.ahead.read(room)
 	var err error
 	if n == 0 {
-		in.limitSilence(patience)
-		n, err = in.conn.Read(free)
+		in.setFillDeadline(timeout)
+		n, err = in.conn.Read(room)
 	}
-	in.buf, in.filledLast = in.buf[:len(in.buf)+n], n == len(free)
+	in.buf = in.buf[:len(in.buf)+n]
+	in.lastReadWasFull = n == len(room)
 	if n > 0 {
 		return nil
 	}
 	return err
 }
 
-func (in *Input) limitSilence(patience time.Duration) {
+// setFillDeadline bounds the next read by timeout or, if that is zero, by the time for which the
+// client may hold shared memory. A client that holds none may be idle for ever.
+func (in *Input) setFillDeadline(timeout time.Duration) {
 	var deadline time.Time
 	switch {
-	case patience > 0:
-		deadline = time.Now().Add(patience)
+	case timeout > 0:
+		deadline = time.Now().Add(timeout)
 	case in.overdrawn:
-		deadline = in.due(overdrawnPatience)
-	case in.takenBytes > 0 && len(in.buf) > freeBytes:
-		deadline = in.due(budgetedPatience)
+		deadline = in.renewProgressDeadline(overdrawnTimeout)
+	case in.budgetedBytes > 0 && len(in.buf) > unbudgetedBytes:
+		deadline = in.renewProgressDeadline(budgetedTimeout)
 	}
 	if !deadline.IsZero() || in.hasDeadline {
 		in.setDeadline(deadline)
@@ -106,63 +130,94 @@ func (in *Input) limitSilence(patience time.Duration) {
 	in.hasDeadline = !deadline.IsZero()
 }
 
-func (in *Input) due(patience time.Duration) time.Time {
+// renewProgressDeadline returns the time by which more of a large request is due. The deadline moves
+// only when all that was due has come, so a client cannot hold memory by sending a byte at a time.
+func (in *Input) renewProgressDeadline(timeout time.Duration) time.Time {
 	if len(in.buf) >= in.dueBytes {
-		in.dueBytes, in.dueAt = len(in.buf)+pipelineBytes, time.Now().Add(patience)
+		in.dueBytes = len(in.buf) + pipelineBytes
+		in.dueAt = time.Now().Add(timeout)
 	}
 	return in.dueAt
 }
 
-func (in *Input) makeRoom(maxRequestBytes int) (err error) {
-	kept, size := len(in.Buffered()), cap(in.buf)
-	if in.start > 0 && size > freeBytes && (size > pipelineBytes || in.overdrawn || !in.filledLast) {
-		// The large request or long pipeline is over.
+// makeRoom moves the buffered bytes to the start of a buffer that has room for more.
+func (in *Input) makeRoom(maxRequestBytes int) error {
+	if in.isOversized() {
 		in.Shrink()
-		size = cap(in.buf)
 	}
-	extra := max(0, 2*size-freeBytes-in.takenBytes)
+	sizeBytes := cap(in.buf)
+	// The budget must give extraBytes for the buffer to double.
+	extraBytes := max(0, 2*sizeBytes-unbudgetedBytes-in.budgetedBytes)
 	switch {
-	case kept == size && !in.overdrawn && extra > 0:
-		if in.overdrawn, err = in.budget.take(in.ctx, extra); err != nil {
+	case len(in.Buffered()) == sizeBytes:
+		// One request fills the buffer, so it has to grow.
+		if err := in.awaitBudget(extraBytes); err != nil {
 			return err
-		} else if !in.overdrawn {
-			in.takenBytes += extra
 		}
-		in.dueBytes = 0 // the wait was not the client's doing
-		fallthrough
-	case kept == size:
-		size = min(2*size, max(size, maxRequestBytes)+freeBytes)
-	case in.filledLast && size < pipelineBytes && !in.overdrawn && (extra == 0 || in.budget.TryTake(extra)):
-		size, in.takenBytes = min(2*size, pipelineBytes), in.takenBytes+extra
+		sizeBytes = min(2*sizeBytes, max(sizeBytes, maxRequestBytes)+unbudgetedBytes)
+	case in.lastReadWasFull && sizeBytes < pipelineBytes && !in.overdrawn:
+		// A long pipeline would gain from a larger buffer, but it is not worth a wait.
+		if extraBytes == 0 || in.budget.TryAcquire(extraBytes) {
+			in.budgetedBytes += extraBytes
+			sizeBytes = min(2*sizeBytes, pipelineBytes)
+		}
 	}
-	in.moveTo(size)
+	in.compact(sizeBytes)
 	return nil
 }
 
-func (in *Input) moveTo(size int) {
+// isOversized reports whether the buffer grew for a large request or a long pipeline that is now over.
+func (in *Input) isOversized() bool {
+	if in.start == 0 || cap(in.buf) <= unbudgetedBytes {
+		return false
+	}
+	return cap(in.buf) > pipelineBytes || in.overdrawn || !in.lastReadWasFull
+}
+
+// awaitBudget waits until the buffer may grow by extraBytes of shared memory.
+func (in *Input) awaitBudget(extraBytes int) error {
+	if in.overdrawn || extraBytes == 0 {
+		return nil
+	}
+	overdrawn, err := in.budget.acquire(in.ctx, extraBytes)
+	if err != nil {
+		return err
+	}
+	if overdrawn {
+		in.overdrawn = true
+	} else {
+		in.budgetedBytes += extraBytes
+	}
+	in.dueBytes = 0 // the wait was not the client's fault, so its deadline starts again
+	return nil
+}
+
+// compact moves the buffered bytes to the start of a buffer of this size.
+func (in *Input) compact(sizeBytes int) {
 	switch {
-	case size != cap(in.buf):
-		in.buf = append(make([]byte, 0, size), in.Buffered()...)
+	case sizeBytes != cap(in.buf):
+		in.buf = append(make([]byte, 0, sizeBytes), in.Buffered()...)
 	case in.start > 0:
 		in.buf = append(in.buf[:0], in.Buffered()...)
 	}
 	in.start = 0
 }
 
-// Shrink gives back the memory that the unused bytes do not need.
+// Shrink gives back the memory that the buffered bytes do not need.
 func (in *Input) Shrink() {
-	if size := max(freeBytes, len(in.Buffered())); size < cap(in.buf) {
-		in.moveTo(size)
+	if sizeBytes := max(unbudgetedBytes, len(in.Buffered())); sizeBytes < cap(in.buf) {
+		in.compact(sizeBytes)
 	}
-	needed := min(in.takenBytes, max(0, cap(in.buf)-freeBytes))
-	in.budget.Give(in.takenBytes - needed)
-	if in.takenBytes = needed; in.overdrawn {
+	neededBytes := min(in.budgetedBytes, max(0, cap(in.buf)-unbudgetedBytes))
+	in.budget.Release(in.budgetedBytes - neededBytes)
+	in.budgetedBytes = neededBytes
+	if in.overdrawn {
 		in.overdrawn = false
-		<-in.budget.overdraft
+		in.budget.releaseOverdraft()
 	}
 }
 
-// Release drops what is unused, and returns all shared memory.
+// Release drops what is buffered, and returns all shared memory.
 func (in *Input) Release() {
 	in.start = len(in.buf)
 	in.Shrink()
@@ -172,10 +227,15 @@ func (in *Input) Release() {
 // Linger ends the server's side, and discards input for up to d. Closing a socket
 // with unread input resets it, which can destroy the last replies on their way.
 func (in *Input) Linger(d time.Duration) {
-	if half, ok := in.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
-		in.deadlines.Lock()
-		defer in.deadlines.Unlock()
-		_ = in.conn.SetReadDeadline(time.Now().Add(d))
-		_, _ = io.Copy(io.Discard, in.conn)
+	halfCloser, ok := in.conn.(interface{ CloseWrite() error })
+	if !ok {
+		return
 	}
+	if err := halfCloser.CloseWrite(); err != nil {
+		return
+	}
+	in.deadlineMu.Lock()
+	defer in.deadlineMu.Unlock()
+	_ = in.conn.SetReadDeadline(time.Now().Add(d))
+	_, _ = io.Copy(io.Discard, in.conn)
 }

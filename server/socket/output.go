@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	pieceBytes = 64 << 10
-	// Behind this much unsent, Write waits for the client.
+	// Queued input and output are held in pieces of at most this size.
+	maxPieceBytes = 64 << 10
+	// Once this much is unsent, Write waits for the client, unless the Output is Buffering.
 	streamingBytes = 128 << 10
 	// A client may send a whole pipeline before it reads any reply. Its replies are kept
 	// up to this much, and after that its commands, by Input.ReadAhead.
@@ -22,19 +23,22 @@ const (
 
 // An Output sends replies to a client, in the background if it is slow.
 type Output struct {
-	// Buffering allows more than streamingBytes unsent. The writing goroutine sets it.
+	// Buffering lets more than streamingBytes be unsent, within the budget. The writing goroutine
+	// sets it for a client that may not read until it has sent its whole pipeline.
 	Buffering bool
-	// WhileStalled, unless nil, is called when Write has to wait for the client, and its
-	// result when the wait is over. The writing goroutine sets it.
+	// WhileStalled, unless nil, is called when Write has to wait for the client. The function that
+	// it returns is called when the wait is over. The writing goroutine sets it.
 	WhileStalled func() (stop func())
 
-	conn         net.Conn
+	conn net.Conn
+	// raw is nil under TLS, where every write goes through the queue.
 	raw          syscall.RawConn
 	budget       *Budget
 	stallTimeout time.Duration
 	stalled      atomic.Bool
 
-	mu          sync.Mutex
+	mu sync.Mutex
+	// progress is signalled each time that a piece leaves the queue.
 	progress    sync.Cond
 	queue       []piece
 	unsentBytes int
@@ -42,7 +46,8 @@ type Output struct {
 }
 
 type piece struct {
-	bytes    []byte
+	bytes []byte
+	// budgeted is set if its size was acquired from the budget.
 	budgeted bool
 }
 
@@ -57,26 +62,38 @@ func NewOutput(conn net.Conn, budget *Budget, stallTimeout time.Duration) *Outpu
 	return o
 }
 
-// Write does not keep b.
+// Write sends b, or queues a copy of what the socket does not take at once.
 func (o *Output) Write(b []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	rest := b
 	if len(o.queue) == 0 && o.err == nil {
-		rest = rest[o.writeNow(rest):]
+		written := o.writeNow(rest)
+		rest = rest[written:]
 	}
 	for len(rest) > 0 && o.err == nil {
-		n, budgeted := min(len(rest), pieceBytes), o.unsentBytes >= streamingBytes
-		if budgeted && (!o.Buffering || o.unsentBytes >= maxUnsentBytes || !o.budget.TryTake(n)) {
+		n := min(len(rest), maxPieceBytes)
+		budgeted := o.unsentBytes >= streamingBytes
+		if budgeted && !o.tryAcquire(n) {
 			o.awaitClient()
 			continue
 		}
-		o.queue, o.unsentBytes = append(o.queue, piece{bytes.Clone(rest[:n]), budgeted}), o.unsentBytes+n
-		if rest = rest[n:]; len(o.queue) == 1 {
+		o.queue = append(o.queue, piece{bytes: bytes.Clone(rest[:n]), budgeted: budgeted})
+		o.unsentBytes += n
+		rest = rest[n:]
+		if len(o.queue) == 1 {
 			go o.drain()
 		}
 	}
 	return len(b) - len(rest), o.err
+}
+
+// tryAcquire takes n bytes of the budget, if the client may have so much more unsent.
+func (o *Output) tryAcquire(n int) bool {
+	if !o.Buffering || o.unsentBytes >= maxUnsentBytes {
+		return false
+	}
+	return o.budget.TryAcquire(n)
 }
 
 // awaitClient waits until a piece has been sent. The caller holds o.mu.
@@ -87,9 +104,10 @@ func (o *Output) awaitClient() {
 	}
 	stop := o.WhileStalled()
 	o.progress.Wait()
+	// stop may take a while, and sending must go on meanwhile.
 	o.mu.Unlock()
-	defer o.mu.Lock()
 	stop()
+	o.mu.Lock()
 }
 
 // writeNow writes what the socket takes without waiting, which is usually all.
@@ -104,7 +122,7 @@ func (o *Output) writeNow(b []byte) (n int) {
 	return max(0, n)
 }
 
-// drain runs while the queue is not empty.
+// drain sends the queue, and ends when that is empty. After an error it only discards the pieces.
 func (o *Output) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -117,10 +135,11 @@ func (o *Output) drain() {
 			o.err = err
 		}
 		if p.budgeted {
-			o.budget.Give(len(p.bytes))
+			o.budget.Release(len(p.bytes))
 		}
 		o.queue[0] = piece{}
-		o.queue, o.unsentBytes = o.queue[1:], o.unsentBytes-len(p.bytes)
+		o.queue = o.queue[1:]
+		o.unsentBytes -= len(p.bytes)
 		o.progress.Broadcast()
 	}
 }

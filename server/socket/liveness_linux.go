@@ -17,13 +17,14 @@ func isOpen(fd int) bool {
 	}
 }
 
-// setWaiting uses a timeout in place of a count of probes, because none is sent while an
-// earlier reply is unacknowledged. It cannot stay on: it would also end a client that is
-// merely slow to read.
-func (l Link) setWaiting(waiting bool) {
+// setShortTimeout uses TCP_USER_TIMEOUT and not a lower count of probes, because no probe is sent
+// while an earlier reply is unacknowledged. The timeout cannot stay on: it would also end a client
+// that is merely slow to read.
+func (l Liveness) setShortTimeout(short bool) {
 	var timeout time.Duration
-	if waiting {
-		timeout = probeAfter + waitingProbes*probeInterval - time.Second // the last probe finds it passed
+	if short {
+		// The kernel checks the timeout when it probes, so it must pass just before the last probe.
+		timeout = probeAfter + blockedProbes*probeInterval - time.Second
 	}
 	_ = l.raw.Control(func(fd uintptr) { // it fails only on a closed connection
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(timeout.Milliseconds()))
@@ -31,7 +32,7 @@ func (l Link) setWaiting(waiting bool) {
 }
 
 // hasUnsent reports whether the kernel holds replies that the client has had no room for.
-func (l Link) hasUnsent() (has bool) {
+func (l Liveness) hasUnsent() (has bool) {
 	_ = l.raw.Control(func(fd uintptr) { // it fails only on a closed connection
 		unsent, _ := unix.IoctlGetInt(int(fd), unix.SIOCOUTQNSD)
 		has = unsent > 0

@@ -4,7 +4,6 @@ package socket
 
 import (
 	"errors"
-	"net"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,13 +14,13 @@ func isOpen(fd int) bool {
 	return n > 0 || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
 }
 
-func (l Link) setWaiting(waiting bool) {
-	config := net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeInterval, Count: patientProbes}
-	if waiting {
-		config.Count = waitingProbes
+func (l Liveness) setShortTimeout(short bool) {
+	probes := usualProbes
+	if short {
+		probes = blockedProbes
 	}
-	_ = l.tcp.SetKeepAliveConfig(config) // it fails only on a closed connection
+	_ = l.tcp.SetKeepAliveConfig(keepAlive(probes)) // it fails only on a closed connection
 }
 
 // hasUnsent need not look: probes are not sent while replies are waiting.
-func (Link) hasUnsent() bool { return false }
+func (Liveness) hasUnsent() bool { return false }
