@@ -1,20 +1,20 @@
 package server
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"time"
+	"sync/atomic"
 
-	"quorill/cluster/peer"
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/server/acl"
 )
 
-const handshakeTimeout = 10 * time.Second
+const (
+	errNoAuth    command.Error = "NOAUTH Authentication required."
+	errWrongPass command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+)
 
 // Credentials say how clients prove who they are, and how the node does.
 type Credentials struct {
@@ -25,132 +25,124 @@ type Credentials struct {
 	Certificate *tls.Certificate
 }
 
-type access struct {
+// An accessControl holds the users and the certificate that are in force. They can be replaced
+// while clients are connected.
+type accessControl struct {
+	commands *command.Table
+	// exposed is set if other machines can reach one of the server's ports.
+	exposed bool
+	current atomic.Pointer[parsedCredentials]
+}
+
+type parsedCredentials struct {
 	users       acl.Users
 	certificate *tls.Certificate
 }
 
-func (s *Server) parseAccess(c Credentials) (*access, error) {
-	users, err := acl.Parse(c.Users, c.Password, s.commands.Table)
+// load puts new credentials in force. After an error the old ones stay.
+func (a *accessControl) load(c Credentials) error {
+	users, err := acl.Parse(c.Users, c.Password, a.commands)
 	if err != nil {
-		return nil, fmt.Errorf("--users-file: %w", err)
+		return fmt.Errorf("--users-file: %w", err)
 	}
-	return &access{users, c.Certificate}, nil
-}
-
-// Reload puts new credentials in force, or else keeps the old ones. It closes the
-// connections of each user that has changed.
-func (s *Server) Reload(c Credentials) error {
-	a, err := s.parseAccess(c)
-	if err != nil {
-		return err
-	} else if s.exposed && !a.users.AllNeedPassword() {
+	if a.exposed && !users.AllNeedPassword() {
 		return errors.New("this node is open to other machines, so every user needs a password")
 	}
-	s.access.Store(a)
-	for _, client := range s.clients() {
-		if u := client.user.Load(); u != nil && !a.users.HasUnchanged(u) {
-			client.kill()
-		}
-	}
+	a.current.Store(&parsedCredentials{users: users, certificate: c.Certificate})
 	return nil
 }
 
-func (s *Server) users() acl.Users { return s.access.Load().users }
+func (a *accessControl) users() acl.Users { return a.current.Load().users }
 
-// tlsConfig returns nil if clients connect without TLS.
-func (s *Server) tlsConfig() *tls.Config {
-	if s.access.Load().certificate == nil {
+// tlsConfig returns nil if clients connect without TLS. Each handshake uses the certificate that
+// is in force at the time.
+func (a *accessControl) tlsConfig() *tls.Config {
+	if a.current.Load().certificate == nil {
 		return nil
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return s.access.Load().certificate, nil
-	}}
-}
-
-// A securedConn closes without TLS's farewell, which can wait for seconds on a stalled client.
-type securedConn struct{ *tls.Conn }
-
-func (c securedConn) Close() error { return c.NetConn().Close() }
-
-func (s *Server) secure(tcp net.Conn) net.Conn {
-	if s.tls == nil {
-		return tcp
-	}
-	return securedConn{tls.Server(tcp, s.tls)}
-}
-
-// shakeHands reports whether the connection can be used.
-func (c *conn) shakeHands() bool {
-	secured, needed := c.socket.(securedConn)
-	if !needed {
-		return true
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
-	defer cancel()
-	err := secured.HandshakeContext(ctx)
-	if plain, is := errors.AsType[tls.RecordHeaderError](err); is && plain.Conn != nil {
-		refusePlain(plain.Conn)
-	}
-	return err == nil
-}
-
-// refusePlain answers a few times, since client libraries ignore an error to their HELLO.
-func refusePlain(tcp net.Conn) {
-	_ = tcp.SetDeadline(time.Now().Add(time.Second)) // a closed connection fails the Write too
-	var err error
-	for i := 0; i < 4 && err == nil; i++ {
-		if _, err = tcp.Write([]byte("-ERR this port needs TLS\r\n")); err == nil {
-			_, err = tcp.Read(make([]byte, 4<<10))
-		}
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return a.current.Load().certificate, nil
+		},
 	}
 }
 
-// become reports whether u is still in force. A Reload sees either the new user, or is seen here.
-func (c *conn) become(u *acl.User) bool {
-	if c.user.Store(u); u != nil && !c.server.users().HasUnchanged(u) {
-		c.user.Store(nil)
-	}
-	return c.user.Load() != nil
+// A login is the user that one connection acts as. Only the connection's goroutine changes it,
+// and any goroutine may read it.
+type login struct {
+	access *accessControl
+	// user is nil until the client has logged in.
+	user atomic.Pointer[acl.User]
 }
 
-func (c *conn) authenticate(name, password []byte) error {
-	if u := c.server.users().Login(string(name), password); u == nil || !c.become(u) {
-		return command.Error("WRONGPASS invalid username-password pair or user is disabled.")
+func newLogin(access *accessControl) *login {
+	l := &login{access: access}
+	l.reset()
+	return l
+}
+
+// reset logs the client out. It then acts as the default user, if that needs no password.
+func (l *login) reset() { l.switchTo(l.access.users().Anonymous()) }
+
+// switchTo makes u the connection's user, and reports whether the client is now logged in. It
+// stores u before it checks that u is still in force. So a concurrent reload either sees u and
+// closes the connection, or is seen here.
+func (l *login) switchTo(u *acl.User) bool {
+	l.user.Store(u)
+	if l.isRevoked() {
+		l.user.Store(nil)
+	}
+	return l.isLoggedIn()
+}
+
+func (l *login) authenticate(name, password []byte) error {
+	u := l.access.users().Login(string(name), password)
+	if u == nil {
+		return errWrongPass
+	}
+	if !l.switchTo(u) {
+		return errWrongPass
 	}
 	return nil
 }
 
-func (c *conn) userName() string {
-	if u := c.user.Load(); u != nil {
+func (l *login) isLoggedIn() bool { return l.user.Load() != nil }
+
+// isRevoked reports whether the user has been changed or removed since the client logged in.
+func (l *login) isRevoked() bool {
+	u := l.user.Load()
+	return u != nil && !l.access.users().HasUnchanged(u)
+}
+
+func (l *login) userName() string {
+	if u := l.user.Load(); u != nil {
 		return u.Name
 	}
 	return acl.Default
 }
 
-func (c *conn) whoAmI([][]byte) error {
-	c.out.String(c.userName())
+// authorize returns the reply to a command that the client may not send, or nil.
+func (l *login) authorize(spec *command.Spec, args [][]byte) error {
+	if u := l.user.Load(); u != nil {
+		return u.Check(spec, args)
+	}
+	if !spec.Is(command.NoAuth) {
+		return errNoAuth
+	}
 	return nil
 }
 
-// confine has a command that finds its keys in the state keep to those of the user.
-func (c *conn) confine(spec *command.Spec, args [][]byte) [][]byte {
-	if spec.Is(command.Reaching) {
-		if patterns, all := c.user.Load().KeyPatterns(); !all {
-			return fsm.Within(patterns, args)
-		}
+// restrictKeys returns a command in the form in which it goes to the cluster. Some commands change
+// keys that they find in the state and not in their arguments, so authorize cannot check those.
+// Such a command is wrapped with the user's key patterns, for the state machine to enforce.
+func (l *login) restrictKeys(spec *command.Spec, args [][]byte) [][]byte {
+	if !spec.Is(command.Reaching) {
+		return args
 	}
-	return args
-}
-
-// listen binds a port for clients, which off loopback must ask for a password.
-func (s *Server) listen(flag, addr string) (*net.TCPListener, error) {
-	listener, err := peer.ListenTCP(addr, s.users().AllNeedPassword())
-	if errors.Is(err, peer.ErrExposed) {
-		return nil, fmt.Errorf("%s %s is open to other machines, so it needs a password: pass --password-file, or --users-file with no `nopass` user, or listen on 127.0.0.1", flag, addr)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot listen for clients (%s): %w", flag, err)
+	patterns, all := l.user.Load().KeyPatterns()
+	if all {
+		return args
 	}
-	s.exposed = s.exposed || !listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	return listener, nil
+	return fsm.Within(patterns, args)
 }

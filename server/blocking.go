@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync"
 	"time"
 
 	"quorill/cluster/forward"
@@ -14,76 +15,107 @@ var errHungUp = errors.New("the client left")
 
 const errUnblocked command.Error = "UNBLOCKED client unblocked via CLIENT UNBLOCK"
 
-// A block is a wait in progress.
-type block struct {
-	stop context.CancelCauseFunc
+// A timeout of maxTimeoutMillis or more could overflow a time.Duration, and is taken as for ever.
+const maxTimeoutMillis = math.MaxInt64 / int64(time.Millisecond)
+
+// A waitFunc waits for the answer to a blocked command, until ctx ends.
+type waitFunc func(ctx context.Context) (answered bool, err error)
+
+// A blocker keeps a client waiting for one command, such as BLPOP or WAIT. It ends the wait at the
+// command's timeout, at CLIENT UNBLOCK, or when the client leaves. Only the connection's goroutine
+// calls block. Any goroutine may call the other methods.
+type blocker struct {
+	socket   *clientSocket
+	requests *requestReader
+	replies  *replyWriter
+	stats    *stats
+
+	mu sync.Mutex
+	// current is nil unless the client is blocked.
+	current *blockedCommand
+}
+
+// A blockedCommand is a wait in progress.
+type blockedCommand struct {
+	interrupt context.CancelCauseFunc
 	// answered may be read once done is closed.
 	done     chan struct{}
 	answered bool
 }
 
-// blockOn calls wait with a context that ends at the timeout, at CLIENT UNBLOCK or
-// when the client leaves. It returns nil if wait got an answer even so, and
-// otherwise wait's error or the reason that the context ended.
-func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered bool, err error)) error {
-	ctx, stop := context.WithCancelCause(c.ctx)
-	defer stop(nil)
-	if c.out.Flush() != nil || c.closing {
-		stop(errHungUp)
+// block calls wait with a context that ends when the client should stop waiting. It returns nil if
+// wait got an answer, even after that. Otherwise it returns wait's error, or the reason that the
+// context ended. If that reason leaves nobody to answer, the connection is marked as closing.
+func (b *blocker) block(timeoutMillis int64, wait waitFunc) error {
+	ctx, interrupt := context.WithCancelCause(b.socket.ctx)
+	defer interrupt(nil)
+	// wait is called even if the client has gone, because it must withdraw a parked command.
+	if err := b.replies.Flush(); err != nil || b.replies.closing {
+		interrupt(errHungUp)
 	}
-	if timeoutMillis > 0 && timeoutMillis < math.MaxInt64/int64(time.Millisecond) {
-		defer time.AfterFunc(time.Duration(timeoutMillis)*time.Millisecond, func() { stop(forward.ErrTimedOut) }).Stop()
+	if timeoutMillis > 0 && timeoutMillis < maxTimeoutMillis {
+		timeout := time.Duration(timeoutMillis) * time.Millisecond
+		timer := time.AfterFunc(timeout, func() { interrupt(forward.ErrTimedOut) })
+		defer timer.Stop()
 	}
-	c.in.Shrink()
-	defer c.link.ShortenTimeout()()
-	defer c.readAhead(stop)()
+	b.requests.input.Shrink()
+	restoreTimeout := b.socket.liveness.ShortenTimeout()
+	defer restoreTimeout()
+	stopReadingAhead := b.requests.readAhead(interrupt)
+	defer stopReadingAhead()
 
-	b := &block{stop: stop, done: make(chan struct{})}
-	c.setBlock(b, 1)
+	blocked := b.begin(interrupt)
 	answered, err := wait(ctx)
-	c.setBlock(nil, -1)
-	b.answered = answered
-	close(b.done)
-
+	b.end(blocked, answered)
 	if answered || err != nil {
 		return err
 	}
+
 	cause := context.Cause(ctx)
-	if !errors.Is(cause, forward.ErrTimedOut) && !errors.Is(cause, errUnblocked) && !errors.Is(cause, errOverflow) {
-		c.closing = true
+	hasReply := errors.Is(cause, forward.ErrTimedOut) || errors.Is(cause, errUnblocked) || errors.Is(cause, errOverflow)
+	if !hasReply {
+		b.replies.closing = true
 	}
 	return cause
 }
 
-// connected reports whether the client can still be sent a reply. Any goroutine may call it.
-func (c *conn) connected() bool { return c.ctx.Err() == nil && c.link.IsOpen() }
+func (b *blocker) begin(interrupt context.CancelCauseFunc) *blockedCommand {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.current = &blockedCommand{interrupt: interrupt, done: make(chan struct{})}
+	b.stats.blockedClients.Add(1)
+	return b.current
+}
 
-// isLeaving reports whether the client has gone while it was blocked. Its connection lasts
+func (b *blocker) end(blocked *blockedCommand, answered bool) {
+	b.mu.Lock()
+	b.current = nil
+	b.stats.blockedClients.Add(-1)
+	b.mu.Unlock()
+	blocked.answered = answered
+	close(blocked.done)
+}
+
+func (b *blocker) currentCommand() *blockedCommand {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.current
+}
+
+func (b *blocker) isBlocked() bool { return b.currentCommand() != nil }
+
+// isAbandoned reports whether the client has gone while it was blocked. Its connection lasts
 // until the log has withdrawn the wait, which can be long when the cluster is in trouble.
-func (c *conn) isLeaving() bool {
-	c.mu.Lock()
-	blocked := c.block != nil
-	c.mu.Unlock()
-	return blocked && !c.connected()
-}
+func (b *blocker) isAbandoned() bool { return b.isBlocked() && !b.socket.isConnected() }
 
-func (c *conn) setBlock(b *block, countChange int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.block = b
-	c.server.blocked.Add(countChange)
-}
-
-// unblock ends a client's wait, and reports whether it ended with no answer. It
-// returns only then, so that no later write can feed that client.
-func (c *conn) unblock(cause error) bool {
-	c.mu.Lock()
-	b := c.block
-	c.mu.Unlock()
-	if b == nil {
+// unblock ends the client's wait, and reports whether there was one that ended with no answer. It
+// returns only when the wait is over, so that no later write can be handed to that client.
+func (b *blocker) unblock(cause error) bool {
+	blocked := b.currentCommand()
+	if blocked == nil {
 		return false
 	}
-	b.stop(cause)
-	<-b.done
-	return !b.answered
+	blocked.interrupt(cause)
+	<-blocked.done
+	return !blocked.answered
 }

@@ -8,49 +8,77 @@ import (
 	"quorill/server/acl"
 )
 
-// redisVersion is the one whose replies are given.
+// redisVersion is the version of Redis whose replies Quorill gives.
 const redisVersion = "8.8.0"
 
-func (c *conn) ping(args [][]byte) error {
+const (
+	errAuthWithoutPassword command.Error = "ERR AUTH <password> called without any password configured for the " +
+		"default user. Are you sure your configuration is correct?"
+	errHelloBeforeAuth command.Error = "NOAUTH HELLO must be called with the client already authenticated, " +
+		"otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client " +
+		"and select the RESP protocol version at the same time"
+)
+
+// connectionCommands answers the commands with which a client sets up, tests and ends its connection.
+type connectionCommands struct {
+	out        *replyWriter
+	login      *login
+	session    *session
+	subscriber *subscriber
+	transactor *transactor
+}
+
+func connectionCommandsOf(c *conn) connectionCommands {
+	return connectionCommands{
+		out:        c.replies,
+		login:      c.login,
+		session:    c.session,
+		subscriber: c.subscriber,
+		transactor: c.transactor,
+	}
+}
+
+func (h connectionCommands) ping(args [][]byte) error {
 	switch {
 	case len(args) > 2:
 		return command.WrongArity("ping")
-	case c.onlyListens():
-		c.out.Array(2)
-		c.out.Field("pong").Bulk(bytes.Join(args[1:], nil))
+	case h.subscriber.isListenOnly():
+		h.out.Array(2)
+		h.out.Field("pong").Bulk(bytes.Join(args[1:], nil))
 	case len(args) == 2:
-		c.out.Bulk(args[1])
+		h.out.Bulk(args[1])
 	default:
-		c.out.Status("PONG")
+		h.out.Status("PONG")
 	}
 	return nil
 }
 
-func (c *conn) echo(args [][]byte) error {
-	c.out.Bulk(args[1])
+func (h connectionCommands) echo(args [][]byte) error {
+	h.out.Bulk(args[1])
 	return nil
 }
 
-func (c *conn) quit([][]byte) error {
-	c.sendLastMessages()
-	c.out.OK()
-	c.closing = true
+func (h connectionCommands) quit([][]byte) error {
+	h.subscriber.sendFinalMessages()
+	h.out.OK()
+	h.out.closing = true
 	return nil
 }
 
-func (c *conn) reset([][]byte) error {
-	c.discardAll()
-	c.sendLastMessages()
-	if c.endSubscription() {
-		c.server.node.Subscriptions.Share(c.ctx)
-	}
-	c.change(func(s *session) { s.db, s.protocol, s.name = 0, resp.RESP2, "" })
-	c.become(c.server.users().Anonymous())
-	c.out.Status("RESET")
+func (h connectionCommands) reset([][]byte) error {
+	h.transactor.reset()
+	h.subscriber.reset()
+	h.session.update(func(s *settings) {
+		s.db = 0
+		s.protocol = resp.RESP2
+		s.name = ""
+	})
+	h.login.reset()
+	h.out.Status("RESET")
 	return nil
 }
 
-func (c *conn) selectDB(args [][]byte) error {
+func (h connectionCommands) selectDB(args [][]byte) error {
 	db, err := command.Int(args[1])
 	switch {
 	case err != nil:
@@ -60,69 +88,96 @@ func (c *conn) selectDB(args [][]byte) error {
 	case db < 0 || db >= command.Databases:
 		return command.Error("ERR DB index is out of range")
 	}
-	c.change(func(s *session) { s.db = int(db) })
-	c.out.OK()
+	h.session.update(func(s *settings) { s.db = int(db) })
+	h.out.OK()
 	return nil
 }
 
-func (c *conn) auth(args [][]byte) error {
+func (h connectionCommands) auth(args [][]byte) error {
 	user := []byte(acl.Default)
 	switch {
 	case len(args) > 3:
 		return command.ErrSyntax
 	case len(args) == 3:
 		user = args[1]
-	case c.server.users().Anonymous() != nil:
-		return command.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	case h.login.access.users().Anonymous() != nil:
+		return errAuthWithoutPassword
 	}
-	if err := c.authenticate(user, args[len(args)-1]); err != nil {
+	if err := h.login.authenticate(user, args[len(args)-1]); err != nil {
 		return err
 	}
-	c.out.OK()
+	h.out.OK()
 	return nil
 }
 
-func (c *conn) hello(args [][]byte) error {
-	next := c.session
-	if len(args) > 1 {
-		version, err := command.IntOr(args[1], "ERR Protocol version is not an integer or out of range")
-		if err != nil {
-			return err
-		} else if version != int64(resp.RESP2) && version != int64(resp.RESP3) {
-			return command.Error("NOPROTO unsupported protocol version")
-		}
-		next.protocol = resp.Protocol(version)
+func (h connectionCommands) whoAmI([][]byte) error {
+	h.out.String(h.login.userName())
+	return nil
+}
+
+func (h connectionCommands) hello(args [][]byte) error {
+	hello, err := parseHello(args[1:], h.session.settings)
+	if err != nil {
+		return err
 	}
-	var credentials [][]byte
-	for options := args[min(2, len(args)):]; len(options) > 0; {
+	if hello.logsIn {
+		if err := h.login.authenticate(hello.user, hello.password); err != nil {
+			return err
+		}
+	}
+	if !h.login.isLoggedIn() {
+		return errHelloBeforeAuth
+	}
+	h.session.replace(hello.settings)
+	h.out.Map(7)
+	h.out.Field("server").String("redis")
+	h.out.Field("version").String(redisVersion)
+	h.out.Field("proto").Int(int64(hello.settings.protocol))
+	h.out.Field("id").Int(h.session.id)
+	h.out.Field("mode").String("standalone")
+	h.out.Field("role").String("master")
+	h.out.Field("modules").Array(0)
+	return nil
+}
+
+// A helloRequest is what a HELLO asks for.
+type helloRequest struct {
+	settings       settings
+	logsIn         bool
+	user, password []byte
+}
+
+// parseHello reads the arguments after the command's name. Settings that they leave out stay as in current.
+func parseHello(args [][]byte, current settings) (helloRequest, error) {
+	hello := helloRequest{settings: current}
+	if len(args) == 0 {
+		return hello, nil
+	}
+	version, err := command.IntOr(args[0], "ERR Protocol version is not an integer or out of range")
+	if err != nil {
+		return hello, err
+	}
+	if version != int64(resp.RESP2) && version != int64(resp.RESP3) {
+		return hello, command.Error("NOPROTO unsupported protocol version")
+	}
+	hello.settings.protocol = resp.Protocol(version)
+
+	options := args[1:]
+	for len(options) > 0 {
 		switch {
 		case len(options) > 2 && command.Is(options[0], "auth"):
-			credentials, options = options[1:3], options[3:]
+			hello.logsIn = true
+			hello.user, hello.password = options[1], options[2]
+			options = options[3:]
 		case len(options) > 1 && command.Is(options[0], "setname"):
 			if err := checkLabel("Client names", options[1]); err != nil {
-				return err
+				return hello, err
 			}
-			next.name, options = string(options[1]), options[2:]
+			hello.settings.name = string(options[1])
+			options = options[2:]
 		default:
-			return command.Errorf("ERR Syntax error in HELLO option '%s'", command.Name(options[0]))
+			return hello, command.Errorf("ERR Syntax error in HELLO option '%s'", command.Name(options[0]))
 		}
 	}
-	if credentials != nil {
-		if err := c.authenticate(credentials[0], credentials[1]); err != nil {
-			return err
-		}
-	}
-	if c.user.Load() == nil {
-		return command.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
-	}
-	c.change(func(s *session) { *s = next })
-	c.out.Map(7)
-	c.out.Field("server").String("redis")
-	c.out.Field("version").String(redisVersion)
-	c.out.Field("proto").Int(int64(next.protocol))
-	c.out.Field("id").Int(c.id)
-	c.out.Field("mode").String("standalone")
-	c.out.Field("role").String("master")
-	c.out.Field("modules").Array(0)
-	return nil
+	return hello, nil
 }

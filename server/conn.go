@@ -4,252 +4,267 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"quorill/cluster/forward"
 	"quorill/fsm/command"
-	"quorill/fsm/resp"
-	"quorill/server/acl"
+	"quorill/server/admin"
 	"quorill/server/request"
-	"quorill/server/socket"
 )
 
-const errNoAuth command.Error = "NOAUTH Authentication required."
-
-// A conn is one client. One goroutine runs its commands, in the order sent.
+// A conn is one client. It reads the client's commands, and hands each to the part that runs it.
+// The package comment says what the parts are. None of them holds the conn. The only call back is
+// runLocal, for the local commands in a transaction.
 type conn struct {
 	server *Server
-	id     int64
-	socket net.Conn
-	link   socket.Liveness
-	opened time.Time
-	ctx    context.Context
-	cancel context.CancelFunc
 
-	in      *socket.Input
-	scanner request.Scanner
-	args    [][]byte
-	output  *socket.Output
-	out     *resp.Writer
-	// turn guards the output. The connection's goroutine holds it except while it waits,
-	// which is when a subscriber's messages go out.
-	turn sync.Mutex
-
-	run run
-	// These are nil unless in use.
-	transaction *transaction
-	watchlist   *watchlist
-	backup      *backup
-	// ranTransaction is whether the last write's reply was that of an EXEC that ran.
-	ranTransaction bool
-	asksSentinel   bool
-	// lastWrite is the log index of the client's last write, for WAIT.
-	lastWrite uint64
-	// closing ends the connection once the replies so far are sent.
-	closing bool
-	// failedAt is when a command got no outcome. No later one may be applied.
-	failedAt time.Time
-	// overflowed is set once the client has sent too far ahead. The commands that had not
-	// begun by then were discarded.
-	overflowed, readingAhead bool
-	discarded                int
-
-	// Other clients read these, through CLIENT. user is nil until it has logged in.
-	user         atomic.Pointer[acl.User]
-	lastCommand  atomic.Pointer[command.Spec]
-	lastInput    atomic.Int64
-	subscription atomic.Pointer[subscription]
-	mu           sync.Mutex
-	session      session
-	block        *block
+	socket     *clientSocket
+	login      *login
+	requests   *requestReader
+	replies    *replyWriter
+	session    *session
+	blocker    *blocker
+	pipeline   *pipeline
+	publisher  *publisher
+	subscriber *subscriber
+	transactor *transactor
+	admin      *admin.Session
 }
 
-// A session is what a client has chosen. Only its own goroutine changes it.
-type session struct {
-	db                    int
-	protocol              resp.Protocol
-	name, libName, libVer string
-	inMulti               bool
-}
-
+// newConn builds the parts of a connection, and gives each what it needs.
 func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
-	c := &conn{server: s, id: id, socket: s.secure(tcp), link: socket.NewLiveness(tcp), opened: time.Now(), session: session{protocol: resp.RESP2}}
-	c.ctx, c.cancel = context.WithCancel(s.ctx)
-	c.in = socket.NewInput(c.ctx, c.socket, s.inputBudget, s.aheadBudget)
-	c.output = socket.NewOutput(c.socket, s.outputBudget, s.config.StallTimeout)
-	c.out = resp.NewStream(resp.RESP2, c.output)
-	c.become(s.users().Anonymous())
-	c.lastInput.Store(c.opened.UnixNano())
+	c := &conn{server: s}
+	c.socket = newClientSocket(s.ctx, tcp, s.tls)
+	c.login = newLogin(s.access)
+	c.requests = newRequestReader(c.socket, c.login, s.budgets, s.config.MaxRequestBytes)
+	c.replies = newReplyWriter(c.socket, s.budgets.output, s.config.StallTimeout)
+	c.session = newSession(id, c.replies)
+	c.blocker = &blocker{socket: c.socket, requests: c.requests, replies: c.replies, stats: s.stats}
+	c.pipeline = &pipeline{
+		executor:      s.backend.executor,
+		behaviour:     s.backend.behaviour,
+		failNode:      s.backend.failNode,
+		blockedBudget: s.budgets.blocked,
+		stats:         s.stats,
+		socket:        c.socket,
+		requests:      c.requests,
+		replies:       c.replies,
+		session:       c.session,
+		blocker:       c.blocker,
+	}
+	c.publisher = &publisher{ctx: c.socket.ctx, counts: s.backend.pubsub.counts, pipeline: c.pipeline}
+	c.subscriber = &subscriber{
+		backend:    s.backend.pubsub,
+		goroutines: &s.goroutines,
+		stats:      s.stats,
+		log:        s.config.Log,
+		socket:     c.socket,
+		replies:    c.replies,
+		pipeline:   c.pipeline,
+	}
+	c.transactor = &transactor{
+		commands:  s.commands.Table,
+		runLocal:  c.runLocal,
+		budget:    s.budgets.transactions,
+		maxBytes:  s.config.MaxRequestBytes,
+		replies:   c.replies,
+		session:   c.session,
+		pipeline:  c.pipeline,
+		publisher: c.publisher,
+		watcher:   watcher{executor: s.backend.executor, pipeline: c.pipeline},
+	}
+	c.admin = admin.NewSession(&s.backend.admin, admin.Client{
+		Ctx:            c.socket.ctx,
+		Out:            c.replies.Writer,
+		WatchForHangUp: c.requests.readAhead,
+		StallTimeout:   s.config.StallTimeout,
+		Goroutines:     &s.goroutines,
+	})
 	return c
 }
 
-func (c *conn) change(change func(*session)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change(&c.session)
-	c.out.Protocol = c.session.protocol
-}
-
-func (c *conn) kill() {
-	c.cancel()
-	_ = c.socket.Close()
-}
-
+// serve runs the client's commands until the connection ends.
 func (c *conn) serve() {
-	defer c.server.forget(c)
-	defer c.kill()
-	if !c.shakeHands() {
+	defer c.socket.close()
+	if err := c.socket.handshake(); err != nil {
 		return
 	}
-	c.turn.Lock()
-	c.output.WhileStalled = c.readAheadOfReplies
-	for c.runBuffered(); !c.closing && c.out.Flush() == nil && c.fill(); {
+	c.replies.mu.Lock()
+	c.replies.output.WhileStalled = c.requests.readAheadWhileStalled
+	for {
 		c.runBuffered()
-	}
-	c.in.Release()
-	if c.overflowed && !c.closing {
-		c.refuseOverflow()
-	} else if !c.closing {
-		c.sendLastMessages()
-	}
-	c.endSubscription()
-	c.discardAll()
-	_ = c.out.Flush() // if it fails, nobody is left to tell
-	c.turn.Unlock()
-	c.output.Wait()
-	if c.ctx.Err() != nil {
-		c.in.Linger(drainLingerTime)
-	} else {
-		defer context.AfterFunc(c.ctx, c.kill)()
-		c.in.Linger(lingerTime)
-	}
-}
-
-// idly calls wait, which may be long and must not touch the output.
-func (c *conn) idly(wait func()) {
-	// Only this goroutine may start to read ahead.
-	whileStalled := c.output.WhileStalled
-	c.output.WhileStalled = nil
-	c.turn.Unlock()
-	wait()
-	c.turn.Lock()
-	c.output.WhileStalled = whileStalled
-}
-
-func (c *conn) fill() bool {
-	if c.overflowed {
-		return false
-	}
-	var patience time.Duration
-	if !c.failedAt.IsZero() {
-		if patience = refusalSilence; time.Since(c.failedAt) > refusalTime {
-			return false
+		if c.replies.closing {
+			break
+		}
+		if err := c.replies.Flush(); err != nil {
+			break
+		}
+		if !c.readMore() {
+			break
 		}
 	}
-	var err error
-	c.idly(func() { err = c.in.Fill(c.server.config.MaxRequestBytes, patience) })
-	c.lastInput.Store(time.Now().UnixNano())
-	return err == nil
+	c.finish()
+	c.replies.mu.Unlock()
+	c.linger()
 }
 
-func (c *conn) requestLimit() request.Limit {
-	if c.user.Load() == nil {
-		return request.Limit{Bytes: maxRequestBytesBeforeAuth, Name: "the limit before AUTH"}
+// readMore waits for input, and reports whether the connection is to go on.
+func (c *conn) readMore() bool {
+	if c.requests.overflowed {
+		return false
 	}
-	return request.Limit{Bytes: c.server.config.MaxRequestBytes, Name: "--max-request-bytes"}
+	var timeout time.Duration
+	if c.pipeline.hasFailed() {
+		// The connection stays only to refuse the rest of a pipeline.
+		if time.Since(c.pipeline.failedAt) > maxRefusalTime {
+			return false
+		}
+		timeout = refusalIdleTimeout
+	}
+	var err error
+	c.replies.whileUnlocked(func() { err = c.requests.fill(timeout) })
+	c.session.lastInputUnixNanos.Store(time.Now().UnixNano())
+	return err == nil
 }
 
 // runBuffered runs every whole command that has been read.
 func (c *conn) runBuffered() {
-	for !c.closing && !c.out.Failed() {
-		buffered := c.in.Buffered()
-		n, err := c.scanner.Scan(buffered, c.requestLimit())
-		if n > 0 {
-			c.in.Consume(n)
-			c.args, err = request.Parse(buffered[:n], c.args)
-		}
+	for !c.replies.closing && !c.replies.Failed() {
+		args, err := c.requests.next()
 		if err != nil {
-			c.refuseInput(err)
-		}
-		if err != nil || n == 0 {
+			c.closeForProtocolError(err)
 			break
-		} else if len(c.args) > 0 {
-			c.dispatch(c.args)
 		}
+		if args == nil {
+			break
+		}
+		c.dispatch(args)
 	}
-	c.submit()
-	c.dropArgs()
+	c.pipeline.submit()
+	c.requests.releaseArgs()
 }
 
-// dropArgs lets go of the input buffer, which the arguments point into.
-func (c *conn) dropArgs() {
-	if clear(c.args[:cap(c.args)]); cap(c.args) > 256 {
-		c.args = nil
+// closeForProtocolError answers the commands that came before malformed input, and ends the connection.
+func (c *conn) closeForProtocolError(err error) {
+	if errors.Is(err, request.ErrHTTP) {
+		c.pipeline.submit()
+		c.server.config.Log.Warn("closed a connection that spoke HTTP", "client", c.socket.conn.RemoteAddr())
+	} else {
+		c.pipeline.replyError(err)
 	}
+	c.replies.closing = true
 }
 
-func (c *conn) refuseInput(err error) {
-	if c.submit(); errors.Is(err, request.ErrHTTP) {
-		c.server.config.Log.Warn("closed a connection that spoke HTTP", "client", c.socket.RemoteAddr())
-	} else if !c.closing {
-		c.out.Error(err.Error())
-	}
-	c.closing = true
-}
-
-// admit returns the command that args call, if the client may send it now.
-func (c *conn) admit(args [][]byte) (*command.Spec, error) {
-	spec, err := c.server.commands.Resolve(args)
-	user := c.user.Load()
-	if err == nil && user != nil {
-		err = user.Check(spec, args)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case user == nil && !spec.Is(command.NoAuth):
-		return nil, errNoAuth
-	case c.onlyListens() && !spec.Is(command.WhileSubscribed):
-		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.Name)
-	}
-	if c.lastCommand.Store(spec); spec.Since > command.QueueService && c.failedAt.IsZero() {
-		return spec, c.needUpgrade(spec.Since)
-	}
-	return spec, nil
-}
-
+// dispatch runs one command, or adds it to the pipeline or to the open transaction.
 func (c *conn) dispatch(args [][]byte) {
-	c.server.commandsRun.Add(1)
-	c.output.Buffering = c.in.Pipelining()
-	spec, err := c.admit(args)
-	queues := err == nil && c.transaction != nil && !spec.Is(command.Unqueued)
-	replicated := err == nil && spec.Run != nil
-	if err != nil || !queues && !spec.Is(command.Pipelined) && (!replicated || !c.run.takes(spec, args)) {
-		c.submit()
+	c.server.stats.commandsReceived.Add(1)
+	c.replies.output.Buffering = c.requests.input.Pipelining()
+	spec, err := c.check(args)
+	if err != nil || c.mustFollowEarlierReplies(spec, args) {
+		c.pipeline.submit()
 	}
 	switch {
-	case c.closing:
+	case c.replies.closing:
 		return
-	case !c.failedAt.IsZero():
+	case c.pipeline.hasFailed():
 		err = forward.ErrClusterDown
 	case err != nil:
-		err = c.refuse(args, err)
-	case queues:
-		if err = c.queue(spec, c.confine(spec, args)); err != nil {
-			err = c.refuse(args, err)
-		}
-	case replicated && spec.MayBlock(args):
-		err = c.submitBlocking(spec, args)
-	case replicated:
-		c.run.add(spec, c.confine(spec, args), c.session)
+		err = c.transactor.reject(args, err)
 	default:
-		err = c.server.commands.handlers[spec](c, args)
+		err = c.route(spec, args)
 	}
 	if err != nil {
-		if c.submit(); !c.closing {
-			c.out.Error(err.Error())
-		}
+		c.pipeline.replyError(err)
 	}
+}
+
+// check returns the command that args call, if the client may send it now.
+func (c *conn) check(args [][]byte) (*command.Spec, error) {
+	spec, err := c.server.commands.Resolve(args)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.login.authorize(spec, args); err != nil {
+		return nil, err
+	}
+	if c.subscriber.isListenOnly() && !spec.Is(command.WhileSubscribed) {
+		return nil, command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / "+
+			"PING / QUIT / RESET are allowed in this context", spec.Name)
+	}
+	c.session.lastCommand.Store(spec)
+	return spec, c.pipeline.requireBehaviour(spec.Since)
+}
+
+// mustFollowEarlierReplies reports whether the commands in the pipeline must be submitted and
+// answered before this one is looked at.
+func (c *conn) mustFollowEarlierReplies(spec *command.Spec, args [][]byte) bool {
+	switch {
+	case c.transactor.queues(spec), spec.Is(command.Pipelined):
+		return false // these put their own replies in order
+	case isLocal(spec):
+		return true
+	default:
+		return !c.pipeline.accepts(spec, args)
+	}
+}
+
+// route hands a command that has passed its checks to the part that runs it. An error is the reply.
+func (c *conn) route(spec *command.Spec, args [][]byte) error {
+	switch {
+	case c.transactor.queues(spec):
+		if err := c.transactor.enqueue(spec, c.login.restrictKeys(spec, args)); err != nil {
+			return c.transactor.reject(args, err)
+		}
+		return nil
+	case isLocal(spec):
+		return c.runLocal(spec, args)
+	case spec.MayBlock(args):
+		return c.pipeline.submitBlocking(spec, args)
+	default:
+		c.pipeline.add(spec, c.login.restrictKeys(spec, args))
+		return nil
+	}
+}
+
+func (c *conn) runLocal(spec *command.Spec, args [][]byte) error {
+	return c.server.commands.handlers[spec](c, args)
+}
+
+// finish writes the last replies, and releases what the connection holds.
+func (c *conn) finish() {
+	c.requests.input.Release()
+	switch {
+	case c.replies.closing:
+	case c.requests.overflowed:
+		c.refuseDiscardedCommands()
+	default:
+		c.subscriber.sendFinalMessages()
+	}
+	c.subscriber.end()
+	c.transactor.reset()
+	_ = c.replies.Flush() // if it fails, nobody is left to tell
+}
+
+// refuseDiscardedCommands answers each command that was discarded after an overflow. A client
+// library then shows the error. If the connection merely closed, it would send the pipeline again.
+func (c *conn) refuseDiscardedCommands() {
+	c.replies.output.WhileStalled = nil
+	for range c.requests.discardedCommands {
+		if c.replies.Failed() {
+			return
+		}
+		c.replies.Error(errOverflow.Error())
+	}
+}
+
+// linger waits until the replies are sent, and gives the client time to receive them.
+func (c *conn) linger() {
+	c.replies.output.Wait()
+	if c.socket.ctx.Err() != nil {
+		c.requests.input.Linger(shutdownLingerTime)
+		return
+	}
+	cancelClose := context.AfterFunc(c.socket.ctx, c.socket.close)
+	defer cancelClose()
+	c.requests.input.Linger(lingerTime)
 }

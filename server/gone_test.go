@@ -47,7 +47,7 @@ func TestClientsOfASilentNodeTakeNothingAndHoldUpNobody(t *testing.T) {
 	}
 	producer, worker := connect(t, c.addrs[other]), connect(t, c.addrs[leader])
 	block(worker, connect(t, c.addrs[leader]), "BRPOP q 0")
-	// It still hears of every job, but nobody hears its answers.
+	// It is still offered every job, but its answers reach nobody.
 	c.Network.Set(silent, leader, proxy.Fault{Cut: true})
 	for i := range 30 {
 		producer.do(fmt.Sprint("LPUSH q ", i))

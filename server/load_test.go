@@ -19,7 +19,7 @@ func TestProducersFasterThanTheClusterAreSlowedNotRefused(t *testing.T) {
 	t.Parallel()
 	c := startThree(t)
 	leader, follower, other := c.Roles()
-	// At this rate the appends take longer than a command's patience.
+	// At this rate the appends take longer than a command's timeout.
 	for _, to := range []int{follower, other} {
 		c.Network.Set(leader, to, proxy.Fault{BytesPerSecond: 2 << 20})
 	}

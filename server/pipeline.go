@@ -9,204 +9,283 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/wire"
+	"quorill/server/socket"
 )
 
-const errTooMuchBlocked command.Error = "ERR blocked commands of this size would pass the limit of 16 MiB for one node; wait on fewer or shorter keys"
+const errTooMuchBlocked command.Error = "ERR blocked commands of this size would pass the limit of 16 MiB " +
+	"for one node; wait on fewer or shorter keys"
 
-// A run is consecutive commands of a pipeline that go to the cluster together. A
-// connection has one in flight at a time, so what is applied is always a prefix.
-type run struct {
-	fsm.Commands
-	count int
-	// specs has the client's command for each.
-	specs  []*command.Spec
-	writes bool
-	// taker is set if the last is a write that may block.
-	taker *forward.Taker
+// A pipeline gathers a client's consecutive commands into runs, sends each run to the cluster, and
+// writes the replies in order.
+//
+// It has one run in flight at a time, and sends nothing more once a command has got no outcome.
+// So the commands that are applied are always a prefix of those that the client sent.
+type pipeline struct {
+	executor      executor
+	behaviour     behaviourVersion
+	failNode      func(error)
+	blockedBudget *socket.Budget
+	stats         *stats
+
+	socket   *clientSocket
+	requests *requestReader
+	replies  *replyWriter
+	session  *session
+	blocker  *blocker
+
+	// pending has the commands that have been gathered and not yet submitted.
+	pending run
+	// lastWriteIndex is the log index of the client's last write, or zero.
+	lastWriteIndex uint64
+	// failedAt is when a command got no outcome, or zero.
+	failedAt time.Time
 }
 
-// takes lets small reads ride in the log among writes, which spares a mixed
-// pipeline a round trip at every turn.
-func (r *run) takes(spec *command.Spec, args [][]byte) bool {
-	isSmall := spec.Is(command.Fast) && len(args) <= maxRidingArguments
-	return len(r.Encoded) < maxRunBytes && (r.writes == spec.Is(command.Write) || r.writes && isSmall)
-}
+// hasFailed reports whether a command has got no outcome from the cluster. Every later command is
+// then refused, and the connection is soon closed so that the client tries another node.
+func (p *pipeline) hasFailed() bool { return !p.failedAt.IsZero() }
 
-func (r *run) add(spec *command.Spec, args [][]byte, s session) {
-	if r.count == 0 {
-		r.DB, r.Protocol, r.writes = s.db, s.protocol, spec.Is(command.Write)
-	}
-	r.Add(args)
-	r.count, r.specs = r.count+1, append(r.specs, spec)
-}
+func (p *pipeline) markFailed() { p.failedAt = time.Now() }
 
-func (r *run) drop(n int) {
-	if r.count, r.specs = r.count-n, r.specs[n:]; r.count > 0 {
-		_, r.Commands = r.Split(n)
-	}
-}
-
-// needUpgrade keeps newer commands from a leader that would quote them as unknown.
-func (c *conn) needUpgrade(to uint64) error {
-	if c.server.node.Upgraded(to) {
+// requireBehaviour returns the reply to a command that came with a behaviour version which the
+// cluster has not reached, or nil. During a rolling upgrade the leader may run an older release,
+// which would call the command unknown. The commands of the first release need no check: every
+// build knows them, and the state machine itself refuses a write that comes too early.
+func (p *pipeline) requireBehaviour(version uint64) error {
+	if version <= command.QueueService || p.hasFailed() || p.behaviour.Upgraded(version) {
 		return nil
 	}
-	c.submit()
-	err := c.server.node.CheckUpgrade(to)
+	p.submit()
+	err := p.behaviour.CheckUpgrade(version)
 	if errors.Is(err, forward.ErrClusterDown) {
-		c.failedAt = time.Now()
+		p.markFailed()
 	}
 	return err
 }
 
-// addWrite adds one of the state machine's internal commands to the run.
-func (c *conn) addWrite(args [][]byte) {
-	write := &command.Spec{Flags: command.Write}
-	if !c.run.takes(write, args) {
-		c.submit()
+// accepts reports whether a command of the state machine can join the pending run.
+func (p *pipeline) accepts(spec *command.Spec, args [][]byte) bool {
+	if spec.Is(command.Write) {
+		return p.pending.acceptsWrite()
 	}
-	c.run.add(write, args, c.session)
-	c.run.specs[c.run.count-1] = c.lastCommand.Load()
+	return p.pending.acceptsRead(spec, args)
 }
 
-// say answers with a status. Behind writes it goes through the log with them, so that
-// a pipeline of transactions needs one commit and not one for each.
-func (c *conn) say(status string) {
-	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded(command.QueueService) {
-		c.addWrite(fsm.Say([]byte("+" + status + "\r\n")))
-	} else if c.submit(); !c.closing {
-		c.out.Status(status)
+// add appends a command to the pending run, which must accept it or be empty.
+func (p *pipeline) add(spec *command.Spec, args [][]byte) {
+	p.pending.add(spec, args, spec.Is(command.Write), &p.session.settings)
+}
+
+// addInternal appends one of the state machine's internal writes, which stands in for the command
+// that the client has just sent.
+func (p *pipeline) addInternal(args [][]byte) {
+	if !p.pending.acceptsWrite() {
+		p.submit()
+	}
+	const isWrite = true
+	p.pending.add(p.session.lastCommand.Load(), args, isWrite, &p.session.settings)
+}
+
+// replyStatus answers with a status, after the replies to the pending commands. If those are
+// writes, the status goes through the log with them. A pipeline of transactions then needs one
+// commit, and not one for each MULTI.
+func (p *pipeline) replyStatus(status string) {
+	// A cluster that the first release has only just founded can be below that release's behaviour
+	// version. Its state machine would answer with an error in place of the status.
+	if p.pending.len() > 0 && p.pending.isWrite && p.behaviour.Upgraded(command.QueueService) {
+		p.addInternal(fsm.Say([]byte("+" + status + "\r\n")))
+		return
+	}
+	p.submit()
+	if !p.replies.closing {
+		p.replies.Status(status)
 	}
 }
 
-// submitBlocking ends a run with a command that may wait for ever. What follows
-// would only be dropped and sent again, and what it holds meanwhile must be bounded.
-func (c *conn) submitBlocking(spec *command.Spec, args [][]byte) error {
-	size := wire.ListBytes(args)
-	if len(c.run.Encoded)+size > freeRunBytes {
-		c.submit()
+// replyError answers with an error, after the replies to the pending commands.
+func (p *pipeline) replyError(err error) {
+	p.submit()
+	if !p.replies.closing {
+		p.replies.Error(err.Error())
 	}
-	if size > freeRunBytes {
-		if !c.server.blockedBudget.TryAcquire(size) {
+}
+
+// submitBlocking ends the pending run with a command that may wait for ever, and submits it.
+// Commands after it would only be handed back and sent again. The memory that the run holds while
+// it waits is bounded: a large command goes alone, and is charged to a budget.
+func (p *pipeline) submitBlocking(spec *command.Spec, args [][]byte) error {
+	sizeBytes := wire.ListBytes(args)
+	if len(p.pending.commands.Encoded)+sizeBytes > unbudgetedCommandBytes {
+		p.submit()
+	}
+	if sizeBytes > unbudgetedCommandBytes {
+		if !p.blockedBudget.TryAcquire(sizeBytes) {
 			return errTooMuchBlocked
 		}
-		defer c.server.blockedBudget.Release(size)
+		defer p.blockedBudget.Release(sizeBytes)
 	}
-	c.run.add(spec, args, c.session)
+	p.add(spec, args)
 	if spec.Is(command.Write) {
-		c.run.taker = forward.NewTaker(spec.KeysOf(args), c.connected)
+		p.pending.taker = forward.NewTaker(spec.KeysOf(args), p.socket.isConnected)
 	}
-	c.dropArgs()
-	c.submit()
+	p.requests.releaseArgs()
+	p.submit()
 	return nil
 }
 
-// submit runs the commands gathered so far, and writes their replies.
-func (c *conn) submit() {
-	r := c.run
-	if r.count == 0 {
+// submitExec submits the pending commands, and then a transaction by itself. It writes the
+// replies, and returns what became of the transaction.
+func (p *pipeline) submitExec(exec [][]byte) execOutcome {
+	p.submit()
+	p.addInternal(exec)
+	outcome := execNoOutcome
+	p.pending.onWriteReply = func(reply *command.Reply) { outcome = parseExecOutcome(reply) }
+	p.submit()
+	return outcome
+}
+
+// submit sends the pending commands to the cluster, and writes their replies. The cluster may run
+// only the first few, as when one blocks or the log entry is full, so the rest are sent again.
+func (p *pipeline) submit() {
+	if p.pending.len() == 0 {
 		return
 	}
-	c.output.Buffering = c.output.Buffering || r.count > 1
-	for r.count > 0 && !c.closing {
+	if p.pending.len() > 1 {
+		p.replies.output.Buffering = true
+	}
+	// Commands are dropped from a copy, so that pending keeps the start of its buffers for reuse.
+	left := p.pending
+	for left.len() > 0 && !p.replies.closing {
 		switch {
-		case !c.failedAt.IsZero():
-			c.fail(&r, r.count, forward.ErrClusterDown)
-		case r.writes:
-			c.submitWrites(&r)
+		case p.hasFailed():
+			p.failFirst(&left, left.len(), forward.ErrClusterDown)
+		case left.isWrite:
+			p.submitWrites(&left)
 		default:
-			c.submitReads(&r)
+			p.submitReads(&left)
 		}
 	}
-	if c.run = (run{Commands: fsm.Commands{Encoded: c.run.Encoded[:0]}, specs: c.run.specs[:0]}); cap(c.run.Encoded) > freeRunBytes {
-		c.run = run{}
-	}
+	p.pending.reset()
 }
 
-// fail answers the first n commands with err, and has the connection closed so
-// that the client tries another node.
-func (c *conn) fail(r *run, n int, err error) {
-	if _, isReply := errors.AsType[command.Error](err); !isReply {
-		c.closing = true // the node has failed, perhaps in the middle of a reply
-		return
-	}
-	c.server.failed.Add(int64(n))
-	for range n {
-		c.out.Error(err.Error())
-	}
-	if r.drop(n); c.failedAt.IsZero() {
-		c.failedAt = time.Now()
-	}
-}
-
-func (c *conn) submitWrites(r *run) {
+// submitWrites makes one attempt at a run of writes, and drops the commands that it has answered.
+func (p *pipeline) submitWrites(r *run) {
 	began := time.Now()
-	written, err := c.server.node.Submit(r.Commands, r.taker)
+	written, err := p.executor.Submit(r.commands, r.taker)
 	if err != nil {
-		c.fail(r, r.count, err)
+		p.failFirst(r, r.len(), err)
 		return
 	}
-	c.observe(r, written.Ran, began)
-	r.drop(written.Ran)
+	p.observe(r, written.Ran, began)
+	r.dropFirst(written.Ran)
 	// The earlier replies go out before any wait. A client that is slow to take them
-	// delays the timeout, as it would not see the reply anyway.
-	c.deliver(written)
-	waiter := written.Waiter
-	if waiter == nil {
-		return
+	// delays its timeout, but it would not see that reply any sooner.
+	p.sendWriteReply(r, written)
+	if written.Waiter != nil {
+		p.awaitBlockedWrite(r, written.Waiter)
 	}
-	c.await(r, waiter.TimeoutMillis, func(ctx context.Context) (bool, error) {
-		c.idly(func() { written, err = waiter.Wait(ctx) })
+}
+
+// awaitBlockedWrite waits for the run's first command, which is parked in the replicated state.
+func (p *pipeline) awaitBlockedWrite(r *run, waiter *forward.Waiter) {
+	var written forward.Written
+	p.blockOnFirst(r, waiter.TimeoutMillis, func(ctx context.Context) (answered bool, err error) {
+		p.replies.whileUnlocked(func() { written, err = waiter.Wait(ctx) })
 		return written.Reply != nil, err
 	})
 	if written.Reply != nil {
-		c.deliver(written)
+		p.sendWriteReply(r, written)
 	}
 }
 
-func (c *conn) deliver(written forward.Written) {
+func (p *pipeline) sendWriteReply(r *run, written forward.Written) {
 	defer written.Reply.Close()
-	c.lastWrite, c.ranTransaction = written.Index, isArray(written.Reply)
-	if err := written.Reply.Send(c.out); err != nil {
-		c.server.node.Fail(err)
-		c.closing = true
+	p.lastWriteIndex = written.Index
+	if r.onWriteReply != nil {
+		r.onWriteReply(written.Reply)
+	}
+	// A large reply is loaded from disk as it is sent, so this can meet a storage error.
+	if err := written.Reply.Send(p.replies.Writer); err != nil {
+		p.failNode(err)
+		p.replies.closing = true
 	}
 }
 
-func (c *conn) submitReads(r *run) {
-	node, began := c.server.node, time.Now()
-	read, err := node.Read(r.Commands, c.out)
+// submitReads makes one attempt at a run of reads, and drops the commands that it has answered.
+func (p *pipeline) submitReads(r *run) {
+	began := time.Now()
+	read, err := p.executor.Read(r.commands, p.replies.Writer)
 	switch {
 	case err != nil:
-		c.fail(r, r.count, err)
-	case !read.Blocked:
-		c.observe(r, r.count, began)
-		r.drop(r.count)
-	default:
-		r.drop(read.Ran)
-		c.await(r, read.TimeoutMillis, func(ctx context.Context) (bool, error) {
-			awaitChange := func() { node.AwaitChange(ctx, read.Again) }
-			for c.idly(awaitChange); ctx.Err() == nil; c.idly(awaitChange) {
-				if again, err := node.Read(read.Again, c.out); err != nil || !again.Blocked {
-					return err == nil, err
-				}
-			}
-			return false, nil
+		p.failFirst(r, r.len(), err)
+	case read.Blocked:
+		r.dropFirst(read.Ran)
+		p.blockOnFirst(r, read.TimeoutMillis, func(ctx context.Context) (bool, error) {
+			return p.repeatBlockedRead(ctx, read.Again)
 		})
+	default:
+		p.observe(r, r.len(), began)
+		r.dropFirst(r.len())
 	}
 }
 
-// await blocks on the run's first command, and answers it if wait does not.
-func (c *conn) await(r *run, timeoutMillis int64, wait func(context.Context) (answered bool, err error)) {
-	switch err := c.blockOn(timeoutMillis, wait); {
-	case err == nil, c.closing:
+// repeatBlockedRead runs a read again after each change to its keys, until it finds something or
+// ctx ends.
+func (p *pipeline) repeatBlockedRead(ctx context.Context, again fsm.Commands) (answered bool, err error) {
+	for {
+		p.replies.whileUnlocked(func() { p.executor.AwaitChange(ctx, again) })
+		if ctx.Err() != nil {
+			return false, nil
+		}
+		read, err := p.executor.Read(again, p.replies.Writer)
+		if err != nil {
+			return false, err
+		}
+		if !read.Blocked {
+			return true, nil
+		}
+	}
+}
+
+// blockOnFirst blocks the client on the run's first command, and then drops that command. If wait
+// gets no answer, the reply says why.
+func (p *pipeline) blockOnFirst(r *run, timeoutMillis int64, wait waitFunc) {
+	err := p.blocker.block(timeoutMillis, wait)
+	switch {
+	case err == nil, p.replies.closing:
 	case errors.Is(err, forward.ErrTimedOut):
-		c.out.NullArray()
+		p.replies.NullArray()
 	case errors.Is(err, errUnblocked), errors.Is(err, errOverflow):
-		c.out.Error(err.Error())
+		p.replies.Error(err.Error())
 	default:
-		c.fail(r, 1, err)
+		p.failFirst(r, 1, err)
 		return
 	}
-	r.drop(1)
+	r.dropFirst(1)
+}
+
+// failFirst answers the first n commands with err, drops them, and marks the pipeline as failed.
+func (p *pipeline) failFirst(r *run, n int, err error) {
+	if _, isReply := errors.AsType[command.Error](err); !isReply {
+		// The node has failed, perhaps in the middle of a reply, so nothing more can be written.
+		p.replies.closing = true
+		return
+	}
+	p.stats.commandsFailed.Add(int64(n))
+	for range n {
+		p.replies.Error(err.Error())
+	}
+	r.dropFirst(n)
+	if !p.hasFailed() {
+		p.markFailed()
+	}
+}
+
+// observe records the time that the first n commands of a run took together.
+func (p *pipeline) observe(r *run, n int, began time.Time) {
+	took := time.Since(began)
+	p.stats.observeCommands(r.specs[:n], took)
+	if n > 0 && took >= p.stats.slowlog.threshold {
+		p.stats.slowlog.add(r, took, p.socket.remoteAddr(), p.session.settings.name)
+	}
 }

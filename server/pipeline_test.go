@@ -61,7 +61,7 @@ func TestAPipelinePastTheLimitGetsAnErrorForEachCommandThatDidNotRun(t *testing.
 	observer.check("LLEN q", "1")
 }
 
-func TestASubscriberHearsItsOwnLastMessage(t *testing.T) {
+func TestASubscriberReceivesItsOwnLastMessage(t *testing.T) {
 	c := startThree(t)
 	for i := range 30 {
 		u := connect(t, c.addrs[i%3])

@@ -98,11 +98,11 @@ func TestSubscribersHearOneOrderThroughALeadersDeath(t *testing.T) {
 	}
 	var next [2]int
 	for range len(publishers) * rounds * each {
-		heard := a.receive()
-		b.expect(heard.String())
-		p := heard.Items[2].Text[0] - '0'
-		if next[p]++; heard.Items[2].Text != fmt.Sprint(p, ":", next[p]-1) {
-			t.Fatalf("got %s after %v", heard, next)
+		message := a.receive()
+		b.expect(message.String())
+		p := message.Items[2].Text[0] - '0'
+		if next[p]++; message.Items[2].Text != fmt.Sprint(p, ":", next[p]-1) {
+			t.Fatalf("got %s after %v", message, next)
 		}
 		publishers[p].expect("2")
 	}
@@ -146,7 +146,7 @@ func TestANodeThatWouldSkipMessagesDropsItsSubscribers(t *testing.T) {
 	c.Agree()
 	publisher.do(fmt.Sprint("PUBLISH c ", sent, ":"))
 	if n := u.countMessages(); n >= sent {
-		t.Fatalf("it heard %d of %d messages, so the node needed no snapshot", n, sent)
+		t.Fatalf("it received %d of %d messages, so the node needed no snapshot", n, sent)
 	}
 }
 
@@ -178,12 +178,12 @@ func TestASlowSubscriberIsDroppedAndHoldsUpNobody(t *testing.T) {
 		}
 	}
 	if n := slow.countMessages(); n >= sent-1 {
-		t.Fatalf("it heard %d of %d messages", n, sent)
+		t.Fatalf("it received %d of %d messages", n, sent)
 	}
 	eventually(t, "it is counted", func() bool { return publisher.do("INFO stats").InfoField("pubsub_dropped_clients") == "1" })
 }
 
-func TestResp3HearsMessagesWhileItWaits(t *testing.T) {
+func TestResp3ReceivesMessagesWhileItWaits(t *testing.T) {
 	addr := startOne(t, server.Config{})
 	u, other := connect(t, addr), connect(t, addr)
 	u.do("HELLO 3")

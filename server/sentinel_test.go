@@ -15,13 +15,13 @@ const askMaster = "SENTINEL GET-MASTER-ADDR-BY-NAME quorill"
 // advertised gives each node an address that shows its name.
 func advertised(config *cluster.Config) { config.ClientAddr = config.Name + ".example:6379" }
 
-func entranceOf(u user) int { return int(u.do(askMaster).Items[0].Text[1] - '1') }
+func advertisedMasterOf(u user) int { return int(u.do(askMaster).Items[0].Text[1] - '1') }
 
 func TestClientsAreMovedOnlyWhenTheirNodeGoes(t *testing.T) {
 	t.Parallel()
 	c := startThree(t, advertised)
-	entrance := entranceOf(connect(t, c.addrs[0]))
-	next, last := (entrance+1)%3, (entrance+2)%3
+	master := advertisedMasterOf(connect(t, c.addrs[0]))
+	next, last := (master+1)%3, (master+2)%3
 	u, listener, application := connect(t, c.addrs[last]), connect(t, c.addrs[last]), connect(t, c.addrs[last])
 	listener.do("SUBSCRIBE +switch-master")
 	application.do("PSUBSCRIBE *")
@@ -30,15 +30,15 @@ func TestClientsAreMovedOnlyWhenTheirNodeGoes(t *testing.T) {
 	name := fmt.Sprint("n", next+1)
 	eventually(t, name+" leads", func() bool { return u.do("Q.TRANSFER "+name).Text == name })
 	for _, addr := range c.addrs {
-		connect(t, addr).check(askMaster, fmt.Sprintf(`["n%d.example", "6379"]`, entrance+1))
+		connect(t, addr).check(askMaster, fmt.Sprintf(`["n%d.example", "6379"]`, master+1))
 	}
-	c.Nodes[entrance].Retire(t.Context())
-	listener.expect(fmt.Sprintf(`["message", "+switch-master", "quorill n%d.example 6379 %s.example 6379"]`, entrance+1, name))
+	c.Nodes[master].Retire(t.Context())
+	listener.expect(fmt.Sprintf(`["message", "+switch-master", "quorill n%d.example 6379 %s.example 6379"]`, master+1, name))
 	u.check(askMaster, fmt.Sprintf(`["%s.example", "6379"]`, name))
 
 	// The old one comes back, and the new one falls silent.
-	c.Stop(entrance)
-	c.Start(entrance)
+	c.Stop(master)
+	c.Start(master)
 	eventually(t, "all are up", func() bool { return strings.HasPrefix(u.do("SENTINEL CKQUORUM quorill").Text, "OK 3") })
 	c.Isolate(next)
 	listener.expect(fmt.Sprintf(`["message", "+switch-master", "quorill %s.example 6379 n…`, name))

@@ -1,6 +1,3 @@
-// Package server owns client connections: the protocol, the handshake, pipelines,
-// blocking, transactions, subscriptions and discovery.
-// It keeps no data; commands on keys go to the cluster.
 package server
 
 import (
@@ -8,27 +5,31 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"log/slog"
-	"maps"
-	"math/rand/v2"
 	"net"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"quorill/cluster"
 	"quorill/cluster/datadir"
+	"quorill/cluster/peer"
 	"quorill/cluster/watch"
-	"quorill/server/socket"
+	"quorill/server/sentinel"
+	"quorill/server/web"
 )
 
-const acceptPause = 50 * time.Millisecond
+// DefaultMasterName is the name that Sentinel clients ask for.
+const DefaultMasterName = "quorill"
+
+// acceptRetryDelay is the pause after a failed accept, such as for lack of file descriptors.
+const acceptRetryDelay = 50 * time.Millisecond
 
 // Config describes a server. Zero limits take their defaults.
 type Config struct {
 	Credentials
-	// HTTP is the address for the console and metrics, if any. HTTPHosts are its names.
+	// HTTP is the address for the console and metrics, if any. HTTPHosts are the host names by
+	// which a browser may reach it.
 	HTTP             string
 	HTTPHosts        []string
 	SlowlogThreshold time.Duration
@@ -44,123 +45,169 @@ type Config struct {
 	StallTimeout time.Duration
 }
 
-// A Server answers Redis clients for one node.
-type Server struct {
-	config   Config
-	listener *net.TCPListener
-	node     *cluster.Node
-	commands *commandTable
-	runID    string
-	started  time.Time
-
-	access atomic.Pointer[access]
-	tls    *tls.Config
-	// exposed is set if other machines can reach a listener.
-	exposed bool
-
-	httpListener *net.TCPListener
-	stopHTTP     func()
-	timings      timings
-	slowlog      slowlog
-
-	inputBudget, aheadBudget, outputBudget, blockedBudget, transactionBudget *socket.Budget
-
-	ctx     context.Context
-	drain   context.CancelFunc
-	serving sync.WaitGroup
-
-	accepted, rejected, commandsRun, blocked, dropped, failed atomic.Int64
-	lossLoggedAt                                              atomic.Int64
-
-	mu     sync.Mutex
-	conns  map[int64]*conn
-	lastID int64
+func (c Config) withDefaults() Config {
+	c.SlowlogThreshold = cmp.Or(c.SlowlogThreshold, DefaultSlowlogThreshold)
+	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
+	c.MasterName = cmp.Or(c.MasterName, DefaultMasterName)
+	c.MaxClients = cmp.Or(c.MaxClients, clientsWithinFileLimit())
+	c.StallTimeout = cmp.Or(c.StallTimeout, defaultStallTimeout)
+	return c
 }
 
-// Listen binds addr. Clients queue there until Serve.
+// A Server accepts Redis clients for one node, and holds what their connections share.
+type Server struct {
+	config    Config
+	runID     string
+	startedAt time.Time
+
+	listener *net.TCPListener
+	// httpListener is nil if there is no HTTP port, and tls if clients connect without TLS.
+	httpListener *net.TCPListener
+	tls          *tls.Config
+
+	commands *commandTable
+	access   *accessControl
+	clients  *clientRegistry
+	budgets  budgets
+	stats    *stats
+
+	// These are set by Serve.
+	backend  backend
+	sentinel *sentinel.Sentinel
+	info     *infoReport
+	stopHTTP func()
+
+	// ctx ends when Shutdown begins. Shutdown then waits for the goroutines.
+	ctx        context.Context
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// Listen binds addr. Clients queue there until Serve. The two are separate so that a node can be
+// told its address for clients before it starts.
 func Listen(addr string, config Config) (*Server, error) {
-	config.SlowlogThreshold = cmp.Or(config.SlowlogThreshold, DefaultSlowlogThreshold)
-	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, DefaultMaxRequestBytes)
-	config.MasterName = cmp.Or(config.MasterName, DefaultMasterName)
-	config.MaxClients = cmp.Or(config.MaxClients, affordableClients())
-	config.StallTimeout = cmp.Or(config.StallTimeout, defaultStallTimeout)
+	config = config.withDefaults()
+	commands := newCommandTable()
 	s := &Server{
-		config: config, timings: newTimings(), stopHTTP: func() {}, commands: newCommandTable(), runID: datadir.RandomID(), started: time.Now(),
-		inputBudget: socket.NewBudget(inputBudgetBytes), aheadBudget: socket.NewBudget(aheadBudgetBytes), outputBudget: socket.NewBudget(outputBudgetBytes),
-		blockedBudget: socket.NewBudget(blockedBudgetBytes), transactionBudget: socket.NewBudget(transactionBudgetBytes),
-		// Each run starts its IDs elsewhere, so that a CLIENT KILL sent to the wrong
-		// node finds nobody. They stay exact as doubles.
-		conns: map[int64]*conn{}, lastID: rand.Int64N(1<<20) * 1e9,
+		config:    config,
+		runID:     datadir.RandomID(),
+		startedAt: time.Now(),
+		commands:  commands,
+		access:    &accessControl{commands: commands.Table},
+		clients:   newClientRegistry(config.MaxClients),
+		budgets:   newBudgets(),
+		stats:     newStats(config.SlowlogThreshold, commands.Table),
+		stopHTTP:  func() {},
 	}
-	if err := s.Reload(config.Credentials); err != nil {
+	if err := s.access.load(config.Credentials); err != nil {
 		return nil, err
 	}
 	var err error
-	if s.listener, err = s.listen("--listen", addr); err != nil {
+	s.listener, err = s.listen("--listen", addr)
+	if err != nil {
 		return nil, err
 	}
 	if config.HTTP != "" {
-		if s.httpListener, err = s.listen("--http", config.HTTP); err != nil {
+		s.httpListener, err = s.listen("--http", config.HTTP)
+		if err != nil {
 			return nil, errors.Join(err, s.listener.Close())
 		}
 	}
-	s.tls = s.tlsConfig()
-	s.ctx, s.drain = context.WithCancel(context.Background())
+	s.tls = s.access.tlsConfig()
+	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
+}
+
+// listen binds a port for clients. Anywhere but on loopback, every user must have a password.
+// flag names the address in errors.
+func (s *Server) listen(flag, addr string) (*net.TCPListener, error) {
+	listener, err := peer.ListenTCP(addr, s.access.users().AllNeedPassword())
+	if errors.Is(err, peer.ErrExposed) {
+		return nil, fmt.Errorf("%s %s is open to other machines, so it needs a password: "+
+			"pass --password-file, or --users-file with no `nopass` user, or listen on 127.0.0.1", flag, addr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for clients (%s): %w", flag, err)
+	}
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		s.access.exposed = true
+	}
+	return listener, nil
 }
 
 // Addr returns the bound address.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
-// HTTPAddr returns the bound address for HTTP, which there must be.
+// HTTPAddr returns the bound address for HTTP. Config.HTTP must have been set.
 func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
+
+// ObserveSync records how long a sync of the log took. It is for cluster.Config.OnSync.
+func (s *Server) ObserveSync(took time.Duration) { s.stats.syncSeconds.Observe(took.Seconds()) }
 
 // Serve accepts clients in the background, until Shutdown.
 func (s *Server) Serve(node *cluster.Node) {
-	if s.node = node; s.httpListener != nil {
-		s.stopHTTP = s.serveHTTP()
+	s.backend = newBackend(node)
+	s.sentinel = sentinel.New(s.config.MasterName, s.backend.sentinel, s.config.Log)
+	s.info = newInfoReport(s)
+	if s.httpListener != nil {
+		s.stopHTTP = web.Serve(s.httpListener, web.Config{
+			Node:     s.backend.web,
+			Users:    s.access.users,
+			Commands: s.commands.Table,
+			Metrics:  s.stats.prometheusRegistry(s.clients.count),
+			TLS:      s.access.tlsConfig(),
+			Hosts:    s.config.HTTPHosts,
+			Log:      s.config.Log,
+		})
 	}
-	s.serving.Go(s.announceSwitches)
-	s.serving.Go(func() {
-		for {
-			if socket, err := s.listener.AcceptTCP(); err == nil {
-				s.admit(socket)
-			} else if !watch.Pause(s.ctx, acceptPause) {
-				return
-			}
+	s.goroutines.Go(func() { s.sentinel.AnnounceSwitches(s.ctx) })
+	s.goroutines.Go(s.acceptClients)
+}
+
+func (s *Server) acceptClients() {
+	for {
+		tcp, err := s.listener.AcceptTCP()
+		if err == nil {
+			s.startClient(tcp)
+			continue
 		}
+		if !watch.Pause(s.ctx, acceptRetryDelay) {
+			return
+		}
+	}
+}
+
+// startClient serves a new connection, or turns it away if there are too many.
+func (s *Server) startClient(tcp *net.TCPConn) {
+	c := s.clients.add(func(id int64) *conn { return newConn(s, id, tcp) })
+	if c == nil {
+		s.stats.rejectedConnections.Add(1)
+		if s.tls == nil {
+			// This cannot block, because a new socket has room for it.
+			_, _ = tcp.Write([]byte("-ERR max number of clients reached\r\n"))
+		}
+		_ = tcp.Close()
+		return
+	}
+	s.stats.acceptedConnections.Add(1)
+	s.goroutines.Go(func() {
+		defer s.clients.remove(c)
+		c.serve()
 	})
 }
 
-func (s *Server) admit(socket *net.TCPConn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.conns) >= s.config.MaxClients {
-		s.rejected.Add(1)
-		if s.tls == nil {
-			_, _ = socket.Write([]byte("-ERR max number of clients reached\r\n")) // a new socket has room for it
-		}
-		_ = socket.Close()
-		return
+// Reload puts new credentials in force, or else keeps the old ones. It closes the
+// connections of each user that has changed.
+func (s *Server) Reload(c Credentials) error {
+	if err := s.access.load(c); err != nil {
+		return err
 	}
-	s.accepted.Add(1)
-	s.lastID++
-	c := newConn(s, s.lastID, socket)
-	s.conns[c.id] = c
-	s.serving.Go(c.serve)
-}
-
-func (s *Server) forget(c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, c.id)
-}
-
-// clients returns the connections, oldest first.
-func (s *Server) clients() []*conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.conns), func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
+	for _, client := range s.clients.all() {
+		if client.login.isRevoked() {
+			client.socket.close()
+		}
+	}
+	return nil
 }
 
 // Shutdown answers the commands that have been read, and closes each connection.
@@ -168,12 +215,13 @@ func (s *Server) clients() []*conn {
 // off those that are left.
 func (s *Server) Shutdown(ctx context.Context) {
 	defer s.stopHTTP()
-	s.drain()
+	s.cancel()
 	_ = s.listener.Close()
-	defer context.AfterFunc(ctx, func() {
-		for _, c := range s.clients() {
-			c.kill()
+	cancelCutOff := context.AfterFunc(ctx, func() {
+		for _, c := range s.clients.all() {
+			c.socket.close()
 		}
-	})()
-	s.serving.Wait()
+	})
+	defer cancelCutOff()
+	s.goroutines.Wait()
 }

@@ -1,226 +1,246 @@
 package server
 
 import (
-	"bytes"
-	"crypto/rand"
+	"strings"
 
 	"quorill/fsm"
 	"quorill/fsm/command"
-	"quorill/fsm/meter"
-	"quorill/fsm/resp"
 	"quorill/fsm/wire"
+	"quorill/server/socket"
 )
+
+// stepSlackBytes is how much each command of a transaction may grow, beyond the limit on its size,
+// when an internal command takes its place.
+const stepSlackBytes = 32
+
+// A transactor runs a client's transactions. It queues the commands after MULTI on this node, and
+// at EXEC sends them to the log as one internal command.
+type transactor struct {
+	commands *command.Table
+	// runLocal runs a command that has its handler in the server.
+	runLocal func(spec *command.Spec, args [][]byte) error
+	budget   *socket.Budget
+	maxBytes int
+
+	replies   *replyWriter
+	session   *session
+	pipeline  *pipeline
+	publisher *publisher
+	watcher   watcher
+
+	// open is nil except between MULTI and its EXEC or DISCARD.
+	open *transaction
+}
 
 // A transaction is what a client has queued since MULTI.
 type transaction struct {
 	queued fsm.Commands
 	count  int
-	// hasLocal is set if the state machine does not know one of the commands.
+	// hasLocal is set if one of the commands has its handler in the server.
 	hasLocal bool
-	// doomed is set once a command has been refused. Nothing is kept from then on.
-	doomed     bool
-	takenBytes int
+	// aborted is set once a command has been refused. EXEC will fail, so nothing is kept.
+	aborted bool
+	// budgetedBytes have been acquired from the budget for transactions.
+	budgetedBytes int
 }
 
-// A watchlist is a client's WATCH. The keys themselves are in the replicated state.
-type watchlist struct {
-	token           fsm.Token
-	keys, sizeBytes int
-}
-
-func (c *conn) multi([][]byte) error {
-	if c.transaction != nil {
+func (t *transactor) multi([][]byte) error {
+	if t.open != nil {
 		return command.Error("ERR MULTI calls can not be nested")
 	}
-	c.transaction = new(transaction)
-	c.change(func(s *session) { s.inMulti = true })
-	c.say("OK")
+	t.open = new(transaction)
+	t.session.update(func(s *settings) { s.inMulti = true })
+	t.pipeline.replyStatus("OK")
 	return nil
 }
 
-func (c *conn) queue(spec *command.Spec, args [][]byte) error {
-	t := c.transaction
-	size := len(t.queued.Encoded) + wire.ListBytes(args)
-	extra := max(0, size-freeRunBytes-t.takenBytes)
-	switch {
-	case spec.Is(command.NoTransaction):
+func (t *transactor) discard([][]byte) error {
+	if t.open == nil {
+		return command.Error("ERR DISCARD without MULTI")
+	}
+	t.reset()
+	t.replies.OK()
+	return nil
+}
+
+func (t *transactor) watch(args [][]byte) error {
+	if t.open != nil {
+		return command.Error("ERR WATCH inside MULTI is not allowed")
+	}
+	return t.watcher.add(args[1:])
+}
+
+func (t *transactor) unwatch([][]byte) error {
+	t.watcher.clear()
+	t.replies.OK()
+	return nil
+}
+
+// queues reports whether a command is to be queued, and not run now.
+func (t *transactor) queues(spec *command.Spec) bool {
+	return t.open != nil && !spec.Is(command.Unqueued)
+}
+
+// enqueue adds a command to the open transaction. The caller must pass an error to reject.
+func (t *transactor) enqueue(spec *command.Spec, args [][]byte) error {
+	if spec.Is(command.NoTransaction) {
 		return command.Error("ERR Command not allowed inside a transaction")
-	case t.doomed:
-	case size > c.server.config.MaxRequestBytes:
-		return c.errTransactionSize()
-	case t.count == command.MaxSteps:
-		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxSteps)
-	case extra > 0 && !c.server.transactionBudget.TryAcquire(extra):
-		return command.Errorf("ERR this node's open transactions would pass the limit of %d MiB; try again", transactionBudgetBytes>>20)
-	default:
-		t.queued.Add(args)
-		t.count, t.takenBytes, t.hasLocal = t.count+1, t.takenBytes+extra, t.hasLocal || spec.Run == nil
 	}
-	c.say("QUEUED")
+	if tx := t.open; !tx.aborted {
+		if err := t.reserve(tx, wire.ListBytes(args)); err != nil {
+			return err
+		}
+		tx.queued.Add(args)
+		tx.count++
+		tx.hasLocal = tx.hasLocal || isLocal(spec)
+	}
+	t.pipeline.replyStatus("QUEUED")
 	return nil
 }
 
-func (c *conn) errTransactionSize() error {
-	return command.Errorf("ERR the transaction is larger than --max-request-bytes, %d bytes; split it, or pipeline without MULTI", c.server.config.MaxRequestBytes)
+// reserve checks that tx may take one more command, and acquires the memory for it.
+func (t *transactor) reserve(tx *transaction, commandBytes int) error {
+	totalBytes := len(tx.queued.Encoded) + commandBytes
+	if totalBytes > t.maxBytes {
+		return t.tooLargeError()
+	}
+	if tx.count == command.MaxSteps {
+		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxSteps)
+	}
+	extraBytes := totalBytes - unbudgetedCommandBytes - tx.budgetedBytes
+	if extraBytes <= 0 {
+		return nil
+	}
+	if !t.budget.TryAcquire(extraBytes) {
+		return command.Errorf("ERR this node's open transactions would pass the limit of %d MiB; try again",
+			transactionBudgetBytes>>20)
+	}
+	tx.budgetedBytes += extraBytes
+	return nil
 }
 
-// refuse returns the reply to a command that was neither run nor queued.
-func (c *conn) refuse(args [][]byte, cause error) error {
+func (t *transactor) tooLargeError() error {
+	return command.Errorf("ERR the transaction is larger than --max-request-bytes, %d bytes; "+
+		"split it, or pipeline without MULTI", t.maxBytes)
+}
+
+// reject returns the reply to a command that was neither run nor queued. As in Redis, that aborts
+// the open transaction, if there is one, and a rejected EXEC also ends it.
+func (t *transactor) reject(args [][]byte, cause error) error {
 	if command.Is(args[0], "exec") {
-		c.submit()
-		c.discardAll()
-		return fsm.Aborted(command.Error(bytes.TrimPrefix([]byte(cause.Error()), []byte("ERR "))))
+		t.pipeline.submit()
+		t.reset()
+		return fsm.Aborted(command.Error(strings.TrimPrefix(cause.Error(), "ERR ")))
 	}
-	if t := c.transaction; t != nil {
-		c.server.transactionBudget.Release(t.takenBytes)
-		*t = transaction{doomed: true}
+	if t.open != nil {
+		t.budget.Release(t.open.budgetedBytes)
+		*t.open = transaction{aborted: true}
 	}
 	return cause
 }
 
-// discardAll ends the transaction and the watch. The writes so far must have been submitted.
-func (c *conn) discardAll() {
-	if t := c.transaction; t != nil {
-		c.server.transactionBudget.Release(t.takenBytes)
-		c.transaction = nil
-		c.change(func(s *session) { s.inMulti = false })
+// reset ends the transaction and the watch. If there is a watch, the pending commands must have
+// been submitted.
+func (t *transactor) reset() {
+	if t.open != nil {
+		t.budget.Release(t.open.budgetedBytes)
+		t.open = nil
+		t.session.update(func(s *settings) { s.inMulti = false })
 	}
-	c.dropWatch()
+	t.watcher.clear()
 }
 
-func (c *conn) discard([][]byte) error {
-	if c.transaction == nil {
-		return command.Error("ERR DISCARD without MULTI")
+func (t *transactor) exec([][]byte) error {
+	tx := t.open
+	if tx == nil {
+		return command.Error("ERR EXEC without MULTI")
 	}
-	c.discardAll()
-	c.out.OK()
+	defer t.reset()
+	// The watch is detached first, so that an UNWATCH among the queued commands has no effect.
+	watchToken := t.watcher.detach()
+	steps, settingsAfter, err := t.prepare(tx)
+	if err != nil {
+		t.pipeline.submit()
+		t.watcher.release(watchToken)
+		return err
+	}
+
+	exec := fsm.Exec(watchToken, steps, tx.count)
+	if settingsAfter != t.session.settings {
+		// A command such as SELECT takes effect only if the transaction commits, and the client's
+		// next command depends on it.
+		if t.pipeline.submitExec(exec) == execCommitted {
+			t.session.replace(settingsAfter)
+		}
+		return nil
+	}
+	t.pipeline.addInternal(exec)
+	if tx.budgetedBytes > 0 {
+		// The memory must be out of use before reset returns it to the budget.
+		t.pipeline.submit()
+	}
 	return nil
 }
 
-func (c *conn) exec([][]byte) (err error) {
-	t, w := c.transaction, c.watchlist
-	if t == nil {
-		return command.Error("ERR EXEC without MULTI")
+// prepare returns the steps that the state machine is to run for a transaction, and the settings
+// that the session is to have if it commits. The session itself is left as it was.
+func (t *transactor) prepare(tx *transaction) (steps fsm.Commands, after settings, err error) {
+	before := t.session.settings
+	if tx.aborted {
+		return steps, before, command.Error("EXECABORT Transaction discarded because of previous errors.")
 	}
-	steps, after := t.queued, c.session
-	if t.doomed {
-		err = command.Error("EXECABORT Transaction discarded because of previous errors.")
-	} else if t.hasLocal {
-		steps, after, err = c.answerLocalSteps(t.queued)
+	if !tx.hasLocal {
+		return tx.queued, before, nil
 	}
-	changesSession := after != c.session
-	if err != nil || changesSession {
-		c.submit()
-	}
-	if err == nil {
-		var token *fsm.Token
-		if c.watchlist = nil; w != nil {
-			token = &w.token
-		}
-		c.addWrite(fsm.Exec(token, steps, t.count))
-	}
-	if c.ranTransaction = false; changesSession || t.takenBytes > 0 {
-		c.submit()
-	}
-	if changesSession && c.ranTransaction {
-		c.change(func(s *session) { *s = after })
-	}
-	c.discardAll()
-	return err
-}
-
-// isArray reports whether a reply starts with an array that is not nil.
-func isArray(reply *command.Reply) bool {
-	start, _ := reply.Encoded()
-	return len(start) > 1 && start[0] == '*' && start[1] != '-'
-}
-
-// answerLocalSteps works out beforehand the replies that do not come from the state,
-// and returns the session that holds if the transaction is not aborted. Commands with
-// any other effect are NoTransaction.
-func (c *conn) answerLocalSteps(queued fsm.Commands) (steps fsm.Commands, after session, err error) {
-	before, out, watchlist := c.session, c.out, c.watchlist
-	matching := meter.NewBudget()
-	for r := wire.NewReader(queued.Encoded); r.More() && err == nil; {
-		args := r.List(nil)
-		switch spec, _ := c.server.commands.Resolve(args); {
-		case spec == nil || spec.Run != nil: // nil for one that is confined
-			steps.Add(args)
-		case spec.Name == "publish":
-			var publication [][]byte
-			publication, err = c.publication(matching, args)
-			steps.Add(publication)
-		default:
-			c.submit() // it may ask about the earlier writes
-			db := c.session.db
-			c.out, c.watchlist = &resp.Writer{Protocol: out.Protocol}, nil
-			if refusal := c.server.commands.handlers[spec](c, args); refusal != nil {
-				c.out.Error(refusal.Error())
-			}
-			if steps.Add(fsm.Say(c.out.Take())); c.session.db != db {
-				steps.Add(fsm.Select(c.session.db))
-			}
-			c.out, c.watchlist = out, watchlist
-		}
-		// The slack is for the small additions above.
-		if len(steps.Encoded) > c.server.config.MaxRequestBytes+32*command.MaxSteps {
-			err = c.errTransactionSize()
-		}
-	}
-	after = c.session
-	if c.change(func(s *session) { *s = before }); err != nil {
+	steps, err = t.replaceLocalCommands(tx.queued)
+	after = t.session.settings
+	t.session.replace(before)
+	if err != nil {
 		return steps, before, fsm.Aborted(err)
 	}
 	return steps, after, nil
 }
 
-func (c *conn) watch(args [][]byte) error {
-	if c.transaction != nil {
-		return command.Error("ERR WATCH inside MULTI is not allowed")
-	}
-	begins := c.watchlist == nil
-	if begins {
-		c.watchlist = newWatchlist()
-	}
-	w := c.watchlist
-	var err error
-	for _, name := range args[1:] {
-		if w.keys, w.sizeBytes = w.keys+1, w.sizeBytes+len(name); err == nil {
-			err = command.CheckName("key", name)
+// replaceLocalCommands returns the queued commands, with internal ones in place of those that the
+// state machine does not know.
+func (t *transactor) replaceLocalCommands(queued fsm.Commands) (steps fsm.Commands, err error) {
+	// All the PUBLISH commands of a transaction share one budget for matching patterns.
+	matching := t.publisher.newMatchingBudget()
+	reader := wire.NewReader(queued.Encoded)
+	for reader.More() && err == nil {
+		args := reader.List(nil)
+		// The table does not have the internal command with which restrictKeys wraps another.
+		spec, _ := t.commands.Resolve(args)
+		switch {
+		case spec == nil || !isLocal(spec):
+			steps.Add(args)
+		case spec.Name == "publish":
+			var publication [][]byte
+			publication, err = t.publisher.prepare(matching, args)
+			steps.Add(publication)
+		default:
+			t.addLocalStep(&steps, spec, args)
+		}
+		if len(steps.Encoded) > t.maxBytes+stepSlackBytes*command.MaxSteps {
+			err = t.tooLargeError()
 		}
 	}
-	if w.keys > maxWatchedKeys || w.sizeBytes > maxWatchedBytes {
-		err = command.Errorf("ERR a connection may watch at most %d keys, with %d bytes of names", maxWatchedKeys, maxWatchedBytes)
-	}
-	if err != nil {
-		// A watch that was never stored counts as broken, so an EXEC that is already on
-		// its way will do nothing.
-		c.submit()
-		c.dropWatch()
-		c.watchlist = newWatchlist()
-		return err
-	}
-	c.addWrite(w.token.Watch(begins, args[1:]))
-	return nil
+	return steps, err
 }
 
-func newWatchlist() *watchlist {
-	w := new(watchlist)
-	_, _ = rand.Read(w.token[:]) // it never fails
-	return w
-}
-
-func (c *conn) unwatch([][]byte) error {
-	c.dropWatch()
-	c.out.OK()
-	return nil
-}
-
-func (c *conn) dropWatch() {
-	if c.watchlist != nil {
-		commands := fsm.Commands{Protocol: resp.RESP2}
-		commands.Add(c.watchlist.token.Unwatch())
-		c.server.node.Post(commands)
-		c.watchlist = nil
+// addLocalStep runs a local command now, and adds a step that only repeats its reply. That is safe
+// before the transaction commits, because a local command that has any effect beyond the session's
+// settings is marked command.NoTransaction.
+func (t *transactor) addLocalStep(steps *fsm.Commands, spec *command.Spec, args [][]byte) {
+	t.pipeline.submit() // a command such as WAIT asks about the earlier writes
+	dbBefore := t.session.settings.db
+	reply := t.replies.capture(func() {
+		if err := t.runLocal(spec, args); err != nil {
+			t.replies.Error(err.Error())
+		}
+	})
+	steps.Add(fsm.Say(reply))
+	if db := t.session.settings.db; db != dbBefore {
+		steps.Add(fsm.Select(db))
 	}
 }

@@ -1,5 +1,7 @@
 package web
 
+// This file has the JSON API that the console's scripts call.
+
 import (
 	"cmp"
 	"encoding/base64"
@@ -18,79 +20,125 @@ import (
 	"quorill/server/acl"
 )
 
-// A page shows so many entries, and so much of each.
-const pageRows, shownValues, shownValueBytes = 25, 60, 2 << 10
+// These bound a page of stream entries.
+const (
+	maxPageRows = 25
+	// Of an entry's fields and values, only the first and the last so many are shown. The last are
+	// kept because a dead letter says there where it came from.
+	leadingValues  = 50
+	trailingValues = 10
+	maxValueBytes  = 2 << 10
+)
 
-func respond[T any](w http.ResponseWriter, value T, err error) {
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
+func writeJSON[T any](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(value) // if it fails, nobody is left to tell
 }
 
 func (s *site) nodes(w http.ResponseWriter, r *http.Request, _ *acl.User) {
-	respond(w, struct {
+	writeJSON(w, struct {
 		cluster.Status
 		Self string `json:"self"`
-	}{s.Node.Status(r.Context()), s.Node.Name()}, nil)
+	}{s.Node.Status(r.Context()), s.Node.Name})
 }
 
-// A subject is the stream that a request names.
-type subject struct {
+// A target is the stream, and perhaps the group, that a request names.
+type target struct {
 	db         int
 	key, group []byte
 }
 
-func subjectOf(w http.ResponseWriter, r *http.Request, u *acl.User) (sub subject, ok bool) {
-	var errs [3]error
-	sub.db, errs[0] = strconv.Atoi(r.FormValue("db"))
-	sub.key, errs[1] = base64.StdEncoding.DecodeString(r.FormValue("key"))
-	sub.group, errs[2] = base64.StdEncoding.DecodeString(r.FormValue("group"))
-	switch {
-	case errors.Join(errs[:]...) != nil || sub.db < 0 || sub.db >= command.Databases:
-		http.Error(w, "The database must be a number from 0 to 15, and the key and the group in base64.", http.StatusBadRequest)
-	case !u.MayUse(sub.key):
-		http.Error(w, "This user may not see that key.", http.StatusForbidden)
-	default:
-		return sub, true
+// parseTarget answers the request itself, and returns false, if the target is malformed or forbidden.
+func parseTarget(w http.ResponseWriter, r *http.Request, u *acl.User) (t target, ok bool) {
+	db, dbErr := strconv.Atoi(r.FormValue("db"))
+	key, keyErr := base64.StdEncoding.DecodeString(r.FormValue("key"))
+	group, groupErr := base64.StdEncoding.DecodeString(r.FormValue("group"))
+	if errors.Join(dbErr, keyErr, groupErr) != nil || db < 0 || db >= command.Databases {
+		http.Error(w, "The database must be a number from 0 to 15, and the key and the group in base64.",
+			http.StatusBadRequest)
+		return target{}, false
 	}
-	return sub, false
+	if !u.MayUse(key) {
+		http.Error(w, "This user may not see that key.", http.StatusForbidden)
+		return target{}, false
+	}
+	return target{db: db, key: key, group: group}, true
 }
 
+// streams describes the stream that the request names, or else all whose names contain a text.
 func (s *site) streams(w http.ResponseWriter, r *http.Request, u *acl.User) {
-	found := newSurvey()
-	look := func(view fsm.View) { found.addAll(view, u, []byte(r.FormValue("match"))) }
+	found := newStreamList()
+	look := func(view fsm.View) { found.addMatching(view, u, []byte(r.FormValue("match"))) }
 	if r.URL.Query().Has("key") {
-		sub, ok := subjectOf(w, r, u)
+		t, ok := parseTarget(w, r, u)
 		if !ok {
 			return
 		}
-		look = func(view fsm.View) {
-			found.add(view, sub.db, sub.key, keyspace.Open(view.Read(), sub.db).Lookup(sub.key))
+		look = func(view fsm.View) { found.addNamed(view, t.db, t.key) }
+	}
+	stale, err := s.inspect(r.Context(), look)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	found.Stale = stale
+	writeJSON(w, found)
+}
+
+// A rowKind is one of the lists of entries that a stream has.
+type rowKind int
+
+const (
+	streamEntries rowKind = iota
+	pendingEntries
+	delayedEntries
+)
+
+// rows returns the handler that gives one page of a list.
+func (s *site) rows(kind rowKind) userHandler {
+	return func(w http.ResponseWriter, r *http.Request, u *acl.User) {
+		t, ok := parseTarget(w, r, u)
+		if !ok {
+			return
+		}
+		// XPENDING does not show what is in an entry, so that takes the right to XRANGE as well.
+		withFields := kind != pendingEntries || u.MayRun(s.spec("xrange"))
+		from := r.FormValue("from")
+		nowMillis := time.Now().UnixMilli()
+		p := page{Rows: []row{}}
+		var badStart error
+		_, err := s.inspect(r.Context(), func(view fsm.View) {
+			var rows iter.Seq[stream.Row]
+			rows, badStart = kind.read(view, t, from, nowMillis)
+			if badStart == nil {
+				p.fill(rows, withFields)
+			}
+		})
+		switch {
+		case badStart != nil:
+			http.Error(w, "That is not an ID or a token to start from.", http.StatusBadRequest)
+		case err != nil:
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		default:
+			writeJSON(w, p)
 		}
 	}
-	var err error
-	found.Stale, err = s.inspect(r.Context(), look)
-	respond(w, found, err)
 }
 
-type value struct {
-	Text      string `json:"text"`
-	MoreBytes int    `json:"more_bytes"`
-}
-
-type row struct {
-	ID     string `json:"id"`
-	Millis uint64 `json:"ms"`
-	// Values has fields and values in turn.
-	Values     []value `json:"values"`
-	MoreFields int     `json:"more_fields"`
-	Deleted    bool    `json:"deleted"`
-	Consumer   string  `json:"consumer"`
-	IdleMillis int64   `json:"idle_ms"`
-	Deliveries int64   `json:"deliveries"`
+// read returns the list from a position on, or from its start if that is empty. An error means that
+// the position is malformed. A key that is not a stream has no rows.
+func (k rowKind) read(view fsm.View, t target, from string, nowMillis int64) (iter.Seq[stream.Row], error) {
+	v := keyspace.Open(view.Read(), t.db).Lookup(t.key)
+	switch {
+	case v.Type != keyspace.Stream || v.Expired(nowMillis):
+		return func(func(stream.Row) bool) {}, nil
+	case k == streamEntries:
+		return stream.Entries(view.Read(), v, cmp.Or(from, "+"))
+	case k == pendingEntries:
+		return stream.Pending(view.Read(), v, t.group, cmp.Or(from, "-"), nowMillis)
+	default:
+		return stream.Delayed(view.Read(), v, from)
+	}
 }
 
 type page struct {
@@ -99,52 +147,52 @@ type page struct {
 	Next string `json:"next"`
 }
 
+type row struct {
+	ID     string `json:"id"`
+	Millis uint64 `json:"ms"`
+	// Values has each field followed by its value. MoreFields counts the fields that are left out.
+	Values     []value `json:"values"`
+	MoreFields int     `json:"more_fields"`
+	Deleted    bool    `json:"deleted"`
+	Consumer   string  `json:"consumer"`
+	IdleMillis int64   `json:"idle_ms"`
+	Deliveries int64   `json:"deliveries"`
+}
+
+// A value is the start of a field or of its value. MoreBytes counts what is left out.
+type value struct {
+	Text      string `json:"text"`
+	MoreBytes int    `json:"more_bytes"`
+}
+
 func (p *page) fill(rows iter.Seq[stream.Row], withFields bool) {
 	for r := range rows {
-		if len(p.Rows) == pageRows {
+		if len(p.Rows) == maxPageRows {
 			p.Next = r.ID
 			return
 		}
-		shown := row{ID: r.ID, Millis: r.Millis, Values: []value{}, Deleted: r.Fields == nil, Consumer: nameOf(r.Consumer).Text, IdleMillis: r.IdleMillis, Deliveries: r.Deliveries}
-		for i, v := range r.Fields {
-			// The last are kept too, as a dead letter's origin is there.
-			if !withFields || i >= shownValues-10 && i < len(r.Fields)-10 {
-				shown.MoreFields += i % 2
-			} else {
-				shown.Values = append(shown.Values, value{readable(v[:min(len(v), shownValueBytes)]), max(0, len(v)-shownValueBytes)})
-			}
-		}
-		p.Rows = append(p.Rows, shown)
+		p.Rows = append(p.Rows, newRow(r, withFields))
 	}
 }
 
-func (s *site) rows(w http.ResponseWriter, r *http.Request, u *acl.User, list string) {
-	sub, ok := subjectOf(w, r, u)
-	if !ok {
-		return
+func newRow(r stream.Row, withFields bool) row {
+	shown := row{
+		ID:         r.ID,
+		Millis:     r.Millis,
+		Values:     []value{},
+		Deleted:    r.Fields == nil,
+		Consumer:   newName(r.Consumer).Text,
+		IdleMillis: r.IdleMillis,
+		Deliveries: r.Deliveries,
 	}
-	p, from, nowMillis := page{Rows: []row{}}, r.FormValue("from"), time.Now().UnixMilli()
-	var badStart error
-	_, err := s.inspect(r.Context(), func(view fsm.View) {
-		v := keyspace.Open(view.Read(), sub.db).Lookup(sub.key)
-		var rows iter.Seq[stream.Row]
-		switch {
-		case v.Type != keyspace.Stream || v.Expired(nowMillis):
-			return
-		case list == "entries":
-			rows, badStart = stream.Entries(view.Read(), v, cmp.Or(from, "+"))
-		case list == "pending":
-			rows, badStart = stream.Pending(view.Read(), v, sub.group, cmp.Or(from, "-"), nowMillis)
-		default:
-			rows, badStart = stream.Delayed(view.Read(), v, from)
+	for i, v := range r.Fields {
+		inMiddle := i >= leadingValues && i < len(r.Fields)-trailingValues
+		if !withFields || inMiddle {
+			shown.MoreFields += i % 2 // a field and its value count as one
+			continue
 		}
-		if badStart == nil {
-			p.fill(rows, list != "pending" || u.MayRun(s.spec("xrange")))
-		}
-	})
-	if badStart != nil {
-		http.Error(w, "That is not an ID or a token to start from.", http.StatusBadRequest)
-		return
+		start := v[:min(len(v), maxValueBytes)]
+		shown.Values = append(shown.Values, value{Text: printable(start), MoreBytes: len(v) - len(start)})
 	}
-	respond(w, p, err)
+	return shown
 }

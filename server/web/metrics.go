@@ -7,12 +7,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"quorill/cluster"
+	"quorill/cluster/member"
 	"quorill/cluster/vitals"
 	"quorill/fsm"
 	"quorill/server/acl"
 )
 
-// A scrape is the metrics that are read afresh for each request.
+// A scrape is the metrics that are read afresh for each request. It is a prometheus.Collector.
 type scrape []prometheus.Metric
 
 func (scrape) Describe(chan<- *prometheus.Desc) {}
@@ -23,13 +25,26 @@ func (sc scrape) Collect(to chan<- prometheus.Metric) {
 	}
 }
 
-// add takes the labels' names, and then as many values.
-func (sc *scrape) add(kind prometheus.ValueType, name, help string, value float64, labels ...string) {
-	names, values := labels[:len(labels)/2], labels[len(labels)/2:]
-	*sc = append(*sc, prometheus.MustNewConstMetric(prometheus.NewDesc("quorill_"+name, help, names, nil), kind, value, values...))
+// A label is one label of a metric.
+type label struct{ name, value string }
+
+func (sc *scrape) add(kind prometheus.ValueType, name, help string, value float64, labels []label) {
+	var names, values []string
+	for _, l := range labels {
+		names = append(names, l.name)
+		values = append(values, l.value)
+	}
+	desc := prometheus.NewDesc("quorill_"+name, help, names, nil)
+	*sc = append(*sc, prometheus.MustNewConstMetric(desc, kind, value, values...))
 }
 
-const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+func (sc *scrape) gauge(name, help string, value float64, labels ...label) {
+	sc.add(prometheus.GaugeValue, name, help, value, labels)
+}
+
+func (sc *scrape) counter(name, help string, value float64, labels ...label) {
+	sc.add(prometheus.CounterValue, name, help, value, labels)
+}
 
 func oneIf(holds bool) float64 {
 	if holds {
@@ -38,81 +53,90 @@ func oneIf(holds bool) float64 {
 	return 0
 }
 
+// metrics serves /metrics. It has the streams that the user may see, if the user may run Q.INFO.
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	var sc scrape
-	s.addNode(&sc)
-	nodes := s.Node.Vitals()
-	sc.addVitals(nodes, s.Node.Service())
+	health := s.Node.Health
+	sc.addNode(health.Report(), health.Health())
+	nodes := health.Vitals()
+	sc.addVitals(nodes, health.Service())
 	switch {
 	case !u.MayRun(s.spec("q.info")):
 	case nodes[0].Vitals.Hung():
-		// Reading the streams could hang too, and the scrape would then say nothing.
-		sc.addQueues(&survey{Partial: true})
+		// This node's disk hangs. Reading the streams could hang too, and the scrape would then say nothing.
+		sc.addStreams(&streamList{Partial: true})
 	default:
-		found := newSurvey()
-		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addAll(view, u, nil) }); err != nil {
+		found := newStreamList()
+		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addMatching(view, u, nil) }); err != nil {
 			http.Error(w, "The node is stopping.", http.StatusServiceUnavailable)
 			return
 		}
-		sc.addQueues(found)
+		sc.addStreams(found)
 	}
 	own := prometheus.NewRegistry()
 	own.MustRegister(sc)
 	promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, own}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
-func (s *site) addNode(sc *scrape) {
-	r, h := s.Node.Report(), s.Node.Health()
-	sc.add(gauge, "raft_leader", "1 if this node leads.", oneIf(r.Role == "leader"))
-	sc.add(gauge, "raft_has_leader", "1 if this node knows a leader.", oneIf(r.Leader != ""))
-	sc.add(gauge, "raft_term", "The Raft term, which each election raises.", float64(r.Term))
-	sc.add(gauge, "raft_voters", "Members that vote.", float64(h.Voters))
-	sc.add(gauge, "raft_last_index", "The end of this node's log.", float64(r.LastIndex))
-	sc.add(gauge, "raft_commit_index", "The last log entry known to be committed.", float64(r.CommitIndex))
-	sc.add(gauge, "raft_applied_index", "The last log entry applied.", float64(r.AppliedIndex))
-	sc.add(gauge, "raft_snapshot_index", "The last log entry in the snapshot.", float64(r.SnapshotIndex))
-	sc.add(gauge, "behaviour_version", "The behaviour version in force.", float64(h.Behaviour))
+func (sc *scrape) addNode(r member.Report, h cluster.Health) {
+	sc.gauge("raft_leader", "1 if this node leads.", oneIf(r.Role == "leader"))
+	sc.gauge("raft_has_leader", "1 if this node knows a leader.", oneIf(r.Leader != ""))
+	sc.gauge("raft_term", "The Raft term, which each election raises.", float64(r.Term))
+	sc.gauge("raft_voters", "Members that vote.", float64(h.Voters))
+	sc.gauge("raft_last_index", "The end of this node's log.", float64(r.LastIndex))
+	sc.gauge("raft_commit_index", "The last log entry known to be committed.", float64(r.CommitIndex))
+	sc.gauge("raft_applied_index", "The last log entry applied.", float64(r.AppliedIndex))
+	sc.gauge("raft_snapshot_index", "The last log entry in the snapshot.", float64(r.SnapshotIndex))
+	sc.gauge("behaviour_version", "The behaviour version in force.", float64(h.Behaviour))
 	for peer, behind := range h.Behind {
-		sc.add(gauge, "raft_follower_lag_entries", "Log entries that a follower has yet to store. Only the leader has it.", float64(behind), "peer", peer)
+		sc.gauge("raft_follower_lag_entries", "Log entries that a follower has yet to store. Only the leader has it.",
+			float64(behind), label{"peer", peer})
 	}
-	sc.add(gauge, "log_bytes", "The size of the Raft log's entries.", float64(h.LogBytes))
-	sc.add(gauge, "state_bytes", "The size of the state's files.", float64(h.StateBytes))
-	sc.add(gauge, "disk_free_bytes", "Free space on the data directory's disk.", float64(h.FreeBytes))
-	sc.add(gauge, "disk_total_bytes", "The size of that disk.", float64(h.TotalBytes))
-	sc.add(gauge, "disk_short", "1 if it is so full that the cluster refuses new data.", oneIf(r.DiskShort))
+	sc.gauge("log_bytes", "The size of the Raft log's entries.", float64(h.LogBytes))
+	sc.gauge("state_bytes", "The size of the state's files.", float64(h.StateBytes))
+	sc.gauge("disk_free_bytes", "Free space on the data directory's disk.", float64(h.FreeBytes))
+	sc.gauge("disk_total_bytes", "The size of that disk.", float64(h.TotalBytes))
+	sc.gauge("disk_short", "1 if it is so full that the cluster refuses new data.", oneIf(r.DiskShort))
 }
 
 func (sc *scrape) addVitals(nodes []vitals.Reading, service vitals.Service) {
-	sc.add(gauge, "serving", "1 if this node knows a leader, and that leader is not stuck.", oneIf(service.Stopped == ""))
-	sc.add(gauge, "raft_commit_stalled_seconds", "How long writes have waited on the leader while none completed.", service.Stalled.Seconds())
+	sc.gauge("serving", "1 if this node knows a leader, and that leader is not stuck.", oneIf(service.Stopped == ""))
+	sc.gauge("raft_commit_stalled_seconds", "How long writes have waited on the leader while none completed.",
+		service.Stalled.Seconds())
 	listed := map[string]bool{} // a member and its replacement share a name
 	for _, node := range nodes {
 		name, v := node.ID.Name(), node.Vitals
 		if v.Measured && !listed[name] {
 			listed[name] = true
-			sc.add(gauge, "log_fsync_pending_seconds", "The age of a sync of a member's log that has not returned.", v.PendingSync.Seconds(), "member", name)
-			sc.add(gauge, "member_slow", "1 if a member's disk hangs, or it is much slower than another.", oneIf(v.Problem() != ""), "member", name)
+			sc.gauge("log_fsync_pending_seconds", "The age of a sync of a member's log that has not returned.",
+				v.PendingSync.Seconds(), label{"member", name})
+			sc.gauge("member_slow", "1 if a member's disk hangs, or it is much slower than another.",
+				oneIf(v.Problem() != ""), label{"member", name})
 		}
 	}
 }
 
-func (sc *scrape) addQueues(found *survey) {
-	sc.add(gauge, "stream_metrics_partial", "1 if some streams or groups are left out, to bound the series.", oneIf(found.Partial))
-	for _, q := range found.Queues {
-		labels := []string{"db", "stream", strconv.Itoa(q.DB), q.Key.Text}
-		sc.add(gauge, "stream_entries", "Entries in a stream.", float64(q.Length), labels...)
-		sc.add(gauge, "stream_bytes", "Their logical size.", float64(q.Bytes), labels...)
-		sc.add(gauge, "stream_delayed_entries", "Entries that are not yet appended.", float64(q.Delayed), labels...)
-		sc.add(counter, "stream_added_total", "Entries ever appended.", float64(q.Added), labels...)
+func (sc *scrape) addStreams(found *streamList) {
+	sc.gauge("stream_metrics_partial", "1 if some streams or groups are left out, to bound the series.",
+		oneIf(found.Partial))
+	for _, q := range found.Streams {
+		labels := []label{{"db", strconv.Itoa(q.DB)}, {"stream", q.Key.Text}}
+		sc.gauge("stream_entries", "Entries in a stream.", float64(q.Length), labels...)
+		sc.gauge("stream_bytes", "Their logical size.", float64(q.Bytes), labels...)
+		sc.gauge("stream_delayed_entries", "Entries that are not yet appended.", float64(q.Delayed), labels...)
+		sc.counter("stream_added_total", "Entries ever appended.", float64(q.Added), labels...)
 		for _, g := range q.Groups {
-			labels := []string{"db", "stream", "group", strconv.Itoa(q.DB), q.Key.Text, g.Name.Text}
-			sc.add(gauge, "group_lag", "Entries yet to be delivered.", float64(g.Lag), labels...)
-			sc.add(gauge, "group_pending", "Entries delivered and not acked.", float64(g.Pending), labels...)
-			sc.add(gauge, "group_consumers", "Consumers in a group.", float64(g.Consumers), labels...)
-			sc.add(gauge, "group_oldest_unacked_age_seconds", "The age of the oldest entry not yet acked, by its ID.", float64(g.OldestMillis)/1000, labels...)
-			sc.add(gauge, "group_stuck", "1 if a dead letter cannot be made; Q.INFO says why.", oneIf(g.Problem != ""), labels...)
-			sc.add(counter, "group_redeliveries_total", "Deliveries after the first, under a policy.", float64(g.Redeliveries), labels...)
-			sc.add(counter, "group_dead_letters_total", "Dead letters made.", float64(g.DeadLetters), labels...)
+			labels := []label{{"db", strconv.Itoa(q.DB)}, {"stream", q.Key.Text}, {"group", g.Name.Text}}
+			sc.gauge("group_lag", "Entries yet to be delivered.", float64(g.Lag), labels...)
+			sc.gauge("group_pending", "Entries delivered and not acked.", float64(g.Pending), labels...)
+			sc.gauge("group_consumers", "Consumers in a group.", float64(g.Consumers), labels...)
+			sc.gauge("group_oldest_unacked_age_seconds", "The age of the oldest entry not yet acked, by its ID.",
+				float64(g.OldestMillis)/1000, labels...)
+			sc.gauge("group_stuck", "1 if a dead letter cannot be made; Q.INFO says why.",
+				oneIf(g.Problem != ""), labels...)
+			sc.counter("group_redeliveries_total", "Deliveries after the first, under a policy.",
+				float64(g.Redeliveries), labels...)
+			sc.counter("group_dead_letters_total", "Dead letters made.", float64(g.DeadLetters), labels...)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package web is a node's HTTP port: probes, metrics, profiles and the console. Nothing
-// here changes any data.
+// Package web is a node's HTTP port: probes, metrics, profiles and the console. It reaches the
+// cluster only through Node, and nothing here changes any data.
 package web
 
 import (
@@ -12,73 +12,87 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"quorill/cluster"
+	"quorill/cluster/member"
+	"quorill/cluster/vitals"
+	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/server/acl"
 )
 
 const (
-	readyPatience = time.Second
+	readyTimeout = time.Second
+	// catchUpTimeout is how long a request waits for the leader, before it shows what this node has.
+	catchUpTimeout = 500 * time.Millisecond
 	// At most so many requests read the state at once. The others wait.
 	maxReaders = 2
-	// Scripts and styles come only from here, so a payload could do nothing even as markup.
-	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 )
 
 //go:embed console
 var embedded embed.FS
 
+// Node is what the HTTP port needs of its node.
+type Node struct {
+	Name   string
+	Health Health
+	// Err returns why the node has failed, or nil.
+	Err func() error
+	// Ready returns why clients should not be sent to this node yet, or nil.
+	Ready func(ctx context.Context) error
+	// Status asks every member about itself.
+	Status func(ctx context.Context) cluster.Status
+	// CatchUp brings this node's state up to the leader's, and reports whether it could.
+	CatchUp func(ctx context.Context) bool
+	// Inspect calls look with this node's own state.
+	Inspect func(look func(fsm.View) error) error
+}
+
+// Health has the node's figures for /metrics. It answers without a leader, and while the disk hangs.
+type Health interface {
+	Report() member.Report
+	Health() cluster.Health
+	// Vitals returns the readings of this node, and then those of the members that answer it.
+	Vitals() []vitals.Reading
+	Service() vitals.Service
+}
+
 // Config connects the port to its node.
 type Config struct {
-	Node     *cluster.Node
+	Node Node
+	// Users returns the users that are in force now.
 	Users    func() acl.Users
 	Commands *command.Table
-	// Metrics has the server's own. Those of the node and its queues are added here.
+	// Metrics has the server's own. Those of the node and its streams are added here.
 	Metrics prometheus.Gatherer
 	// TLS is nil for plain HTTP.
 	TLS *tls.Config
-	// Hosts are the names, beside localhost and addresses, by which a browser may come.
+	// Hosts are the names, beside localhost and IP addresses, by which a browser may come.
 	Hosts []string
 	Log   *slog.Logger
 }
 
+// A site answers the requests.
 type site struct {
 	Config
+	// readers is a semaphore for reading the state.
 	readers chan struct{}
 }
 
 // Serve answers on listener until stop is called.
 func Serve(listener net.Listener, config Config) (stop func()) {
-	s, mux := &site{config, make(chan struct{}, maxReaders)}, http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { probe(w, s.Node.Err() == nil, "it has failed") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), readyPatience)
-		defer cancel()
-		err := s.Node.Ready(ctx)
-		probe(w, err == nil, fmt.Sprint(err))
-	})
-	mux.Handle("GET /metrics", s.forTools("info", s.metrics))
-	for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
-		mux.Handle("GET /debug/pprof/"+path, s.forTools("config|get", plain(handler)))
-	}
-	pages, _ := fs.Sub(embedded, "console") // the name is valid
-	mux.Handle("GET /", s.forBrowsers("info", plain(http.FileServerFS(pages))))
-	mux.Handle("GET /api/nodes", s.forBrowsers("info", s.nodes))
-	mux.Handle("GET /api/streams", s.forBrowsers("q.info", s.streams))
-	for list, name := range map[string]string{"entries": "xrange", "pending": "xpending", "delayed": "q.delayed"} {
-		mux.Handle("GET /api/"+list, s.forBrowsers(name, func(w http.ResponseWriter, r *http.Request, u *acl.User) { s.rows(w, r, u, list) }))
-	}
-
+	s := &site{Config: config, readers: make(chan struct{}, maxReaders)}
 	server := &http.Server{
-		Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 256 << 10,
-		ErrorLog: slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
+		Handler:        s.routes(),
+		ReadTimeout:    10 * time.Second,
+		WriteTimeout:   time.Minute,
+		IdleTimeout:    time.Minute,
+		MaxHeaderBytes: 256 << 10,
+		ErrorLog:       slog.NewLogLogger(config.Log.Handler(), slog.LevelDebug),
 	}
 	if config.TLS != nil {
 		listener = tls.NewListener(listener, config.TLS)
@@ -91,76 +105,60 @@ func Serve(listener net.Listener, config Config) (stop func()) {
 	}
 }
 
-func probe(w http.ResponseWriter, well bool, problem string) {
-	if well {
-		_, _ = fmt.Fprintln(w, "ok")
-	} else {
-		http.Error(w, problem, http.StatusServiceUnavailable)
-	}
+// routes lists the paths. All but the probes are for users who may run the command that is named.
+func (s *site) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /readyz", s.readyz)
+
+	mux.Handle("GET /metrics", s.forTools("info", s.metrics))
+	mux.Handle("GET /debug/pprof/", s.forTools("config|get", ignoringUser(pprof.Index)))
+	mux.Handle("GET /debug/pprof/profile", s.forTools("config|get", ignoringUser(pprof.Profile)))
+	mux.Handle("GET /debug/pprof/trace", s.forTools("config|get", ignoringUser(pprof.Trace)))
+
+	console, _ := fs.Sub(embedded, "console") // the name is valid
+	mux.Handle("GET /", s.forBrowsers("info", ignoringUser(http.FileServerFS(console).ServeHTTP)))
+	mux.Handle("GET /api/nodes", s.forBrowsers("info", s.nodes))
+	mux.Handle("GET /api/streams", s.forBrowsers("q.info", s.streams))
+	mux.Handle("GET /api/entries", s.forBrowsers("xrange", s.rows(streamEntries)))
+	mux.Handle("GET /api/pending", s.forBrowsers("xpending", s.rows(pendingEntries)))
+	mux.Handle("GET /api/delayed", s.forBrowsers("q.delayed", s.rows(delayedEntries)))
+	return mux
 }
 
-type handler func(http.ResponseWriter, *http.Request, *acl.User)
-
-func plain(h http.Handler) handler {
-	return func(w http.ResponseWriter, r *http.Request, _ *acl.User) { h.ServeHTTP(w, r) }
+func (s *site) healthz(w http.ResponseWriter, _ *http.Request) {
+	if s.Node.Err() != nil {
+		http.Error(w, "it has failed", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok")
 }
 
-// knowsHost keeps out another site's page whose name has been pointed at this address.
-func (s *site) knowsHost(w http.ResponseWriter, r *http.Request) bool {
-	host := r.Host
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+func (s *site) readyz(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if err := s.Node.Ready(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
 	}
-	known := net.ParseIP(strings.Trim(host, "[]")) != nil || strings.EqualFold(host, "localhost") ||
-		slices.ContainsFunc(s.Hosts, func(name string) bool { return strings.EqualFold(host, name) })
-	if !known {
-		http.Error(w, "This node does not go by that host name. Use its address, or add the name to --http-hosts.", http.StatusForbidden)
-	}
-	return known
+	_, _ = fmt.Fprintln(w, "ok")
 }
 
-func (s *site) forBrowsers(needs string, next handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Security-Policy", contentPolicy); s.knowsHost(w, r) {
-			s.admit(w, r, needs, next)
-		}
+// inspect calls look with this node's state, once fewer than maxReaders are reading it. The state is
+// stale if no leader confirmed it.
+func (s *site) inspect(ctx context.Context, look func(fsm.View)) (stale bool, err error) {
+	catchUpCtx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	stale = !s.Node.CatchUp(catchUpCtx)
+	select {
+	case s.readers <- struct{}{}:
+		defer func() { <-s.readers }()
+	case <-ctx.Done():
+		return stale, ctx.Err()
 	}
-}
-
-// forTools lets a scraper use any name, if it has to log in. Another site's page cannot.
-func (s *site) forTools(needs string, next handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if s.Users().AllNeedPassword() || s.knowsHost(w, r) {
-			s.admit(w, r, needs, next)
-		}
-	}
-}
-
-// admit calls next for a user who may run the named command.
-func (s *site) admit(w http.ResponseWriter, r *http.Request, needs string, next handler) {
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
-	user := s.Users().Anonymous()
-	if name, password, given := r.BasicAuth(); given && name == "" {
-		user = s.Users().Login(acl.Default, []byte(password))
-	} else if given {
-		user = s.Users().Login(name, []byte(password))
-	}
-	switch spec := s.spec(needs); {
-	case user == nil:
-		w.Header().Set("WWW-Authenticate", `Basic realm="Quorill", charset="UTF-8"`)
-		http.Error(w, "Log in as for Redis clients. With only a password, the user is default.", http.StatusUnauthorized)
-	case !user.MayRun(spec):
-		http.Error(w, "This needs a user who may run "+spec.Title()+".", http.StatusForbidden)
-	default:
-		next(w, r, user)
-	}
-}
-
-func (s *site) spec(name string) *command.Spec {
-	parent, sub, isSub := strings.Cut(name, "|")
-	if isSub {
-		return s.Commands.Find([]byte(parent)).Subcommand([]byte(sub))
-	}
-	return s.Commands.Find([]byte(parent))
+	err = s.Node.Inspect(func(view fsm.View) error {
+		look(view)
+		return nil
+	})
+	return stale, err
 }

@@ -1,0 +1,55 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	"quorill/fsm/command"
+	"quorill/fsm/glob"
+	"quorill/fsm/resp"
+)
+
+// pubsubCommands answers PUBSUB, which describes the subscriptions on all nodes.
+type pubsubCommands struct {
+	ctx    context.Context
+	counts subscriptionCounts
+	out    *resp.Writer
+}
+
+func pubsubCommandsOf(c *conn) pubsubCommands {
+	return pubsubCommands{ctx: c.socket.ctx, counts: c.server.backend.pubsub.counts, out: c.replies.Writer}
+}
+
+func (h pubsubCommands) channels(args [][]byte) error {
+	if len(args) > 3 {
+		return command.BadSubcommand(args)
+	}
+	h.counts.Await(h.ctx)
+	names := h.counts.Channels()
+	if len(args) == 3 {
+		names = slices.DeleteFunc(names, func(name string) bool { return !glob.Match(args[2], name) })
+	}
+	slices.Sort(names)
+	h.out.Strings(names...)
+	return nil
+}
+
+func (h pubsubCommands) numSub(args [][]byte) error {
+	channels := args[2:]
+	if len(channels) > 0 {
+		h.counts.Await(h.ctx)
+	}
+	h.out.Array(2 * len(channels))
+	for _, channel := range channels {
+		h.out.Bulk(channel)
+		h.out.Int(h.counts.Subscribers(channel))
+	}
+	return nil
+}
+
+func (h pubsubCommands) numPat([][]byte) error {
+	h.counts.Await(h.ctx)
+	_, patterns := h.counts.Topics()
+	h.out.Int(int64(patterns))
+	return nil
+}

@@ -1,0 +1,57 @@
+package server
+
+import (
+	"context"
+
+	"quorill/cluster/pubsub"
+	"quorill/fsm"
+	"quorill/fsm/command"
+	"quorill/fsm/meter"
+	"quorill/server/sentinel"
+)
+
+// A publisher runs a client's PUBLISH commands. A message goes through the log like a write, which
+// gives all subscribers the same order. The number of receivers is not replicated state, so it is
+// counted here and sent along.
+type publisher struct {
+	ctx      context.Context
+	counts   subscriptionCounts
+	pipeline *pipeline
+	// matching is kept here so that a PUBLISH need not allocate a meter.
+	matching meter.Meter
+}
+
+func (p *publisher) publish(args [][]byte) error {
+	publication, err := p.prepare(p.newMatchingBudget(), args)
+	if err != nil {
+		return err
+	}
+	p.pipeline.addInternal(publication)
+	return nil
+}
+
+// newMatchingBudget returns a meter that bounds the matching of channels against subscribers'
+// patterns. It is valid until the next call.
+func (p *publisher) newMatchingBudget() *meter.Meter {
+	p.matching = *meter.NewBudget()
+	return &p.matching
+}
+
+// prepare returns the internal command that stands for a PUBLISH in the log.
+func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, error) {
+	channel, payload := args[1], args[2]
+	if sentinel.IsEventChannel(channel) {
+		return nil, command.Errorf(
+			"ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", channel)
+	}
+	topic := pubsub.Topic{Name: string(channel)}
+	if err := topic.Check(); err != nil {
+		return nil, err
+	}
+	p.counts.Await(p.ctx)
+	receivers, err := p.counts.Receivers(matching, channel)
+	if err != nil {
+		return nil, err
+	}
+	return fsm.Publish(channel, payload, receivers), nil
+}

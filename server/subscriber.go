@@ -1,0 +1,306 @@
+package server
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"quorill/cluster/pubsub"
+	"quorill/fsm/resp"
+)
+
+// A subscriber keeps a client's subscriptions, and delivers their messages. While the client has
+// any, a second goroutine pushes messages whenever the connection's own goroutine is waiting.
+type subscriber struct {
+	backend    pubsubBackend
+	goroutines *sync.WaitGroup
+	stats      *stats
+	log        *slog.Logger
+
+	socket   *clientSocket
+	replies  *replyWriter
+	pipeline *pipeline
+
+	// isSentinelClient is set once the client has asked a Sentinel question.
+	isSentinelClient bool
+	// current is nil unless the client has a subscription. Other clients read it, through CLIENT.
+	current atomic.Pointer[subscription]
+}
+
+// A subscription is a connection's place in the hub, for as long as it has a channel or a pattern.
+type subscription struct {
+	*pubsub.Subscriber
+	ended chan struct{}
+}
+
+// A topicKind says whether the arguments of a command are channels or patterns.
+type topicKind int
+
+const (
+	channelTopics topicKind = iota
+	patternTopics
+)
+
+func (k topicKind) topics(names [][]byte) (topics []pubsub.Topic) {
+	for _, name := range names {
+		topics = append(topics, pubsub.Topic{Name: string(name), Pattern: k == patternTopics})
+	}
+	return topics
+}
+
+func (s *subscriber) subscribe(args [][]byte) error {
+	return s.addTopics("subscribe", channelTopics, args[1:])
+}
+
+func (s *subscriber) psubscribe(args [][]byte) error {
+	return s.addTopics("psubscribe", patternTopics, args[1:])
+}
+
+func (s *subscriber) unsubscribe(args [][]byte) error {
+	return s.removeTopics("unsubscribe", channelTopics, args[1:])
+}
+
+func (s *subscriber) punsubscribe(args [][]byte) error {
+	return s.removeTopics("punsubscribe", patternTopics, args[1:])
+}
+
+// sunsubscribe answers as Redis does a client that has no shard channel.
+func (s *subscriber) sunsubscribe(args [][]byte) error {
+	if len(args) == 1 {
+		s.confirmNothing("sunsubscribe", 0)
+	}
+	for _, channel := range args[1:] {
+		s.replies.Push(3)
+		s.replies.Field("sunsubscribe").Bulk(channel)
+		s.replies.Int(0)
+	}
+	return nil
+}
+
+// addTopics subscribes to all of the names or to none. confirmation starts each reply.
+func (s *subscriber) addTopics(confirmation string, kind topicKind, names [][]byte) error {
+	if err := s.awaitEarlierMessages(); err != nil {
+		return err
+	}
+	if !s.isSubscribed() {
+		s.begin()
+	}
+	defer s.endIfEmpty()
+	s.sendBacklog()
+	topics := kind.topics(names)
+	counts, err := s.current.Load().Subscribe(topics)
+	if err != nil {
+		return err
+	}
+	s.confirm(confirmation, topics, counts)
+	return nil
+}
+
+// removeTopics unsubscribes from the names or, if there are none, from all topics of that kind.
+func (s *subscriber) removeTopics(confirmation string, kind topicKind, names [][]byte) error {
+	topics := kind.topics(names)
+	counts := make([]int, len(topics))
+	if sub := s.current.Load(); sub != nil {
+		if len(names) == 0 {
+			topics = sub.Topics(kind == patternTopics)
+		}
+		if err := s.awaitEarlierMessages(); err != nil {
+			return err
+		}
+		counts = sub.Unsubscribe(topics)
+		s.sendBacklog()
+	}
+	if len(topics) > 0 {
+		s.confirm(confirmation, topics, counts)
+	} else {
+		channels, patterns := s.topicCounts()
+		s.confirmNothing(confirmation, channels+patterns)
+	}
+	s.endIfEmpty()
+	return nil
+}
+
+// awaitEarlierMessages comes before a change of subscriptions. Messages that were acknowledged
+// earlier are then delivered by the old subscriptions, and those that are published after the
+// reply by the new ones.
+func (s *subscriber) awaitEarlierMessages() error {
+	err := s.backend.barrier.SettleMessages()
+	if err != nil {
+		s.pipeline.markFailed()
+	}
+	return err
+}
+
+// confirm answers a change of subscriptions, once the other nodes count it. counts has the number
+// of the client's subscriptions after each topic.
+func (s *subscriber) confirm(confirmation string, topics []pubsub.Topic, counts []int) {
+	s.shareCounts()
+	for i, topic := range topics {
+		s.replies.Push(3)
+		s.replies.Field(confirmation).String(topic.Name)
+		s.replies.Int(int64(counts[i]))
+	}
+}
+
+// confirmNothing answers an unsubscribe that had no topic to remove.
+func (s *subscriber) confirmNothing(confirmation string, subscriptions int) {
+	s.replies.Push(3)
+	s.replies.Field(confirmation).Null()
+	s.replies.Int(int64(subscriptions))
+}
+
+// shareCounts returns once a PUBLISH on any node would count the present subscriptions.
+func (s *subscriber) shareCounts() { s.backend.counts.Share(s.socket.ctx) }
+
+// isSubscribed may be called from any goroutine.
+func (s *subscriber) isSubscribed() bool { return s.current.Load() != nil }
+
+// topicCounts may be called from any goroutine.
+func (s *subscriber) topicCounts() (channels, patterns int) {
+	if sub := s.current.Load(); sub != nil {
+		return sub.Counts()
+	}
+	return 0, 0
+}
+
+// isListenOnly reports whether the client is limited to the commands of a subscriber. In RESP2 it
+// could not tell other replies from messages.
+func (s *subscriber) isListenOnly() bool {
+	return s.replies.Protocol == resp.RESP2 && s.isSubscribed()
+}
+
+// markSentinelClient lets Sentinel's events reach the client through any pattern that matches.
+func (s *subscriber) markSentinelClient() {
+	s.isSentinelClient = true
+	if sub := s.current.Load(); sub != nil {
+		sub.Operator.Store(true)
+	}
+}
+
+// begin joins the hub, and starts the goroutine that pushes messages.
+func (s *subscriber) begin() {
+	// The hub drops a subscriber that would otherwise miss a message. Its callback must not block,
+	// so the logging is left to the goroutine.
+	dropped := make(chan pubsub.Loss, 1)
+	sub := &subscription{ended: make(chan struct{})}
+	sub.Subscriber = s.backend.hub.NewSubscriber(func(reason pubsub.Loss) {
+		dropped <- reason
+		s.socket.close()
+	})
+	sub.Operator.Store(s.isSentinelClient)
+	s.current.Store(sub)
+	s.goroutines.Go(func() {
+		s.pushUntilEnded(sub)
+		select {
+		case reason := <-dropped:
+			s.recordDrop(reason)
+		default:
+		}
+	})
+}
+
+func (s *subscriber) recordDrop(reason pubsub.Loss) {
+	s.stats.droppedSubscribers.Add(1)
+	if s.stats.dropLogLimit.allow() {
+		s.log.Warn("closed a subscriber's connection", "client", s.socket.conn.RemoteAddr(), "reason", reason)
+	}
+}
+
+func (s *subscriber) pushUntilEnded(sub *subscription) {
+	for {
+		select {
+		case <-sub.Arrivals:
+			s.pushBacklog(sub)
+		case <-sub.ended:
+			return
+		}
+	}
+}
+
+// pushBacklog sends messages from the pushing goroutine, until none is left. It waits for a slow
+// client before it takes the lock. Otherwise the connection's goroutine could not read on, and a
+// client that sends a whole pipeline before it reads anything would never finish.
+func (s *subscriber) pushBacklog(sub *subscription) {
+	for {
+		s.replies.output.AwaitRoom()
+		s.replies.mu.Lock()
+		s.replies.output.Buffering = s.replies.Protocol == resp.RESP3
+		sent := sub.Send(s.writeMessage)
+		err := s.replies.Flush()
+		s.replies.mu.Unlock()
+		if err != nil {
+			s.socket.close()
+			return
+		}
+		if sent == 0 {
+			return
+		}
+	}
+}
+
+// sendBacklog sends the messages that have arrived so far, from the connection's goroutine.
+func (s *subscriber) sendBacklog() {
+	sub := s.current.Load()
+	if sub == nil {
+		return
+	}
+	left := sub.Backlog()
+	for left > 0 && !s.replies.Failed() {
+		sent := sub.Send(s.writeMessage)
+		if sent == 0 {
+			return
+		}
+		left -= sent
+	}
+}
+
+// sendFinalMessages comes before all subscriptions end at once. A message that the client has
+// published itself may not have reached this node's subscribers yet, so it waits for that.
+func (s *subscriber) sendFinalMessages() {
+	if s.isSubscribed() && s.pipeline.lastWriteIndex != 0 && !s.pipeline.hasFailed() {
+		_ = s.backend.barrier.SettleMessages() // without a leader no more will come
+	}
+	s.sendBacklog()
+}
+
+func (s *subscriber) writeMessage(d pubsub.Delivery) {
+	out := s.replies.Writer
+	if d.By.Pattern {
+		out.Push(4)
+		out.Field("pmessage").String(d.By.Name)
+	} else {
+		out.Push(3)
+		out.String("message")
+	}
+	out.Bulk(d.Channel)
+	out.Bulk(d.Payload)
+}
+
+func (s *subscriber) endIfEmpty() {
+	if channels, patterns := s.topicCounts(); channels+patterns == 0 {
+		s.end()
+	}
+}
+
+// end leaves the hub, if the client is in it, and discards the unsent messages.
+func (s *subscriber) end() {
+	sub := s.current.Swap(nil)
+	if sub == nil {
+		return
+	}
+	if s.replies.output.Stalled() {
+		sub.Drop(pubsub.TooSlow) // so that it is counted and logged
+	}
+	sub.Close()
+	close(sub.ended)
+}
+
+// reset ends all subscriptions, for RESET.
+func (s *subscriber) reset() {
+	if !s.isSubscribed() {
+		return
+	}
+	s.sendFinalMessages()
+	s.end()
+	s.shareCounts()
+}
