@@ -79,7 +79,7 @@ func (t *turn) crashAt(point failpoint.CrashPoint, nodes []*rig.Node, prepare fu
 		if err != nil {
 			return err
 		}
-		t.excused[n], disarm = "dying at the crash point "+point, append(disarm, undo)
+		t.excused[n], disarm = "dying at the crash point "+string(point), append(disarm, undo)
 	}
 	err := prepare()
 	t.pushLog(func() bool { return slices.ContainsFunc(nodes, func(n *rig.Node) bool { return !n.Running() }) })
