@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	// replyPatience is above the time in which a node gives its own error.
-	replyPatience = 30 * time.Second
-	waitMillis    = "200"
-	group, field  = "bench", "v"
+	// replyTimeout is longer than a node takes to give up on a command, so that its own error is seen.
+	replyTimeout = 30 * time.Second
+	blockMillis  = "200"
+	group        = "bench"
+	field        = "v"
 )
 
 // A Target is a server that speaks RESP, and the keys to use there.
@@ -37,7 +38,7 @@ type Target struct {
 	WaitAOF bool `json:"waitaof"`
 }
 
-// A Conn is a Client and a ListClient.
+// A Conn is a connection to a RESP server. It is a Client and a ListClient.
 type Conn struct {
 	Target
 	socket   net.Conn
@@ -47,12 +48,13 @@ type Conn struct {
 	// ids are those of the last Read, encoded as arguments.
 	ids     []byte
 	idCount int
+	// scratch holds the part of a command that is the same for each payload.
 	scratch []byte
 }
 
 // Dial connects, and logs in.
 func (t Target) Dial(ctx context.Context) (*Conn, error) {
-	socket, err := (&net.Dialer{Timeout: replyPatience}).DialContext(ctx, "tcp", t.Addr)
+	socket, err := (&net.Dialer{Timeout: replyTimeout}).DialContext(ctx, "tcp", t.Addr)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,7 @@ func (t Target) RunOnKey(ctx context.Context, p Plan) (Result, error) {
 // Close closes the connection.
 func (c *Conn) Close() error { return c.socket.Close() }
 
-// add starts a command that has so many more arguments.
+// add buffers the start of a command. The caller appends so many more arguments itself.
 func (c *Conn) add(more int, args ...string) {
 	c.out = redcon.AppendArray(c.out, len(args)+more)
 	for _, arg := range args {
@@ -104,16 +106,17 @@ func (c *Conn) add(more int, args ...string) {
 	}
 }
 
-// exchange sends the commands, and reads their replies. visit, unless nil, is given
-// each string with the depth of its arrays.
+// exchange sends the buffered commands, and reads their replies. Unless visit is nil, it is given each bulk string, and
+// the number of arrays in which that is nested.
 func (c *Conn) exchange(commands int, visit func(depth int, text []byte)) (err error) {
 	if c.WaitAOF {
 		c.add(0, "WAITAOF", "1", "1", "0")
 		commands++
 	}
-	_ = c.socket.SetDeadline(time.Now().Add(replyPatience)) // a closed connection fails the Write too
+	_ = c.socket.SetDeadline(time.Now().Add(replyTimeout)) // If the connection is closed, the Write fails too.
 	_, err = c.socket.Write(c.out)
-	for c.out = c.out[:0]; commands > 0 && err == nil; commands-- {
+	c.out = c.out[:0]
+	for ; commands > 0 && err == nil; commands-- {
 		err = c.read(0, visit)
 	}
 	if c.WaitAOF && errors.Is(err, os.ErrDeadlineExceeded) {
@@ -122,12 +125,14 @@ func (c *Conn) exchange(commands int, visit func(depth int, text []byte)) (err e
 	return err
 }
 
+// read consumes one reply without building it in memory.
 func (c *Conn) read(depth int, visit func(int, []byte)) error {
 	line, err := c.in.ReadSlice('\n')
 	if err != nil || len(line) < 3 {
 		return fmt.Errorf("no reply from %s: %w", c.Addr, cmp.Or(err, errNotRESP))
 	}
-	kind, text := line[0], line[1:len(line)-2]
+	kind := line[0]
+	text := line[1 : len(line)-2]
 	n, notNumber := strconv.Atoi(string(text))
 	switch {
 	case kind == '-':
@@ -147,7 +152,7 @@ func (c *Conn) read(depth int, visit func(int, []byte)) error {
 
 var errNotRESP = errors.New("it does not speak RESP")
 
-// readString shows visit no more than the start of a long string.
+// readString consumes a bulk string of n bytes, and shows visit only its start.
 func (c *Conn) readString(n, depth int, visit func(int, []byte)) error {
 	start, err := c.in.Peek(min(n, 64))
 	if err == nil && visit != nil {
@@ -168,9 +173,11 @@ func (c *Conn) Do(args ...string) error {
 	return c.exchange(1, nil)
 }
 
-func (c *Conn) each(payloads [][]byte, args ...string) error {
+// sendForEach sends a pipeline with one command for each payload: the arguments, and then the payload.
+func (c *Conn) sendForEach(payloads [][]byte, args ...string) error {
 	c.add(1, args...)
-	c.scratch, c.out = append(c.scratch[:0], c.out...), c.out[:0]
+	c.scratch = append(c.scratch[:0], c.out...)
+	c.out = c.out[:0]
 	for _, payload := range payloads {
 		c.out = redcon.AppendBulk(append(c.out, c.scratch...), payload)
 	}
@@ -180,27 +187,31 @@ func (c *Conn) each(payloads [][]byte, args ...string) error {
 // Append is a pipeline of XADD.
 func (c *Conn) Append(payloads [][]byte) error {
 	if c.MaxLen > 0 {
-		return c.each(payloads, "XADD", c.Key, "MAXLEN", "~", strconv.Itoa(c.MaxLen), "*", field)
+		return c.sendForEach(payloads, "XADD", c.Key, "MAXLEN", "~", strconv.Itoa(c.MaxLen), "*", field)
 	}
-	return c.each(payloads, "XADD", c.Key, "*", field)
+	return c.sendForEach(payloads, "XADD", c.Key, "*", field)
 }
 
 // Read is one XREADGROUP.
 func (c *Conn) Read(n int, wait bool, visit func([]byte)) (int, error) {
 	args := []string{"XREADGROUP", "GROUP", group, c.consumer, "COUNT", strconv.Itoa(n)}
 	if wait {
-		args = append(args, "BLOCK", waitMillis)
+		args = append(args, "BLOCK", blockMillis)
 	}
 	c.add(0, append(args, "STREAMS", c.Key, ">")...)
+	// The reply nests as streams, stream, entries, entry and fields. Names and values alternate in the last.
 	const idDepth, fieldDepth = 4, 5
 	isValue := true
-	c.ids, c.idCount = c.ids[:0], 0
+	c.ids = c.ids[:0]
+	c.idCount = 0
 	err := c.exchange(1, func(depth int, text []byte) {
 		switch depth {
 		case idDepth:
-			c.ids, c.idCount = redcon.AppendBulk(c.ids, text), c.idCount+1
+			c.ids = redcon.AppendBulk(c.ids, text)
+			c.idCount = c.idCount + 1
 		case fieldDepth:
-			if isValue = !isValue; isValue && visit != nil {
+			isValue = !isValue
+			if isValue && visit != nil {
 				visit(text)
 			}
 		}
@@ -216,7 +227,7 @@ func (c *Conn) Ack() error {
 }
 
 // Push is a pipeline of LPUSH.
-func (c *Conn) Push(payloads [][]byte) error { return c.each(payloads, "LPUSH", c.Key+":list") }
+func (c *Conn) Push(payloads [][]byte) error { return c.sendForEach(payloads, "LPUSH", c.Key+":list") }
 
 // Pop is a pipeline of RPOP.
 func (c *Conn) Pop(n int) (got int, err error) {
