@@ -109,7 +109,7 @@ func TestClients(t *testing.T) {
 			d := startDevWith(t, password)
 			drivers := startDrivers(t, "sentinel", password, d.addr(0), d.addr(1), d.addr(2))
 			awaitProgress(t, drivers)
-			first := d.entrance(0)
+			first := d.advertisedMaster(0)
 			// Their node is killed once as the leader, and the next one as a follower.
 			used := first
 			for round := range 2 {
@@ -120,7 +120,7 @@ func TestClients(t *testing.T) {
 				awaitProgress(t, drivers)
 				must(t, d.Process.Signal(syscall.SIGUSR1))
 				eventually(t, "the node is back", func() bool { return d.client(used).DBSize(t.Context()).Err() == nil })
-				used = d.entrance(used)
+				used = d.advertisedMaster(used)
 			}
 			for _, driver := range drivers {
 				driver.finish(d.client(used))

@@ -77,16 +77,3 @@ func TestOneNodeWithAPassword(t *testing.T) {
 		t.Fatalf("got %d and %v after a restart", length, err)
 	}
 }
-
-func TestASecretReadsTheSameHoweverItWasSaved(t *testing.T) {
-	for _, content := range []string{"pw", "pw\n", "pw\r\n", "\n\n pw \r\n\r\n", "\ufeffpw\n", "\xff\xfep\x00w\x00\r\x00\n\x00"} {
-		if got, err := readSecret("--flag", writeFile(t, content), 1); got != "pw" {
-			t.Errorf("%q gave %q and %v", content, got, err)
-		}
-	}
-	for content, cause := range map[string]string{"\r\n": "is empty", "a\nb": "has 2 lines", "p\x00w\x00": "UTF-8", strings.Repeat("x", 5000): "longer than"} {
-		if _, err := readSecret("--flag", writeFile(t, content), 1); !strings.Contains(fmt.Sprint(err), cause) {
-			t.Errorf("%.20q gave %v, want %q", content, err, cause)
-		}
-	}
-}

@@ -27,6 +27,13 @@ var (
 	program string
 )
 
+// These are what `quorill dev --help` promises: three nodes, with peer and HTTP ports at fixed offsets.
+const (
+	devNodes      = 3
+	devPeerOffset = 100
+	devHTTPOffset = 200
+)
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "quorill")
 	if err != nil {
@@ -143,8 +150,8 @@ func (d dev) leader() (node int) {
 	return node - 1
 }
 
-// entrance returns the node to which another sends Sentinel clients.
-func (d dev) entrance(asked int) int {
+// advertisedMaster returns the node to which another sends Sentinel clients.
+func (d dev) advertisedMaster(asked int) int {
 	addr, err := d.client(asked).Do(d.t.Context(), "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "quorill").StringSlice()
 	must(d.t, err)
 	port, err := strconv.Atoi(addr[1])

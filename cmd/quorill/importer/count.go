@@ -28,7 +28,7 @@ func (d *database) listKeys(ctx context.Context) error {
 }
 
 func (d *database) listBatch(ctx context.Context, names []string) error {
-	expiries, err := d.from.expiries(ctx, names, d.source.isOld)
+	expiries, err := d.from.expiries(ctx, names, d.source.isRedis6)
 	if err != nil {
 		return err
 	}
@@ -40,24 +40,26 @@ func (d *database) listBatch(ctx context.Context, names []string) error {
 	return d.listing.add(keys)
 }
 
-// A tally sets the source's own counts of a database beside what the listing explains.
-type tally struct {
+// A countCheck sets the source's own counts of a database's keys beside the number that the listing accounts for.
+type countCheck struct {
 	dbsize, info int64
-	// The listed keys that the source holds are from atLeast to atMost: some expire as it counts.
+	// The source should hold from atLeast to atMost of the listed keys. It is a range, as some expire while it counts.
 	atLeast, atMost int64
 	// mayHoldExpired is set if expired keys that SCAN never gave could explain a surplus.
 	mayHoldExpired bool
 }
 
-func (t tally) agrees() bool {
+func (t countCheck) agrees() bool {
 	return t.atLeast <= min(t.dbsize, t.info) && max(t.dbsize, t.info) <= t.atMost
 }
 
-func (t tally) String() string {
-	text := fmt.Sprintf("the source counts %d keys by DBSIZE and %d by INFO, but its SCAN accounts for %d, so the copy may be partial. "+
+func (t countCheck) String() string {
+	text := fmt.Sprintf("the source counts %d keys by DBSIZE and %d by INFO, but its SCAN accounts for %d, "+
+		"so the copy may be partial. "+
 		"Stop its clients, and give the address of Redis itself, not of a proxy", t.dbsize, t.info, t.atMost)
 	if t.mayHoldExpired {
-		text += ". A replica, or a master under CLIENT PAUSE, also counts expired keys that it does not show: import from a master that is not paused"
+		text += ". A replica, or a master under CLIENT PAUSE, also counts expired keys that it does not show: " +
+			"import from a master that is not paused"
 	}
 	return text
 }
@@ -78,7 +80,7 @@ func (d *database) checkCounts(ctx context.Context) error {
 			return err
 		}
 		if !d.source.isReplica || !t.mayHoldExpired || time.Now().After(deadline) {
-			d.note(Finding{DB: d.number, Key: "*", Reason: t.String()}, &d.result.Problems)
+			d.record(Finding{DB: d.number, Key: "*", Reason: t.String()}, &d.result.Problems)
 			return nil
 		}
 		if !watch.Pause(ctx, recountInterval) {
@@ -87,25 +89,25 @@ func (d *database) checkCounts(ctx context.Context) error {
 	}
 }
 
-func (d *database) count(ctx context.Context) (tally, error) {
+func (d *database) count(ctx context.Context) (countCheck, error) {
 	removed, err := d.countRemoved(ctx)
 	if err != nil {
-		return tally{}, err
+		return countCheck{}, err
 	}
-	replies, err := d.from.all(ctx, []any{"DBSIZE"}, []any{"INFO", "keyspace"}, []any{"TIME"})
+	replies, err := d.from.pipeline(ctx, []any{"DBSIZE"}, []any{"INFO", "keyspace"}, []any{"TIME"})
 	if err != nil {
-		return tally{}, err
+		return countCheck{}, err
 	}
 	info := keyCounts(replies[1].text())[d.number]
-	t := tally{dbsize: replies[0].number(), info: info.keys, atMost: d.listing.size - removed}
+	t := countCheck{dbsize: replies[0].number(), info: info.keys, atMost: d.listing.size - removed}
 	surplus := max(t.dbsize, t.info) - t.atMost
 	t.mayHoldExpired = surplus > 0 && surplus <= info.expires
-	t.atLeast, err = d.listing.outliving(replies[2].unixMillis() + expirySlackMillis)
+	t.atLeast, err = d.listing.countUnexpired(replies[2].unixMillis() + expirySlackMillis)
 	return t, err
 }
 
-// countRemoved returns how many listed keys have expired and are no longer counted by the
-// source. Left in the tally, they would make up for keys that SCAN did not give.
+// countRemoved returns how many listed keys have expired and are no longer counted by the source. If the listing still
+// counted them, they would make up for keys that SCAN did not give.
 func (d *database) countRemoved(ctx context.Context) (int64, error) {
 	now := d.from.do(ctx, "TIME")
 	if now.err != nil {
@@ -147,7 +149,7 @@ func (d *database) probeExpired(ctx context.Context, names []string) (removed, n
 		commands = append(commands, []any{"EXISTS", name}, []any{"MEMORY", "USAGE", name})
 	}
 	// A source may lack MEMORY. Its keys are then taken as removed, which makes the check stricter.
-	replies, _ := d.from.all(ctx, append(commands, []any{"TIME"})...)
+	replies, _ := d.from.pipeline(ctx, append(commands, []any{"TIME"})...)
 	for i := range names {
 		exists, usage := replies[2*i], replies[2*i+1]
 		if exists.err != nil {

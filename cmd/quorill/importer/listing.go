@@ -14,7 +14,7 @@ import (
 // A listedKey is a key that the source's SCAN gave.
 type listedKey struct {
 	name string
-	// expiryMillis is a Unix time, zero for none, or gone.
+	// expiryMillis is a Unix time, zero for a key that never expires, or expiryOfMissingKey.
 	expiryMillis int64
 }
 
@@ -29,10 +29,15 @@ type listing struct {
 	size int64
 }
 
+// The listing's file has two buckets:
+//
+//	seen:    SHA-256 of the name                       -> 1
+//	expiry:  encodeExpiry (8) | serial number (8)      -> name
+//
+// The first finds repeated keys. It uses a hash, because a name may be too long for a key of bbolt. The second has the
+// keys in the order in which they expire, so its numbers are big-endian.
 const (
-	// seenBucket has the hash of each name, as a name may be too long for a key of bbolt.
-	seenBucket = "seen"
-	// expiryBucket has each name under its expiry and a serial number, both big-endian.
+	seenBucket   = "seen"
 	expiryBucket = "expiry"
 )
 
@@ -57,7 +62,7 @@ func listingError(err error) error {
 
 func (l *listing) close() { _ = l.db.Close() }
 
-// add ignores the keys that are already listed.
+// add lists the keys that are not listed yet.
 func (l *listing) add(keys []listedKey) error {
 	err := l.db.Update(func(tx *bbolt.Tx) error {
 		seen, err := tx.CreateBucketIfNotExists([]byte(seenBucket))
@@ -92,7 +97,7 @@ func (l *listing) add(keys []listedKey) error {
 // encodeExpiry sorts the keys that are gone first, and those that never expire last.
 func encodeExpiry(millis int64) uint64 {
 	switch millis {
-	case gone:
+	case expiryOfMissingKey:
 		return 0
 	case 0:
 		return math.MaxUint64
@@ -104,7 +109,7 @@ func encodeExpiry(millis int64) uint64 {
 func decodeExpiry(encoded uint64) int64 {
 	switch encoded {
 	case 0:
-		return gone
+		return expiryOfMissingKey
 	case math.MaxUint64:
 		return 0
 	default:
@@ -134,7 +139,7 @@ func (l *listing) keys(yield func(listedKey, error) bool) {
 }
 
 // outliving counts the keys that have not expired by a Unix time.
-func (l *listing) outliving(millis int64) (int64, error) {
+func (l *listing) countUnexpired(millis int64) (int64, error) {
 	count := l.size
 	for key, err := range l.keys {
 		if err != nil || !key.expiresBy(millis) {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bytes"
@@ -18,9 +18,10 @@ import (
 )
 
 const (
-	// A password must fit in the request that a stranger may send.
+	// maxSecretBytes keeps a password within the size of request that a client may send before it has logged in.
 	maxSecretBytes = 4 << 10
-	// The peers' key is derived from the secret, and its public half can be seen.
+	// minPeerSecretBytes makes the secret hard to guess. The nodes' TLS key is derived from it, and anyone who can
+	// see the public half of that key could test guesses.
 	minPeerSecretBytes = 16
 	// maxTextBytes is room for thousands of users or certificates.
 	maxTextBytes = 4 << 20
@@ -36,7 +37,9 @@ func readText(flag, path string, maxBytes int) (string, error) {
 		return "", fmt.Errorf("%s: %w", flag, err)
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), int64(maxBytes)+1))
+	// Some editors save UTF-16, or start the file with a byte order mark.
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, int64(maxBytes)+1))
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%s: %w", flag, err)
@@ -50,7 +53,8 @@ func readText(flag, path string, maxBytes int) (string, error) {
 	return string(text), nil
 }
 
-// readAuthorities returns nil, which stands for the system's, if the flag names no file.
+// readAuthorities returns the certificate authorities in the file that a flag names. If it names none, the result is
+// nil, which stands for the system's authorities.
 func readAuthorities(flag, path string) (*x509.CertPool, error) {
 	text, err := readText(flag, path, maxTextBytes)
 	if text == "" {
@@ -63,7 +67,8 @@ func readAuthorities(flag, path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// credentialFiles are read at the start, and again at each SIGHUP.
+// credentialFiles has the paths of the files that control clients' access. They are read at the start, and again at
+// each SIGHUP.
 type credentialFiles struct{ password, users, certificate, key string }
 
 func (f credentialFiles) read() (c server.Credentials, err error) {
@@ -80,7 +85,8 @@ func (f credentialFiles) read() (c server.Credentials, err error) {
 		return c, err
 	}
 	pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
-	if c.Certificate = &pair; err != nil {
+	c.Certificate = &pair
+	if err != nil {
 		err = fmt.Errorf("--tls-cert-file and --tls-key-file: %w", err)
 	}
 	return c, err
@@ -103,7 +109,8 @@ func readSecret(flag, path string, minBytes int) (string, error) {
 	}
 	secret := strings.TrimSpace(lines[0])
 	if len(secret) < minBytes {
-		return "", fmt.Errorf("%s: %s holds fewer than %d characters: make one with `openssl rand -hex 32`", flag, path, minBytes)
+		return "", fmt.Errorf("%s: %s holds fewer than %d characters: make one with `openssl rand -hex 32`",
+			flag, path, minBytes)
 	}
 	return secret, nil
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -22,20 +22,26 @@ import (
 const (
 	devNodes = 3
 	// A dev node's peer and HTTP ports are this far above its client port.
-	devPeerOffset, devHTTPOffset = 100, 200
-	devPoll                      = 50 * time.Millisecond
-	devStartTime                 = time.Minute
+	devPeerOffset = 100
+	devHTTPOffset = 200
+
+	devPollInterval = 50 * time.Millisecond
+	devStartTimeout = time.Minute
 )
 
-// A devCluster runs three nodes as child processes. One goroutine owns it.
+// A devCluster runs three nodes as child processes of `quorill dev`. One goroutine owns it.
 type devCluster struct {
+	// These come from the flags. The port is the first node's client port.
 	dir, passwordFile string
 	port              int
-	out, logs         io.Writer
+
+	// out receives the messages for the user, and logs the nodes' own output.
+	out, logs io.Writer
 
 	program string
 	nodes   []*devNode
-	exits   chan *devNode
+	// exits receives each node whose process has ended.
+	exits chan *devNode
 }
 
 type devNode struct {
@@ -50,17 +56,20 @@ func devCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Run a three-node cluster on this machine", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			d.out, d.logs = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			d.out = cmd.OutOrStdout()
+			d.logs = cmd.ErrOrStderr()
 			return d.run(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&d.dir, "dir", defaultDir, "`directory` for the nodes' data")
-	cmd.Flags().IntVar(&d.port, "port", 7001, "the first of three client ports; peers use those 100 higher, and HTTP those 200 higher")
+	cmd.Flags().IntVar(&d.port, "port", 7001,
+		"the first of three client ports; peers use those 100 higher, and HTTP those 200 higher")
 	cmd.Flags().StringVar(&d.passwordFile, "password-file", "", "`file` with a password for clients")
 	return cmd
 }
 
-func (d *devCluster) plan() (err error) {
+// configureNodes checks the flags, and works out each node's command line.
+func (d *devCluster) configureNodes() (err error) {
 	if last := 65535 - devHTTPOffset - devNodes + 1; d.port < 1 || d.port > last {
 		return fmt.Errorf("--port must be from 1 to %d", last)
 	}
@@ -94,12 +103,14 @@ func (d *devCluster) plan() (err error) {
 
 func (d *devCluster) printf(format string, args ...any) { _, _ = fmt.Fprintf(d.out, format, args...) }
 
+// run starts the nodes and keeps them until ctx ends. It restarts a node that has stopped only on SIGUSR1, so that the
+// user can watch the cluster work without it.
 func (d *devCluster) run(ctx context.Context) error {
-	if err := d.plan(); err != nil {
+	if err := d.configureNodes(); err != nil {
 		return err
 	}
-	revive := make(chan os.Signal, 1)
-	signal.Notify(revive, syscall.SIGUSR1)
+	restartSignals := make(chan os.Signal, 1)
+	signal.Notify(restartSignals, syscall.SIGUSR1)
 	defer d.stopAll()
 	if err := d.startMissing(); err != nil {
 		return err
@@ -112,9 +123,10 @@ func (d *devCluster) run(ctx context.Context) error {
 	for {
 		select {
 		case n := <-d.exits:
-			d.printf("\n%s has stopped (%s). To start it again: kill -USR1 %d\n\n", n.name, n.process.ProcessState, os.Getpid())
+			d.printf("\n%s has stopped (%s). To start it again: kill -USR1 %d\n\n",
+				n.name, n.process.ProcessState, os.Getpid())
 			n.process = nil
-		case <-revive:
+		case <-restartSignals:
 			if err := d.startMissing(); err != nil {
 				return err
 			}
@@ -124,20 +136,22 @@ func (d *devCluster) run(ctx context.Context) error {
 	}
 }
 
+// startMissing starts each node that is not running.
 func (d *devCluster) startMissing() error {
 	for _, n := range d.nodes {
 		if n.process != nil {
 			continue
 		}
 		process := exec.Command(d.program, n.args...) //nolint:noctx // stopAll lets it drain
-		process.Stderr, process.SysProcAttr = d.logs, childAttributes()
+		process.Stderr = d.logs
+		process.SysProcAttr = childAttributes()
 		if err := process.Start(); err != nil {
 			return fmt.Errorf("cannot start %s: %w", n.name, err)
 		}
 		n.process = process
 		d.printf("%s: %s, pid %d\n", n.name, n.addr, process.Process.Pid)
 		go func() {
-			_ = process.Wait() // ProcessState says how it ended
+			_ = process.Wait() // ProcessState says how it ended.
 			d.exits <- n
 		}()
 	}
@@ -146,14 +160,15 @@ func (d *devCluster) startMissing() error {
 
 // awaitLeader returns once all three nodes serve. It returns nil, and no error, if ctx ends.
 func (d *devCluster) awaitLeader(ctx context.Context) (*devNode, error) {
-	for deadline := time.Now().Add(devStartTime); time.Now().Before(deadline); {
+	deadline := time.Now().Add(devStartTimeout)
+	for time.Now().Before(deadline) {
 		select {
 		case n := <-d.exits:
 			n.process = nil
 			return nil, fmt.Errorf("%s could not start; its message is above", n.name)
 		case <-ctx.Done():
 			return nil, nil
-		case <-time.After(devPoll):
+		case <-time.After(devPollInterval):
 		}
 		if leader := d.readyLeader(ctx); leader != nil {
 			return leader, nil
@@ -162,10 +177,11 @@ func (d *devCluster) awaitLeader(ctx context.Context) (*devNode, error) {
 	return nil, errors.New("the nodes did not form a cluster; their messages are above")
 }
 
+// readyLeader returns the leader if every node reports a healthy cluster, and otherwise nil.
 func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
 	for _, n := range d.nodes {
 		t := &target{addr: n.addr, passwordFile: d.passwordFile}
-		// The port may be another cluster's, in which case our own node is about to exit.
+		// Another cluster may hold the port, in which case our own node is about to exit. So check who answers.
 		info, err := t.ask(ctx, time.Second, "INFO", "server")
 		if err != nil || !strings.Contains(info, fmt.Sprintf("process_id:%d\r", n.process.Process.Pid)) {
 			return nil
@@ -182,12 +198,15 @@ func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
 }
 
 func (d *devCluster) printGuide(leader *devNode) {
-	self, cliAuth, ownAuth := os.Args[0], "", ""
+	self := os.Args[0]
+	cliAuth := ""
+	ownAuth := ""
 	if strings.Contains(self, "go-build") {
 		self = "go run ./cmd/quorill"
 	}
 	if d.passwordFile != "" {
-		cliAuth, ownAuth = " --askpass", " --password-file "+d.passwordFile
+		cliAuth = " --askpass"
+		ownAuth = " --password-file " + d.passwordFile
 	}
 	follower := 0
 	if leader == d.nodes[0] {
@@ -203,31 +222,35 @@ The cluster is ready, led by %s, with its data in %s. Any node serves any client
   Bring it back    kill -USR1 %d
   Stop all three   Ctrl-C
 
-`, leader.name, d.dir, d.port+follower, cliAuth, d.port+devHTTPOffset+follower, self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
+`, leader.name, d.dir, d.port+follower, cliAuth, d.port+devHTTPOffset+follower,
+		self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
 }
 
+// stopAll asks the nodes to shut down, and kills those that take too long.
 func (d *devCluster) stopAll() {
 	running := 0
-	signalAll := func(s syscall.Signal) {
-		for _, n := range d.nodes {
-			if n.process != nil {
-				_ = n.process.Process.Signal(s) // it may have just exited
-			}
-		}
-	}
 	for _, n := range d.nodes {
 		if n.process != nil {
 			running++
 		}
 	}
-	signalAll(syscall.SIGTERM)
-	signalAll(syscall.SIGCONT) // for one that was frozen to test failover
-	for tooLong := time.After(handoverTime + 2*drainTime); running > 0; {
+	d.signalAll(syscall.SIGTERM)
+	d.signalAll(syscall.SIGCONT) // The user may have frozen a node to try a failover.
+	timeout := time.After(handoverTimeout + 2*drainTimeout)
+	for running > 0 {
 		select {
 		case <-d.exits:
 			running--
-		case <-tooLong:
-			signalAll(syscall.SIGKILL)
+		case <-timeout:
+			d.signalAll(syscall.SIGKILL)
+		}
+	}
+}
+
+func (d *devCluster) signalAll(s syscall.Signal) {
+	for _, n := range d.nodes {
+		if n.process != nil {
+			_ = n.process.Process.Signal(s) // It may have just exited.
 		}
 	}
 }

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/cobra"
+
+	"quorill/cluster/backup"
+	"quorill/cluster/datadir"
+)
+
+// A backupResult describes a backup file that was written or restored.
+type backupResult struct {
+	File  string `json:"file"`
+	Bytes int64  `json:"bytes"`
+	backup.Header
+}
+
+func (r backupResult) String() string {
+	return fmt.Sprintf("%d keys in %.1f MB, of cluster %s at log entry %d, taken %s",
+		r.Keys, float64(r.Bytes)/1e6, r.Cluster, r.Index, r.Taken.Format(time.RFC3339))
+}
+
+func backupCommand() *cobra.Command {
+	var t target
+	var path string
+	cmd := t.addFlags(&cobra.Command{
+		Use: "backup --out FILE", Short: "Copy all data from a running cluster to a file", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runBackup(cmd, &t, path) },
+	})
+	cmd.Flags().StringVar(&path, "out", "", "the `file` to write; it may replace an earlier backup of the same cluster")
+	_ = cmd.MarkFlagRequired("out") // This fails only for a flag that does not exist.
+	return cmd
+}
+
+// runBackup downloads into a temporary file and then renames it, so that a failure leaves an earlier backup intact.
+func runBackup(cmd *cobra.Command, t *target, path string) error {
+	earlierCluster, err := clusterIn(path)
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".unfinished-*")
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	defer func() {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	}()
+	header, sizeBytes, err := downloadBackup(cmd, t, file)
+	if err != nil {
+		return fmt.Errorf("%w\nNo backup was written", err)
+	}
+	if earlierCluster != "" && earlierCluster != header.Cluster {
+		return fmt.Errorf("%s is a backup of another cluster, %s, and may be its last: "+
+			"move it, or choose another --out", path, earlierCluster)
+	}
+	if err := datadir.Publish(file.Name(), path); err != nil {
+		return err
+	}
+	result := backupResult{File: path, Bytes: sizeBytes, Header: header}
+	return printResult(cmd, t.asJSON, result, fmt.Sprintf("Wrote %s: %s.", path, result))
+}
+
+// clusterIn returns the cluster whose backup is at path, or "" if nothing is there.
+func clusterIn(path string) (string, error) {
+	info, err := os.Stat(path)
+	switch {
+	case path == "-" || err == nil && !info.Mode().IsRegular():
+		return "", errors.New("--out must name a plain file")
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0:
+		return "", nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fmt.Errorf("--out: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	header, err := backup.ReadHeader(file)
+	if err != nil {
+		return "", fmt.Errorf("%s exists, and is not a backup that this build knows: choose another --out", path)
+	}
+	return header.Cluster, nil
+}
+
+// downloadBackup writes a backup to file, and checks its format and checksum as it arrives.
+func downloadBackup(cmd *cobra.Command, t *target, file *os.File) (header backup.Header, sizeBytes int64, err error) {
+	var receivedBytes atomic.Int64
+	stopProgress := showProgress(cmd, func() string {
+		return fmt.Sprintf("%.0f MB", float64(receivedBytes.Load())/1e6)
+	})
+	defer stopProgress()
+
+	reader, writer := io.Pipe()
+	downloadErr := make(chan error, 1)
+	go func() {
+		err := t.withClient(cmd.Context(), adminTimeout, func(c *redis.Client) error {
+			return copyBackupPieces(cmd.Context(), c, writer, &receivedBytes)
+		})
+		writer.CloseWithError(err)
+		downloadErr <- err
+	}()
+	header, err = backup.Read(io.TeeReader(reader, file), nil)
+	_ = reader.Close()
+	err = cmp.Or(<-downloadErr, err)
+	return header, receivedBytes.Load(), err
+}
+
+// copyBackupPieces asks for one piece of the backup after another, until the node has no more.
+func copyBackupPieces(ctx context.Context, c *redis.Client, to *io.PipeWriter, receivedBytes *atomic.Int64) error {
+	for {
+		piece, err := c.Do(ctx, "Q.BACKUP").Text()
+		if errors.Is(err, redis.Nil) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(to, piece); err != nil {
+			return nil // The pipe's reader has stopped, and reports why.
+		}
+		receivedBytes.Add(int64(len(piece)))
+	}
+}
