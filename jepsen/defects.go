@@ -14,21 +14,24 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A trial is a defect, faults that bring it out, and the anomaly that it must cause.
-type trial struct {
+// A defectTest is a deliberate defect, the workloads and faults that bring it out, and the anomaly that it must cause.
+type defectTest struct {
 	defect            failpoint.Switch
 	anomaly           string
 	workloads, faults []string
 	duration          time.Duration
 }
 
-var streams = []string{"append", "group", "trim"}
+var streamWorkloads = []string{"append", "group", "trim"}
 
-var trials = []trial{
-	{failpoint.NoFsync, "lost", streams, []string{"power-all"}, 5 * time.Second},
-	{failpoint.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"}, 15 * time.Second},
+var defectTests = []defectTest{
+	{failpoint.NoFsync, "lost", streamWorkloads, []string{"power-all"}, 5 * time.Second},
+	{
+		failpoint.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"},
+		15 * time.Second,
+	},
 	{failpoint.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
-	{failpoint.Reapply, "duplicate", streams, []string{"reset"}, 5 * time.Second},
+	{failpoint.Reapply, "duplicate", streamWorkloads, []string{"reset"}, 5 * time.Second},
 	{failpoint.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
 	{failpoint.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
 }
@@ -41,23 +44,25 @@ func defectsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, chosen []string) error {
 			var verdicts []string
 			var errs []error
-			for _, t := range trials {
+			for _, t := range defectTests {
 				if len(chosen) > 0 && !slices.Contains(chosen, string(t.defect)) {
 					continue
 				}
-				switch caught, err := t.run(cmd.Context(), runs); {
+				caught, err := t.run(cmd.Context(), runs)
+				switch {
 				case errors.Is(err, errNothingToApply):
 					verdicts = append(verdicts, string(t.defect)+": skipped")
 				case err != nil:
 					return err
 				default:
-					if verdicts = append(verdicts, fmt.Sprintf("%s: caught in %d of %d runs", t.defect, caught, runs)); caught < max(1, runs) {
+					verdicts = append(verdicts, fmt.Sprintf("%s: caught in %d of %d runs", t.defect, caught, runs))
+					if caught < max(1, runs) {
 						errs = append(errs, errors.New(string(t.defect)+" went unnoticed"))
 					}
 				}
 			}
 			for _, verdict := range verdicts {
-				say("%s", verdict)
+				printLine("%s", verdict)
 			}
 			return errors.Join(errs...)
 		},
@@ -66,17 +71,21 @@ func defectsCommand() *cobra.Command {
 	return cmd
 }
 
-func (t trial) run(ctx context.Context, runs int) (caught int, err error) {
-	p := plan{nodes: 3, duration: t.duration, workloads: t.workloads, faults: t.faults, alone: true, variant: binary.Variant{Defect: string(t.defect)}}
-	say("\nThese runs have the defect %s, and should fail.", t.defect)
-	c, err := p.cast()
+// run returns in how many of the runs the expected anomaly was found.
+func (t defectTest) run(ctx context.Context, runs int) (caught int, err error) {
+	p := plan{
+		nodes: 3, duration: t.duration, workloads: t.workloads, faults: t.faults, alone: true,
+		variant: binary.Variant{Defect: string(t.defect)},
+	}
+	printLine("\nThese runs have the defect %s, and should fail.", t.defect)
+	selected, err := p.selectRunnable()
 	if err != nil {
 		return 0, err
 	}
 	err = withProgram(ctx, p.variant, func(program string) error {
 		for range runs {
 			p.seed++
-			h, err := p.run(ctx, c, program)
+			h, err := p.run(ctx, selected, program)
 			if err != nil {
 				return err
 			}

@@ -27,13 +27,13 @@ import (
 const (
 	// maxDuration bounds the history, which is kept in memory.
 	maxDuration = time.Hour
-	// searchPatience is for one key's linearization, which takes milliseconds.
-	searchPatience = 30 * time.Second
+	// searchTimeout limits the search for one key's linearization, which usually takes milliseconds.
+	searchTimeout = 30 * time.Second
 	// leastCallsPerSecond keeps a run in which next to nothing happened from passing.
 	leastCallsPerSecond = 10
 )
 
-// A plan is one run.
+// A plan describes one run, as the flags give it.
 type plan struct {
 	seed              uint64
 	nodes             int
@@ -48,9 +48,10 @@ func runCommand() *cobra.Command {
 	var runs int
 	var release bool
 	cmd := &cobra.Command{
-		Use: "run", Short: "Run workloads under faults, and check the history", Long: catalogue(), Args: cobra.NoArgs,
+		Use: "run", Short: "Run workloads under faults, and check the history", Long: runHelp(), Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p.seed, p.variant.Hooks = cmp.Or(p.seed, 1+rand.Uint64N(1e6)), !release
+			p.seed = cmp.Or(p.seed, 1+rand.Uint64N(1e6))
+			p.variant.Failpoints = !release
 			return p.runAll(cmd.Context(), runs)
 		},
 	}
@@ -62,13 +63,14 @@ func runCommand() *cobra.Command {
 	f.StringSliceVar(&p.workloads, "workloads", []string{"all"}, "workloads, or all")
 	f.StringSliceVar(&p.faults, "faults", []string{"all"}, "faults or their first words, all or none")
 	f.BoolVar(&p.alone, "alone", false, "apply one fault at a time")
-	f.BoolVar(&p.thorough, "thorough", false, "go on until every chosen fault has been applied, and fail if one cannot be")
+	f.BoolVar(&p.thorough, "thorough", false,
+		"go on until every chosen fault has been applied, and fail if one cannot be")
 	f.BoolVar(&release, "release", false, "test the binary as released, without hooks")
 	f.StringVar(&p.variant.Defect, "defect", "", "build in a defect: "+strings.Join(binary.Defects(), ", "))
 	return cmd
 }
 
-func catalogue() string {
+func runHelp() string {
 	text := "Run workloads under faults, and check the history.\n\nWorkloads:\n"
 	for _, w := range workload.All() {
 		text += fmt.Sprintf("  %-16s %s\n", w.Name, w.Summary)
@@ -80,147 +82,103 @@ func catalogue() string {
 	return text
 }
 
-// choose returns the items that wanted names, by their whole name or first word.
-func choose[T any](what string, all []T, name func(T) string, wanted []string) ([]T, error) {
-	matches := func(item T, word string) bool { return word == "all" || strings.HasPrefix(name(item)+"-", word+"-") }
-	for _, word := range wanted {
-		if word != "none" && !slices.ContainsFunc(all, func(item T) bool { return matches(item, word) }) {
-			return nil, fmt.Errorf("there is no %s %q: `go run ./jepsen run --help` lists them", what, word)
-		}
-	}
-	return slices.DeleteFunc(all, func(item T) bool {
-		return !slices.ContainsFunc(wanted, func(word string) bool { return matches(item, word) })
-	}), nil
-}
-
-// A cast is the workloads and faults of a plan that can run here.
-type cast struct {
-	workloads []workload.Workload
-	faults    []nemesis.Fault
-	skipped   []string
-}
-
-func (p plan) cast() (c cast, err error) {
-	c.workloads, err = choose("workload", workload.All(), func(w workload.Workload) string { return w.Name }, p.workloads)
-	faults, badFault := choose("fault", nemesis.All(), func(f nemesis.Fault) string { return f.Name }, p.faults)
-	switch err = cmp.Or(err, badFault); {
-	case err != nil:
-		return c, err
-	case len(c.workloads) == 0:
-		return c, errors.New("choose at least one workload")
-	case p.nodes != 0 && p.nodes != 3 && p.nodes != 5:
-		return c, errors.New("--nodes must be 3 or 5")
-	case p.duration < time.Second || p.duration > maxDuration:
-		return c, fmt.Errorf("--duration must be from 1s to %s; use --runs for more", maxDuration)
-	}
-	whyNoDisks := sync.OnceValue(rig.WhyNoDisks)
-	whyNoSyncGates := sync.OnceValue(rig.WhyNoSyncGates)
-	whyNoNamespaces := sync.OnceValue(rig.WhyNoNamespaces)
-	for _, f := range faults {
-		switch {
-		case f.NeedsHooks && !p.variant.Hooks:
-			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: it needs a build with hooks.", f.Name))
-		case f.NeedsDisks && whyNoDisks() != nil:
-			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoDisks()))
-		case f.NeedsSyncGates && whyNoSyncGates() != nil:
-			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoSyncGates()))
-		case f.NeedsNamespaces && whyNoNamespaces() != nil:
-			c.skipped = append(c.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoNamespaces()))
-		default:
-			c.faults = append(c.faults, f)
-		}
-	}
-	for _, line := range c.skipped {
-		say("%s", line)
-	}
-	if p.thorough && c.skipped != nil {
-		return c, errors.New("--thorough allows no fault to be skipped")
-	} else if len(faults) > 0 && len(c.faults) == 0 {
-		return c, errNothingToApply
-	}
-	return c, nil
-}
-
-var errNothingToApply = errors.New("none of the chosen faults can be applied here")
-
+// runAll runs the plan so many times, with rising seeds.
 func (p plan) runAll(ctx context.Context, runs int) error {
-	c, err := p.cast()
+	selected, err := p.selectRunnable()
 	if err != nil {
 		return err
-	} else if runs < 1 {
+	}
+	if runs < 1 {
 		return errors.New("--runs must be at least 1")
 	}
 	return withProgram(ctx, p.variant, func(program string) error {
 		var failed []uint64
 		for range runs {
-			h, err := p.run(ctx, c, program)
+			h, err := p.run(ctx, selected, program)
 			if err != nil {
 				return err
-			} else if len(h.Anomalies) > 0 {
+			}
+			if len(h.Anomalies) > 0 {
 				failed = append(failed, p.seed)
 			}
 			p.seed++
 		}
 		if failed != nil {
 			return fmt.Errorf("%d of %d runs failed, with the seeds %v", len(failed), runs, failed)
-		} else if runs > 1 {
-			say("\nAll %d runs passed.", runs)
+		}
+		if runs > 1 {
+			printLine("\nAll %d runs passed.", runs)
 		}
 		return nil
 	})
 }
 
+// repeatCommand returns the command line that runs the plan again.
 func (p plan) repeatCommand() string {
 	command := fmt.Sprintf("make jepsen SEED=%d NODES=%d DURATION=%s WORKLOADS=%s FAULTS=%s",
 		p.seed, p.nodes, p.duration, strings.Join(p.workloads, ","), strings.Join(p.faults, ","))
 	var flags []string
-	for flag, set := range map[string]bool{"--alone": p.alone, "--thorough": p.thorough, "--release": !p.variant.Hooks, "--defect=" + p.variant.Defect: p.variant.Defect != ""} {
+	isSet := map[string]bool{
+		"--alone":                      p.alone,
+		"--thorough":                   p.thorough,
+		"--release":                    !p.variant.Failpoints,
+		"--defect=" + p.variant.Defect: p.variant.Defect != "",
+	}
+	for flag, set := range isSet {
 		if set {
 			flags = append(flags, flag)
 		}
 	}
-	if slices.Sort(flags); flags != nil {
+	slices.Sort(flags)
+	if flags != nil {
 		command += " FLAGS='" + strings.Join(flags, " ") + "'"
 	}
 	return command
 }
 
-func (p plan) run(ctx context.Context, c cast, program string) (*history.History, error) {
+// run carries out the plan on a new cluster, checks the history, and writes the report. Anomalies are not errors.
+func (p plan) run(ctx context.Context, selected selection, program string) (*history.History, error) {
 	p.nodes = cmp.Or(p.nodes, []int{5, 3, 3}[p.seed%3])
-	dir := filepath.Join(reportsDir, fmt.Sprint(cmp.Or(p.variant.Defect, "seed"), "-", p.seed, time.Now().Format("-0102-150405")))
-	say("\nSeed %d: %d nodes, for %s.", p.seed, p.nodes, p.duration)
-	result := report.Run{Repeat: p.repeatCommand(), Skipped: c.skipped}
+	dir := filepath.Join(reportsDir,
+		fmt.Sprint(cmp.Or(p.variant.Defect, "seed"), "-", p.seed, time.Now().Format("-0102-150405")))
+	printLine("\nSeed %d: %d nodes, for %s.", p.seed, p.nodes, p.duration)
+	result := report.Run{Repeat: p.repeatCommand(), Skipped: selected.skipped}
 	options := rig.Options{Program: program, Nodes: p.nodes, Logs: dir, Proxies: true, HTTP: true}
-	for _, f := range c.faults {
+	for _, f := range selected.faults {
 		options.Disks = options.Disks || f.NeedsDisks
 		options.SyncGates = options.SyncGates || f.NeedsSyncGates
 		options.Namespaces = options.Namespaces || f.NeedsNamespaces
 	}
 	err := withCluster(options, func(cluster *rig.Cluster) error {
-		return p.exercise(ctx, c, cluster, &result)
+		return p.runLoadAndFaults(ctx, selected, cluster, &result)
 	})
-	if err = cmp.Or(ctx.Err(), err); err != nil {
+	err = cmp.Or(ctx.Err(), err)
+	if err != nil {
 		return nil, err
 	}
-	p.checkApplied(c, &result)
-	result.Result, result.Verdict = check.History(result.History, searchPatience), "PASS: no anomaly"
+	p.checkApplied(selected, &result)
+	result.Result = check.History(result.History, searchTimeout)
+	result.Verdict = "PASS: no anomaly"
 	if n := len(result.Anomalies); n > 0 {
 		result.Verdict = fmt.Sprint("FAIL: anomalies: ", n)
 	}
 	for _, a := range result.Shown() {
-		say("%s: %s", a.Kind, a.Detail)
+		printLine("%s: %s", a.Kind, a.Detail)
 	}
-	say("Faults held to the bounds on service: %d. Clients cut off and given up: %d.", result.BoundedFaults, result.GivenUp)
-	say("%s (calls: %s; faults: %d; keys: %d)\nLost in flight: %s\nReport: %s\nRepeat: %s",
-		result.Verdict, result.Summary(), len(result.Faults), result.Keys, result.InFlight, filepath.Join(dir, "index.html"), result.Repeat)
+	printLine("Faults held to the bounds on service: %d. Clients cut off and given up: %d.",
+		result.BoundedFaults, result.Disconnected)
+	printLine("%s (calls: %s; faults: %d; keys: %d)\nLost in flight: %s\nReport: %s\nRepeat: %s",
+		result.Verdict, result.Summary(), len(result.Faults), result.Keys, result.InFlight,
+		filepath.Join(dir, "index.html"), result.Repeat)
 	return result.History, result.Write(dir)
 }
 
 // checkApplied keeps a run from passing for faults that it never had.
-func (p plan) checkApplied(c cast, result *report.Run) {
+func (p plan) checkApplied(selected selection, result *report.Run) {
 	var absent []string
-	for _, f := range c.faults {
-		if !slices.ContainsFunc(result.Faults, func(done history.Fault) bool { return done.Name == f.Name && !done.Missed }) {
+	for _, f := range selected.faults {
+		applied := func(done history.Fault) bool { return done.Name == f.Name && !done.Missed }
+		if !slices.ContainsFunc(result.Faults, applied) {
 			absent = append(absent, f.Name)
 		}
 	}
@@ -228,30 +186,37 @@ func (p plan) checkApplied(c cast, result *report.Run) {
 		return
 	}
 	line := "Not applied in this time: " + strings.Join(absent, ", ") + "."
-	say("%s", line)
-	if result.Skipped = append(slices.Clip(result.Skipped), line); p.thorough || len(absent) == len(c.faults) {
+	printLine("%s", line)
+	result.Skipped = append(slices.Clip(result.Skipped), line)
+	if p.thorough || len(absent) == len(selected.faults) {
 		result.Report("unchecked", "%s", line)
 	}
 }
 
-func (p plan) exercise(ctx context.Context, c cast, cluster *rig.Cluster, result *report.Run) error {
+// runLoadAndFaults records the history: the workloads under faults, and then the final reads on the healed cluster.
+func (p plan) runLoadAndFaults(
+	ctx context.Context, selected selection, cluster *rig.Cluster, result *report.Run,
+) error {
 	if err := startAll(ctx, cluster); err != nil {
 		return err
 	}
 	h := history.New(p.nodes)
 	load := &workload.Load{History: h, Addrs: cluster.Addrs(), Seed: p.seed}
-	n := &nemesis.Nemesis{Cluster: cluster, History: h, Seed: p.seed, Thorough: p.thorough, Progress: func(f history.Fault) {
-		say("%6.1f s  %-16s %-58s %s", f.Start.Seconds(), f.Name, f.Detail, h.Summary())
-	}}
+	n := &nemesis.Nemesis{Cluster: cluster, History: h, Seed: p.seed, Thorough: p.thorough}
+	n.Progress = func(f history.Fault) {
+		printLine("%6.1f s  %-16s %-58s %s", f.Start.Seconds(), f.Name, f.Detail, h.Summary())
+	}
 	loading, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { load.Run(loading, c.workloads) })
+	running.Go(func() { load.Run(loading, selected.workloads) })
 	running.Go(func() { monitor.Run(loading, h, cluster.Nodes) })
-	err := n.Run(ctx, c.faults, !p.alone, p.duration)
-	rig.Sleep(ctx, time.Second) // the healed cluster serves the workloads too
+	err := n.Run(ctx, selected.faults, !p.alone, p.duration)
+	rig.Sleep(ctx, time.Second) // The workloads should also run on the healed cluster.
 	stop()
 	running.Wait()
-	if result.History, result.LoadEnd = h, h.Now(); err != nil || ctx.Err() != nil {
+	result.History = h
+	result.LoadEnd = h.Now()
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
 	succeeded := slices.DeleteFunc(slices.Clone(h.Ops), func(op *history.Op) bool { return op.Outcome != history.OK })
@@ -259,19 +224,7 @@ func (p plan) exercise(ctx context.Context, c cast, cluster *rig.Cluster, result
 		h.Report("unchecked", "only %d calls succeeded", len(succeeded))
 	}
 	n.CompareReplicas(ctx)
-	load.Finish(ctx, nemesis.Patience/4)
+	load.Finish(ctx, nemesis.RecoveryTimeout/4)
 	recordDowntimes(h, cluster)
-	return nil
-}
-
-func startAll(ctx context.Context, c *rig.Cluster) error {
-	for _, n := range c.Nodes {
-		if err := n.Start(); err != nil {
-			return err
-		}
-	}
-	if !rig.Await(ctx, nemesis.Patience, func() bool { return c.Whole(ctx) }) {
-		return errors.New("the nodes did not form a cluster; their logs are in " + reportsDir)
-	}
 	return nil
 }

@@ -21,22 +21,27 @@ func startupCommand() *cobra.Command {
 	var nodes int
 	var seed uint64
 	cmd := &cobra.Command{
-		Use: "startup", Short: "Found a cluster in every order of starting, with and without a crash", Args: cobra.NoArgs,
+		Use: "startup", Short: "Found a cluster in every order of starting, with and without a crash",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if nodes != 3 && nodes != 5 {
 				return errors.New("--nodes must be 3 or 5")
 			}
 			return withProgram(cmd.Context(), binary.Variant{}, func(program string) error {
 				options := rig.Options{Program: program, Nodes: nodes, Logs: filepath.Join(reportsDir, "startup")}
-				random, all := rand.New(rand.NewPCG(seed, 0)), orders(nodes)
+				random := rand.New(rand.NewPCG(seed, 0))
+				all := orders(nodes)
 				for i, order := range slices.Concat(all, all) {
 					crash := i >= len(all)
-					say("Order %v, crash %t", order, crash)
-					if err := withCluster(options, func(c *rig.Cluster) error { return found(cmd.Context(), c, order, crash, random) }); err != nil {
+					printLine("Order %v, crash %t", order, crash)
+					err := withCluster(options, func(c *rig.Cluster) error {
+						return formCluster(cmd.Context(), c, order, crash, random)
+					})
+					if err != nil {
 						return fmt.Errorf("%w; the logs are in %s", err, options.Logs)
 					}
 				}
-				say("PASS: each of %d orders made one cluster, with and without a crash.", len(all))
+				printLine("PASS: each of %d orders made one cluster, with and without a crash.", len(all))
 				return nil
 			})
 		},
@@ -59,8 +64,9 @@ func orders(n int) (all [][]int) {
 	return all
 }
 
-// found starts the nodes in order. The crash comes about when they form the cluster.
-func found(ctx context.Context, c *rig.Cluster, order []int, crash bool, random *rand.Rand) error {
+// formCluster starts the nodes in the given order, and checks that they form one cluster. If crash is set, it kills
+// some at about the time when they form it.
+func formCluster(ctx context.Context, c *rig.Cluster, order []int, crash bool, random *rand.Rand) error {
 	pause := func(mostMillis int) { rig.Sleep(ctx, time.Duration(random.IntN(mostMillis))*time.Millisecond) }
 	for _, number := range order {
 		pause(120)
@@ -68,7 +74,7 @@ func found(ctx context.Context, c *rig.Cluster, order []int, crash bool, random 
 		if err := n.Start(); err != nil {
 			return err
 		}
-		rig.Await(ctx, nemesis.Patience, func() bool { return !n.Running() || n.Raft(ctx).Role != "" })
+		rig.Await(ctx, nemesis.RecoveryTimeout, func() bool { return !n.Running() || n.Raft(ctx).Role != "" })
 	}
 	if crash {
 		pause(150)
@@ -78,10 +84,12 @@ func found(ctx context.Context, c *rig.Cluster, order []int, crash bool, random 
 		return err
 	}
 	for i, n := range c.Nodes {
-		if deaths := n.Deaths(); deaths != nil {
-			return fmt.Errorf("%s died: %s", n.Name, deaths[0])
+		if exits := n.UnexpectedExits(); exits != nil {
+			return fmt.Errorf("%s died: %s", n.Name, exits[0])
 		}
-		if id, err := n.Ask(ctx, nemesis.Patience, "XADD", "s", "1-*", "f", "v"); id.Text != fmt.Sprint("1-", i) {
+		// The IDs go up by one only if all nodes append to the same stream.
+		id, err := n.Ask(ctx, nemesis.RecoveryTimeout, "XADD", "s", "1-*", "f", "v")
+		if id.Text != fmt.Sprint("1-", i) {
 			return errors.Join(fmt.Errorf("append %d, through %s, gave %s", i, n.Name, id), err)
 		}
 	}

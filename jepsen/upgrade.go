@@ -28,18 +28,22 @@ func upgradeCommand() *cobra.Command {
 	p := plan{duration: time.Minute, faults: []string{"none"}}
 	var old string
 	cmd := &cobra.Command{
-		Use: "upgrade", Short: "Upgrade the nodes one at a time under load, to a build with a higher behaviour version", Args: cobra.NoArgs,
+		Use:   "upgrade",
+		Short: "Upgrade the nodes one at a time under load, to a build with a higher behaviour version",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			c, err := p.cast()
+			selected, err := p.selectRunnable()
 			if err != nil {
 				return err
 			}
 			return withProgram(ctx, binary.Variant{}, func(present string) error {
 				if old != "" {
-					return upgrade(ctx, c.workloads, old, present)
+					return upgrade(ctx, selected.workloads, old, present)
 				}
-				return withProgram(ctx, binary.Variant{Next: true}, func(next string) error { return upgrade(ctx, c.workloads, present, next) })
+				return withProgram(ctx, binary.Variant{NextRelease: true}, func(next string) error {
+					return upgrade(ctx, selected.workloads, present, next)
+				})
 			})
 		},
 	}
@@ -48,11 +52,10 @@ func upgradeCommand() *cobra.Command {
 	return cmd
 }
 
+// upgrade replaces the program old with next under load, and checks the history.
 func upgrade(ctx context.Context, workloads []workload.Workload, old, next string) error {
-	return withCluster(rig.Options{Program: old, Nodes: 3, Logs: filepath.Join(reportsDir, "upgrade")}, func(c *rig.Cluster) error {
-		if err := startAll(ctx, c); err != nil {
-			return err
-		}
+	options := rig.Options{Program: old, Nodes: 3, Logs: filepath.Join(reportsDir, "upgrade")}
+	return withRunningCluster(ctx, options, func(c *rig.Cluster) error {
 		h := history.New(len(c.Nodes))
 		if c.Nodes[0].Status(ctx).Behaviour < history.RulesVersion {
 			h.OldRulesUntil = math.MaxInt64
@@ -66,33 +69,35 @@ func upgrade(ctx context.Context, workloads []workload.Workload, old, next strin
 			rig.Sleep(ctx, timeAfterUpgrade)
 		}
 		stop()
-		if running.Wait(); err != nil {
+		running.Wait()
+		if err != nil {
 			return err
 		}
-		if distinct, answered := c.Nodes[0].Digests(ctx, nemesis.Patience); len(distinct) != 1 || answered != len(c.Nodes) {
+		distinct, answered := c.Nodes[0].Digests(ctx, nemesis.RecoveryTimeout)
+		if len(distinct) != 1 || answered != len(c.Nodes) {
 			return fmt.Errorf("%d replicas gave the digests %s", answered, distinct)
 		}
-		load.Finish(ctx, nemesis.Patience/4)
+		load.Finish(ctx, nemesis.RecoveryTimeout/4)
 		recordDowntimes(h, c)
-		result := report.Run{History: h, Result: check.History(h, searchPatience)}
+		result := report.Run{History: h, Result: check.History(h, searchTimeout)}
 		for _, a := range result.Shown() {
-			say("%s: %s", a.Kind, a.Detail)
+			printLine("%s: %s", a.Kind, a.Detail)
 		}
 		if len(h.Anomalies) > 0 {
 			return fmt.Errorf("%d anomalies", len(h.Anomalies))
 		}
-		say("PASS: no anomaly (calls: %s)\nLost in flight: %s", h.Summary(), result.InFlight)
+		printLine("PASS: no anomaly (calls: %s)\nLost in flight: %s", h.Summary(), result.InFlight)
 		return nil
 	})
 }
 
-// restartAs also requires that the behaviour version rises with the last node, and no sooner.
-// It notes in the history when the old rules end.
+// restartAs restarts one node after another with a new program. It checks that the behaviour version rises with the
+// last node, and no sooner, and notes in the history when the old rules end.
 func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program string) error {
 	var versions []int
 	for _, n := range c.Nodes {
 		rig.Sleep(ctx, time.Second)
-		fault := history.Fault{Name: "upgrade", Start: h.Now(), Reach: history.Reach{Nodes: 1 << n.Index}}
+		fault := history.Fault{Name: "upgrade", Start: h.Now(), Impact: history.Impact{Nodes: 1 << n.Index}}
 		rig.Stop(syscall.SIGTERM, n)
 		n.Program = program
 		if err := startAll(ctx, c); err != nil {
@@ -108,7 +113,7 @@ func restartAs(ctx context.Context, c *rig.Cluster, h *history.History, program 
 		if versions[n.Index] >= history.RulesVersion {
 			h.OldRulesUntil = min(h.OldRulesUntil, h.Now())
 		}
-		say("%s is upgraded, and the behaviour version is %d.", n.Name, versions[n.Index])
+		printLine("%s is upgraded, and the behaviour version is %d.", n.Name, versions[n.Index])
 	}
 	if versions[0] != versions[1] || versions[2] <= versions[1] {
 		return errors.New("the behaviour version did not rise with the last node")

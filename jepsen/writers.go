@@ -63,7 +63,7 @@ func (w *writers) stop() (longest time.Duration, err error) {
 // awaitNext returns when the first write that began after since was acknowledged. It
 // gives up at an error.
 func (w *writers) awaitNext(ctx context.Context, since time.Time) (acknowledged time.Time) {
-	rig.Await(ctx, nemesis.Patience, func() bool {
+	rig.Await(ctx, nemesis.RecoveryTimeout, func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		for _, done := range w.writes {
@@ -79,7 +79,8 @@ func (w *writers) awaitNext(ctx context.Context, since time.Time) (acknowledged 
 
 // rate waits for d, and returns the writes per second in that time.
 func (w *writers) rate(ctx context.Context, d time.Duration) float64 {
-	before, began := w.count(), time.Now()
+	before := w.count()
+	began := time.Now()
 	rig.Sleep(ctx, d)
 	return float64(w.count()-before) / time.Since(began).Seconds()
 }
@@ -92,15 +93,17 @@ func (w *writers) count() int {
 
 // appendUntil sends pipelines of 100-byte appends until ctx ends or one fails.
 func appendUntil(ctx context.Context, addr, key string, depth, keep int, took func(time.Duration)) error {
-	conn, err := client.Dial(ctx, addr, nemesis.Patience)
+	conn, err := client.Dial(ctx, addr, nemesis.RecoveryTimeout)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	value, pipeline := make([]byte, 100), make([][]string, depth)
-	for random := rand.NewChaCha8([32]byte{byte(rand.Int())}); ctx.Err() == nil; {
+	value := make([]byte, 100)
+	pipeline := make([][]string, depth)
+	random := rand.NewChaCha8([32]byte{byte(rand.Int())})
+	for ctx.Err() == nil {
 		for i := range pipeline {
-			_, _ = random.Read(value) // it never fails
+			_, _ = random.Read(value) // It never fails.
 			pipeline[i] = []string{"XADD", key, "MAXLEN", fmt.Sprint(keep), "*", "f", string(value)}
 		}
 		began := time.Now()
@@ -108,9 +111,11 @@ func appendUntil(ctx context.Context, addr, key string, depth, keep int, took fu
 			return err
 		}
 		for range pipeline {
-			if reply, err := conn.Receive(); err != nil {
+			reply, err := conn.Receive()
+			if err != nil {
 				return err
-			} else if reply.Kind != client.Bulk {
+			}
+			if reply.Kind != client.Bulk {
 				return fmt.Errorf("an append through %s got %s", addr, reply)
 			}
 		}

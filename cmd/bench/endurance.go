@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -18,25 +19,10 @@ func enduranceCommand() *cobra.Command {
 			if duration < 20*time.Second {
 				return errors.New("--duration must be at least 20s")
 			}
-			var table figures
+			var table resultTable
 			for _, workload := range workloads {
-				err := withTrio(cmd.Context(), func(t *trio) error {
-					counts, tenth := []int64{0}, int(duration.Seconds())/10
-					plan := load.Plan{Workload: workload, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: duration}
-					plan.Progress = func(elapsed time.Duration, messages int64) {
-						if counts = append(counts, messages); (len(counts)-1)%tenth == 0 {
-							say("%s  %4.0f s  %7d/s", workload, elapsed.Seconds(), (messages-counts[len(counts)-1-tenth])/int64(tenth))
-						}
-					}
-					peak, err := t.peakMB(cmd.Context(), func() error {
-						_, err := load.Target{Addr: t.leader.Addr, MaxLen: 1_000_000}.Run(cmd.Context(), plan)
-						return err
-					})
-					if last := len(counts) - 1; err == nil && last >= tenth {
-						first, final := float64(counts[tenth])/float64(tenth), float64(counts[last]-counts[last-tenth])/float64(tenth)
-						table.note(workload, "from %.0f to %.0f a second: %.2fx; %.0f MB at the peak", first, final, final/first, peak)
-					}
-					return err
+				err := withThreeNodes(cmd.Context(), func(t *threeNodes) error {
+					return measureEndurance(cmd.Context(), t, &table, workload, duration)
 				})
 				if err != nil {
 					return err
@@ -47,6 +33,36 @@ func enduranceCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&duration, "duration", 10*time.Minute, "how long each workload runs")
-	cmd.Flags().StringSliceVar(&workloads, "workloads", []string{load.Cycle, load.List}, "cycle, which trims to a million with each append, and list")
+	cmd.Flags().StringSliceVar(&workloads, "workloads", []string{load.Cycle, load.List},
+		"cycle, which trims to a million with each append, and list")
 	return cmd
+}
+
+// measureEndurance shows whether a workload slows down as deleted data piles up.
+func measureEndurance(
+	ctx context.Context, t *threeNodes, table *resultTable, workload string, duration time.Duration,
+) error {
+	tenthSeconds := int(duration.Seconds()) / 10
+	// counts[i] is the number of messages after i seconds.
+	counts := []int64{0}
+	plan := load.Plan{Workload: workload, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: duration}
+	plan.Progress = func(elapsed time.Duration, messages int64) {
+		counts = append(counts, messages)
+		if second := len(counts) - 1; second%tenthSeconds == 0 {
+			rate := (messages - counts[second-tenthSeconds]) / int64(tenthSeconds)
+			printLine("%s  %4.0f s  %7d/s", workload, elapsed.Seconds(), rate)
+		}
+	}
+	peak, err := t.peakMB(ctx, func() error {
+		_, err := load.Target{Addr: t.leader.Addr, MaxLen: 1_000_000}.Run(ctx, plan)
+		return err
+	})
+	last := len(counts) - 1
+	if err != nil || last < tenthSeconds {
+		return err
+	}
+	first := float64(counts[tenthSeconds]) / float64(tenthSeconds)
+	final := float64(counts[last]-counts[last-tenthSeconds]) / float64(tenthSeconds)
+	table.record(workload, "from %.0f to %.0f a second: %.2fx; %.0f MB at the peak", first, final, final/first, peak)
+	return nil
 }

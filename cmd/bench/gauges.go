@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"quorill/internal/client"
 	"quorill/internal/rig"
 )
 
@@ -26,6 +25,7 @@ func anonymousMB(n *rig.Node) float64 {
 	return kiB * 1024 / megabyte
 }
 
+// cpuTime reads from /proc how much CPU a node has used, in user and system mode.
 func cpuTime(n *rig.Node) time.Duration {
 	const userTimeField, tick = 13, 10 * time.Millisecond
 	stat, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/stat"))
@@ -36,13 +36,15 @@ func cpuTime(n *rig.Node) time.Duration {
 	return time.Duration(user+system) * tick
 }
 
-// diskMB counts each file once, however many links it has.
+// diskMB returns the space that a node's state and its log take. A file counts once, however many links it has.
 func diskMB(n *rig.Node) (state, log float64) {
 	seen := map[uint64]bool{}
-	_ = filepath.WalkDir(n.Dir, func(path string, _ fs.DirEntry, _ error) error { // files come and go meanwhile
+	_ = filepath.WalkDir(n.Dir, func(path string, _ fs.DirEntry, _ error) error {
+		// Errors are ignored, as files come and go meanwhile.
 		var file syscall.Stat_t
 		if syscall.Stat(path, &file) == nil && !seen[file.Ino] {
-			if seen[file.Ino] = true; filepath.Base(path) == "raft.db" {
+			seen[file.Ino] = true
+			if filepath.Base(path) == "raft.db" {
 				log += float64(file.Blocks) * 512 / megabyte
 			} else {
 				state += float64(file.Blocks) * 512 / megabyte
@@ -53,14 +55,15 @@ func diskMB(n *rig.Node) (state, log float64) {
 	return state, log
 }
 
-// beside calls sample again and again while do runs.
-func beside(ctx context.Context, pause time.Duration, sample func(), do func() error) error {
+// sampleDuring calls sample again and again while do runs.
+func sampleDuring(ctx context.Context, pause time.Duration, sample func(), do func() error) error {
 	ctx, stop := context.WithCancel(ctx)
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
 	defer stop()
 	sampling.Go(func() {
-		for sample(); rig.Sleep(ctx, pause); {
+		sample()
+		for rig.Sleep(ctx, pause) {
 			sample()
 		}
 	})
@@ -68,22 +71,11 @@ func beside(ctx context.Context, pause time.Duration, sample func(), do func() e
 }
 
 // peakMB returns the most memory that any node had while do ran.
-func (t *trio) peakMB(ctx context.Context, do func() error) (peak float64, err error) {
-	err = beside(ctx, 20*time.Millisecond, func() {
+func (t *threeNodes) peakMB(ctx context.Context, do func() error) (peak float64, err error) {
+	err = sampleDuring(ctx, 20*time.Millisecond, func() {
 		for _, n := range t.Nodes {
 			peak = max(peak, anonymousMB(n))
 		}
 	}, do)
 	return peak, err
 }
-
-// ask is Do for which an error reply is an error.
-func ask(c *client.Conn, line string) (client.Value, error) {
-	reply, err := c.Do(strings.Fields(line)...)
-	if err == nil && reply.Kind == client.Error {
-		err = fmt.Errorf("%.60s: %s", line, reply.Text)
-	}
-	return reply, err
-}
-
-func millisSince(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }

@@ -11,24 +11,30 @@ import (
 	"quorill/internal/rig"
 )
 
-const pacedWriters, pacedInterval = 5, 10 * time.Millisecond
+// Paced writers stand for other clients: a light, steady load that shows how long heavy work holds them up.
+const (
+	pacedWriters  = 5
+	pacedInterval = 10 * time.Millisecond
+)
 
-// waits are how long paced writes took, in milliseconds, in order of size. Each counts from
-// when it was due, so a writer that falls behind shows.
-type waits []float64
+// latenciesMillis are how long paced writes took, from shortest to longest. Each counts from when the write was due, so
+// that a writer that falls behind shows.
+type latenciesMillis []float64
 
-func (w waits) percentile(share float64) float64 { return w[int(share*float64(len(w)-1))] }
+func (w latenciesMillis) percentile(share float64) float64 { return w[int(share*float64(len(w)-1))] }
 
-// besidePacedWriters appends through a follower at a steady rate while do runs. Any error
-// that a writer gets is returned.
-func (s *sizing) besidePacedWriters(do func() error) (all waits, perSecond float64, err error) {
-	ctx, stop := context.WithCancel(s.ctx)
+// withPacedWriters appends through a follower at a steady rate while do runs, and returns any error that a writer gets.
+func (e *experiment) withPacedWriters(do func() error) (all latenciesMillis, perSecond float64, err error) {
+	ctx, stop := context.WithCancel(e.ctx)
 	defer stop()
 	var writers sync.WaitGroup
-	each, errs := make([]waits, pacedWriters), make([]error, pacedWriters)
+	each := make([]latenciesMillis, pacedWriters)
+	errs := make([]error, pacedWriters)
 	began := time.Now()
 	for i := range pacedWriters {
-		writers.Go(func() { each[i], errs[i] = s.writePaced(ctx, began.Add(pacedInterval*time.Duration(i)/pacedWriters)) })
+		writers.Go(func() {
+			each[i], errs[i] = e.writePaced(ctx, began.Add(pacedInterval*time.Duration(i)/pacedWriters))
+		})
 	}
 	err = do()
 	took := time.Since(began)
@@ -38,8 +44,9 @@ func (s *sizing) besidePacedWriters(do func() error) (all waits, perSecond float
 	return all, float64(len(all)) / took.Seconds(), errors.Join(append(errs, err)...)
 }
 
-func (s *sizing) writePaced(ctx context.Context, due time.Time) (took waits, err error) {
-	c, err := client.Dial(s.ctx, s.follower.Addr, patience)
+// writePaced writes at least once, and then at each interval until ctx ends.
+func (e *experiment) writePaced(ctx context.Context, due time.Time) (took latenciesMillis, err error) {
+	c, err := client.Dial(e.ctx, e.follower.Addr, timeout)
 	if err != nil {
 		return nil, err
 	}

@@ -17,20 +17,25 @@ import (
 	"quorill/internal/rig"
 )
 
-const timerSamples, timerWait = 200, 200 * time.Millisecond
+// The lateness of timers is measured on timerSamples jobs, each with a delay and an ack timeout of timerWait.
+const (
+	timerSamples = 200
+	timerWait    = 200 * time.Millisecond
+)
 
 func queueCommand() *cobra.Command {
 	var rounds int
 	cmd := &cobra.Command{
 		Use: "queue", Short: "Measure timers, and what a policy costs", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var table figures
-			err := table.take(cmd.Context(), pendingEntries, func(s *sizing) error { return s.policyCost(max(1, rounds)) }, (*sizing).lateTimers)
+			var table resultTable
+			policyCost := func(e *experiment) error { return e.policyCost(max(1, rounds)) }
+			err := table.measure(cmd.Context(), pendingEntries, policyCost, (*experiment).lateTimers)
 			if err == nil {
-				err = table.take(cmd.Context(), pendingEntries, (*sizing).allDueAtOnce)
+				err = table.measure(cmd.Context(), pendingEntries, (*experiment).allDueAtOnce)
 			}
 			if err == nil {
-				err = table.take(cmd.Context(), pendingEntries, (*sizing).allExpireAtOnce)
+				err = table.measure(cmd.Context(), pendingEntries, (*experiment).allExpireAtOnce)
 			}
 			printTable(table.rows)
 			return err
@@ -40,140 +45,148 @@ func queueCommand() *cobra.Command {
 	return cmd
 }
 
-func askAll(c *client.Conn, lines ...string) error {
-	for _, line := range lines {
-		if _, err := ask(c, line); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *sizing) policyCost(rounds int) error {
-	const policy = "Q.POLICY q bench ACK-TIMEOUT 2000 BACKOFF 100 10000 MAX-DELIVERIES 5 DEAD-LETTER dead CONSUMER-TTL 60000"
+// policyCost compares the rate of add, read and ack with and without a queue policy.
+func (e *experiment) policyCost(rounds int) error {
+	const policy = "Q.POLICY q bench ACK-TIMEOUT 2000 BACKOFF 100 10000 MAX-DELIVERIES 5 DEAD-LETTER dead " +
+		"CONSUMER-TTL 60000"
 	setups := [][]string{nil, {policy}, {policy, "Q.RETAIN q ACKED ON MAX-LEN 1000000"}}
 	rates := make([][]float64, len(setups))
-	for turn := range rounds * len(setups) {
-		i := (turn + turn/len(setups)) % len(setups) // none always has the same place
-		if err := askAll(s.conn, append([]string{"DEL q", "XGROUP CREATE q bench 0 MKSTREAM"}, setups[i]...)...); err != nil {
+	for run := range rounds * len(setups) {
+		// The order rotates with each round, so that no setup always runs first.
+		i := (run + run/len(setups)) % len(setups)
+		setup := append([]string{"DEL q", "XGROUP CREATE q bench 0 MKSTREAM"}, setups[i]...)
+		if err := askAll(e.conn, setup...); err != nil {
 			return err
 		}
 		syscall.Sync()
-		plan := load.Plan{Workload: load.Cycle, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: 4 * time.Second}
-		result, err := load.Target{Addr: s.leader.Addr, Key: "q"}.RunOnKey(s.ctx, plan)
-		if rates[i] = append(rates[i], result.PerSecond); err != nil {
+		plan := load.Plan{
+			Workload: load.Cycle, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: 4 * time.Second,
+		}
+		result, err := load.Target{Addr: e.leader.Addr, Key: "q"}.RunOnKey(e.ctx, plan)
+		rates[i] = append(rates[i], result.PerSecond)
+		if err != nil {
 			return err
 		}
 	}
 	for i, name := range []string{"no policy", "a policy", "a policy and ACKED ON"} {
-		s.note("Add-read-ack with "+name, "%.0f a second (%.0f-%.0f): %.2fx", median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]), median(rates[i])/median(rates[0]))
+		e.record("Add-read-ack with "+name, "%.0f a second (%.0f-%.0f): %.2fx",
+			median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]), median(rates[i])/median(rates[0]))
 	}
-	return askAll(s.conn, "DEL q")
+	return askAll(e.conn, "DEL q")
 }
 
-// lateTimers has each job delayed, and then time out, before a blocked reader on a follower.
-func (s *sizing) lateTimers() error {
-	reader, err := client.Dial(s.ctx, s.follower.Addr, patience)
+// lateTimers measures how late timers fire, as a blocked reader on a follower sees it. Each job is first delayed, and
+// then left to time out once.
+func (e *experiment) lateTimers() error {
+	reader, err := client.Dial(e.ctx, e.follower.Addr, timeout)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = reader.Close() }()
 	wait := timerWait.Milliseconds()
-	if err := askAll(s.conn, "XGROUP CREATE t g 0 MKSTREAM", fmt.Sprint("Q.POLICY t g ACK-TIMEOUT ", wait)); err != nil {
+	policy := fmt.Sprint("Q.POLICY t g ACK-TIMEOUT ", wait)
+	if err := askAll(e.conn, "XGROUP CREATE t g 0 MKSTREAM", policy); err != nil {
 		return err
 	}
 	var adding sync.WaitGroup
-	var refused error
+	var writeErr error
 	adding.Go(func() {
-		for i := 0; i < timerSamples && refused == nil && rig.Sleep(s.ctx, 37*time.Millisecond); i++ {
-			_, refused = ask(s.conn, fmt.Sprint("Q.ADD t DELAY ", wait, " sent ", time.Now().UnixMicro()))
+		for i := 0; i < timerSamples && writeErr == nil && rig.Sleep(e.ctx, 37*time.Millisecond); i++ {
+			_, writeErr = ask(e.conn, fmt.Sprint("Q.ADD t DELAY ", wait, " sent ", time.Now().UnixMicro()))
 		}
 	})
 	var delays, timeouts []float64
-	for delivered := map[string]time.Time{}; len(timeouts) < timerSamples && err == nil; {
+	delivered := map[string]time.Time{}
+	for len(timeouts) < timerSamples && err == nil {
 		var reply client.Value
-		if reply, err = ask(reader, "XREADGROUP GROUP g w COUNT 1 BLOCK 0 STREAMS t >"); err != nil {
+		reply, err = ask(reader, "XREADGROUP GROUP g w COUNT 1 BLOCK 0 STREAMS t >")
+		if err != nil {
 			break
 		}
 		entry := reply.Items[0].Items[1].Items[0]
 		if id := entry.Items[0].Text; delivered[id].IsZero() {
 			sent, _ := strconv.ParseInt(entry.Items[1].Field("sent").Text, 10, 64)
-			delays, delivered[id] = append(delays, millisSince(time.UnixMicro(sent).Add(timerWait))), time.Now()
+			delays = append(delays, millisSince(time.UnixMicro(sent).Add(timerWait)))
+			delivered[id] = time.Now()
 		} else {
 			timeouts = append(timeouts, millisSince(delivered[id].Add(timerWait)))
 			_, err = ask(reader, "XACK t g "+id)
 		}
 	}
-	if adding.Wait(); err == nil {
-		s.note("A delayed entry arrives late by", "%.0f ms, and %.0f ms at worst", median(delays), slices.Max(delays))
-		s.note("A redelivery arrives late by", "%.0f ms, and %.0f ms at worst", median(timeouts), slices.Max(timeouts))
+	adding.Wait()
+	if err == nil {
+		e.record("A delayed entry arrives late by", "%.0f ms, and %.0f ms at worst", median(delays), slices.Max(delays))
+		e.record("A redelivery arrives late by", "%.0f ms, and %.0f ms at worst",
+			median(timeouts), slices.Max(timeouts))
 	}
-	return errors.Join(err, refused)
+	return errors.Join(err, writeErr)
 }
 
-func (s *sizing) allDueAtOnce() error {
+// allDueAtOnce has many delayed entries fall due at the same moment, and then all become dead letters at once.
+func (e *experiment) allDueAtOnce() error {
 	const depth, fillingTime = 1000, 40 * time.Second
 	due := time.Now().Add(fillingTime)
 	add := strings.Fields(fmt.Sprint("Q.ADD big AT ", due.UnixMilli(), " v ", strings.Repeat("v", payloadBytes)))
-	for range s.entries / depth {
-		if err := s.conn.Send(slices.Repeat([][]string{add}, depth)...); err != nil {
+	for range e.entries / depth {
+		if err := e.conn.Send(slices.Repeat([][]string{add}, depth)...); err != nil {
 			return err
 		}
 		for range depth {
-			if reply, err := s.conn.Receive(); err != nil || reply.Kind != client.Bulk {
+			if reply, err := e.conn.Receive(); err != nil || reply.Kind != client.Bulk {
 				return fmt.Errorf("Q.ADD got %s: %w", reply, err)
 			}
 		}
 	}
-	s.note("Q.ADD through one pipeline", "%.0f a second", float64(s.entries)/(fillingTime-time.Until(due)).Seconds())
-	if time.Until(due) < 0 || !rig.Sleep(s.ctx, time.Until(due)-100*time.Millisecond) {
+	e.record("Q.ADD through one pipeline", "%.0f a second", float64(e.entries)/(fillingTime-time.Until(due)).Seconds())
+	if time.Until(due) < 0 || !rig.Sleep(e.ctx, time.Until(due)-100*time.Millisecond) {
 		return errors.New("the entries were due before all had been added")
 	}
-	err := s.noteRush("A million delayed entries due at once", "PING", s.hasAllEntries("big"))
+	err := e.recordBurst("A million delayed entries due at once", "PING", e.hasAllEntries("big"))
 	if err == nil {
-		err = askAll(s.conn, "XGROUP CREATE big g 0")
+		err = askAll(e.conn, "XGROUP CREATE big g 0")
 	}
-	for i := 0; i < pendingEntries/10_000 && err == nil; i++ {
-		_, err = ask(s.conn, "XREADGROUP GROUP g w COUNT 10000 STREAMS big >")
+	if err == nil {
+		err = e.deliverPending()
 	}
-	return errors.Join(err, s.noteRush("A million dead letters due at once", "Q.POLICY big g ACK-TIMEOUT 1 MAX-DELIVERIES 1 DEAD-LETTER dead", s.hasAllEntries("dead")))
+	const policy = "Q.POLICY big g ACK-TIMEOUT 1 MAX-DELIVERIES 1 DEAD-LETTER dead"
+	return errors.Join(err, e.recordBurst("A million dead letters due at once", policy, e.hasAllEntries("dead")))
 }
 
-// allExpireAtOnce has as many keys as entries.
-func (s *sizing) allExpireAtOnce() error {
+// allExpireAtOnce has e.entries keys expire at the same moment.
+func (e *experiment) allExpireAtOnce() error {
 	const fillingTime = 75 * time.Second
 	due := time.Now().Add(fillingTime)
-	if _, err := s.pipeline(numbered(int(s.entries), fmt.Sprint("SET k# v PXAT ", due.UnixMilli()))); err != nil {
+	if _, err := e.pipeline(numbered(int(e.entries), fmt.Sprint("SET k# v PXAT ", due.UnixMilli()))); err != nil {
 		return err
 	}
-	if time.Until(due) < 0 || !rig.Sleep(s.ctx, time.Until(due)-100*time.Millisecond) {
+	if time.Until(due) < 0 || !rig.Sleep(e.ctx, time.Until(due)-100*time.Millisecond) {
 		return errors.New("the keys were due before all had been added")
 	}
-	// Unlike DBSIZE, INFO does not hurry the expiry along.
-	return s.noteRush("A million keys that expire at once", "PING", func() bool {
-		info, _ := ask(s.conn, "INFO keyspace")
+	// Unlike DBSIZE, INFO does not itself remove expired keys.
+	return e.recordBurst("A million keys that expire at once", "PING", func() bool {
+		info, _ := ask(e.conn, "INFO keyspace")
 		return strings.Contains(info.InfoField("db0"), "expires=0")
 	})
 }
 
-func (s *sizing) hasAllEntries(key string) func() bool {
+func (e *experiment) hasAllEntries(key string) func() bool {
 	return func() bool {
-		n, _ := ask(s.conn, "XLEN "+key)
-		return n.Int == s.entries
+		n, _ := ask(e.conn, "XLEN "+key)
+		return n.Int == e.entries
 	}
 }
 
-// noteRush measures from one command until the work that it makes due is done.
-func (s *sizing) noteRush(name, start string, isDone func() bool) error {
+// recordBurst sends the command start, and measures how other writers fare until the burst of timers is done.
+func (e *experiment) recordBurst(name, start string, isDone func() bool) error {
 	const longest = 5 * time.Minute
 	began := time.Now()
-	var others waits
+	var others latenciesMillis
 	var perSecond float64
-	peak, err := s.peakMB(s.ctx, func() (err error) {
-		others, perSecond, err = s.besidePacedWriters(func() error {
-			_, err := ask(s.conn, start)
+	peak, err := e.peakMB(e.ctx, func() (err error) {
+		others, perSecond, err = e.withPacedWriters(func() error {
+			_, err := ask(e.conn, start)
 			for err == nil && !isDone() {
-				if !rig.Sleep(s.ctx, 100*time.Millisecond) || time.Since(began) > longest {
+				if !rig.Sleep(e.ctx, 100*time.Millisecond) || time.Since(began) > longest {
 					return errors.New(name + ": not all came")
 				}
 			}
@@ -182,8 +195,10 @@ func (s *sizing) noteRush(name, start string, isDone func() bool) error {
 		return err
 	})
 	if err == nil {
-		s.note(name, "%.0f s and %.0f MB; writers keep %.0f of %d a second, with a p99 of %.0f ms and %.0f ms at worst",
-			time.Since(began).Seconds(), peak, perSecond, pacedWriters*time.Second/pacedInterval, others.percentile(0.99), others.percentile(1))
+		e.record(name, "%.0f s and %.0f MB; writers keep %.0f of %d a second, "+
+			"with a p99 of %.0f ms and %.0f ms at worst",
+			time.Since(began).Seconds(), peak, perSecond, pacedWriters*time.Second/pacedInterval,
+			others.percentile(0.99), others.percentile(1))
 	}
 	return err
 }

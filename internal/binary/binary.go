@@ -1,4 +1,5 @@
-// Package binary builds the program for the fault suite and the benchmarks.
+// Package binary builds the quorill program for the fault suite and the benchmarks, as released or with failpoints. It
+// owns the build tags and linker flags that select those.
 package binary
 
 import (
@@ -23,30 +24,34 @@ func Defects() []string {
 
 // A Variant says how a build differs from a release. Its zero value is a release.
 type Variant struct {
-	// Hooks adds a settable clock, crash points, a snapshot for each MiB of log, and
-	// so little room for work in a log entry that commands often yield.
-	Hooks  bool
+	// Failpoints adds a clock that can be set, and crash points. To reach rare paths often, it also takes a snapshot
+	// for each MiB of log, and leaves so little room for work in a log entry that commands are often put off.
+	Failpoints bool
+	// Defect is one of Defects, or empty.
 	Defect string
-	// Next raises the behaviour version, as the next release might.
-	Next bool
+	// NextRelease raises the behaviour version, as the next release might.
+	NextRelease bool
 }
 
 func (v Variant) flags() []string {
 	var tags, switches []string
-	if v.Hooks {
+	if v.Failpoints {
 		tags = append(tags, "tinyentries")
 		switches = append(switches, string(failpoint.FrequentSnapshots))
 	}
 	if v.Defect != "" {
 		switches = append(switches, v.Defect)
 	}
-	if v.Next {
+	if v.NextRelease {
 		tags = append(tags, "nextrelease")
 	}
 	if len(switches) > 0 {
 		tags = append(tags, "failpoints")
 	}
-	return []string{"-tags", strings.Join(tags, ","), "-ldflags", "-X " + failpoint.SwitchesVariable + "=" + strings.Join(switches, ",")}
+	return []string{
+		"-tags", strings.Join(tags, ","), "-ldflags",
+		"-X " + failpoint.SwitchesVariable + "=" + strings.Join(switches, ","),
+	}
 }
 
 func goCommand(ctx context.Context, args ...string) *exec.Cmd {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestOnlyATestBuildHasFailpoints(t *testing.T) {
-	for _, variant := range []binary.Variant{{}, {Hooks: true}} {
+	for _, variant := range []binary.Variant{{}, {Failpoints: true}} {
 		path, err := variant.Build(t.Context(), t.TempDir())
 		if err != nil {
 			t.Fatal(err)
@@ -20,7 +20,7 @@ func TestOnlyATestBuildHasFailpoints(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, trace := range []string{failpoint.ControlVariable, string(failpoint.WhileSendingSnapshot), string(failpoint.NoFsync)} {
-			if found := bytes.Contains(program, []byte(trace)); found != variant.Hooks {
+			if found := bytes.Contains(program, []byte(trace)); found != variant.Failpoints {
 				t.Errorf("%+v: %q is in the program: %v", variant, trace, found)
 			}
 		}

@@ -43,7 +43,7 @@ func Encode(commands ...[]string) (b []byte) {
 
 // Send writes the commands as one pipeline.
 func (c *Conn) Send(commands ...[]string) error {
-	_ = c.SetWriteDeadline(time.Now().Add(c.Timeout)) // a closed connection fails the Write too
+	_ = c.SetWriteDeadline(time.Now().Add(c.Timeout)) // If the connection is closed, the Write fails too.
 	_, err := c.Write(Encode(commands...))
 	return err
 }

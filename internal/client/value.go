@@ -29,11 +29,11 @@ const (
 // A Value is one reply, with its type kept exactly.
 type Value struct {
 	Kind Kind
-	// Absent marks each of the three ways to send nothing.
+	// Absent marks a null: RESP3's, or RESP2's null bulk string or null array.
 	Absent bool
 	Text   string
 	Int    int64
-	// Items holds a map's keys and values in turn.
+	// Items holds the elements of an aggregate. A map's keys and values alternate.
 	Items []Value
 }
 
@@ -46,6 +46,7 @@ func Read(r *bufio.Reader) (Value, error) {
 	text, ended := strings.CutSuffix(line[1:], "\r\n")
 	v := Value{Kind: Kind(line[0])}
 	n, notNumber := strconv.ParseInt(text, 10, 64)
+	// The empty cases are malformed lines.
 	switch {
 	case !ended:
 	case v.Kind == Status, v.Kind == Error:
@@ -78,7 +79,8 @@ func (v *Value) readText(r *bufio.Reader, n int64) error {
 	b := make([]byte, n+2)
 	if _, err := io.ReadFull(r, b); err != nil {
 		return err
-	} else if string(b[n:]) != "\r\n" {
+	}
+	if string(b[n:]) != "\r\n" {
 		return &Garbled{string(b)}
 	}
 	v.Text = string(b[:n])
@@ -96,7 +98,7 @@ func (v *Value) readItems(r *bufio.Reader, n int64) error {
 	return nil
 }
 
-// String gives different text for replies that differ in any way.
+// String formats a reply, so that two replies that differ in any way, their types included, give different text.
 func (v Value) String() string {
 	switch {
 	case v.Absent:
@@ -120,7 +122,8 @@ func (v Value) String() string {
 			items = append(items, item.String())
 		}
 	}
-	return fmt.Sprintf(map[Kind]string{Array: "[%s]", Set: "~[%s]", Push: ">[%s]", Map: "{%s}"}[v.Kind], strings.Join(items, ", "))
+	return fmt.Sprintf(map[Kind]string{Array: "[%s]", Set: "~[%s]", Push: ">[%s]", Map: "{%s}"}[v.Kind],
+		strings.Join(items, ", "))
 }
 
 // Field returns a value of a map, in either protocol. It is the zero Value if missing.

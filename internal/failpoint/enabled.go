@@ -29,7 +29,7 @@ func Crash(point CrashPoint) {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "dying at the crash point", point)
-	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // a process may always kill itself
+	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always kill itself.
 	select {}
 }
 

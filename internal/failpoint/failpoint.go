@@ -5,7 +5,7 @@
 // and the compiler removes them and the code that they guard.
 //
 // Two more tags change constants. "tinyentries" leaves so little room for work in a log entry
-// that commands often yield, and "nextrelease" raises the behaviour version.
+// that commands are often put off to a later one, and "nextrelease" raises the behaviour version.
 package failpoint
 
 // A CrashPoint is a place where a node can be made to die.
@@ -46,8 +46,9 @@ const (
 	LateElection Switch = "late-election"
 )
 
-// The fault suite gives its orders through files in the directory that this environment variable names.
+// The fault suite controls a running node through files.
 const (
+	// ControlVariable is the environment variable that names the directory of those files.
 	ControlVariable = "QUORILL_FAILPOINTS_DIR"
 	// ClockFile holds the clock's offset, as a Go duration.
 	ClockFile = "clock"

@@ -1,4 +1,5 @@
-// Package ports sets loopback ports aside for servers that stop and start again.
+// Package ports reserves loopback ports for tests. A port stays reserved while its server is stopped, so that the
+// server can start again at the same address even though other tests run on the machine.
 package ports
 
 import (
@@ -10,7 +11,7 @@ import (
 	"net"
 )
 
-// These lie below the ports that the system gives to outgoing connections.
+// Ports are chosen from this range, which lies below those that the system gives to outgoing connections.
 const lowest, highest = 12000, 32000
 
 // A Pool holds reserved ports until Close. Its zero value is ready.

@@ -1,5 +1,5 @@
-// Package proxy puts a faulty network between nodes on loopback. A cut holds bytes
-// back and closes nothing, as when packets are dropped, so only timeouts reveal it.
+// Package proxy puts a faulty network between nodes on loopback, by relaying their TCP connections. It does not look at
+// the bytes. A cut holds them back and closes nothing, as when packets are dropped, so only timeouts reveal it.
 package proxy
 
 import (
@@ -25,27 +25,28 @@ type Network struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu      sync.Mutex
-	faults  map[direction]Fault
-	routes  []*route
-	down    map[int]bool
+	mu     sync.Mutex
+	faults map[direction]Fault
+	routes []*route
+	down   map[int]bool
+	// changed is closed and replaced at each change, to wake those who wait for a cut to end.
 	changed chan struct{}
 	// err is why a route could not listen again.
 	err error
-	// open ends the connections made since the last Reset.
-	open  context.Context
-	reset context.CancelFunc
+	// connections is the context of those made since the last Reset.
+	connections      context.Context
+	closeConnections context.CancelFunc
 }
 
 // New returns a network with no routes and no faults.
 func New() *Network {
 	n := &Network{faults: map[direction]Fault{}, down: map[int]bool{}, changed: make(chan struct{})}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
-	n.open, n.reset = context.WithCancel(n.ctx)
+	n.connections, n.closeConnections = context.WithCancel(n.ctx)
 	return n
 }
 
-// Close ends every connection. An error means that a route was out of order.
+// Close ends every connection. It returns an error if a route could not listen again at some time.
 func (n *Network) Close() error {
 	n.change(n.cancel)
 	n.running.Wait()
@@ -63,11 +64,12 @@ func (n *Network) Heal() { n.change(func() { clear(n.faults) }) }
 // Reset closes every connection, and drops the bytes that are on their way.
 func (n *Network) Reset() {
 	n.change(func() {
-		n.reset()
-		n.open, n.reset = context.WithCancel(n.ctx)
+		n.closeConnections()
+		n.connections, n.closeConnections = context.WithCancel(n.ctx)
 	})
 }
 
+// change makes a change under the lock, and then brings the listeners and the waiting connections up to date.
 func (n *Network) change(change func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -94,9 +96,10 @@ func (n *Network) awaitOpen(ctx context.Context, d direction) Fault {
 	}
 }
 
+// connect dials the target for a caller, and relays both directions until either ends.
 func (n *Network) connect(caller net.Conn, d direction, target string) {
 	n.mu.Lock()
-	ctx, cancel := context.WithCancel(n.open)
+	ctx, cancel := context.WithCancel(n.connections)
 	n.mu.Unlock()
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = caller.Close() })
@@ -108,27 +111,32 @@ func (n *Network) connect(caller net.Conn, d direction, target string) {
 	context.AfterFunc(ctx, func() { _ = callee.Close() })
 	n.running.Go(func() {
 		defer cancel()
-		n.carry(ctx, direction{d.to, d.from}, callee, caller)
+		n.relay(ctx, direction{d.to, d.from}, callee, caller)
 	})
-	n.carry(ctx, d, caller, callee)
+	n.relay(ctx, d, caller, callee)
 }
 
-// A chunk with no bytes is the end of the connection, which a cut holds back too.
+// A chunk is the result of one read. One with no bytes is the end of the connection, which a cut holds back too.
 type chunk struct {
 	bytes  []byte
 	sentAt time.Time
 }
 
-func (n *Network) carry(ctx context.Context, d direction, from, to net.Conn) {
+// relay copies one direction of a connection, under that direction's fault. Reading runs apart from writing, so that
+// the delays of successive chunks overlap, as on a real link.
+func (n *Network) relay(ctx context.Context, d direction, from, to net.Conn) {
 	chunks := make(chan chunk, 64)
 	n.running.Go(func() {
 		buf := make([]byte, 32<<10)
-		for size := -1; size != 0; {
-			size, _ = from.Read(buf)
+		for {
+			size, _ := from.Read(buf)
 			select {
 			case chunks <- chunk{append([]byte(nil), buf[:size]...), time.Now()}:
 			case <-ctx.Done():
 				close(chunks)
+				return
+			}
+			if size == 0 {
 				return
 			}
 		}

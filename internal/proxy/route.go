@@ -1,8 +1,6 @@
 package proxy
 
-import (
-	"net"
-)
+import "net"
 
 // A route is the address at which one node dials another. It is guarded by Network.mu.
 type route struct {
@@ -28,7 +26,8 @@ func (n *Network) SetDown(node int, down bool) {
 	n.change(func() { n.down[node] = down })
 }
 
-// updateListeners is called with n.mu held.
+// updateListeners opens or closes each route's listener, so that dials are refused just when they would be without a
+// proxy. The caller holds n.mu.
 func (n *Network) updateListeners() {
 	for _, r := range n.routes {
 		cut := n.faults[r.direction].Cut || n.faults[direction{r.to, r.from}].Cut

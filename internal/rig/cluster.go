@@ -1,10 +1,11 @@
-// Package rig runs a cluster of real processes on loopback, and gives the levers
-// that faults pull. It decides nothing about when to pull them.
+// Package rig runs a cluster of real quorill processes on one machine, for the fault suite and the benchmarks.
+//
+// It owns the processes, and their directories, ports, disks and network namespaces. It provides the means to harm
+// them, such as Stop, Freeze, CutPower and BlackHole, but never decides when to, and judges nothing. It knows a node
+// only by its command line, ports, files and failpoints, and may not import the server's packages.
 package rig
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -14,7 +15,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"quorill/internal/ports"
 	"quorill/internal/proxy"
@@ -26,13 +26,19 @@ type Options struct {
 	Nodes   int
 	// Logs is the directory for the nodes' output.
 	Logs string
-	// Proxies puts a Network between the nodes. Disks gives each a disk of its own.
-	Proxies, Disks bool
-	// SyncGates gives each node a SyncGate, Namespaces a network namespace, and HTTP a port for Ready.
-	SyncGates, Namespaces, HTTP bool
+	// Proxies sends the traffic between the nodes through the cluster's Network.
+	Proxies bool
+	// Disks gives each node a Disk.
+	Disks bool
+	// SyncGates gives each node a SyncGate.
+	SyncGates bool
+	// Namespaces gives each node a network namespace, which BlackHole needs.
+	Namespaces bool
+	// HTTP gives each node an HTTP port, which Ready needs.
+	HTTP bool
 }
 
-// A Cluster is nodes that have been prepared, and may be running.
+// A Cluster is a set of nodes that are ready to be started, and all that they need.
 type Cluster struct {
 	Nodes   []*Node
 	Network *proxy.Network
@@ -71,7 +77,9 @@ func (c *Cluster) prepare(o Options) error {
 		if err != nil {
 			return err
 		}
-		n.args = []string{"serve", "--id", n.Name, "--dir", n.Dir, "--listen", n.Addr, "--peers", strings.Join(peers, ",")}
+		n.args = []string{
+			"serve", "--id", n.Name, "--dir", n.Dir, "--listen", n.Addr, "--peers", strings.Join(peers, ","),
+		}
 		if o.HTTP {
 			n.args = append(n.args, "--http", n.httpAddr)
 		}
@@ -79,6 +87,7 @@ func (c *Cluster) prepare(o Options) error {
 	return nil
 }
 
+// addr returns the address of a host's port: on its subnet if there are namespaces, and otherwise on 127.0.0.1.
 func (o Options) addr(s subnet, host, port int) string {
 	if !o.Namespaces {
 		return ports.Addr(port)
@@ -95,9 +104,16 @@ func (c *Cluster) addNode(o Options, index int) error {
 	name := fmt.Sprint("n", host)
 	home := filepath.Join(c.scratch, name)
 	n := &Node{
-		Index: index, Name: name, Dir: filepath.Join(home, "data"), Program: o.Program,
-		Addr: o.addr(clientNet, host, port), PeerAddr: o.addr(peerNet, host, port+1), httpAddr: o.addr(clientNet, host, port+2),
-		control: home + "-control", logPath: filepath.Join(o.Logs, name+".log"), network: c.Network,
+		Index:        index,
+		Name:         name,
+		Dir:          filepath.Join(home, "data"),
+		Program:      o.Program,
+		Addr:         o.addr(clientNet, host, port),
+		PeerAddr:     o.addr(peerNet, host, port+1),
+		httpAddr:     o.addr(clientNet, host, port+2),
+		failpointDir: home + "-control",
+		logPath:      filepath.Join(o.Logs, name+".log"),
+		network:      c.Network,
 	}
 	c.Nodes = append(c.Nodes, n)
 	if o.SyncGates {
@@ -106,14 +122,15 @@ func (c *Cluster) addNode(o Options, index int) error {
 	if o.Namespaces {
 		n.namespace = c.namespaces.files[index]
 	}
-	err = errors.Join(os.Mkdir(home, 0o700), os.Mkdir(n.control, 0o700), os.MkdirAll(o.Logs, 0o755))
+	err = errors.Join(os.Mkdir(home, 0o700), os.Mkdir(n.failpointDir, 0o700), os.MkdirAll(o.Logs, 0o755))
 	if err == nil && o.Disks {
 		n.Disk, err = newDisk(home)
 	}
 	return err
 }
 
-// routePeers returns the items of a node's --peers.
+// routePeers returns the items of a node's --peers. With proxies, each node has its own address for each other node, so
+// that the network can tell the two ends of a connection.
 func (c *Cluster) routePeers(o Options, from *Node) (peers []string, err error) {
 	for _, to := range c.Nodes {
 		addr := to.PeerAddr
@@ -156,82 +173,4 @@ func (c *Cluster) Addrs() (addrs []string) {
 // Others returns all nodes but those given.
 func (c *Cluster) Others(but ...*Node) []*Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return slices.Contains(but, n) })
-}
-
-// Await polls a condition, and reports whether it held in time.
-func Await(ctx context.Context, patience time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(patience); !holds(); {
-		if time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
-			return false
-		}
-	}
-	return true
-}
-
-// Sleep waits for d, and reports whether ctx is still live.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// Leader returns the node that says it leads in the highest term, or nil.
-func (c *Cluster) Leader(ctx context.Context) (leader *Node) {
-	highest := uint64(0)
-	for _, n := range c.Nodes {
-		if r := n.Raft(ctx); r.Role == "leader" && r.Term > highest {
-			leader, highest = n, r.Term
-		}
-	}
-	return leader
-}
-
-// Status is what `quorill status --json` prints, as far as it is needed.
-type Status struct {
-	Healthy   bool
-	Behaviour int `json:"behaviour_version"`
-	Members   []struct {
-		Voter bool
-		Error string
-	}
-}
-
-// Status asks a node about the cluster. The zero Status stands for no answer.
-func (n *Node) Status(ctx context.Context) (s Status) {
-	if reply, err := n.Ask(ctx, 2*time.Second, "Q.STATUS"); err == nil {
-		_ = json.Unmarshal([]byte(reply.Text), &s)
-	}
-	return s
-}
-
-// Whole reports whether every node runs, votes and knows of no other members.
-func (c *Cluster) Whole(ctx context.Context) bool {
-	for _, n := range c.Nodes {
-		s := n.Status(ctx)
-		if !s.Healthy || len(s.Members) != len(c.Nodes) {
-			return false
-		}
-		for _, m := range s.Members {
-			if !m.Voter || m.Error != "" {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// Digests returns the distinct digests at one log index, and how many members gave one.
-func (n *Node) Digests(ctx context.Context, patience time.Duration) (distinct []string, answered int) {
-	var digests []struct{ Digest string }
-	if reply, err := n.Ask(ctx, patience, "Q.VERIFY"); err == nil {
-		_ = json.Unmarshal([]byte(reply.Text), &digests)
-	}
-	for _, d := range digests {
-		if d.Digest != "" {
-			distinct, answered = append(distinct, d.Digest), answered+1
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(distinct))), answered
 }

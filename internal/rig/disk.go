@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,7 +18,7 @@ const DiskBytes = 1 << 30
 // A Disk is an ext4 file system in an image file, which can lose power or fill up.
 type Disk struct{ image, dir string }
 
-func command(name string, args ...string) error {
+func runCommand(name string, args ...string) error {
 	if out, err := exec.CommandContext(context.Background(), name, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", name, err, out)
 	}
@@ -29,7 +30,7 @@ func newDisk(dir string) (*Disk, error) {
 	err := errors.Join(os.WriteFile(d.image, nil, 0o600), os.Truncate(d.image, DiskBytes))
 	if err == nil {
 		// No blocks are set aside for root, as the nodes run as root.
-		err = command("mkfs.ext4", "-q", "-m", "0", "-E", "lazy_journal_init=1", d.image)
+		err = runCommand("mkfs.ext4", "-q", "-m", "0", "-E", "lazy_journal_init=1", d.image)
 	}
 	if err == nil {
 		err = d.mount()
@@ -40,12 +41,31 @@ func newDisk(dir string) (*Disk, error) {
 	return d, nil
 }
 
-// The journal is committed only for an fsync, so whatever lacks one is really lost.
+// mount sets the options so that the journal is committed only for an fsync. Whatever lacks one is then really lost at
+// a power cut.
 func (d *Disk) mount() error {
-	return command("mount", "-o", "loop,commit=600,noauto_da_alloc,noinit_itable", d.image, d.dir)
+	return runCommand("mount", "-o", "loop,commit=600,noauto_da_alloc,noinit_itable", d.image, d.dir)
 }
 
-func (d *Disk) unmount() error { return command("umount", d.dir) }
+// CutPower stops the nodes, and drops all that they had written but not synced.
+func CutPower(nodes ...*Node) (err error) {
+	for _, n := range nodes {
+		if n.Running() {
+			n.Signal(syscall.SIGSTOP)
+		}
+	}
+	for _, n := range nodes {
+		err = errors.Join(err, n.Disk.halt())
+		n.Signal(syscall.SIGKILL)
+	}
+	for _, n := range nodes {
+		n.Reap() // It may have seen its disk fail, and exited by itself.
+		err = errors.Join(err, n.Disk.unmount(), n.Disk.mount())
+	}
+	return err
+}
+
+func (d *Disk) unmount() error { return runCommand("umount", d.dir) }
 
 // halt stops the file system without flushing its data or its journal.
 func (d *Disk) halt() error {
@@ -65,8 +85,9 @@ func (d *Disk) Fill(leaveBytes int64) error {
 	if err := errors.Join(d.Free(), unix.Statfs(d.dir, &s)); err != nil {
 		return err
 	}
-	// It fails if the node takes some of the space first, and the disk is then as full.
-	_ = command("fallocate", "-l", fmt.Sprint(int64(s.Bavail)*int64(s.Bsize)-leaveBytes), d.filler()) //nolint:unconvert // the types vary by system
+	freeBytes := int64(s.Bavail) * int64(s.Bsize) //nolint:unconvert // The types vary by system.
+	// This fails if the node takes some of the space first, and the disk is then as full.
+	_ = runCommand("fallocate", "-l", fmt.Sprint(freeBytes-leaveBytes), d.filler())
 	_, err := os.Stat(d.filler())
 	return err
 }

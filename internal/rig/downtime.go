@@ -11,7 +11,8 @@ import (
 // End is zero while it lasts.
 type Downtime struct{ Start, End time.Time }
 
-// A downtimeLog has a lock because the goroutine that waits for a process writes to it too.
+// A downtimeLog records a node's downtimes. It has a lock, because the goroutine that waits for the process writes to
+// it too.
 type downtimeLog struct {
 	mu    sync.Mutex
 	spans []Downtime

@@ -22,11 +22,13 @@ var (
 	subnets   = []subnet{clientNet, peerNet}
 )
 
-// harnessHost is the harness's number on each subnet. A node's is its index plus one.
+// harnessHost is the host number, on each subnet, of the process that runs the nodes. A node's is its index plus one.
 const harnessHost = 100
 
-func (s subnet) ip(host int) string   { return fmt.Sprintf("127.%d.0.%d", s.number, host) }
-func (s subnet) mac(host int) string  { return fmt.Sprintf("02:00:00:00:%02x:%02x", s.number, host) }
+func (s subnet) ip(host int) string { return fmt.Sprintf("127.%d.0.%d", s.number, host) }
+
+func (s subnet) mac(host int) string { return fmt.Sprintf("02:00:00:00:%02x:%02x", s.number, host) }
+
 func (s subnet) port(host int) string { return fmt.Sprint(s.name, host) }
 
 // configure returns the commands that bring up a host's interface. Its neighbours are fixed,
@@ -43,7 +45,8 @@ func (s subnet) configure(host, nodes int) []string {
 		neighbours = append(neighbours, i+1)
 	}
 	for _, other := range neighbours {
-		commands = append(commands, fmt.Sprintf("ip neighbour replace %s lladdr %s dev %s", s.ip(other), s.mac(other), s.name))
+		commands = append(commands,
+			fmt.Sprintf("ip neighbour replace %s lladdr %s dev %s", s.ip(other), s.mac(other), s.name))
 	}
 	return commands
 }
@@ -72,7 +75,7 @@ func (ns *namespaces) create(dir string, nodes int) error {
 			return err
 		}
 	}
-	if err := command("sh", "-ec", hostSetup(harnessHost, nodes)); err != nil {
+	if err := runCommand("sh", "-ec", hostSetup(harnessHost, nodes)); err != nil {
 		return err
 	}
 	for i := range nodes {
@@ -87,20 +90,21 @@ func (ns *namespaces) addHost(file string, host, nodes int) error {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		return err
 	}
-	if err := command("unshare", "--net="+file, "true"); err != nil {
+	if err := runCommand("unshare", "--net="+file, "true"); err != nil {
 		return err
 	}
 	ns.files = append(ns.files, file)
 	for _, s := range subnets {
-		if err := ns.addLink(s.port(host), "up", "master", s.name, "type", "veth", "peer", "name", s.name, "netns", file); err != nil {
+		if err := ns.addLink(s.port(host), "up", "master", s.name, "type", "veth", "peer", "name", s.name, "netns",
+			file); err != nil {
 			return err
 		}
 	}
-	return command("nsenter", "--net="+file, "sh", "-ec", hostSetup(host, nodes))
+	return runCommand("nsenter", "--net="+file, "sh", "-ec", hostSetup(host, nodes))
 }
 
 func (ns *namespaces) addLink(name string, args ...string) error {
-	err := command("ip", append([]string{"link", "add", "name", name}, args...)...)
+	err := runCommand("ip", append([]string{"link", "add", "name", name}, args...)...)
 	if err == nil {
 		ns.links = append(ns.links, name)
 	}
@@ -109,10 +113,10 @@ func (ns *namespaces) addLink(name string, args ...string) error {
 
 func (ns *namespaces) close() (err error) {
 	for _, link := range ns.links {
-		err = errors.Join(err, command("ip", "link", "delete", link))
+		err = errors.Join(err, runCommand("ip", "link", "delete", link))
 	}
 	for _, file := range ns.files {
-		err = errors.Join(err, command("umount", file))
+		err = errors.Join(err, runCommand("umount", file))
 	}
 	return err
 }
@@ -134,6 +138,6 @@ func (n *Node) BlackHole() (heal func() error, err error) {
 		return nil, errors.New(n.Name + " has no network namespace")
 	}
 	port := peerNet.port(n.Index + 1)
-	heal = func() error { return command("ip", "link", "set", port, "master", peerNet.name) }
-	return heal, command("ip", "link", "set", port, "nomaster")
+	heal = func() error { return runCommand("ip", "link", "set", port, "master", peerNet.name) }
+	return heal, runCommand("ip", "link", "set", port, "nomaster")
 }

@@ -6,9 +6,12 @@ import (
 	"time"
 )
 
-// A starved node runs in short bursts, as under a container's CPU quota. The gaps are
-// well below an election timeout, so that it never looks dead.
-const starvedRun, starvedGap = 5 * time.Millisecond, 95 * time.Millisecond
+// A starved node runs in short bursts, as under a container's CPU quota. The gaps are well below an election timeout,
+// so that it never looks dead.
+const (
+	starvedRun = 5 * time.Millisecond
+	starvedGap = 95 * time.Millisecond
+)
 
 // Starve lets the node run for a twentieth of the time, until heal is called.
 func (n *Node) Starve() (heal func()) {

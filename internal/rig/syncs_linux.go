@@ -16,11 +16,11 @@ const gatePollInterval = 10 * time.Millisecond
 
 // These are seccomp_notif and seccomp_notif_resp of seccomp_unotify(2).
 type (
-	heldCall struct {
+	seccompNotification struct {
 		id uint64
 		_  [72]byte
 	}
-	callVerdict struct {
+	seccompResponse struct {
 		id    uint64
 		_     [12]byte
 		flags uint32
@@ -40,8 +40,8 @@ func WhyNoSyncGates() error {
 	return <-result
 }
 
-// attach puts the gate before the processes that this goroutine starts, until release.
-// A seccomp filter cannot be removed, so the goroutine's thread ends with it.
+// attach makes the syncs of all processes that this goroutine starts pass through the gate, until release is called.
+// A seccomp filter cannot be removed, so the goroutine stays locked to its thread, and the thread ends with it.
 func (g *SyncGate) attach() (release func(), err error) {
 	runtime.LockOSThread()
 	listener, err := interceptSyncs()
@@ -53,7 +53,7 @@ func (g *SyncGate) attach() (release func(), err error) {
 	return func() { close(released) }, nil
 }
 
-// interceptSyncs has each sync of this thread and its children wait for a verdict.
+// interceptSyncs has each sync of this thread and its children wait until the listener lets it go on.
 func interceptSyncs() (listener int, err error) {
 	const jumpIfEqual = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
 	filter := []unix.SockFilter{
@@ -69,13 +69,15 @@ func interceptSyncs() (listener int, err error) {
 	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without SPEC_ALLOW, some kernels slow down all of a filtered process.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(program)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		uintptr(unsafe.Pointer(program)))
 	if errno != 0 {
 		return 0, errno
 	}
 	return int(fd), nil
 }
 
+// serve takes each intercepted sync, and lets it go on at once or after holding it.
 func (g *SyncGate) serve(listener int, released <-chan struct{}) {
 	var holding sync.WaitGroup
 	for !isClosed(released) {
@@ -104,24 +106,27 @@ func (g *SyncGate) hold(released <-chan struct{}) {
 
 var errNoCall = errors.New("no sync is waiting")
 
-func nextCall(listener int) (call heldCall, err error) {
+func nextCall(listener int) (call seccompNotification, err error) {
 	waiting := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 	_, err = unix.Poll(waiting, int(gatePollInterval.Milliseconds()))
 	if err != nil || waiting[0].Revents&unix.POLLIN == 0 {
 		return call, errNoCall
 	}
-	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&call)))
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV,
+		uintptr(unsafe.Pointer(&call)))
 	if errno != 0 {
 		return call, errno
 	}
 	return call, nil
 }
 
-// resume has the kernel carry out the call. One that a signal has interrupted comes again by itself.
-func resume(listener int, call heldCall) {
-	verdict := callVerdict{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+// resume has the kernel carry out the call. That fails if a signal has interrupted the call, which is then made again,
+// and intercepted anew.
+func resume(listener int, call seccompNotification) {
+	response := seccompResponse{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 	for errno := unix.EINTR; errno == unix.EINTR; {
-		_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&verdict)))
+		_, _, errno = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND,
+			uintptr(unsafe.Pointer(&response)))
 	}
 }
 

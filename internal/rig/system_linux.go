@@ -15,14 +15,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A node dies with the harness, however that ends.
+// childAttributes makes a node die with the process that started it, however that ends.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-const privateMark = "JEPSEN_OWN_NAMESPACES"
+// isolatedVariable is set in the environment of the process that RunIsolated starts.
+const isolatedVariable = "JEPSEN_OWN_NAMESPACES"
 
-func isolated() bool { return os.Getenv(privateMark) != "" }
+func isolated() bool { return os.Getenv(isolatedVariable) != "" }
 
 // CanIsolate reports whether RunIsolated is worth trying.
 func CanIsolate() bool { return os.Geteuid() == 0 && !isolated() }
@@ -31,8 +32,12 @@ func CanIsolate() bool { return os.Geteuid() == 0 && !isolated() }
 // no disk or link can outlive it. It returns started false if that is impossible.
 func RunIsolated(ctx context.Context) (exitCode int, started bool) {
 	again := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
-	again.Stdout, again.Stderr, again.Env = os.Stdout, os.Stderr, append(os.Environ(), privateMark+"=1")
-	again.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM}
+	again.Stdout = os.Stdout
+	again.Stderr = os.Stderr
+	again.Env = append(os.Environ(), isolatedVariable+"=1")
+	again.SysProcAttr = &syscall.SysProcAttr{
+		Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGTERM,
+	}
 	again.Cancel = func() error { return again.Process.Signal(syscall.SIGTERM) }
 	if again.Start() != nil {
 		return 0, false
@@ -65,7 +70,7 @@ func awaitSuspended(pid int64) bool {
 		return err == nil && !bytes.Contains(stat, []byte(") T "))
 	}
 	return Await(context.Background(), time.Second, func() bool {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // the pattern is valid
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)) // The pattern is valid.
 		return len(threads) > 0 && !slices.ContainsFunc(threads, mayRun)
 	})
 }
@@ -79,7 +84,7 @@ func EnableLoopback() error {
 	if err != nil {
 		return err
 	}
-	request, _ := unix.NewIfreq("lo") // the name is short enough
+	request, _ := unix.NewIfreq("lo") // The name is short enough.
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK)
 	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
 }

@@ -6,23 +6,26 @@ import (
 	"quorill/jepsen/history"
 )
 
-// checkChannel checks that each subscriber heard an unbroken part of one order.
-func (j *journal) checkChannel() {
+// checkChannel checks that there is one order of all messages, of which each subscriber received an unbroken part.
+func (j *jobHistory) checkChannel() {
 	only := func(kind history.Kind) []*history.Op {
 		return slices.DeleteFunc(slices.Clone(j.ops), func(op *history.Op) bool { return op.Kind != kind })
 	}
-	listens, publications := only(history.Listen), only(history.Publish)
-	next, previous := map[*history.Op]*history.Op{}, map[*history.Op]*history.Op{}
+	listens := only(history.Listen)
+	publications := only(history.Publish)
+	next := map[*history.Op]*history.Op{}
+	previous := map[*history.Op]*history.Op{}
 	for _, listen := range listens {
-		heard := j.genuine(listen)
-		j.checkSequence(listen, heard)
-		j.checkHeardAll(listen, heard, publications)
-		for i := 1; i < len(heard); i++ {
-			a, b := heard[i-1], heard[i]
+		received := j.checkedProducers(listen)
+		j.checkSequence(listen, received)
+		j.checkReceivedAll(listen, received, publications)
+		for i := 1; i < len(received); i++ {
+			a, b := received[i-1], received[i]
 			if next[a] != nil && next[a] != b || previous[b] != nil && previous[b] != a {
 				j.Report("gap", "%s heard %s next to %s, and another subscriber did not", listen, a.Job, b.Job)
 			}
-			next[a], previous[b] = b, a
+			next[a] = b
+			previous[b] = a
 		}
 	}
 	for _, op := range publications {
@@ -32,11 +35,16 @@ func (j *journal) checkChannel() {
 	}
 }
 
-func (j *journal) checkHeardAll(listen *history.Op, heard, publications []*history.Op) {
-	// One that was dropped must have all up to the last that it heard.
-	until, has := listen.Left, map[*history.Op]bool{}
-	for _, op := range heard {
-		if until, has[op] = max(until, op.Start), true; ended(op) < listen.Start {
+// checkReceivedAll checks that a subscriber got each message that was published while it was subscribed, and none from
+// before.
+func (j *jobHistory) checkReceivedAll(listen *history.Op, received, publications []*history.Op) {
+	// A subscriber whose connection broke must still have every message up to the last that it received.
+	until := listen.Left
+	has := map[*history.Op]bool{}
+	for _, op := range received {
+		until = max(until, op.Start)
+		has[op] = true
+		if latestEffect(op) < listen.Start {
 			j.Report("old message", "%s heard %s", listen, op)
 		}
 	}
@@ -48,7 +56,8 @@ func (j *journal) checkHeardAll(listen *history.Op, heard, publications []*histo
 	}
 }
 
-func (j *journal) checkReceivers(publication *history.Op, listens []*history.Op) {
+// checkReceivers checks the number that PUBLISH returned against those who certainly and possibly were subscribed.
+func (j *jobHistory) checkReceivers(publication *history.Op, listens []*history.Op) {
 	least, most := 0, 0
 	for _, listen := range listens {
 		if listen.Start < publication.End && listen.End > publication.Start {

@@ -47,7 +47,7 @@ func (s *script) append(entries ...int) (last *history.Op) {
 // doubt has the call's node fail during it.
 func (s *script) doubt(op *history.Op, outcome history.Outcome) *history.Op {
 	op.Outcome, op.Entries = outcome, nil
-	s.AddFault(history.Fault{Start: op.Start, End: op.End, Reach: history.Reach{Nodes: 1}})
+	s.AddFault(history.Fault{Start: op.Start, End: op.End, Impact: history.Impact{Nodes: 1}})
 	return op
 }
 

@@ -3,14 +3,14 @@ package check
 import "quorill/jepsen/history"
 
 // checkCounter checks transactions that each add one to a counter and a job to a list.
-func (j *journal) checkCounter() {
+func (j *jobHistory) checkCounter() {
 	contents := j.final(history.Contents)
 	if contents == nil {
 		return
 	}
-	applied := j.genuine(contents)
+	applied := j.checkedProducers(contents)
 	j.checkSequence(contents, applied)
-	var reached frontier
+	var reached highWaterMark
 	for _, op := range j.ops {
 		if op.Outcome == history.OK && !op.Aborted {
 			reached.raise(op.Number, op)
@@ -18,7 +18,8 @@ func (j *journal) checkCounter() {
 	}
 	for _, op := range j.ops {
 		least, witness := reached.at(op.Start)
-		switch writes := op.Kind == history.Swap || op.Kind == history.Increment; {
+		writes := op.Kind == history.Swap || op.Kind == history.Increment
+		switch {
 		case op.Outcome != history.OK, op.Kind == history.Echo, op.Kind == history.Contents:
 		case op.Aborted:
 			if !changedBetween(op.Watched, op, applied) {
@@ -34,9 +35,11 @@ func (j *journal) checkCounter() {
 	}
 }
 
-// changedBetween reports whether a transaction can have come between a watch and its
-// EXEC: the one after the value that was read, or the one that wrote it.
+// changedBetween reports whether another transaction can have taken effect between a WATCH and its EXEC. That can only
+// be the one that wrote the value that was read, or the next.
 func changedBetween(watch, exec *history.Op, applied []*history.Op) bool {
 	n := watch.Number
-	return n < len(applied) && applied[n].Start < exec.End || n > 0 && n <= len(applied) && ended(applied[n-1]) > watch.Start
+	nextCameInTime := n < len(applied) && applied[n].Start < exec.End
+	writerOverlapped := n > 0 && n <= len(applied) && latestEffect(applied[n-1]) > watch.Start
+	return nextCameInTime || writerOverlapped
 }

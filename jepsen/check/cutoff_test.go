@@ -19,7 +19,7 @@ func TestAClientThatIsCutOffIsGivenUpAndTakesNothing(t *testing.T) {
 		{"kept", 18, false, "silent client kept"},
 		{"a later job goes missing", 14, true, "lost"},
 	} {
-		s := &script{History: history.New(3), key: history.Key{Name: "k", Use: history.List}}
+		s := &script{History: history.New(3), key: history.Key{Name: "k", Type: history.List}}
 		pop := s.call(history.Op{Kind: history.Pop, Block: time.Minute, CutOff: seconds(1), SeenBlocked: seconds(c.seenBlocked)})
 		pop.Outcome, pop.Cause, pop.End = history.Unknown, history.HungUp, seconds(16)
 		s.now = pop.End

@@ -9,77 +9,86 @@ import (
 
 // An unseenDelivery is one that a dead letter counts, and that no client received.
 type unseenDelivery struct {
-	maker *history.Op
-	// againAfter is the time after which it cannot have been the job's first, and so came alone.
+	producer *history.Op
+	// againAfter is the time after which it cannot have been the job's first delivery. A later delivery is alone in
+	// its reply.
 	againAfter time.Duration
 }
 
-// checkDeadLetter checks that a job deserved its dead letter. It returns the deliveries
-// that lost replies have yet to explain.
-func (j *journal) checkDeadLetter(maker *history.Op, f *fate, letter history.Entry) (unseen []unseenDelivery) {
+// checkDeadLetter checks that a job was rightly made a dead letter. It returns the deliveries that the letter counts
+// and that no client received, which lost replies must explain.
+func (j *jobHistory) checkDeadLetter(
+	producer *history.Op, record *jobRecord, letter history.Entry,
+) (unseen []unseenDelivery) {
 	usedUp := letter.Reason == "max-deliveries" && letter.Deliveries >= history.MaxDeliveries
 	switch {
-	case letter.Reason == "fatal" && f.mayBeRejected:
+	case letter.Reason == "fatal" && record.mayBeRejected:
 		return nil
 	case !usedUp:
-		j.Report("needless dead letter", "the job of %s is one for the reason %q, after %d deliveries", maker, letter.Reason, letter.Deliveries)
+		j.Report("needless dead letter", "the job of %s is one for the reason %q, after %d deliveries",
+			producer, letter.Reason, letter.Deliveries)
 		return nil
-	case j.UnderOldRules(maker):
+	case j.UnderOldRules(producer):
 		return nil
 	case letter.Deliveries > history.MaxDeliveries:
-		j.Report("too many deliveries", "the job of %s is a dead letter after %d", maker, letter.Deliveries)
+		j.Report("too many deliveries", "the job of %s is a dead letter after %d", producer, letter.Deliveries)
 		return nil
 	}
-	received := slices.Concat(f.deliveries, f.rereads)
-	if !maker.Poison {
-		j.checkDeliveriesWereWasted(maker, f, received)
+	received := slices.Concat(record.deliveries, record.rereads)
+	if !producer.Poison {
+		j.checkDeliveriesWereWasted(producer, record, received)
 	}
 	againAfter := never
-	if len(f.deliveries) > 0 {
-		againAfter = f.deliveries[0].End
+	if len(record.deliveries) > 0 {
+		againAfter = record.deliveries[0].End
 	}
 	for range letter.Deliveries - len(received) {
-		unseen = append(unseen, unseenDelivery{maker, againAfter})
+		unseen = append(unseen, unseenDelivery{producer, againAfter})
 		againAfter = 0
 	}
 	return unseen
 }
 
-// checkDeliveriesWereWasted requires a cause for each delivery that a good job had before
-// it became a dead letter. Poison in the same batch is a cause only once.
-func (j *journal) checkDeliveriesWereWasted(maker *history.Op, f *fate, received []*history.Op) {
+// checkDeliveriesWereWasted checks a job that is not poison, and yet became a dead letter. Each of its deliveries must
+// have had a worker that crashed or was too slow. A poison job in the same reply explains only one, because a job is
+// redelivered alone.
+func (j *jobHistory) checkDeliveriesWereWasted(producer *history.Op, record *jobRecord, received []*history.Op) {
 	poisoned := 0
 	for _, read := range received {
 		switch {
 		case read.Death == history.Crashed, j.UnderOldRules(read):
 		case read.Death == history.Poisoned:
 			poisoned++
-		case f.answeredInTime(read):
-			j.Report("needless dead letter", "the job of %s is one, though the worker of %s answered in time", maker, read)
+		case record.answeredInTime(read):
+			j.Report("needless dead letter", "the job of %s is one, though the worker of %s answered in time",
+				producer, read)
 		}
 	}
 	if poisoned > 1 {
-		j.Report("good job condemned", "the job of %s is a dead letter, and lost %d deliveries to poison beside it", maker, poisoned)
+		j.Report("good job condemned", "the job of %s is a dead letter, and lost %d deliveries to poison beside it",
+			producer, poisoned)
 	}
 }
 
 // answeredInTime reports whether the worker's answer to a read certainly came before the timeout.
-func (f *fate) answeredInTime(read *history.Op) bool {
-	return slices.ContainsFunc(f.answers, func(answer *history.Op) bool {
+func (record *jobRecord) answeredInTime(read *history.Op) bool {
+	return slices.ContainsFunc(record.answers, func(answer *history.Op) bool {
 		inTime := answer.Start >= read.End && answer.End < read.Start+history.AckTimeout
 		return answer.Client == read.Client && answer.Outcome == history.OK && inTime
 	})
 }
 
 // checkUnseenDeliveries matches each one to a lost reply, and returns how many have one.
-func (j *journal) checkUnseenDeliveries(unseen []unseenDelivery) (inFlight int) {
-	reads := slices.Concat(unansweredTakes(j.History, j.ops, history.Deliver), unansweredTakes(j.History, j.ops, history.Redeliver))
+func (j *jobHistory) checkUnseenDeliveries(unseen []unseenDelivery) (inFlight int) {
+	reads := slices.Concat(unansweredTakes(j.History, j.ops, history.Deliver),
+		unansweredTakes(j.History, j.ops, history.Redeliver))
 	left := unmatched(unseen, replySlots(reads), func(d unseenDelivery, slot replySlot) bool {
 		holdsOnlyOne := slot.Start > d.againAfter && slot.Kind == history.Deliver && !j.UnderOldRules(slot.Op)
-		return slot.mayCarry(j.History, d.maker) && (slot.position == 0 || !holdsOnlyOne)
+		return slot.mayCarry(j.History, d.producer) && (slot.position == 0 || !holdsOnlyOne)
 	})
 	for _, d := range left {
-		j.Report("delivered to nobody", "the job of %s is a dead letter, and used up a delivery that no reply can have carried", d.maker)
+		j.Report("delivered to nobody",
+			"the job of %s is a dead letter, and used up a delivery that no reply can have carried", d.producer)
 	}
 	return len(unseen) - len(left)
 }

@@ -6,7 +6,7 @@ import (
 	"quorill/jepsen/history"
 )
 
-var queue = history.Key{Name: "k", Use: history.Queue}
+var queue = history.Key{Name: "k", Type: history.Queue}
 
 func (s *script) enqueue(n int) *history.Op { return s.make(history.Append, s.entry(n).Job, 0) }
 
@@ -17,7 +17,7 @@ func (s *script) work(death history.Death, jobs ...int) *history.Op {
 }
 
 // bury ends a queue's history with these jobs as dead letters.
-func (s *script) bury(jobs ...int) *history.Op {
+func (s *script) deadLetters(jobs ...int) *history.Op {
 	op := s.call(history.Op{Kind: history.Moved, Final: true}, jobs...)
 	for i := range op.Entries {
 		op.Entries[i].Reason, op.Entries[i].Deliveries = "max-deliveries", history.MaxDeliveries
@@ -40,10 +40,10 @@ func TestAGoodJobBecomesADeadLetterOnlyWithCause(t *testing.T) {
 		for range history.MaxDeliveries {
 			s.work(history.Poisoned, bad, good)
 		}
-		s.bury(bad, good)
+		s.deadLetters(bad, good)
 	}
 	checkStories(t, queue, []story{
-		{"it comes back alone", "", func(s *script) { begin(s); s.work("", good); ack(s, 1); s.bury(bad) }},
+		{"it comes back alone", "", func(s *script) { begin(s); s.work("", good); ack(s, 1); s.deadLetters(bad) }},
 		{"it dies with the poison", "good job condemned, redelivered in a batch", func(s *script) {
 			s.enqueue(bad).Poison = true
 			s.enqueue(good)
@@ -62,7 +62,7 @@ func TestAGoodJobBecomesADeadLetterOnlyWithCause(t *testing.T) {
 			s.work("", good, 2)
 			ack(s, 1)
 			s.make(history.Ack, s.entry(2).Job, 1)
-			s.bury()
+			s.deadLetters()
 		}},
 		{"a crash and a late ack", "", func(s *script) {
 			begin(s)
@@ -70,25 +70,25 @@ func TestAGoodJobBecomesADeadLetterOnlyWithCause(t *testing.T) {
 			s.work("", good)
 			s.now += history.AckTimeout
 			ack(s, 0)
-			s.bury(bad, good)
+			s.deadLetters(bad, good)
 		}},
 		{"a crash and a timely ack", "needless dead letter", func(s *script) {
 			begin(s)
 			s.work(history.Crashed, good)
 			s.work("", good)
 			ack(s, 0)
-			s.bury(bad, good)
+			s.deadLetters(bad, good)
 		}},
 		{"two lost replies", "", func(s *script) {
 			begin(s)
 			s.doubt(s.work(""), history.Unknown)
 			s.doubt(s.work(""), history.Unknown)
-			s.bury(bad, good)
+			s.deadLetters(bad, good)
 		}},
 		{"one lost reply for two deliveries", "delivered to nobody", func(s *script) {
 			begin(s)
 			s.doubt(s.work(""), history.Unknown)
-			s.bury(bad, good)
+			s.deadLetters(bad, good)
 		}},
 	})
 }
@@ -101,7 +101,7 @@ func TestHistoryReadsKeepToTheLimit(t *testing.T) {
 			for range times {
 				s.take(history.Redeliver, 0)
 			}
-			s.bury(0).Entries[0].Deliveries = counted
+			s.deadLetters(0).Entries[0].Deliveries = counted
 		}
 	}
 	checkStories(t, queue, []story{

@@ -7,10 +7,16 @@ import (
 	"quorill/jepsen/history"
 )
 
-func (l *ledger) checkGroup() {
-	acked, delivered, received := map[history.ID]*history.Op{}, map[history.ID]*history.Op{}, map[history.ID]bool{}
-	acks, offered := 0, map[history.ID]bool{}
-	for _, op := range l.ops {
+// checkGroup checks that each entry is delivered as new exactly once, stays pending until it is acknowledged, and is
+// not seen by the group after that.
+func (sh *streamHistory) checkGroup() {
+	acked := map[history.ID]*history.Op{}
+	delivered := map[history.ID]*history.Op{}
+	received := map[history.ID]bool{}
+	acks := 0
+	// offered has the entries for which an ack was sent that may have taken effect.
+	offered := map[history.ID]bool{}
+	for _, op := range sh.ops {
 		for _, id := range op.IDs {
 			offered[id] = offered[id] || op.Kind == history.Ack && op.Outcome != history.Failed
 		}
@@ -27,67 +33,78 @@ func (l *ledger) checkGroup() {
 		}
 		for _, e := range op.Entries {
 			if ack := acked[e.ID]; ack != nil && ack.End < op.Start {
-				l.Report("acked entry returned", "%s has %s, after %s", op, e.ID, ack)
+				sh.Report("acked entry returned", "%s has %s, after %s", op, e.ID, ack)
 			}
 			if op.Kind == history.Deliver {
 				if first := delivered[e.ID]; first != nil {
-					l.Report("delivered twice", "%s is new to both %s and %s", e.ID, first, op)
+					sh.Report("delivered twice", "%s is new to both %s and %s", e.ID, first, op)
 				}
 				delivered[e.ID] = op
 			}
 			received[e.ID] = received[e.ID] || op.Consumer != ""
 		}
 	}
-	if acks > len(l.entries) {
-		l.Report("acked twice", "%s has %d entries, and %d acks counted", l.key.Name, len(l.entries), acks)
+	if acks > len(sh.entries) {
+		sh.Report("acked twice", "%s has %d entries, and %d acks counted", sh.key.Name, len(sh.entries), acks)
 	}
-	if missed := slices.DeleteFunc(slices.Clone(l.entries), func(e history.Entry) bool { return received[e.ID] }); len(missed) > 0 && l.final != nil {
-		l.Report("never delivered", "no consumer got %d entries of %s, first %s", len(missed), l.key.Name, missed[0].ID)
+	missed := slices.DeleteFunc(slices.Clone(sh.entries), func(e history.Entry) bool { return received[e.ID] })
+	if len(missed) > 0 && sh.final != nil {
+		sh.Report("never delivered", "no consumer got %d entries of %s, first %s",
+			len(missed), sh.key.Name, missed[0].ID)
 	}
 	// The final drain claims and acks whatever is still pending.
-	if at := slices.IndexFunc(l.entries, func(e history.Entry) bool { return received[e.ID] && !offered[e.ID] }); at >= 0 && l.final != nil {
-		l.Report("pending entry lost", "%s of %s left the pending list without an ack", l.entries[at].ID, l.key.Name)
+	at := slices.IndexFunc(sh.entries, func(e history.Entry) bool { return received[e.ID] && !offered[e.ID] })
+	if at >= 0 && sh.final != nil {
+		sh.Report("pending entry lost", "%s of %s left the pending list without an ack", sh.entries[at].ID, sh.key.Name)
 	}
 }
 
 // checkDeliveryOrder checks that no delivery passes over an entry that was still new, and
 // that none leaves more entries behind than can have been reserved for blocked readers.
-func (l *ledger) checkDeliveryOrder() {
-	deliveries := slices.DeleteFunc(slices.Clone(l.ops), func(op *history.Op) bool { return op.Kind != history.Deliver || op.Outcome != history.OK })
+func (sh *streamHistory) checkDeliveryOrder() {
+	deliveries := slices.DeleteFunc(slices.Clone(sh.ops), func(op *history.Op) bool {
+		return op.Kind != history.Deliver || op.Outcome != history.OK
+	})
 	// latest[n] is the last to start of the calls that delivered the first n entries.
-	latest := make([]*history.Op, len(l.entries)+1)
+	latest := make([]*history.Op, len(sh.entries)+1)
 	for _, op := range deliveries {
 		for _, e := range op.Entries {
-			latest[l.after(e.ID)] = op
+			latest[sh.after(e.ID)] = op
 		}
 	}
 	for n := 1; n < len(latest); n++ {
-		if earlier := latest[n-1]; latest[n] == nil || earlier != nil && earlier.Start > latest[n].Start {
+		earlier := latest[n-1]
+		if latest[n] == nil || earlier != nil && earlier.Start > latest[n].Start {
 			latest[n] = earlier
 		}
 	}
-	f, blocked := l.frontier(), blockedTakes(l.ops)
+	mark := sh.highWaterMark()
+	blocked := blockedTakes(sh.ops)
 	for _, op := range deliveries {
 		// The entries from this one on were still new when op had ended.
-		stillNew := sort.Search(len(l.entries), func(at int) bool { return latest[at+1] != nil && latest[at+1].Start > op.End })
+		stillNew := sort.Search(len(sh.entries), func(at int) bool {
+			return latest[at+1] != nil && latest[at+1].Start > op.End
+		})
 		since := op.Start
-		if op.Entries == nil && op.Block > wakePatience && len(faultsNear(l.History, op)) == 0 {
-			since += op.Block - wakePatience
+		if op.Entries == nil && op.Block > maxWakeDelay && len(faultsNear(sh.History, op)) == 0 {
+			since += op.Block - maxWakeDelay
 		}
-		existing, _ := f.at(since)
-		skipped := op.Entries != nil && stillNew < l.after(op.Entries[0].ID)-1
+		existing, _ := mark.at(since)
+		skipped := op.Entries != nil && stillNew < sh.after(op.Entries[0].ID)-1
 		short := len(op.Entries) < op.Count && existing > stillNew
-		if skipped || short && existing-stillNew > reservable(l.History, blocked, op, since) {
-			l.Report("withheld", "%s passed over an entry that was still new to %s", op, latest[stillNew+1])
+		if skipped || short && existing-stillNew > reservable(sh.History, blocked, op, since) {
+			sh.Report("withheld", "%s passed over an entry that was still new to %s", op, latest[stillNew+1])
 		}
 	}
 }
 
-// checkReadersWereThere checks that each entry that became pending without any reader being
-// told can have been in a lost reply.
-func (l *ledger) checkReadersWereThere() {
-	received, pending, firstOwners := map[history.ID]bool{}, map[history.ID]bool{}, map[history.ID]string{}
-	for _, op := range l.ops {
+// checkUnseenPending checks each entry that became pending although no reader received it. A reply that was lost must
+// have been able to carry it.
+func (sh *streamHistory) checkUnseenPending() {
+	received := map[history.ID]bool{}
+	pending := map[history.ID]bool{}
+	firstOwners := map[history.ID]string{}
+	for _, op := range sh.ops {
 		for _, e := range op.Entries {
 			switch {
 			case op.Kind == history.Deliver:
@@ -100,16 +117,17 @@ func (l *ledger) checkReadersWereThere() {
 			}
 		}
 	}
-	unseen := slices.DeleteFunc(slices.Clone(l.entries), func(e history.Entry) bool {
-		return received[e.ID] || !pending[e.ID] || l.appends[e.Job] == nil
+	unseen := slices.DeleteFunc(slices.Clone(sh.entries), func(e history.Entry) bool {
+		return received[e.ID] || !pending[e.ID] || sh.appends[e.Job] == nil
 	})
-	slots := replySlots(unansweredTakes(l.History, l.ops, history.Deliver))
+	slots := replySlots(unansweredTakes(sh.History, sh.ops, history.Deliver))
 	left := unmatched(unseen, slots, func(e history.Entry, slot replySlot) bool {
 		owner, known := firstOwners[e.ID]
-		return (!known || owner == slot.Consumer) && slot.mayCarry(l.History, l.appends[e.Job])
+		return (!known || owner == slot.Consumer) && slot.mayCarry(sh.History, sh.appends[e.Job])
 	})
 	for _, e := range left {
-		l.Report("delivered to nobody", "the entry of %s became pending, and no reply can have carried it", l.appends[e.Job])
+		sh.Report("delivered to nobody", "the entry of %s became pending, and no reply can have carried it",
+			sh.appends[e.Job])
 	}
-	l.deliveriesInFlight = len(unseen) - len(left)
+	sh.deliveriesInFlight = len(unseen) - len(left)
 }

@@ -38,12 +38,12 @@ func liveUntil(h *history.History, op *history.Op) time.Duration {
 	return op.End
 }
 
-// mayCarry reports whether the job that maker added can have been in the lost reply.
-func (t unansweredTake) mayCarry(h *history.History, maker *history.Op) bool {
-	if h.UnderOldRules(t.Op) || h.UnderOldRules(maker) {
+// mayCarry reports whether the job that producer added can have been in the lost reply.
+func (t unansweredTake) mayCarry(h *history.History, producer *history.Op) bool {
+	if h.UnderOldRules(t.Op) || h.UnderOldRules(producer) {
 		return true
 	}
-	return t.liveUntil >= maker.Start+maker.Delay
+	return t.liveUntil >= producer.Start+producer.Delay
 }
 
 // A replySlot is the room for one job in a lost reply.
@@ -89,7 +89,7 @@ func unmatched[Loss any](losses []Loss, slots []replySlot, fits func(Loss, reply
 	}
 	for i := range losses {
 		if place(&losses[i]) {
-			clear(visited) // after a failure the visited slots are still dead ends
+			clear(visited) // After a failure they stay marked, as they would lead nowhere again.
 		} else {
 			left = append(left, losses[i])
 		}

@@ -71,7 +71,7 @@ var scenes = []struct {
 }
 
 func TestOnlyAReplyInFlightExcusesAJob(t *testing.T) {
-	list := history.Key{Name: "k", Use: history.List}
+	list := history.Key{Name: "k", Type: history.List}
 	for _, c := range []struct {
 		key     history.Key
 		kind    history.Kind
@@ -90,7 +90,7 @@ func TestOnlyAReplyInFlightExcusesAJob(t *testing.T) {
 		{queue, history.Deliver, "delivered to nobody", check.InFlight{Deliveries: 1}, func(s *script) { s.enqueue(0).Poison = true }, func(s *script) {
 			s.work("", 0)
 			s.work("", 0)
-			s.bury(0)
+			s.deadLetters(0)
 		}},
 	} {
 		for _, scene := range scenes {
@@ -128,7 +128,7 @@ func checkStories(t *testing.T, key history.Key, stories []story) {
 }
 
 func TestEachLostJobNeedsAPopOfItsOwn(t *testing.T) {
-	checkStories(t, history.Key{Name: "k", Use: history.List}, []story{
+	checkStories(t, history.Key{Name: "k", Type: history.List}, []story{
 		{"one pop for two jobs", "lost", func(s *script) { s.push("a", "b"); s.block(history.Pop); s.end(nil) }},
 		{"two pops, of which one left early", "lost", func(s *script) {
 			s.block(history.Pop)
@@ -139,7 +139,7 @@ func TestEachLostJobNeedsAPopOfItsOwn(t *testing.T) {
 		{"the first pop to end is needed for the later job", "", func(s *script) {
 			running, frozen := s.block(history.Pop), s.block(history.Pop)
 			frozen.Node = 1
-			s.AddFault(history.Fault{Reach: history.Reach{Nodes: 2}})
+			s.AddFault(history.Fault{Impact: history.Impact{Nodes: 2}})
 			s.push("a")
 			s.freeze(1, func() { s.push("b"); s.drop(running); s.drop(frozen) })
 			s.end(nil)

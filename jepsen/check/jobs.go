@@ -1,39 +1,38 @@
 package check
 
 import (
-	"math"
+	"fmt"
 	"slices"
-	"time"
 
 	"quorill/jepsen/history"
 )
 
-const never = time.Duration(math.MaxInt64)
-
-// A journal is the calls on a key that is not a stream, in the order of ending.
-type journal struct {
+// A jobHistory holds the calls on a key of any type but Stream, in the order in which they ended.
+type jobHistory struct {
 	*history.History
 	key history.Key
 	ops []*history.Op
-	// makers has the call that made each job.
-	makers map[string]*history.Op
+	// producers has the call that added each job.
+	producers map[string]*history.Op
 	// inFlight is filled in by the checks.
 	inFlight InFlight
 }
 
-func journals(h *history.History) (all []*journal) {
-	byKey := map[history.Key]*journal{}
+func jobHistories(h *history.History) (all []*jobHistory) {
+	byKey := map[history.Key]*jobHistory{}
 	for _, op := range h.Ops {
-		if op.Key.Use == history.Stream {
+		if op.Key.Type == history.Stream {
 			continue
 		}
 		j := byKey[op.Key]
 		if j == nil {
-			j = &journal{History: h, key: op.Key, makers: map[string]*history.Op{}}
-			byKey[op.Key], all = j, append(all, j)
+			j = &jobHistory{History: h, key: op.Key, producers: map[string]*history.Op{}}
+			byKey[op.Key] = j
+			all = append(all, j)
 		}
-		if j.ops = append(j.ops, op); op.Job != "" && !slices.Contains([]history.Kind{history.Settle, history.Echo, history.Ack, history.GiveBack, history.Reject}, op.Kind) {
-			j.makers[op.Job] = op
+		j.ops = append(j.ops, op)
+		if addsJob(op) {
+			j.producers[op.Job] = op
 		}
 	}
 	for _, j := range all {
@@ -42,12 +41,33 @@ func journals(h *history.History) (all []*journal) {
 	return all
 }
 
-func (j *journal) check() {
-	map[history.Use]func(){history.List: j.checkList, history.Counter: j.checkCounter, history.Channel: j.checkChannel, history.Queue: j.checkQueue}[j.key.Use]()
+// addsJob reports whether a call adds its Job, as against only naming one.
+func addsJob(op *history.Op) bool {
+	switch op.Kind {
+	case history.RemoveMoved, history.Echo, history.Ack, history.GiveBack, history.Reject:
+		return false
+	default:
+		return op.Job != ""
+	}
 }
 
-// final returns the last read of a kind, or reports that there is none.
-func (j *journal) final(kind history.Kind) *history.Op {
+func (j *jobHistory) check() {
+	switch j.key.Type {
+	case history.List:
+		j.checkList()
+	case history.Counter:
+		j.checkCounter()
+	case history.Channel:
+		j.checkChannel()
+	case history.Queue:
+		j.checkQueue()
+	default:
+		panic(fmt.Sprint("no checker for keys of type ", j.key.Type))
+	}
+}
+
+// final returns the read of this kind that was made at the end of the run. If there is none, that is an anomaly.
+func (j *jobHistory) final(kind history.Kind) *history.Op {
 	for _, op := range slices.Backward(j.ops) {
 		if op.Kind == kind && op.Final && op.Outcome == history.OK {
 			return op
@@ -57,51 +77,36 @@ func (j *journal) final(kind history.Kind) *history.Op {
 	return nil
 }
 
-// ended returns when a call must have taken effect, if it did.
-func ended(op *history.Op) time.Duration {
-	if op.Outcome == history.Unknown {
-		return never
-	}
-	return op.End
-}
-
-// precedes reports whether a must have taken effect before b.
-func precedes(a, b *history.Op) bool {
-	for earlier := b.Previous; earlier != nil; earlier = earlier.Previous {
-		if earlier == a {
-			return true
-		}
-	}
-	return ended(a) < b.Start
-}
-
-// genuine returns the makers of the jobs that op saw, and reports any that cannot be.
-func (j *journal) genuine(op *history.Op) (makers []*history.Op) {
+// checkedProducers returns the calls that added the jobs that op saw. It reports and leaves out each job that nobody
+// had added, whose add had failed, or that op saw twice.
+func (j *jobHistory) checkedProducers(op *history.Op) (producers []*history.Op) {
 	seen := map[string]bool{}
 	for _, job := range op.Jobs {
-		switch maker := j.makers[job]; {
-		case maker == nil || maker.Start > op.End:
+		producer := j.producers[job]
+		switch {
+		case producer == nil || producer.Start > op.End:
 			j.Report("phantom", "%s saw %q, which nobody had sent", op, job)
-		case maker.Outcome == history.Failed || maker.Aborted:
-			j.Report("failed but applied", "%s saw the job of %s", op, maker)
+		case producer.Outcome == history.Failed || producer.Aborted:
+			j.Report("failed but applied", "%s saw the job of %s", op, producer)
 		case seen[job]:
 			j.Report("duplicate", "%s saw %s twice", op, job)
 		default:
-			seen[job], makers = true, append(makers, maker)
+			seen[job] = true
+			producers = append(producers, producer)
 		}
 	}
-	return makers
+	return producers
 }
 
-// checkSequence checks that the jobs that op saw are in an order in which they can have been made.
-func (j *journal) checkSequence(op *history.Op, makers []*history.Op) {
+// checkSequence checks that the jobs that op saw are in an order in which they can have been added.
+func (j *jobHistory) checkSequence(op *history.Op, producers []*history.Op) {
 	var latest *history.Op
-	for i, maker := range makers {
-		if i > 0 && (precedes(maker, latest) || precedes(maker, makers[i-1])) {
-			j.Report("reordered", "%s has the job of %s too late", op, maker)
+	for i, producer := range producers {
+		if i > 0 && (precedes(producer, latest) || precedes(producer, producers[i-1])) {
+			j.Report("reordered", "%s has the job of %s too late", op, producer)
 		}
-		if i == 0 || maker.Start >= latest.Start {
-			latest = maker
+		if i == 0 || producer.Start >= latest.Start {
+			latest = producer
 		}
 	}
 }

@@ -28,8 +28,8 @@ func (s *script) end(left []string, moved ...string) {
 }
 
 // listen has a subscriber hear these jobs, of those that are published during it.
-func (s *script) listen(published []string, heard ...string) *history.Op {
-	op := s.see(history.Listen, heard...)
+func (s *script) listen(published []string, received ...string) *history.Op {
+	op := s.see(history.Listen, received...)
 	for _, job := range published {
 		s.make(history.Publish, job, 1)
 	}
@@ -46,7 +46,7 @@ func TestEachAnomalyOfListsTransactionsAndMessagesIsFound(t *testing.T) {
 		op.Aborted, op.Watched = true, watch
 	}
 	for i, c := range []struct {
-		use  history.Use
+		use  history.KeyType
 		want string
 		play func(*script)
 	}{
@@ -90,7 +90,7 @@ func TestEachAnomalyOfListsTransactionsAndMessagesIsFound(t *testing.T) {
 		{channel, "old message", func(s *script) { s.make(history.Publish, "a", 0); s.listen(nil, "a") }},
 		{channel, "wrong count", func(s *script) { s.make(history.Publish, "a", 1) }},
 	} {
-		s := &script{History: history.New(3), key: history.Key{Name: "k", Use: c.use}}
+		s := &script{History: history.New(3), key: history.Key{Name: "k", Type: c.use}}
 		c.play(s)
 		if check.History(s.History, time.Minute); kinds(s.History) != c.want {
 			t.Errorf("case %d: got %v, want %q", i, s.Anomalies, c.want)

@@ -9,52 +9,62 @@ import (
 )
 
 // checkList checks a queue of jobs, and the second list to which consumers move them.
-func (j *journal) checkList() {
-	contents, moved := j.final(history.Contents), j.final(history.Moved)
+func (j *jobHistory) checkList() {
+	contents := j.final(history.Contents)
+	moved := j.final(history.Moved)
 	if contents == nil || moved == nil {
 		return
 	}
-	j.checkSequence(contents, j.genuine(contents))
-	takers, settlers := map[string]*history.Op{}, map[string]*history.Op{}
+	j.checkSequence(contents, j.checkedProducers(contents))
+	// For each job, takers has the call that took it from the queue or found it there at the end, and removers the
+	// call that removed it from the second list.
+	takers := map[string]*history.Op{}
+	removers := map[string]*history.Op{}
 	for _, op := range j.ops {
 		switch {
-		case op.Kind == history.Settle:
-			if settlers[op.Job] = op; op.Outcome == history.OK && op.Number != 1 {
+		case op.Kind == history.RemoveMoved:
+			removers[op.Job] = op
+			if op.Outcome == history.OK && op.Number != 1 {
 				j.Report("lost", "%s did not find its job in the second list", op)
 			}
 		case op.Outcome == history.Unknown:
 		case op.Kind == history.Move, op.Kind == history.Pop, op == contents:
-			for _, maker := range j.genuine(op) {
-				if other := takers[maker.Job]; other != nil {
-					j.Report("duplicate", "%s and %s both got %s", other, op, maker.Job)
+			for _, producer := range j.checkedProducers(op) {
+				if other := takers[producer.Job]; other != nil {
+					j.Report("duplicate", "%s and %s both got %s", other, op, producer.Job)
 				}
-				takers[maker.Job] = op
+				takers[producer.Job] = op
 			}
 		}
 	}
-	j.checkAccountedFor(moved, takers, settlers)
+	j.checkAccountedFor(moved, takers, removers)
 	j.checkFirstInFirstOut(takers)
 }
 
-func (j *journal) checkAccountedFor(moved *history.Op, takers, settlers map[string]*history.Op) {
+// checkAccountedFor checks that each pushed job was received, is still in one of the lists, or was in a lost reply.
+func (j *jobHistory) checkAccountedFor(moved *history.Op, takers, removers map[string]*history.Op) {
 	// These are the pushes of jobs that left the queue, and that no client received.
 	var movedUnseen, missing []*history.Op
 	inSecond := map[string]bool{}
-	for _, maker := range j.genuine(moved) {
-		inSecond[maker.Job] = true
-		switch taker, settler := takers[maker.Job], settlers[maker.Job]; {
+	for _, producer := range j.checkedProducers(moved) {
+		inSecond[producer.Job] = true
+		taker := takers[producer.Job]
+		remover := removers[producer.Job]
+		switch {
 		case taker == nil:
-			movedUnseen = append(movedUnseen, maker)
-		case taker.Kind != history.Move, settler != nil && settler.Outcome == history.OK:
-			j.Report("duplicate", "%s is in the second list after %s", maker.Job, taker)
+			movedUnseen = append(movedUnseen, producer)
+		case taker.Kind != history.Move, remover != nil && remover.Outcome == history.OK:
+			j.Report("duplicate", "%s is in the second list after %s", producer.Job, taker)
 		}
 	}
 	for _, op := range j.ops {
-		switch taker, settler := takers[op.Job], settlers[op.Job]; {
+		taker := takers[op.Job]
+		remover := removers[op.Job]
+		switch {
 		case op.Kind != history.Push || inSecond[op.Job]:
 		case taker == nil && op.Outcome == history.OK:
 			missing = append(missing, op)
-		case taker != nil && taker.Kind == history.Move && (settler == nil || settler.Outcome == history.Failed):
+		case taker != nil && taker.Kind == history.Move && (remover == nil || remover.Outcome == history.Failed):
 			j.Report("lost", "the job of %s is not in the second list", taker)
 		}
 	}
@@ -64,9 +74,11 @@ func (j *journal) checkAccountedFor(moved *history.Op, takers, settlers map[stri
 
 // checkInFlight matches each push's job to a call of its own whose reply was lost, and returns
 // how many have one.
-func (j *journal) checkInFlight(pushes []*history.Op, kind history.Kind, what string) int {
+func (j *jobHistory) checkInFlight(pushes []*history.Op, kind history.Kind, what string) int {
 	slots := replySlots(unansweredTakes(j.History, j.ops, kind))
-	left := unmatched(pushes, slots, func(push *history.Op, slot replySlot) bool { return slot.mayCarry(j.History, push) })
+	left := unmatched(pushes, slots, func(push *history.Op, slot replySlot) bool {
+		return slot.mayCarry(j.History, push)
+	})
 	for _, push := range left {
 		j.Report("lost", "the job of %s %s, and no reply can have carried it", push, what)
 	}
@@ -75,40 +87,47 @@ func (j *journal) checkInFlight(pushes []*history.Op, kind history.Kind, what st
 
 // checkFirstInFirstOut checks that no call passed over a job that was in the queue
 // for the whole of its time, or saw one that had left.
-func (j *journal) checkFirstInFirstOut(takers map[string]*history.Op) {
+func (j *jobHistory) checkFirstInFirstOut(takers map[string]*history.Op) {
 	// longest[i] is the job that stayed longest, of those pushed by ends[i].
 	var ends []time.Duration
 	var longest []*history.Op
 	for _, op := range j.ops {
 		if op.Kind == history.Push && op.Outcome == history.OK && takers[op.Job] != nil {
 			if n := len(longest); n == 0 || takers[op.Job].Start > takers[longest[n-1].Job].Start {
-				ends, longest = append(ends, op.End), append(longest, op)
+				ends = append(ends, op.End)
+				longest = append(longest, op)
 			}
 		}
 	}
 	for _, op := range j.ops {
-		if op.Outcome != history.OK || !slices.Contains([]history.Kind{history.Move, history.Pop, history.Peek}, op.Kind) {
+		if op.Outcome != history.OK ||
+			!slices.Contains([]history.Kind{history.Move, history.Pop, history.Peek}, op.Kind) {
 			continue
 		}
-		ahead := op // the jobs pushed before this must have left
+		// The jobs that were pushed before this call must have left the queue.
+		ahead := op
 		if len(op.Jobs) > 0 {
-			if ahead = j.makers[op.Jobs[0]]; ahead == nil {
-				j.genuine(op)
+			ahead = j.producers[op.Jobs[0]]
+			if ahead == nil {
+				j.checkedProducers(op) // This reports the job that nobody pushed.
 				continue
-			} else if taker := takers[ahead.Job]; taker != nil && taker.End < op.Start {
+			}
+			if taker := takers[ahead.Job]; taker != nil && taker.End < op.Start {
 				j.Report("stale read", "%s saw a job that %s had taken", op, taker)
 			}
-			if earlier := ahead.Previous; earlier != nil && takers[earlier.Job] != nil && takers[earlier.Job].Start > op.End {
+			earlier := ahead.Previous
+			if earlier != nil && takers[earlier.Job] != nil && takers[earlier.Job].Start > op.End {
 				j.Report("reordered", "%s passed over the job of %s", op, earlier)
 			}
 		} else if op.End-op.Start < op.Block {
 			j.Report("woke early", "%s gave up before its %s", op, op.Block)
 		}
 		since := ahead.Start
-		if len(op.Jobs) == 0 && op.Block > wakePatience && len(faultsNear(j.History, op)) == 0 {
-			since += op.Block - wakePatience
+		if len(op.Jobs) == 0 && op.Block > maxWakeDelay && len(faultsNear(j.History, op)) == 0 {
+			since += op.Block - maxWakeDelay
 		}
-		if i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since }); i > 0 && takers[longest[i-1].Job].Start > op.End {
+		i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since })
+		if i > 0 && takers[longest[i-1].Job].Start > op.End {
 			j.Report("reordered", "%s passed over the job of %s", op, longest[i-1])
 		}
 	}

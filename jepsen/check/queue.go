@@ -7,131 +7,148 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A fate is all that happened to one job of a queue with a policy.
-type fate struct {
+// A jobRecord is all that happened to one job of a queue with a policy.
+type jobRecord struct {
 	id               history.ID
 	deliveries, acks []*history.Op
-	// rereads are the history reads that held it, and answers its workers' acks and rejections.
+	// rereads are the reads of a consumer's own pending entries that returned it. The answers are its workers' acks
+	// and rejections.
 	rereads, answers []*history.Op
 	letters          []history.Entry
 	// These include the calls whose outcome is unknown.
 	mayBeAcked, mayBeGivenBack, mayBeRejected bool
 }
 
-func (j *journal) checkQueue() {
+// checkQueue checks that each job ends as one ack or one dead letter, and is delivered by the rules of the policy.
+func (j *jobHistory) checkQueue() {
 	final := j.final(history.Moved)
 	if final == nil {
 		return
 	}
-	fates := map[string]*fate{}
-	for job := range j.makers {
-		fates[job] = new(fate)
+	records := map[string]*jobRecord{}
+	for job := range j.producers {
+		records[job] = new(jobRecord)
 	}
 	for _, op := range j.ops {
 		for _, e := range op.Entries {
-			if (op.Kind != history.Moved || op == final) && j.isGenuine(op, e, fates[e.Job]) {
-				fates[e.Job].meet(op, e)
+			// The dead letters may have been read several times, and count only once.
+			if op.Kind == history.Moved && op != final {
+				continue
+			}
+			if j.checkEntry(op, e, records[e.Job]) {
+				records[e.Job].observe(op, e)
 			}
 		}
-		if f := fates[op.Job]; f != nil && (op.Kind == history.Ack || op.Kind == history.Reject) {
-			f.answers = append(f.answers, op)
+		if record := records[op.Job]; record != nil && (op.Kind == history.Ack || op.Kind == history.Reject) {
+			record.answers = append(record.answers, op)
 		}
-		if f, happened := fates[op.Job], op.Outcome == history.Unknown || op.Number > 0; f != nil && happened {
-			f.mayBeAcked = f.mayBeAcked || op.Kind == history.Ack
-			f.mayBeGivenBack = f.mayBeGivenBack || op.Kind == history.GiveBack
-			f.mayBeRejected = f.mayBeRejected || op.Kind == history.Reject
+		mayHaveHappened := op.Outcome == history.Unknown || op.Number > 0
+		if record := records[op.Job]; record != nil && mayHaveHappened {
+			record.mayBeAcked = record.mayBeAcked || op.Kind == history.Ack
+			record.mayBeGivenBack = record.mayBeGivenBack || op.Kind == history.GiveBack
+			record.mayBeRejected = record.mayBeRejected || op.Kind == history.Reject
 			if op.Kind == history.Ack && op.Outcome == history.OK {
-				f.acks = append(f.acks, op)
+				record.acks = append(record.acks, op)
 			}
 		}
 	}
 	var unseen []unseenDelivery
-	for job, f := range fates {
-		maker := j.makers[job]
-		j.checkEnd(maker, f)
-		j.checkDeliveries(maker, f)
-		j.checkRedeliveredAlone(maker, f)
-		if len(f.letters) == 1 && f.acks == nil {
-			unseen = append(unseen, j.checkDeadLetter(maker, f, f.letters[0])...)
+	for job, record := range records {
+		producer := j.producers[job]
+		j.checkFinishedOnce(producer, record)
+		j.checkDeliveries(producer, record)
+		j.checkRedeliveredAlone(producer, record)
+		if len(record.letters) == 1 && record.acks == nil {
+			unseen = append(unseen, j.checkDeadLetter(producer, record, record.letters[0])...)
 		}
 	}
 	j.inFlight.Deliveries = j.checkUnseenDeliveries(unseen)
 }
 
-func (j *journal) isGenuine(op *history.Op, e history.Entry, f *fate) bool {
+// checkEntry reports whether an entry that op returned is a job that was added, under the same ID as before.
+func (j *jobHistory) checkEntry(op *history.Op, e history.Entry, record *jobRecord) bool {
 	switch {
-	case f == nil:
+	case record == nil:
 		j.Report("phantom", "%s has %s as job %q, which nobody had sent", op, e.ID, e.Job)
-	case j.makers[e.Job].Outcome == history.Failed:
-		j.Report("failed but applied", "%s has the job of %s", op, j.makers[e.Job])
-	case f.id != history.ID{} && f.id != e.ID:
-		j.Report("duplicate", "%s has job %s as %s, and it is also %s", op, e.Job, e.ID, f.id)
+	case j.producers[e.Job].Outcome == history.Failed:
+		j.Report("failed but applied", "%s has the job of %s", op, j.producers[e.Job])
+	case record.id != history.ID{} && record.id != e.ID:
+		j.Report("duplicate", "%s has job %s as %s, and it is also %s", op, e.Job, e.ID, record.id)
 	default:
 		return true
 	}
 	return false
 }
 
-func (f *fate) meet(op *history.Op, e history.Entry) {
-	switch f.id = e.ID; op.Kind {
+// observe notes that op returned the job.
+func (record *jobRecord) observe(op *history.Op, e history.Entry) {
+	record.id = e.ID
+	switch op.Kind {
 	case history.Deliver:
-		f.deliveries = append(f.deliveries, op)
+		record.deliveries = append(record.deliveries, op)
 	case history.Redeliver:
-		f.rereads = append(f.rereads, op)
+		record.rereads = append(record.rereads, op)
 	case history.Moved:
-		f.letters = append(f.letters, e)
+		record.letters = append(record.letters, e)
 	}
 }
 
-func (j *journal) checkEnd(maker *history.Op, f *fate) {
-	switch ends := len(f.acks) + len(f.letters); {
+func (j *jobHistory) checkFinishedOnce(producer *history.Op, record *jobRecord) {
+	ends := len(record.acks) + len(record.letters)
+	switch {
 	case ends > 1:
-		j.Report("duplicate", "the job of %s has %d acks and %d dead letters", maker, len(f.acks), len(f.letters))
-	case ends == 0 && !f.mayBeAcked && (maker.Outcome == history.OK || f.deliveries != nil):
-		j.Report("lost", "the job of %s was neither acked nor made a dead letter", maker)
+		j.Report("duplicate", "the job of %s has %d acks and %d dead letters",
+			producer, len(record.acks), len(record.letters))
+	case ends == 0 && !record.mayBeAcked && (producer.Outcome == history.OK || record.deliveries != nil):
+		j.Report("lost", "the job of %s was neither acked nor made a dead letter", producer)
 	}
 }
 
-func (j *journal) checkDeliveries(maker *history.Op, f *fate) {
-	received := slices.Concat(f.deliveries, f.rereads)
+// checkDeliveries checks that a job is not delivered too often, after its ack, or before its delay or timeout.
+func (j *jobHistory) checkDeliveries(producer *history.Op, record *jobRecord) {
+	received := slices.Concat(record.deliveries, record.rereads)
 	counted := len(received)
-	if j.UnderOldRules(maker) {
-		counted = len(f.deliveries)
+	if j.UnderOldRules(producer) {
+		counted = len(record.deliveries)
 	}
 	if counted > history.MaxDeliveries {
-		j.Report("too many deliveries", "the job of %s had %d, of which %d in history reads", maker, len(received), len(f.rereads))
+		j.Report("too many deliveries", "the job of %s had %d, of which %d in history reads",
+			producer, len(received), len(record.rereads))
 	}
 	for _, op := range received {
-		if len(f.acks) > 0 && f.acks[0].End < op.Start {
-			j.Report("delivered after its ack", "%s has the job of %s", op, f.acks[0])
+		if len(record.acks) > 0 && record.acks[0].End < op.Start {
+			j.Report("delivered after its ack", "%s has the job of %s", op, record.acks[0])
 		}
 	}
-	if f.deliveries == nil {
+	if record.deliveries == nil {
 		return
 	}
-	began := slices.MinFunc(f.deliveries, func(a, b *history.Op) int { return int(a.Start - b.Start) }).Start
-	for i, op := range f.deliveries { // in the order of ending
-		if op.End < maker.Start+maker.Delay {
-			j.Report("early", "%s has the job of %s, which was delayed by %s", op, maker, maker.Delay)
-		} else if !f.mayBeGivenBack && op.End < began+time.Duration(i)*history.AckTimeout {
-			j.Report("early", "%s has the job of %s again before its timeout", op, maker)
+	began := slices.MinFunc(record.deliveries, func(a, b *history.Op) int { return int(a.Start - b.Start) }).Start
+	for i, op := range record.deliveries {
+		// The deliveries are in the order in which they ended. Unless the job was given back, each but the last
+		// had to time out.
+		if op.End < producer.Start+producer.Delay {
+			j.Report("early", "%s has the job of %s, which was delayed by %s", op, producer, producer.Delay)
+		} else if !record.mayBeGivenBack && op.End < began+time.Duration(i)*history.AckTimeout {
+			j.Report("early", "%s has the job of %s again before its timeout", op, producer)
 		}
 	}
 }
 
-// checkRedeliveredAlone checks that only a job's first delivery shares a reply to ">".
-func (j *journal) checkRedeliveredAlone(maker *history.Op, f *fate) {
-	if j.UnderOldRules(maker) {
+// checkRedeliveredAlone checks that only a job's first delivery shares its reply with other jobs.
+func (j *jobHistory) checkRedeliveredAlone(producer *history.Op, record *jobRecord) {
+	if j.UnderOldRules(producer) {
 		return
 	}
 	shared := 0
-	for _, op := range f.deliveries {
+	for _, op := range record.deliveries {
 		if len(op.Entries) == 1 || j.UnderOldRules(op) {
 			continue
 		}
 		shared++
-		if shared > 1 || f.deliveries[0].End < op.Start {
-			j.Report("redelivered in a batch", "%s has the job of %s, and so has %s", op, maker, f.deliveries[0])
+		if shared > 1 || record.deliveries[0].End < op.Start {
+			j.Report("redelivered in a batch", "%s has the job of %s, and so has %s",
+				op, producer, record.deliveries[0])
 		}
 	}
 }

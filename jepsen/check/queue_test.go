@@ -36,7 +36,7 @@ func TestEachAnomalyOfAQueueIsFound(t *testing.T) {
 		{"early", func(s *script) { deliver(s, 3, timeout/2) }, []history.Entry{letter}},
 		{"delivered after its ack", func(s *script) { s.make(history.Ack, "a", 1); deliver(s, 1, timeout) }, nil},
 	} {
-		s := &script{History: history.New(3), key: history.Key{Name: "k", Use: history.Queue}}
+		s := &script{History: history.New(3), key: history.Key{Name: "k", Type: history.Queue}}
 		s.call(history.Op{Kind: history.Append, Job: "a", Delay: timeout / 4})
 		c.play(s)
 		s.call(history.Op{Kind: history.Moved, Final: true, Entries: c.letters})

@@ -14,7 +14,7 @@ func (s *script) hungUp(kind history.Kind) {
 }
 
 func TestAWaiterIsNoExcuseForAPopThatFindsNothing(t *testing.T) {
-	checkStories(t, history.Key{Name: "k", Use: history.List}, []story{
+	checkStories(t, history.Key{Name: "k", Type: history.List}, []story{
 		{"one waiter, one job", "reordered", func(s *script) {
 			s.hungUp(history.Pop)
 			s.push("a")

@@ -32,12 +32,13 @@ func checkServiceOn(h *history.History, f history.Fault, node int) {
 			continue
 		}
 		probed = true
-		// One that began before the fault may be a victim of the previous one.
+		// A probe that began before this fault may have failed because of the previous one.
 		if p.Failure != "" && p.Start >= f.Start {
 			h.Report("needless error", "under %s (%s), the write %s got: %s", f.Name, f.Detail, p, p.Failure)
 		}
 		if pause := p.End - max(p.Start, f.Start); pause >= history.MaxPause {
-			h.Report("long pause", "under %s (%s), the write %s waited %s", f.Name, f.Detail, p, pause.Round(time.Millisecond))
+			h.Report("long pause", "under %s (%s), the write %s waited %s",
+				f.Name, f.Detail, p, pause.Round(time.Millisecond))
 		}
 	}
 	if !probed {
@@ -52,7 +53,8 @@ const recoveryLead = time.Second
 // checkHealth requires that no health check passes while no node acknowledges writes.
 func checkHealth(h *history.History) {
 	var served []time.Duration
-	first, last := never, time.Duration(0)
+	first := never
+	last := time.Duration(0)
 	for _, p := range h.Probes {
 		first = min(first, p.Start)
 		last = max(last, p.End)

@@ -15,7 +15,7 @@ func probe(node int, start, end float64, failure string) history.Probe {
 }
 
 func TestServiceIsBoundedUnderAFaultOnAMinority(t *testing.T) {
-	onFirst := history.Fault{Name: "hung-disk", Start: seconds(10), End: seconds(20), Bounded: true, Reach: history.Reach{Nodes: 0b001}}
+	onFirst := history.Fault{Name: "hung-disk", Start: seconds(10), End: seconds(20), Bounded: true, Impact: history.Impact{Nodes: 0b001}}
 	onTwo, mixed := onFirst, onFirst
 	onTwo.Nodes = 0b011
 	mixed.Bounded = false

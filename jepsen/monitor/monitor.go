@@ -15,27 +15,30 @@ import (
 const (
 	probeInterval  = 50 * time.Millisecond
 	healthInterval = 400 * time.Millisecond
-	// probePatience is well above the longest pause that the checks allow.
-	probePatience = 20 * time.Second
-	readyPatience = 2 * time.Second
+	// probeTimeout is well above the longest pause that the checks allow.
+	probeTimeout = 20 * time.Second
+	readyTimeout = 2 * time.Second
 )
 
-// Run watches the nodes until ctx ends, and its probes in flight have.
+// Run watches the nodes until ctx ends, and then waits for its probes in flight.
 func Run(ctx context.Context, h *history.History, nodes []*rig.Node) {
 	var running sync.WaitGroup
 	for _, n := range nodes {
 		running.Go(func() { probe(ctx, h, n) })
-		running.Go(func() { sample(ctx, h, n, history.Status, func() bool { return n.Status(ctx).Healthy }) })
-		running.Go(func() { sample(ctx, h, n, history.Readyz, func() bool { return n.Ready(ctx, readyPatience) }) })
+		running.Go(func() { sampleHealth(ctx, h, n, history.Status, func() bool { return n.Status(ctx).Healthy }) })
+		running.Go(func() {
+			sampleHealth(ctx, h, n, history.Readyz, func() bool { return n.Ready(ctx, readyTimeout) })
+		})
 	}
 	running.Wait()
 }
 
-// probe dials for each write, so that no failure is left over from an earlier fault.
+// probe writes to a node again and again. It dials for each write, so that a connection that an earlier fault broke
+// does not count as a failure now.
 func probe(ctx context.Context, h *history.History, n *rig.Node) {
 	for ctx.Err() == nil {
 		p := history.Probe{Node: n.Index, Start: h.Now()}
-		reply, err := n.Ask(context.WithoutCancel(ctx), probePatience, "XADD", "probe", "MAXLEN", "1", "*", "f", "v")
+		reply, err := n.Ask(context.WithoutCancel(ctx), probeTimeout, "XADD", "probe", "MAXLEN", "1", "*", "f", "v")
 		p.End = h.Now()
 		if err != nil {
 			p.Failure = err.Error()
@@ -47,7 +50,7 @@ func probe(ctx context.Context, h *history.History, n *rig.Node) {
 	}
 }
 
-func sample(ctx context.Context, h *history.History, n *rig.Node, check history.HealthCheck, passes func() bool) {
+func sampleHealth(ctx context.Context, h *history.History, n *rig.Node, check history.HealthCheck, passes func() bool) {
 	for rig.Sleep(ctx, healthInterval) {
 		s := history.HealthSample{Check: check, Node: n.Index, Start: h.Now()}
 		s.Healthy = passes()

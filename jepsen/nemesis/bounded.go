@@ -8,29 +8,31 @@ import (
 	"quorill/jepsen/history"
 )
 
-// takeBounded applies a fault so that the bounds on service can be checked: to a whole
-// cluster, with no other fault beside it.
-func (t *turn) takeBounded(f Fault) error {
-	t.outside.Lock()
-	defer t.outside.Unlock()
-	if err := t.Settle(t.ctx); err != nil {
+// injectBounded applies a fault so that the bounds on service can be checked: to a healthy cluster, with no other fault
+// at the same time.
+func (in *injection) injectBounded(f Fault) error {
+	in.externalFault.Lock()
+	defer in.externalFault.Unlock()
+	if err := in.Recover(in.ctx); err != nil {
 		return err
 	}
-	t.record.Bounded = true
-	err := t.take(f)
+	in.record.Bounded = true
+	err := in.inject(f)
 	// The next fault must not hit a probe that is judged under this one.
-	rig.Await(t.ctx, history.MaxPause+2*time.Second, func() bool { return t.History.ProbesHaveEnded(t.record.End) })
+	rig.Await(in.ctx, history.MaxPause+2*time.Second, func() bool { return in.History.ProbesHaveEnded(in.record.End) })
 	return err
 }
 
-// holdUntilServed holds a fault until the nodes that it spares take writes, or until that
-// is overdue. Healing sooner would hide a cluster that cannot get over it.
-func (t *turn) holdUntilServed() {
+// holdUntilServed is hold, but a bounded fault also lasts until an unaffected node takes writes, or until that is
+// overdue. Healing sooner would hide a cluster that cannot serve while the fault lasts.
+func (in *injection) holdUntilServed() {
 	overdue := time.Now().Add(history.MaxPause + 2*time.Second)
-	t.hold()
-	spared := slices.IndexFunc(t.Nodes, func(n *rig.Node) bool { return t.record.Nodes&(1<<n.Index) == 0 })
-	if !t.record.Bounded || spared < 0 {
+	in.hold()
+	spared := slices.IndexFunc(in.Nodes, func(n *rig.Node) bool { return in.record.Nodes&(1<<n.Index) == 0 })
+	if !in.record.Bounded || spared < 0 {
 		return
 	}
-	rig.Await(t.ctx, time.Until(overdue), func() bool { return takesWrite(t.ctx, t.Nodes[spared], time.Until(overdue)) })
+	rig.Await(in.ctx, time.Until(overdue), func() bool {
+		return takesWrite(in.ctx, in.Nodes[spared], time.Until(overdue))
+	})
 }

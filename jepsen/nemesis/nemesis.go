@@ -1,5 +1,12 @@
-// Package nemesis applies faults to a cluster, heals them, and judges how the nodes
-// took them: a node may die only where it should, and must then say why.
+// Package nemesis applies faults to a cluster, heals them, and records them in the history. It also checks how the
+// nodes behave: one may exit only where it should, must then say why, and the cluster must recover. What clients saw
+// is judged by package check.
+//
+// The faults are listed by kind in process.go, partial.go, external.go, storage.go, members.go and disk.go. Each is a
+// function of an injection, which gives it the cluster, its random numbers and its record.
+//
+// A seed must keep giving the same faults, so that a failed run can be repeated. Take care not to change the order in
+// which random numbers are drawn.
 package nemesis
 
 import (
@@ -15,28 +22,31 @@ import (
 	"quorill/jepsen/history"
 )
 
-// Patience is how long a cluster gets to do what it should, beside other faults.
-const Patience = 60 * time.Second
+// RecoveryTimeout is how long a cluster gets to do what it should, even while other faults go on.
+const RecoveryTimeout = 60 * time.Second
 
-// A Fault is applied and healed by one call.
+// A Fault is one way to harm a cluster. Its apply function both causes it and heals it.
 type Fault struct {
 	Name, Summary string
-	// Outside faults touch no process or disk, so one can run beside any that does.
-	Outside bool
+	// External marks a fault of the network, a clock or the leadership. It touches no process or disk, so it can run
+	// at the same time as a fault that does.
+	External bool
 	// These say what the cluster must have.
-	NeedsHooks, NeedsDisks, NeedsSyncGates, NeedsNamespaces bool
+	NeedsFailpoints, NeedsDisks, NeedsSyncGates, NeedsNamespaces bool
 
-	// bounded marks a fault that the nodes it spares must get over quickly, if it comes alone.
+	// bounded marks a fault under which the unaffected nodes must soon serve again, if it is the only fault.
 	bounded bool
-	// setsLinks marks one that must come alone, as it and an outside fault would heal each other.
-	setsLinks    bool
+	// setsLinks marks a bounded fault that must always run alone. It and an external fault would heal each other.
+	setsLinks bool
+	// replacesData marks a fault that may replace a node's data with another's.
 	replacesData bool
-	apply        func(*turn) error
+	apply        func(*injection) error
 }
 
 // All returns the faults.
 func All() []Fault {
-	return slices.Concat(processFaults(), partialFaults(), outsideFaults(), storageFaults(), memberFaults(), diskFaults())
+	return slices.Concat(processFaults(), partialFaults(), externalFaults(), storageFaults(), memberFaults(),
+		diskFaults())
 }
 
 // A Nemesis works on one running cluster.
@@ -44,7 +54,7 @@ type Nemesis struct {
 	*rig.Cluster
 	History *history.History
 	Seed    uint64
-	// Thorough runs past the end, for up to three rounds, until every fault has been applied.
+	// Thorough goes on past the end until every fault has been applied, for up to three rounds of all faults.
 	Thorough bool
 	// Progress is told of each fault once it has healed.
 	Progress func(history.Fault)
@@ -52,194 +62,90 @@ type Nemesis struct {
 	// damaged names the file that was harmed on each node, until that node is
 	// replaced. The harm may show at any time, so these are always a minority.
 	damaged map[*rig.Node]string
-	// excused is what the output of a node must hold, if it dies in the present fault.
-	excused map[*rig.Node]string
-	// mixed is set if outside faults run beside the others. Each holds outside while it lasts.
-	mixed   bool
-	outside sync.Mutex
-}
-
-// A turn is one application of a fault.
-type turn struct {
-	*Nemesis
-	*rand.Rand
-	ctx    context.Context
-	record history.Fault
+	// expectedExits has the nodes that may exit in the present fault, and the text that each must then have printed.
+	expectedExits map[*rig.Node]string
+	// mixed is set if external faults run at the same time as the others.
+	mixed bool
+	// externalFault is held during each external fault, and by any other fault that must run without one.
+	externalFault sync.Mutex
 }
 
 // errGaveUp ends the run. The anomaly has been reported.
 var errGaveUp = errors.New("the cluster did not recover")
 
-// Run applies faults until the history's clock passes end, and leaves the cluster
-// whole. If mixed, outside faults run beside the others. An error is the harness's own.
+// Run applies faults until the history's clock passes end, and leaves the cluster healthy. If mixed is set, external
+// faults run at the same time as the others. An error means that the test itself failed, not the cluster.
 func (n *Nemesis) Run(ctx context.Context, faults []Fault, mixed bool, end time.Duration) error {
-	n.damaged, n.excused = map[*rig.Node]string{}, map[*rig.Node]string{}
+	n.damaged = map[*rig.Node]string{}
+	n.expectedExits = map[*rig.Node]string{}
 	n.mixed = mixed
-	var lanes [2][]Fault
+	// The faults of one sequence run one after another, and the two sequences run at the same time.
+	var sequences [2][]Fault
 	for _, f := range faults {
-		if f.Outside && mixed {
-			lanes[1] = append(lanes[1], f)
+		if f.External && mixed {
+			sequences[1] = append(sequences[1], f)
 		} else {
-			lanes[0] = append(lanes[0], f)
+			sequences[0] = append(sequences[0], f)
 		}
 	}
-	var errs [3]error
+	var errs [2]error
 	var running sync.WaitGroup
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	for i, lane := range lanes {
+	for i, sequence := range sequences {
 		running.Go(func() {
-			if errs[i] = n.runLane(ctx, lane, rand.New(rand.NewPCG(n.Seed, 1<<32+uint64(i))), end); errs[i] != nil {
+			random := rand.New(rand.NewPCG(n.Seed, 1<<32+uint64(i)))
+			errs[i] = n.runSequence(ctx, sequence, random, end)
+			if errs[i] != nil {
 				giveUp()
 			}
 		})
 	}
 	running.Wait()
-	if errors.Join(errs[:]...) == nil && rig.Sleep(ctx, end-n.History.Now()) {
-		errs[2] = n.Settle(ctx)
+	err := errors.Join(errs[:]...)
+	if err == nil && rig.Sleep(ctx, end-n.History.Now()) {
+		err = n.Recover(ctx)
 	}
-	if err := errors.Join(errs[:]...); !errors.Is(err, errGaveUp) {
-		return err
+	if errors.Is(err, errGaveUp) {
+		return nil
 	}
-	return nil
-}
-
-// runLane deals the faults like cards, so that each comes up once before any twice.
-func (n *Nemesis) runLane(ctx context.Context, faults []Fault, random *rand.Rand, end time.Duration) error {
-	untried, rounds := map[string]bool{}, 0
-	for _, f := range faults {
-		untried[f.Name] = true
-	}
-	for deck := []int(nil); len(faults) > 0; deck = deck[1:] {
-		if len(deck) == 0 {
-			deck, rounds = random.Perm(len(faults)), rounds+1
-		}
-		// A turn has its own source, so what it draws cannot change the order of faults.
-		f, t := faults[deck[0]], &turn{Nemesis: n, Rand: rand.New(rand.NewPCG(random.Uint64(), 0)), ctx: ctx}
-		calm := t.between(500*time.Millisecond, 1500*time.Millisecond)
-		if f.Outside {
-			calm *= 2
-		}
-		late := n.History.Now()+calm >= end
-		if late && (!n.Thorough || len(untried) == 0 || rounds > 3) {
-			break
-		}
-		if late && !untried[f.Name] {
-			continue
-		} else if !rig.Sleep(ctx, calm) {
-			break
-		}
-		if err := t.schedule(f); err != nil {
-			return fmt.Errorf("%s: %w", f.Name, err)
-		} else if !t.record.Missed {
-			delete(untried, f.Name)
-		}
-	}
-	return nil
-}
-
-// schedule applies a fault beside whatever else goes on or, for half of the bounded ones, alone.
-func (t *turn) schedule(f Fault) error {
-	switch {
-	case f.Outside:
-		t.outside.Lock()
-		defer t.outside.Unlock()
-	case f.bounded && (!t.mixed || f.setsLinks || t.IntN(2) == 0):
-		return t.takeBounded(f)
-	}
-	return t.take(f)
-}
-
-func (t *turn) take(f Fault) (err error) {
-	if f.replacesData {
-		// A replica that had gone astray would be put right unseen.
-		t.compare(t.ctx, t.oneOf(t.Nodes), 2*time.Second)
-		if err := t.Settle(t.ctx); err != nil {
-			return err
-		}
-	}
-	t.record.Name, t.record.Start = f.Name, t.History.Now()
-	damagedBefore := 0
-	if t.record.Bounded {
-		damagedBefore = len(t.damaged)
-	}
-	if err = f.apply(t); err == nil && !f.Outside {
-		err = t.Settle(t.ctx)
-	}
-	if t.record.Bounded && len(t.damaged) < damagedBefore {
-		t.record.Bounded = false // earlier damage came to light, which is a second fault
-	}
-	t.record.End = t.History.Now()
-	t.History.AddFault(t.record)
-	t.Progress(t.record)
 	return err
 }
 
-// reach allows errors on these nodes, and on all if they are a majority.
-func (t *turn) reach(nodes ...*rig.Node) {
-	for _, n := range nodes {
-		t.record.Nodes |= 1 << n.Index
+// runSequence applies faults one after another, with a pause before each. It goes through them in rounds, each in a new
+// random order, so that every fault is applied once before any is applied twice.
+func (n *Nemesis) runSequence(ctx context.Context, faults []Fault, random *rand.Rand, end time.Duration) error {
+	if len(faults) == 0 {
+		return nil
 	}
-}
-
-func (t *turn) miss(why string) {
-	t.record.Missed = true
-	t.note("MISSED: %s", why)
-}
-
-func (t *turn) note(format string, args ...any) {
-	if t.record.Detail != "" {
-		t.record.Detail += "; "
+	untried := map[string]bool{}
+	for _, f := range faults {
+		untried[f.Name] = true
 	}
-	t.record.Detail += fmt.Sprintf(format, args...)
-}
-
-func (t *turn) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(t.Int64N(int64(most-least)))
-}
-
-// hold outlasts an election, and sometimes the 4 s for which nodes hold commands.
-func (t *turn) hold() {
-	if t.IntN(4) == 0 {
-		rig.Sleep(t.ctx, t.between(4500*time.Millisecond, 6*time.Second))
-	} else {
-		rig.Sleep(t.ctx, t.between(1200*time.Millisecond, 2500*time.Millisecond))
+	for round := 1; ; round++ {
+		for _, index := range random.Perm(len(faults)) {
+			f := faults[index]
+			in := n.newInjection(ctx, random.Uint64())
+			pause := in.between(500*time.Millisecond, 1500*time.Millisecond)
+			if f.External {
+				pause *= 2
+			}
+			late := n.History.Now()+pause >= end
+			if late && (!n.Thorough || len(untried) == 0 || round > 3) {
+				return nil
+			}
+			if late && !untried[f.Name] {
+				continue
+			}
+			if !rig.Sleep(ctx, pause) {
+				return nil
+			}
+			if err := in.schedule(f); err != nil {
+				return fmt.Errorf("%s: %w", f.Name, err)
+			}
+			if !in.record.Missed {
+				delete(untried, f.Name)
+			}
+		}
 	}
-}
-
-func (t *turn) oneOf(nodes []*rig.Node) *rig.Node { return nodes[t.IntN(len(nodes))] }
-
-// leader returns any node if there is no leader for a while.
-func (t *turn) leader() (leader *rig.Node) {
-	fallback := t.oneOf(t.Nodes)
-	if rig.Await(t.ctx, 3*time.Second, func() bool { leader = t.Leader(t.ctx); return leader != nil }) {
-		return leader
-	}
-	return fallback
-}
-
-// target returns the leader half of the time, and otherwise any node.
-func (t *turn) target() *rig.Node {
-	if t.IntN(2) == 0 {
-		return t.leader()
-	}
-	return t.oneOf(t.Nodes)
-}
-
-func (t *turn) shuffled(nodes []*rig.Node) []*rig.Node {
-	nodes = slices.Clone(nodes)
-	t.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-	return nodes
-}
-
-// minority returns as many nodes as may fail, starting with first.
-func (t *turn) minority(first *rig.Node) []*rig.Node {
-	return append([]*rig.Node{first}, t.shuffled(t.Others(first))...)[:len(t.Nodes)/2]
-}
-
-func names(nodes ...*rig.Node) (list []string) {
-	for _, n := range nodes {
-		list = append(list, n.Name)
-	}
-	return list
 }

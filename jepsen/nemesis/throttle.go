@@ -35,7 +35,7 @@ func Throttle(c *rig.Cluster, nodes ...*rig.Node) {
 // AppendLarge appends an entry close to the largest allowed, of bytes that do not compress.
 func AppendLarge(ctx context.Context, via *rig.Node) error {
 	value := make([]byte, largeAppendBytes)
-	_, _ = rand.Read(value) // it never fails
+	_, _ = rand.Read(value) // It never fails.
 	reply, err := via.Ask(ctx, 4*LargeAppendTime, "XADD", "large", "MAXLEN", "0", "*", "f", string(value))
 	if err == nil && reply.Kind != client.Bulk {
 		err = fmt.Errorf("the large append through %s got %s", via.Name, reply)
@@ -43,27 +43,30 @@ func AppendLarge(ctx context.Context, via *rig.Node) error {
 	return err
 }
 
-func throttle(t *turn) error {
-	leader := t.leader()
-	slowed := t.Nodes
-	if t.IntN(2) == 0 {
-		slowed = []*rig.Node{t.oneOf(t.Others(leader))}
+func throttle(in *injection) error {
+	leader := in.leader()
+	slowed := in.Nodes
+	if in.IntN(2) == 0 {
+		slowed = []*rig.Node{in.oneOf(in.Others(leader))}
 	}
-	t.note("%s", names(slowed...))
-	t.reach(slowed...)
-	Throttle(t.Cluster, slowed...)
-	defer t.Network.Heal()
+	in.addDetail("%s", names(slowed...))
+	in.affect(slowed...)
+	Throttle(in.Cluster, slowed...)
+	defer in.Network.Heal()
 	began := time.Now()
-	err := AppendLarge(t.ctx, leader)
+	err := AppendLarge(in.ctx, leader)
 	took := time.Since(began)
 	switch {
-	case t.ctx.Err() != nil:
-	case slices.ContainsFunc(t.Nodes, func(n *rig.Node) bool { return !n.Running() }): // of earlier damage, or Settle reports it
+	case in.ctx.Err() != nil:
+	case slices.ContainsFunc(in.Nodes, func(n *rig.Node) bool { return !n.Running() }):
+		// Either earlier damage has stopped a node, or Recover will report its exit.
 	case err != nil:
-		t.History.Report("needless error", "with the links of %s throttled, at %s: %v", names(slowed...), t.History.Now(), err)
+		in.History.Report("needless error", "with the links of %s throttled, at %s: %v",
+			names(slowed...), in.History.Now(), err)
 	case took >= LargeAppendTime+history.MaxPause:
-		t.History.Report("long pause", "with the links of %s throttled, a large append took %s", names(slowed...), took)
+		in.History.Report("long pause", "with the links of %s throttled, a large append took %s",
+			names(slowed...), took)
 	}
-	rig.Sleep(t.ctx, LargeAppendTime-took)
+	rig.Sleep(in.ctx, LargeAppendTime-took)
 	return nil
 }

@@ -36,7 +36,7 @@ type shade struct {
 	Label, Title     string
 }
 
-// path draws a value for each bucket, from 0 to 1, and leaves a gap at NaN.
+// path returns the SVG path of a line with a value from 0 to 1 for each bucket of time. NaN leaves a gap.
 func path(value func(bucket int) float64) string {
 	var b strings.Builder
 	move := "M"
@@ -51,7 +51,8 @@ func path(value func(bucket int) float64) string {
 	return b.String()
 }
 
-// roundStep returns 1, 2 or 5 times a power of ten, of which at most n reach span.
+// roundStep returns the distance between an axis's ticks: the least of 1, 2 or 5 times a power of ten with which n
+// ticks cover span.
 func roundStep(span float64, n int) float64 {
 	for power := 1.0; ; power *= 10 {
 		for _, step := range []float64{power, 2 * power, 5 * power} {
@@ -62,18 +63,23 @@ func roundStep(span float64, n int) float64 {
 	}
 }
 
+// charts returns the charts of latency and throughput, which share a time axis on which the faults are shaded.
 func (r Run) charts(faults []faultRow) []chart {
 	x := func(at time.Duration) float64 { return plotWidth * float64(at) / float64(r.LoadEnd) }
 	var frame chart
-	for at, step := 0.0, roundStep(r.LoadEnd.Seconds(), 12); at <= r.LoadEnd.Seconds(); at += step {
+	step := roundStep(r.LoadEnd.Seconds(), 12)
+	for at := 0.0; at <= r.LoadEnd.Seconds(); at += step {
 		frame.XTicks = append(frame.XTicks, tick{plotWidth * at / r.LoadEnd.Seconds(), fmt.Sprint(at, " s")})
 	}
 	const letterWidth, rowHeight = 5.5, 11
 	rowEnds := make([]float64, 4)
 	for _, f := range faults {
 		s := shade{X: x(f.Start), Width: x(f.End) - x(f.Start), Title: f.Name + ": " + f.Detail}
-		if row := slices.IndexFunc(rowEnds, func(end float64) bool { return end <= s.X }); row >= 0 {
-			s.Label, s.LabelY, rowEnds[row] = f.Name, float64(-5-rowHeight*row), s.X+letterWidth*float64(1+len(f.Name))
+		row := slices.IndexFunc(rowEnds, func(end float64) bool { return end <= s.X })
+		if row >= 0 {
+			s.Label = f.Name
+			s.LabelY = float64(-5 - rowHeight*row)
+			rowEnds[row] = s.X + letterWidth*float64(1+len(f.Name))
 		}
 		frame.Shades = append(frame.Shades, s)
 	}
@@ -101,7 +107,8 @@ func latency(c chart, byEnd [][]*history.Op) chart {
 					seconds = append(seconds, (op.End - op.Start).Seconds())
 				}
 			}
-			if slices.Sort(seconds); seconds == nil {
+			slices.Sort(seconds)
+			if seconds == nil {
 				return math.NaN()
 			}
 			return math.Log10(seconds[int(q*float64(len(seconds)-1))]/0.0001) / decades
@@ -121,7 +128,9 @@ func throughput(c chart, byEnd [][]*history.Op, bucketSeconds float64) chart {
 	}
 	for _, outcome := range []history.Outcome{history.OK, history.Failed, history.Unknown} {
 		c.Lines = append(c.Lines, line{string(outcome), string(outcome), path(func(bucket int) float64 {
-			calls := slices.DeleteFunc(slices.Clone(byEnd[bucket]), func(op *history.Op) bool { return op.Outcome != outcome })
+			calls := slices.DeleteFunc(slices.Clone(byEnd[bucket]), func(op *history.Op) bool {
+				return op.Outcome != outcome
+			})
 			if len(calls) == 0 && outcome != history.OK {
 				return math.NaN()
 			}

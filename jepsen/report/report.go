@@ -1,4 +1,4 @@
-// Package report draws a history as one HTML page, which needs no network.
+// Package report draws a checked history as one HTML page, which needs no network to be viewed. It judges nothing.
 package report
 
 import (
@@ -19,13 +19,14 @@ import (
 //go:embed report.html
 var pageTemplate string
 
-// maxAnomaliesOfAKind are shown. One fault in the product can cause thousands.
+// maxAnomaliesOfAKind limits how many are shown, as one bug in the product can cause thousands.
 const maxAnomaliesOfAKind = 5
 
 // A Run is what the page shows.
 type Run struct {
 	*history.History
 	check.Result
+	// Verdict says whether the run passed, and Repeat is the command that runs it again.
 	Verdict, Repeat string
 	// Skipped says which faults were not applied, and why.
 	Skipped []string
@@ -52,9 +53,10 @@ type faultRow struct {
 // faultRows gives each fault the longest time without an acknowledged write, on
 // any node, that began during it.
 func (r Run) faultRows() (rows []faultRow) {
+	writes := []history.Kind{history.Append, history.Push, history.Increment, history.Publish}
 	var acknowledged []time.Duration
 	for _, op := range r.Ops {
-		if slices.Contains([]history.Kind{history.Append, history.Push, history.Increment, history.Publish}, op.Kind) && op.Outcome == history.OK {
+		if slices.Contains(writes, op.Kind) && op.Outcome == history.OK {
 			acknowledged = append(acknowledged, op.End)
 		}
 	}

@@ -9,33 +9,34 @@ import (
 )
 
 const (
-	// ackDelay outlasts TCP's delayed acknowledgement. A client that missed the one for its
-	// command would send that again and again, and so not be silent.
+	// ackDelay is longer than TCP may delay an acknowledgement. If the client were cut off before its command had been
+	// acknowledged, its kernel would keep resending the command, and it would not be silent.
 	ackDelay = 250 * time.Millisecond
-	// cutOffWatch goes well beyond the bound, so that a client that is kept is seen to be.
-	cutOffWatch = history.MaxSilence + 3*time.Second
+	// cutOffWatchTime is well beyond the bound, so that a node that keeps a silent client too long is caught.
+	cutOffWatchTime = history.MaxSilence + 3*time.Second
 )
 
-// cutOff has a client block and fall silent. Another adds a job once the first has been
-// given up, or should have been.
+// cutOff is a round in which a client blocks and then falls silent. Another client adds a job once the node has
+// disconnected the first, or should have.
 func (r round) cutOff(ctx context.Context, node int) {
 	r.withClient(ctx, node, func(waiter *session) {
 		if !r.prepare(waiter) {
 			return
 		}
-		probe, ok := waiter.newWaiterProbe(ctx, replyPatience)
+		probe, ok := waiter.newWaiterProbe(ctx, replyTimeout)
 		if !ok {
 			return
 		}
 		defer probe.close()
 		take := r.take(waiter)
-		take.Block = 2 * cutOffWatch
+		take.Block = 2 * cutOffWatchTime
 		err := waiter.send(r.key, take)
 		if err != nil || waiter.conn.AwaitReply(ackDelay) {
 			waiter.collect(r.key, err, take)
 			return
 		}
-		take.Outcome, take.Cause = history.Unknown, history.HungUp
+		take.Outcome = history.Unknown
+		take.Cause = history.HungUp
 		defer r.History.Add(take)
 		if probe.state() != blocked || waiter.conn.CutOff() != nil {
 			waiter.close()
@@ -44,20 +45,22 @@ func (r round) cutOff(ctx context.Context, node int) {
 		}
 		take.CutOff = r.History.Now()
 		watched := r.watchCutOff(ctx, probe, take, history.MaxSilence)
-		// From here on, the call excuses the loss of no job. Its socket stays open, as
-		// closing that would tell the node.
+		// The call is recorded as ending here, so that it cannot excuse the loss of the job that is added next. Its
+		// socket stays open, as closing it would tell the node that the client has gone.
 		take.End = r.History.Now()
 		if watched {
-			r.withClient(ctx, waiter.IntN(len(r.Addrs)), func(producer *session) { producer.call(r.key, r.add(producer)) })
-			r.watchCutOff(ctx, probe, take, cutOffWatch)
+			r.withClient(ctx, waiter.IntN(len(r.Addrs)), func(producer *session) {
+				producer.call(r.key, r.add(producer))
+			})
+			r.watchCutOff(ctx, probe, take, cutOffWatchTime)
 		}
 	})
 }
 
-// watchCutOff notes what becomes of a call, until it is given up or its client has been silent
-// for so long. It returns false if the run or the node ended first.
+// watchCutOff notes what the node does with a silent client's call, until it disconnects the client or the silence has
+// lasted so long. It returns false if the run ended or the node stopped answering first.
 func (r round) watchCutOff(ctx context.Context, probe waiterProbe, op *history.Op, silence time.Duration) bool {
-	for !op.GivenUp && r.History.Now() < op.CutOff+silence {
+	for !op.Disconnected && r.History.Now() < op.CutOff+silence {
 		if !rig.Sleep(ctx, 100*time.Millisecond) {
 			return false
 		}
@@ -66,7 +69,7 @@ func (r round) watchCutOff(ctx context.Context, probe waiterProbe, op *history.O
 		case blocked:
 			op.SeenBlocked = asked
 		case disconnected:
-			op.GivenUp = true
+			op.Disconnected = true
 		case nodeSilent:
 			return false
 		case notBlocked:

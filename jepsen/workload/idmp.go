@@ -9,48 +9,68 @@ import (
 
 const maxAttempts = 4
 
-// idmpStep sends a pipeline through one node after another, until it has been
-// acknowledged and, half of the time, once more. All attempts at a job are recorded as
-// one append too, so the stream is checked as if each job had been sent once.
+// idmpStep sends the same idempotent appends through one node after another, until they have been acknowledged and,
+// half of the time, once more. All attempts at a job are also recorded as one append, so that the stream is checked as
+// if each job had been sent once.
 func idmpStep(s *session, key history.Key) bool {
 	if s.IntN(4) == 0 {
-		return s.call(key, s.look(key))
+		return s.call(key, s.randomRead(key))
 	}
 	appends := make([]*history.Op, 1+s.IntN(5))
 	for i := range appends {
 		appends[i] = s.append()
 		op := appends[i]
-		op.Key, op.Client, op.Node, op.Start, op.Outcome = key, s.number, s.node, s.history.Now(), history.Failed
+		op.Key = key
+		op.Client = s.number
+		op.Node = s.node
+		op.Start = s.history.Now()
+		op.Outcome = history.Failed
 	}
-	settled, again := false, s.IntN(2) == 0
-	for i, via := 0, s; i < maxAttempts && (!settled || again); i, via = i+1, s.elsewhere() {
-		again = again && !settled
-		if !via.connect(context.Background()) {
-			continue
+	acknowledged := false
+	again := s.IntN(2) == 0
+	via := s
+	for i := 0; i < maxAttempts && (!acknowledged || again); i++ {
+		again = again && !acknowledged
+		if attemptAppends(via, key, appends) {
+			acknowledged = true
 		}
-		var attempts []*history.Op
-		for _, op := range appends {
-			attempts = append(attempts, &history.Op{Kind: history.Attempt, Job: op.Job, Consumer: s.consumer()})
-		}
-		settled = via.call(key, attempts...) || settled
-		for i, attempt := range attempts {
-			merge(appends[i], attempt)
-		}
+		via = s.nextOtherSession()
 	}
 	s.history.Add(appends...)
 	return !slices.ContainsFunc(appends, func(op *history.Op) bool { return op.Outcome != history.OK })
 }
 
-func merge(op, attempt *history.Op) {
+// attemptAppends sends the appends once through a session, and reports whether all were acknowledged.
+func attemptAppends(via *session, key history.Key, appends []*history.Op) bool {
+	if !via.connect(context.Background()) {
+		return false
+	}
+	var attempts []*history.Op
+	for _, op := range appends {
+		attempts = append(attempts, &history.Op{Kind: history.Attempt, Job: op.Job, Consumer: via.consumer()})
+	}
+	ok := via.call(key, attempts...)
+	for i, attempt := range attempts {
+		mergeAttempt(appends[i], attempt)
+	}
+	return ok
+}
+
+// mergeAttempt gives an append the result of an attempt, if that says more: OK outranks Unknown, which outranks Failed.
+func mergeAttempt(op, attempt *history.Op) {
 	if op.Outcome == history.Failed || op.Outcome == history.Unknown && attempt.Outcome == history.OK {
-		op.Outcome, op.Cause, op.Entries, op.Node, op.End = attempt.Outcome, attempt.Cause, attempt.Entries, attempt.Node, attempt.End
+		op.Outcome = attempt.Outcome
+		op.Cause = attempt.Cause
+		op.Entries = attempt.Entries
+		op.Node = attempt.Node
+		op.End = attempt.End
 	}
 }
 
-// elsewhere returns the same client's session with the next node of its round.
-func (s *session) elsewhere() *session {
-	s.detours++
-	node := (s.node + 1 + s.detours%(len(s.addrs)-1)) % len(s.addrs)
+// nextOtherSession returns the same client's session with another node. Each call moves on to the next such node.
+func (s *session) nextOtherSession() *session {
+	s.resends++
+	node := (s.node + 1 + s.resends%(len(s.addrs)-1)) % len(s.addrs)
 	if s.others[node] == nil {
 		s.others[node] = &session{history: s.history, number: s.number, node: node, addrs: s.addrs, seen: s.seen}
 	}

@@ -7,26 +7,32 @@ import (
 	"quorill/jepsen/history"
 )
 
+// listStep pushes jobs, or takes one by a pop or a move. It usually removes a moved job from the second list.
 func listStep(s *session, key history.Key) bool {
 	take := &history.Op{Kind: history.Move}
-	switch n := s.IntN(20); {
+	n := s.IntN(20)
+	switch {
 	case n < 6:
 		return s.call(key, s.pipeline(func() *history.Op { return &history.Op{Kind: history.Push, Job: s.job()} })...)
-	case n < 9 && !key.Long: // the long list has only the pattern that loses nothing
+	case n < 9 && !key.Long:
+		// A pop loses its job if the reply is lost. The long list has only moves, so it must lose nothing.
 		take.Kind = history.Pop
 	}
 	if s.IntN(4) > 0 {
-		take.Block = s.block()
+		take.Block = s.randomBlockTime()
 	}
 	// Some work is dropped, and must stay in the second list.
-	if ok := s.call(key, take); !ok || take.Jobs == nil || take.Kind == history.Pop || s.IntN(10) == 0 {
+	ok := s.call(key, take)
+	if !ok || take.Jobs == nil || take.Kind == history.Pop || s.IntN(10) == 0 {
 		return ok
 	}
-	return s.call(key, &history.Op{Kind: history.Settle, Job: take.Jobs[0]})
+	return s.call(key, &history.Op{Kind: history.RemoveMoved, Job: take.Jobs[0]})
 }
 
 func encodeList(op *history.Op) []string {
-	todo, doing, seconds := op.Key.Name, op.Key.Name+":doing", fmt.Sprint(op.Block.Seconds())
+	todo := op.Key.Name
+	doing := op.Key.Name + ":doing"
+	seconds := fmt.Sprint(op.Block.Seconds())
 	switch {
 	case op.Kind == history.Push:
 		return []string{"RPUSH", todo, op.Job}
@@ -40,7 +46,7 @@ func encodeList(op *history.Op) []string {
 		return []string{"BLPOP", todo, seconds}
 	case op.Kind == history.Pop:
 		return []string{"LPOP", todo}
-	case op.Kind == history.Settle:
+	case op.Kind == history.RemoveMoved:
 		return []string{"LREM", doing, "-1", op.Job}
 	case op.Kind == history.Peek:
 		return []string{"LINDEX", todo, "0"}
@@ -53,7 +59,7 @@ func encodeList(op *history.Op) []string {
 
 func decodeList(op *history.Op, reply client.Value) bool {
 	switch {
-	case op.Kind == history.Push, op.Kind == history.Settle:
+	case op.Kind == history.Push, op.Kind == history.RemoveMoved:
 		op.Number = int(reply.Int)
 		return reply.Kind == client.Integer
 	case op.Kind == history.Contents, op.Kind == history.Moved:

@@ -1,5 +1,11 @@
-// Package workload is the clients of a run. They record what they ask and are
-// told, and leave the judging to the checkers.
+// Package workload is the clients of a run. They record what they ask and are told in the history, and report only
+// replies that are malformed or never come. All other judging is left to package check.
+//
+// A workload has one of two forms. In the first, long-lived clients repeat a step on a few shared keys. In the second,
+// each round has new clients and a key of its own (rounds.go). Either way a client is a session, which turns each
+// history.Op into commands and fills in its result from the reply (wire.go).
+//
+// Each session draws its choices from the run's seed. Take care not to change the order in which it draws them.
 package workload
 
 import (
@@ -14,18 +20,22 @@ import (
 )
 
 const (
-	// Each workload has these clients on each node. Busy ones are all stuck when
-	// their node is. Occasional ones are not, so they put fresh questions to a node
-	// that is frozen or cut off, where a stale answer would come from.
-	busyClients, occasionalClients = 2, 6
-	busyPause, occasionalPause     = 8 * time.Millisecond, 3 * time.Second
+	// Each workload has these clients on each node. When a node is frozen or cut off, its busy clients are soon all
+	// waiting for it. The occasional ones are not, so they go on sending it new reads, which is where a stale answer
+	// would show.
+	busyClients       = 2
+	occasionalClients = 6
+	// A client pauses for up to this long before each step.
+	busyPause       = 8 * time.Millisecond
+	occasionalPause = 3 * time.Second
 
-	// Short keys are replaced after this many steps, or any doubtful call. That
-	// keeps each one's search for a linearization small.
-	shortKeys, stepsPerKey = 3, 80
+	// Beside one key for the whole run, a workload has shortKeys at a time. Each is replaced after stepsPerKey steps,
+	// or after a call that cost its client the connection. That keeps each search for a linearization small.
+	shortKeys   = 3
+	stepsPerKey = 80
 )
 
-// A Load is workloads on a cluster.
+// A Load runs workloads on a cluster, and remembers the keys that they have used.
 type Load struct {
 	History *history.History
 	Addrs   []string
@@ -36,7 +46,8 @@ type Load struct {
 	keys     []history.Key
 }
 
-type slot struct {
+// A keySlot holds one of the keys that a workload is using, and how many steps have been taken on it.
+type keySlot struct {
 	key   history.Key
 	steps int
 }
@@ -47,18 +58,22 @@ func (l *Load) newSession(node int) *session {
 	l.sessions++
 	return &session{
 		Rand: rand.New(rand.NewPCG(l.Seed, uint64(l.sessions))), history: l.History, number: l.sessions,
-		node: node, addrs: l.Addrs, others: map[int]*session{}, seen: map[string]history.ID{}, grouped: map[string]bool{},
+		node: node, addrs: l.Addrs, others: map[int]*session{}, seen: map[string]history.ID{},
+		grouped: map[string]bool{},
 	}
 }
 
-// use returns the key in a slot, after replacing it if it is used up.
-func (l *Load) use(w Workload, s *slot) history.Key {
+// keyIn returns the key for one more step in a slot, after replacing it if it is used up.
+func (l *Load) keyIn(w Workload, s *keySlot) history.Key {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s.steps++; s.key.Name == "" || !s.key.Long && s.steps > stepsPerKey {
+	s.steps++
+	if s.key.Name == "" || !s.key.Long && s.steps > stepsPerKey {
 		key := w.key
-		key.Name, key.Long = fmt.Sprint(w.Name, ":", len(l.keys)), s.key.Long
-		*s, l.keys = slot{key: key}, append(l.keys, key)
+		key.Name = fmt.Sprint(w.Name, ":", len(l.keys))
+		key.Long = s.key.Long
+		*s = keySlot{key: key}
+		l.keys = append(l.keys, key)
 	}
 	return s.key
 }
@@ -73,7 +88,8 @@ func (l *Load) newKey(w Workload) history.Key {
 	return key
 }
 
-func (l *Load) retire(s *slot, key history.Key) {
+// retire has a short key replaced at the slot's next step, unless that has already happened.
+func (l *Load) retire(s *keySlot, key history.Key) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s.key == key {
@@ -81,28 +97,30 @@ func (l *Load) retire(s *slot, key history.Key) {
 	}
 }
 
-// Run runs the workloads until ctx ends, and their calls in flight have.
+// Run runs the workloads until ctx ends, and then waits for their calls in flight.
 func (l *Load) Run(ctx context.Context, workloads []Workload) {
 	var clients sync.WaitGroup
 	for _, w := range workloads {
-		if w.play != nil {
-			clients.Go(func() { l.playRounds(ctx, w) })
+		if w.runRound != nil {
+			clients.Go(func() { l.runRounds(ctx, w) })
 			continue
 		}
-		slots := make([]slot, 1+shortKeys)
-		if w.key.Use == history.Channel || w.key.Use == history.Queue {
+		slots := make([]keySlot, 1+shortKeys)
+		if w.key.Type == history.Channel || w.key.Type == history.Queue {
 			slots = slots[:1]
 		}
 		slots[0].key.Long = true
 		for i := range len(l.Addrs) * (busyClients + occasionalClients) {
-			s, busy := l.newSession(i%len(l.Addrs)), i < len(l.Addrs)*busyClients
-			clients.Go(func() { l.work(ctx, s, w, slots, busy) })
+			s := l.newSession(i % len(l.Addrs))
+			busy := i < len(l.Addrs)*busyClients
+			clients.Go(func() { l.runClient(ctx, s, w, slots, busy) })
 		}
 	}
 	clients.Wait()
 }
 
-func (l *Load) work(ctx context.Context, s *session, w Workload, slots []slot, busy bool) {
+// runClient takes steps on random slots until ctx ends.
+func (l *Load) runClient(ctx context.Context, s *session, w Workload, slots []keySlot, busy bool) {
 	defer func() {
 		for _, other := range s.others {
 			other.close()
@@ -120,16 +138,20 @@ func (l *Load) work(ctx context.Context, s *session, w Workload, slots []slot, b
 		}
 		rig.Sleep(ctx, time.Duration(s.Int64N(int64(pause))))
 		slot := &slots[s.IntN(len(slots))]
-		if key := l.use(w, slot); !busy {
-			glance(s, key)
-		} else if !w.step(s, key) && s.conn == nil {
+		key := l.keyIn(w, slot)
+		if !busy {
+			occasionalStep(s, key)
+			continue
+		}
+		ok := w.step(s, key)
+		if !ok && s.conn == nil {
 			l.retire(slot, key)
 		}
 	}
 }
 
-// Finish drains and reads every key, through each node in turn, on a healed cluster.
-func (l *Load) Finish(ctx context.Context, patience time.Duration) {
+// Finish drains and reads every key that was used, spreading the reads over the nodes. The cluster must be healthy.
+func (l *Load) Finish(ctx context.Context, timeout time.Duration) {
 	var finishing sync.WaitGroup
 	const perNode = 4
 	readers := perNode * len(l.Addrs)
@@ -138,8 +160,10 @@ func (l *Load) Finish(ctx context.Context, patience time.Duration) {
 		finishing.Go(func() {
 			defer s.close()
 			for i := reader; i < len(l.keys); i += readers {
-				if !rig.Await(ctx, patience, func() bool { return s.connect(ctx) && finish(s, l.keys[i]) }) {
-					l.History.Report("no recovery", "n%d did not serve %s after the faults had healed", s.node+1, l.keys[i].Name)
+				served := rig.Await(ctx, timeout, func() bool { return s.connect(ctx) && finish(s, l.keys[i]) })
+				if !served {
+					l.History.Report("no recovery", "n%d did not serve %s after the faults had healed",
+						s.node+1, l.keys[i].Name)
 					return
 				}
 			}

@@ -11,15 +11,21 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A job's last letter says what consumers make of it.
-const poison, fatal = "p", "f"
+// A job's last letter says how workers treat it. They never acknowledge a poison job, and reject a fatal one at once.
+const (
+	poison = "p"
+	fatal  = "f"
+)
 
+// queueStep adds jobs, or acts as one of four workers: one that crashes, one that poison kills, one that reads its
+// pending entries again, and one that just works.
 func queueStep(s *session, key history.Key) bool {
 	if !s.grouped[key.Name] {
 		s.grouped[key.Name] = s.call(key, &history.Op{Kind: history.Create})
 		return s.grouped[key.Name]
 	}
-	switch n := s.IntN(20); {
+	n := s.IntN(20)
+	switch {
 	case n < 5:
 		return s.call(key, s.pipeline(s.enqueue)...)
 	case n < 7:
@@ -49,13 +55,13 @@ func (s *session) enqueue() *history.Op {
 }
 
 func (s *session) fetch(count int) *history.Op {
-	return &history.Op{Kind: history.Deliver, Count: count, Block: s.block()}
+	return &history.Op{Kind: history.Deliver, Count: count, Block: s.randomBlockTime()}
 }
 
 func isPoison(e history.Entry) bool { return strings.HasSuffix(e.Job, poison) }
 
-// consumeAndReread is a worker that keeps its name across restarts, and so reads its history
-// at each. It restarts often enough to take the poison that it holds past the limit.
+// consumeAndReread is a worker that keeps its name across restarts, and so reads its own pending entries at each. It
+// restarts often enough to take a poison job that it holds past the limit on deliveries.
 func (s *session) consumeAndReread(key history.Key) bool {
 	read := s.fetch(10)
 	for range 1 + history.MaxDeliveries {
@@ -70,15 +76,15 @@ func (s *session) consumeAndReread(key history.Key) bool {
 	return true
 }
 
-// consume takes jobs and does them. A worker that dies of its weakness answers for none,
-// and comes back under another name.
-func (s *session) consume(key history.Key, take *history.Op, weakness history.Death) bool {
+// consume takes jobs, and answers for each. A worker that dies, in the way that diesOf gives, answers for none, and
+// comes back under another name.
+func (s *session) consume(key history.Key, take *history.Op, diesOf history.Death) bool {
 	take.Consumer = fmt.Sprint(s.consumer(), "-", s.crashes)
 	if ok := s.call(key, take); !ok || take.Entries == nil {
 		return ok
 	}
-	if weakness == history.Crashed || weakness == history.Poisoned && slices.ContainsFunc(take.Entries, isPoison) {
-		take.Death = weakness
+	if diesOf == history.Crashed || diesOf == history.Poisoned && slices.ContainsFunc(take.Entries, isPoison) {
+		take.Death = diesOf
 		s.crashes++
 		s.close()
 		return true
@@ -100,9 +106,10 @@ func (s *session) consume(key history.Key, take *history.Op, weakness history.De
 	return answers == nil || s.call(key, answers...)
 }
 
-// finishQueue reports whether the queue is empty, and its dead letters have been read.
+// finishQueue works off a queue. It reports whether the queue is now empty, and its dead letters have been read.
 func finishQueue(s *session, key history.Key) bool {
-	for busy := s.call(key, &history.Op{Kind: history.Create}); busy; {
+	busy := s.call(key, &history.Op{Kind: history.Create})
+	for busy {
 		take := &history.Op{Kind: history.Deliver, Count: 1000}
 		busy = s.consume(key, take, "") && take.Entries != nil
 	}
@@ -111,7 +118,8 @@ func finishQueue(s *session, key history.Key) bool {
 }
 
 func encodeQueue(op *history.Op) (commands [][]string) {
-	key, ids := op.Key.Name, strings.Trim(fmt.Sprint(op.IDs), "[]")
+	key := op.Key.Name
+	ids := strings.Trim(fmt.Sprint(op.IDs), "[]")
 	add := func(format string, args ...any) {
 		commands = append(commands, strings.Fields(fmt.Sprintf(format, args...)))
 	}
@@ -155,7 +163,10 @@ func decodeQueue(op *history.Op, reply client.Value) bool {
 			fields := item.Items[1]
 			id, _ := parseID(fields.Field("q-id").Text)
 			deliveries, _ := strconv.Atoi(fields.Field("q-deliveries").Text)
-			op.Entries = append(op.Entries, history.Entry{ID: id, Job: fields.Field("job").Text, Deliveries: deliveries, Reason: fields.Field("q-reason").Text})
+			op.Entries = append(op.Entries, history.Entry{
+				ID: id, Job: fields.Field("job").Text, Deliveries: deliveries,
+				Reason: fields.Field("q-reason").Text,
+			})
 		}
 		return reply.Kind == client.Array
 	default:

@@ -9,8 +9,8 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A round is a short scene with clients and a key of its own. A lost reply excuses the loss
-// of any earlier job on its key, so on a shared key each hang-up would excuse the one before.
+// A round is a short script, with new clients and a key of its own. It cannot share a key, because a lost reply excuses
+// the loss of any earlier job on its key, so each hang-up would excuse a job that the one before had wrongly lost.
 type round struct {
 	*Load
 	key history.Key
@@ -20,16 +20,17 @@ const (
 	// longBlock outlasts most freezes.
 	longBlock = 3 * time.Second
 	// There are more waiters than jobs, so that some still wait whenever a fault comes.
-	waitersPerNode, jobsPerNode = 6, 5
+	waitersPerNode = 6
+	jobsPerNode    = 5
 )
 
-// playRounds starts rounds until ctx ends. They overlap, so one that is stuck on a node
+// runRounds starts rounds until ctx ends. They overlap, so one that is stuck on a node
 // holds up no other.
-func (l *Load) playRounds(ctx context.Context, w Workload) {
+func (l *Load) runRounds(ctx context.Context, w Workload) {
 	var rounds sync.WaitGroup
 	for n := 0; ctx.Err() == nil && (w.interval > 0 || n < len(l.Addrs)); n++ {
 		r := round{l, l.newKey(w)}
-		rounds.Go(func() { w.play(r, ctx, n%len(l.Addrs)) })
+		rounds.Go(func() { w.runRound(r, ctx, n%len(l.Addrs)) })
 		rig.Sleep(ctx, w.interval)
 	}
 	rounds.Wait()
@@ -46,12 +47,12 @@ func (r round) withClient(ctx context.Context, node int, run func(*session)) {
 
 // prepare reports whether the key is ready for waiters.
 func (r round) prepare(s *session) bool {
-	return r.key.Use == history.List || s.call(r.key, &history.Op{Kind: history.Create})
+	return r.key.Type == history.List || s.call(r.key, &history.Op{Kind: history.Create})
 }
 
 // take returns one of the blocking calls that the key has.
 func (r round) take(s *session) *history.Op {
-	if r.key.Use != history.List {
+	if r.key.Type != history.List {
 		return &history.Op{Kind: history.Deliver, Consumer: s.consumer(), Count: 1 + s.IntN(2), Block: longBlock}
 	}
 	if s.IntN(4) == 0 {
@@ -63,7 +64,7 @@ func (r round) take(s *session) *history.Op {
 // add returns a call that adds a job. A queue gets poison, whose dead letter shows how
 // many deliveries it had.
 func (r round) add(s *session) *history.Op {
-	switch r.key.Use {
+	switch r.key.Type {
 	case history.List:
 		return &history.Op{Kind: history.Push, Job: s.job()}
 	case history.Queue:
@@ -73,7 +74,7 @@ func (r round) add(s *session) *history.Op {
 	}
 }
 
-// hangUp has a client block and hang up, and another add a job at once.
+// hangUp is a round in which a client blocks and hangs up, and another adds a job at once. The job must not be lost.
 func (r round) hangUp(ctx context.Context, node int) {
 	r.withClient(ctx, node, func(waiter *session) {
 		r.withClient(ctx, waiter.IntN(len(r.Addrs)), func(producer *session) {
@@ -81,28 +82,29 @@ func (r round) hangUp(ctx context.Context, node int) {
 				return
 			}
 			waiter.blockUntil(ctx, r.key, r.take(waiter), blocked)
-			if producer.call(r.key, r.add(producer)) && r.key.Use == history.Queue {
-				// A job takes several timeouts to die, too long to leave them all until the end.
+			added := producer.call(r.key, r.add(producer))
+			if added && r.key.Type == history.Queue {
+				// A job takes several timeouts to become a dead letter, which is too long to leave all for the end.
 				rig.Await(ctx, longBlock, func() bool { return producer.conn == nil || finishQueue(producer, r.key) })
 			}
 		})
 	})
 }
 
-// crowd has clients block on every node, while jobs trickle in through every node.
-func (r round) crowd(ctx context.Context, first int) {
+// blockOnAllNodes is a round in which clients block on every node, while a few jobs are added through every node.
+func (r round) blockOnAllNodes(ctx context.Context, first int) {
 	ready := false
 	r.withClient(ctx, first, func(s *session) { ready = r.prepare(s) })
 	if !ready {
 		return
 	}
 	var clients sync.WaitGroup
-	// The nodes take turns, so that each has waiters near the front of the line.
+	// The waiters alternate between the nodes, so that each has waiters near the front of the line.
 	for i := range waitersPerNode * len(r.Addrs) {
 		clients.Go(func() { r.withClient(ctx, i%len(r.Addrs), func(s *session) { r.wait(ctx, s) }) })
 	}
 	for node := range r.Addrs {
-		clients.Go(func() { r.withClient(ctx, node, func(s *session) { r.trickle(ctx, s) }) })
+		clients.Go(func() { r.withClient(ctx, node, func(s *session) { r.addJobsSlowly(ctx, s) }) })
 	}
 	clients.Wait()
 }
@@ -116,7 +118,7 @@ func (r round) wait(ctx context.Context, s *session) {
 	}
 }
 
-func (r round) trickle(ctx context.Context, s *session) {
+func (r round) addJobsSlowly(ctx context.Context, s *session) {
 	for range jobsPerNode {
 		pause := time.Duration(s.Int64N(int64(time.Second)))
 		if !rig.Sleep(ctx, pause) || !s.call(r.key, r.add(s)) {

@@ -12,9 +12,9 @@ import (
 	"quorill/jepsen/history"
 )
 
-// replyPatience is above the longest freeze of a node plus the time in which a
+// replyTimeout is above the longest freeze of a node plus the time in which a
 // node promises an outcome, with room for a busy machine.
-const replyPatience = 20 * time.Second
+const replyTimeout = 20 * time.Second
 
 // A session is one client of one node. It connects again after a failure, and
 // repeats only idempotent calls.
@@ -24,11 +24,12 @@ type session struct {
 	number, node int
 	addrs        []string
 	conn         *client.Conn
-	jobs         int
-	crashes      int
-	// others are its sessions with other nodes, for sending again.
+	// jobs and crashes are counted to give each job, and each life of a worker, a name of its own.
+	jobs    int
+	crashes int
+	// others are the same client's sessions with other nodes, and resends decides which of them is used next.
 	others  map[int]*session
-	detours int
+	resends int
 
 	// seen is the highest ID that it has met on each key.
 	seen map[string]history.ID
@@ -38,7 +39,7 @@ type session struct {
 
 func (s *session) connect(ctx context.Context) bool {
 	if s.conn == nil {
-		s.conn, _ = client.Dial(ctx, s.addrs[s.node], replyPatience)
+		s.conn, _ = client.Dial(ctx, s.addrs[s.node], replyTimeout)
 	}
 	return s.conn != nil
 }
@@ -62,7 +63,8 @@ func (s *session) call(key history.Key, pipeline ...*history.Op) bool {
 	if s.conn == nil {
 		return false
 	}
-	return s.collect(key, s.send(key, pipeline...), pipeline...)
+	err := s.send(key, pipeline...)
+	return s.collect(key, err, pipeline...)
 }
 
 func (s *session) send(key history.Key, pipeline ...*history.Op) error {
@@ -70,8 +72,13 @@ func (s *session) send(key history.Key, pipeline ...*history.Op) error {
 	var previous *history.Op
 	start := s.history.Now()
 	for _, op := range pipeline {
-		op.Key, op.Client, op.Node, op.Start, op.Previous = key, s.number, s.node, start, previous
-		commands, previous = append(commands, encode(op)...), op
+		op.Key = key
+		op.Client = s.number
+		op.Node = s.node
+		op.Start = start
+		op.Previous = previous
+		commands = append(commands, encode(op)...)
+		previous = op
 	}
 	return s.conn.Send(commands...)
 }
@@ -83,8 +90,12 @@ func (s *session) collect(key history.Key, err error, pipeline ...*history.Op) b
 		if err == nil {
 			err = s.receive(op)
 		}
-		if op.End = s.history.Now(); err != nil {
-			op.Outcome, op.Cause, op.Entries, op.Jobs = history.Unknown, "no reply", nil, nil
+		op.End = s.history.Now()
+		if err != nil {
+			op.Outcome = history.Unknown
+			op.Cause = "no reply"
+			op.Entries = nil
+			op.Jobs = nil
 		}
 		allOK = allOK && op.Outcome == history.OK
 		closing = closing || op.Outcome == history.Unknown || op.Cause == "CLUSTERDOWN"
@@ -94,23 +105,28 @@ func (s *session) collect(key history.Key, err error, pipeline ...*history.Op) b
 			}
 		}
 	}
-	if s.history.Add(pipeline...); closing {
+	s.history.Add(pipeline...)
+	if closing {
 		s.close()
 	}
 	return allOK
 }
 
+// receive reads the replies to one call, and fills in its result. A reply that is wrong or never comes is an anomaly.
 func (s *session) receive(op *history.Op) error {
 	reply, err := s.conn.Receive()
 	// Of several commands, the last gives the outcome. If one fails, so do those after it.
-	for more := len(encode(op)) - 1; more > 0 && err == nil && (reply.Kind == client.Status || reply.Kind == client.Error); more-- {
+	for range len(encode(op)) - 1 {
+		if err != nil || reply.Kind != client.Status && reply.Kind != client.Error {
+			break
+		}
 		reply, err = s.conn.Receive()
 	}
 	op.End = s.history.Now()
 	_, garbled := errors.AsType[*client.Garbled](err)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		s.history.Report("hang", "no reply in %s to %q on n%d, at %s", replyPatience, encode(op), s.node+1, op.End)
+		s.history.Report("hang", "no reply in %s to %q on n%d, at %s", replyTimeout, encode(op), s.node+1, op.End)
 	case garbled:
 		s.history.Report("wrong reply", "%q on n%d: %v", encode(op), s.node+1, err)
 	case err == nil && !decode(op, reply):

@@ -10,9 +10,9 @@ import (
 	"quorill/jepsen/history"
 )
 
-// silencePatience is how long a node may take to answer before it counts as silent. It is
+// silenceTimeout is how long a node may take to answer before it counts as silent. It is
 // well below the shortest freeze.
-const silencePatience = 500 * time.Millisecond
+const silenceTimeout = 500 * time.Millisecond
 
 // A waiterState is what a second connection to the same node learns about a blocked call.
 type waiterState uint8
@@ -30,12 +30,12 @@ type waiterProbe struct {
 	clientID int64
 }
 
-func (s *session) newWaiterProbe(ctx context.Context, patience time.Duration) (probe waiterProbe, ok bool) {
+func (s *session) newWaiterProbe(ctx context.Context, timeout time.Duration) (probe waiterProbe, ok bool) {
 	id, err := s.conn.Do("CLIENT", "ID")
 	if err != nil || id.Kind != client.Integer {
 		return probe, false
 	}
-	conn, err := client.Dial(ctx, s.addrs[s.node], patience)
+	conn, err := client.Dial(ctx, s.addrs[s.node], timeout)
 	return waiterProbe{conn, id.Int}, err == nil
 }
 
@@ -59,7 +59,7 @@ func (p waiterProbe) state() waiterState {
 // It never hangs up before it has seen the call blocked: a command that is still on its way
 // may take a job after its client has left, as in Redis.
 func (s *session) blockUntil(ctx context.Context, key history.Key, op *history.Op, leaveAt waiterState) {
-	probe, ok := s.newWaiterProbe(ctx, silencePatience)
+	probe, ok := s.newWaiterProbe(ctx, silenceTimeout)
 	if !ok {
 		return
 	}
@@ -70,7 +70,9 @@ func (s *session) blockUntil(ctx context.Context, key history.Key, op *history.O
 		return
 	}
 	s.close()
-	op.End, op.Outcome, op.Cause = s.history.Now(), history.Unknown, history.HungUp
+	op.End = s.history.Now()
+	op.Outcome = history.Unknown
+	op.Cause = history.HungUp
 	s.history.Add(op)
 }
 
@@ -78,7 +80,7 @@ func (s *session) blockUntil(ctx context.Context, key history.Key, op *history.O
 func (s *session) watch(probe waiterProbe, op *history.Op, leaveAt waiterState) (hangUp bool) {
 	wasBlocked := false
 	interval := 5 * time.Millisecond
-	for !s.conn.AwaitReply(interval) && s.history.Now() < op.Start+replyPatience {
+	for !s.conn.AwaitReply(interval) && s.history.Now() < op.Start+replyTimeout {
 		state := probe.state()
 		wasBlocked = wasBlocked || state == blocked
 		if state == leaveAt || state == nodeSilent {

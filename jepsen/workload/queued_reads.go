@@ -12,17 +12,17 @@ import (
 	"quorill/jepsen/history"
 )
 
-// A leader that thaws learns within a moment that it has been replaced. The more reads
-// are waiting in its sockets, the likelier that one is served before then.
+// queuedReaders is large because a leader that thaws learns within a moment that it has been replaced. The more reads
+// are waiting in its sockets, the likelier it is that one is served before then.
 const queuedReaders = 48
 
-// pingPatience is below an election timeout, so that the reads follow the election at once.
-const pingPatience = 300 * time.Millisecond
+// pingTimeout is below an election timeout, so that the reads follow the election at once.
+const pingTimeout = 300 * time.Millisecond
 
 // queueReads waits for a node to fall silent, appends through another, and then sends the
 // silent one reads that must see that entry. It goes on until ctx ends.
 func (r round) queueReads(ctx context.Context, node int) {
-	// They connect beforehand, as accepting a connection would use up the moment.
+	// The readers connect beforehand. While a thawed leader accepted a connection, it would learn of its successor.
 	readers := make([]*session, queuedReaders)
 	for i := range readers {
 		readers[i] = r.newSession(node)
@@ -49,7 +49,7 @@ func connectAll(ctx context.Context, sessions []*session) bool {
 }
 
 func (r round) isSilent(ctx context.Context, node int) bool {
-	_, err := client.Ask(ctx, r.Addrs[node], pingPatience, "PING")
+	_, err := client.Ask(ctx, r.Addrs[node], pingTimeout, "PING")
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 

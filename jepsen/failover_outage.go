@@ -16,7 +16,7 @@ type outage func(*rig.Node) (heal func() error, err error)
 
 var errNoLeader = errors.New("the cluster lost its leader by itself")
 
-func killLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func killLeader(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	return measureOutage(ctx, c, c.Leader(ctx), func(n *rig.Node) (func() error, error) {
 		// The wait for its exit comes later, or that would be measured too.
 		n.Signal(syscall.SIGKILL)
@@ -32,15 +32,15 @@ func terminate(n *rig.Node) (heal func() error, err error) {
 	return func() error { return nil }, nil
 }
 
-func terminateLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func terminateLeader(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	return measureOutage(ctx, c, c.Leader(ctx), terminate)
 }
 
-func restartInTurn(ctx context.Context, c *rig.Cluster, round int) (figures, error) {
+func restartNextNode(ctx context.Context, c *rig.Cluster, round int) (measurements, error) {
 	return measureOutage(ctx, c, c.Nodes[round%len(c.Nodes)], terminate)
 }
 
-func freezeLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func freezeLeader(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	return measureOutage(ctx, c, c.Leader(ctx), func(n *rig.Node) (func() error, error) {
 		n.Freeze()
 		return func() error {
@@ -50,7 +50,7 @@ func freezeLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
 	})
 }
 
-func blackHoleLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func blackHoleLeader(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	return measureOutage(ctx, c, c.Leader(ctx), (*rig.Node).BlackHole)
 }
 
@@ -58,9 +58,9 @@ func blackHoleLeader(ctx context.Context, c *rig.Cluster, _ int) (figures, error
 func warmUp(ctx context.Context) { rig.Sleep(ctx, 200*time.Millisecond+rand.N(200*time.Millisecond)) }
 
 // measureOutage takes a node away and brings it back, while clients of the others write.
-func measureOutage(ctx context.Context, c *rig.Cluster, victim *rig.Node, begin outage) (f figures, err error) {
+func measureOutage(ctx context.Context, c *rig.Cluster, victim *rig.Node, begin outage) (m measurements, err error) {
 	if victim == nil {
-		return f, errNoLeader
+		return m, errNoLeader
 	}
 	w := startWriters(ctx, c.Others(victim))
 	warmUp(ctx)
@@ -68,7 +68,7 @@ func measureOutage(ctx context.Context, c *rig.Cluster, victim *rig.Node, begin 
 	heal, err := begin(victim)
 	if err == nil {
 		// It stays away until writes go on, so that its return does not shorten the pause.
-		f.nextWrite = w.awaitNext(ctx, time.Now()).Sub(began)
+		m.nextWrite = w.awaitNext(ctx, time.Now()).Sub(began)
 		rig.Sleep(ctx, 200*time.Millisecond)
 		err = heal()
 	}
@@ -76,15 +76,6 @@ func measureOutage(ctx context.Context, c *rig.Cluster, victim *rig.Node, begin 
 		err = startAll(ctx, c)
 	}
 	longest, writeErr := w.stop()
-	f.longestWrite = longest
-	return f, cmp.Or(firstDeath(c), writeErr, err)
-}
-
-func firstDeath(c *rig.Cluster) error {
-	for _, n := range c.Nodes {
-		if deaths := n.Deaths(); deaths != nil {
-			return errors.New(n.Name + " died: " + deaths[0])
-		}
-	}
-	return nil
+	m.longestWrite = longest
+	return m, cmp.Or(firstUnexpectedExit(c), writeErr, err)
 }

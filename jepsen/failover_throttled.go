@@ -12,27 +12,29 @@ import (
 	"quorill/jepsen/nemesis"
 )
 
-func throttleFollower(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func throttleFollower(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	leader := c.Leader(ctx)
 	if leader == nil {
-		return figures{}, errNoLeader
+		return measurements{}, errNoLeader
 	}
 	slowed := c.Others(leader)[0]
 	nemesis.Throttle(c, slowed)
 	return measureLargeAppend(ctx, c, leader, c.Others(slowed))
 }
 
-func throttleAll(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func throttleAll(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 	leader := c.Leader(ctx)
 	if leader == nil {
-		return figures{}, errNoLeader
+		return measurements{}, errNoLeader
 	}
 	nemesis.Throttle(c, c.Nodes...)
 	return measureLargeAppend(ctx, c, leader, c.Nodes)
 }
 
 // measureLargeAppend also requires that every node gets the entry while the links are slow.
-func measureLargeAppend(ctx context.Context, c *rig.Cluster, leader *rig.Node, serving []*rig.Node) (f figures, err error) {
+func measureLargeAppend(
+	ctx context.Context, c *rig.Cluster, leader *rig.Node, serving []*rig.Node,
+) (m measurements, err error) {
 	w := startWriters(ctx, serving)
 	warmUp(ctx)
 	err = nemesis.AppendLarge(ctx, leader)
@@ -40,15 +42,15 @@ func measureLargeAppend(ctx context.Context, c *rig.Cluster, leader *rig.Node, s
 		err = awaitReplication(ctx, c, leader.Raft(ctx).LastIndex)
 	}
 	longest, writeErr := w.stop()
-	f.longestWrite = longest
-	return f, cmp.Or(firstDeath(c), errors.Join(writeErr, err))
+	m.longestWrite = longest
+	return m, cmp.Or(firstUnexpectedExit(c), errors.Join(writeErr, err))
 }
 
 func awaitReplication(ctx context.Context, c *rig.Cluster, index uint64) error {
-	const patience time.Duration = 2*nemesis.LargeAppendTime + history.MaxPause
+	const timeout time.Duration = 2*nemesis.LargeAppendTime + history.MaxPause
 	for _, n := range c.Nodes {
-		if !rig.Await(ctx, patience, func() bool { return n.Raft(ctx).LastIndex >= index }) {
-			return fmt.Errorf("%s did not get the large entry in %s", n.Name, patience)
+		if !rig.Await(ctx, timeout, func() bool { return n.Raft(ctx).LastIndex >= index }) {
+			return fmt.Errorf("%s did not get the large entry in %s", n.Name, timeout)
 		}
 	}
 	return nil

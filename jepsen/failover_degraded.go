@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// handoverPatience is how long a slow leader may keep the leadership.
-	handoverPatience = 10 * time.Second
+	// handoverTimeout is how long a slow leader may keep the leadership.
+	handoverTimeout = 10 * time.Second
 	// rateWindow is how long each throughput is measured.
 	rateWindow = 1200 * time.Millisecond
 )
@@ -35,24 +35,24 @@ func slowDisk(n *rig.Node) (heal func()) {
 
 // degradeLeader returns a round in which the leader must give way. It ends by killing that
 // node, to measure two healthy nodes under the same leader and at nearly the same time.
-func degradeLeader(degrade degradation) func(context.Context, *rig.Cluster, int) (figures, error) {
-	return func(ctx context.Context, c *rig.Cluster, _ int) (figures, error) {
+func degradeLeader(degrade degradation) func(context.Context, *rig.Cluster, int) (measurements, error) {
+	return func(ctx context.Context, c *rig.Cluster, _ int) (measurements, error) {
 		victim := c.Leader(ctx)
 		if victim == nil {
-			return figures{}, errNoLeader
+			return measurements{}, errNoLeader
 		}
 		w := startWriters(ctx, c.Others(victim))
 		warmUp(ctx)
 		heal := degrade(victim)
-		f, err := measureHandover(ctx, c.Others(victim), w)
+		m, err := measureHandover(ctx, c.Others(victim), w)
 		rig.Stop(syscall.SIGKILL, victim)
 		heal()
 		if err == nil {
-			f.twoNodeRate, err = rateUnder(ctx, c.Others(victim), w)
+			m.twoNodeRate, err = rateUnder(ctx, c.Others(victim), w)
 		}
 		longest, writeErr := w.stop()
-		f.longestWrite = longest
-		return f, cmp.Or(firstDeath(c), errors.Join(writeErr, err))
+		m.longestWrite = longest
+		return m, cmp.Or(firstUnexpectedExit(c), errors.Join(writeErr, err))
 	}
 }
 
@@ -60,15 +60,16 @@ func oneLeads(ctx context.Context, nodes []*rig.Node) bool {
 	return slices.ContainsFunc(nodes, func(n *rig.Node) bool { return n.Raft(ctx).Role == "leader" })
 }
 
-func measureHandover(ctx context.Context, healthy []*rig.Node, w *writers) (f figures, err error) {
+func measureHandover(ctx context.Context, healthy []*rig.Node, w *writers) (m measurements, err error) {
 	began := time.Now()
-	if !rig.Await(ctx, handoverPatience, func() bool { return oneLeads(ctx, healthy) }) {
-		return f, fmt.Errorf("the leader did not give way in %s; there were %.0f writes a second", handoverPatience, w.rate(ctx, rateWindow))
+	if !rig.Await(ctx, handoverTimeout, func() bool { return oneLeads(ctx, healthy) }) {
+		return m, fmt.Errorf("the leader did not give way in %s; there were %.0f writes a second",
+			handoverTimeout, w.rate(ctx, rateWindow))
 	}
-	f.handover = time.Since(began)
+	m.handover = time.Since(began)
 	w.awaitNext(ctx, time.Now())
-	f.degradedRate, err = rateUnder(ctx, healthy, w)
-	return f, err
+	m.degradedRate, err = rateUnder(ctx, healthy, w)
+	return m, err
 }
 
 // rateUnder measures the writes per second, and requires that no other node than these leads

@@ -1,0 +1,66 @@
+package history
+
+// Kind says what a call asks, and which fields of Op it uses.
+type Kind string
+
+// The kinds of call on a Stream. Those that return entries return at most Count.
+const (
+	Append    Kind = "append"     // adds Job; then, if Count is set, keeps that many
+	Oldest    Kind = "oldest"     // reads the entries after From
+	Newest    Kind = "newest"     // reads from the end
+	Length    Kind = "length"     // counts the entries
+	KeepCount Kind = "keep-count" // trims to Count
+	KeepFrom  Kind = "keep-from"  // trims below From
+	Deliver   Kind = "deliver"    // gives Consumer new entries
+	Redeliver Kind = "redeliver"  // gives Consumer its pending entries
+	Ack       Kind = "ack"        // acknowledges IDs
+	Claim     Kind = "claim"      // gives Consumer those of IDs that are pending
+	ClaimAny  Kind = "claim-any"  // gives Consumer the first pending entries
+	ClaimOld  Kind = "claim-old"  // the same, of those that have been idle for a day
+	Pending   Kind = "pending"    // lists the pending entries
+	Create    Kind = "create"     // makes the group, at the stream's start, if need be
+	Echo      Kind = "echo"       // returns Job
+	Attempt   Kind = "attempt"    // sends an Append with IDMP, perhaps again
+)
+
+// The kinds of call on a List. Those that take or read jobs return them in Jobs.
+const (
+	Push        Kind = "push"     // adds Job
+	Pop         Kind = "pop"      // takes the first job; with a Count of 1, by BLMPOP
+	Move        Kind = "move"     // moves the first job to a second list
+	RemoveMoved Kind = "settle"   // removes Job from the second list
+	Peek        Kind = "peek"     // reads the first job
+	Contents    Kind = "contents" // reads the list, as for a Counter too
+	Moved       Kind = "moved"    // reads the second list
+)
+
+// The kinds of call on a Counter. They return its value in Number and, except for Watch, its list's size in Length.
+const (
+	Increment Kind = "increment" // adds one, and adds Job to the list
+	Watch     Kind = "watch"     // watches and reads the counter
+	Swap      Kind = "swap"      // sets it to Count and adds Job, unless Aborted
+	Audit     Kind = "audit"     // reads both
+)
+
+// The kinds of call on a Channel.
+const (
+	Publish Kind = "publish" // sends Job
+	Listen  Kind = "listen"  // subscribes for Block, and gives the Jobs that it received
+)
+
+// A Queue has these kinds of call as well as those of a Stream. On a Queue, Moved reads the dead letters, Length counts
+// the unfinished jobs, and Ack names one Job.
+const (
+	GiveBack Kind = "give-back" // returns Job to the group
+	Reject   Kind = "reject"    // makes a dead letter of Job
+)
+
+// Changes reports whether a call of this kind, on a Stream, can change what a later one returns.
+func (k Kind) Changes() bool {
+	switch k {
+	case Oldest, Newest, Length, Pending, Echo, Create, ClaimOld:
+		return false
+	default:
+		return true
+	}
+}
