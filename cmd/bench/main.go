@@ -51,3 +51,5 @@ func main() {
 		os.Exit(1)
 	}
 }
+
+func printLine(format string, args ...any) { fmt.Printf(format+"\n", args...) }

@@ -24,8 +24,6 @@ func (table *resultTable) record(name, format string, args ...any) {
 	}
 }
 
-func printLine(format string, args ...any) { fmt.Printf(format+"\n", args...) }
-
 func printTable(rows [][]string) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {

@@ -119,7 +119,7 @@ func (n *Node) Digests(ctx context.Context, timeout time.Duration) (distinct []s
 	for _, d := range digests {
 		if d.Digest != "" {
 			distinct = append(distinct, d.Digest)
-			answered = answered + 1
+			answered++
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(distinct))), answered

@@ -16,7 +16,7 @@ func (s *script) work(death history.Death, jobs ...int) *history.Op {
 	return s.call(history.Op{Kind: history.Deliver, Count: 10, Death: death}, jobs...)
 }
 
-// bury ends a queue's history with these jobs as dead letters.
+// deadLetters ends a queue's history with these jobs as dead letters.
 func (s *script) deadLetters(jobs ...int) *history.Op {
 	op := s.call(history.Op{Kind: history.Moved, Final: true}, jobs...)
 	for i := range op.Entries {

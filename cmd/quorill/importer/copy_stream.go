@@ -71,20 +71,26 @@ func (d *database) copyGroup(ctx context.Context, key, stage string, group reply
 		if inactive.value == nil {
 			inactive = c.field("idle") // Before Redis 7.2, one field stood for both.
 		}
-		commands = append(commands,
-			[]any{
-				"Q.IMPORT", "CONSUMER", stage, name, c.field("name").value,
-				idleToUnixMillis(nowMillis, c.field("idle")), idleToUnixMillis(nowMillis, inactive),
-			})
+		seenMillis := idleToUnixMillis(nowMillis, c.field("idle"))
+		activeMillis := idleToUnixMillis(nowMillis, inactive)
+		consumer := c.field("name").value
+		commands = append(commands, []any{"Q.IMPORT", "CONSUMER", stage, name, consumer, seenMillis, activeMillis})
 	}
 	for some := range slices.Chunk(commands, maxPageItems) {
 		if _, err := d.to.pipeline(ctx, some...); err != nil {
 			return err
 		}
 	}
-	for page, err := range d.from.pending(ctx, key, name, &nowMillis) {
-		args := []any{"Q.IMPORT", "PENDING", stage, name}
+	return d.copyPending(ctx, key, stage, name)
+}
+
+// copyPending copies the pending entries of a group whose consumers have been copied.
+func (d *database) copyPending(ctx context.Context, key, stage, group string) error {
+	var nowMillis int64
+	for page, err := range d.from.pending(ctx, key, group, &nowMillis) {
+		args := []any{"Q.IMPORT", "PENDING", stage, group}
 		for _, p := range page {
+			// A pending entry is its ID, its owner, its idle time and its number of deliveries.
 			args = append(args, p.at(0).value, p.at(1).text(), idleToUnixMillis(nowMillis, p.at(2)), p.at(3).value)
 		}
 		if err == nil {

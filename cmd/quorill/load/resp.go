@@ -208,7 +208,7 @@ func (c *Conn) Read(n int, wait bool, visit func([]byte)) (int, error) {
 		switch depth {
 		case idDepth:
 			c.ids = redcon.AppendBulk(c.ids, text)
-			c.idCount = c.idCount + 1
+			c.idCount++
 		case fieldDepth:
 			isValue = !isValue
 			if isValue && visit != nil {
