@@ -65,7 +65,7 @@ func runCommand() *cobra.Command {
 	f.BoolVar(&p.alone, "alone", false, "apply one fault at a time")
 	f.BoolVar(&p.thorough, "thorough", false,
 		"go on until every chosen fault has been applied, and fail if one cannot be")
-	f.BoolVar(&release, "release", false, "test the binary as released, without hooks")
+	f.BoolVar(&release, "release", false, "test the binary as released, without failpoints")
 	f.StringVar(&p.variant.Defect, "defect", "", "build in a defect: "+strings.Join(binary.Defects(), ", "))
 	return cmd
 }

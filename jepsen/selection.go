@@ -43,7 +43,7 @@ func (p plan) selectRunnable() (selected selection, err error) {
 	for _, f := range faults {
 		switch {
 		case f.NeedsFailpoints && !p.variant.Failpoints:
-			selected.skipped = append(selected.skipped, fmt.Sprintf("Skipped %s: it needs a build with hooks.", f.Name))
+			selected.skipped = append(selected.skipped, fmt.Sprintf("Skipped %s: it needs a build with failpoints.", f.Name))
 		case f.NeedsDisks && whyNoDisks() != nil:
 			selected.skipped = append(selected.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoDisks()))
 		case f.NeedsSyncGates && whyNoSyncGates() != nil:
