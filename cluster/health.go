@@ -33,7 +33,7 @@ func (n *Node) Health() Health {
 	if n.reign.Get() != nil {
 		for _, m := range members {
 			if m.ID != n.id {
-				h.Behind[m.ID.Name()] = report.LastIndex - min(report.LastIndex, n.transport.Position(m.ID, report.Term).Stored)
+				h.Behind[m.ID.Name()] = report.LastIndex - min(report.LastIndex, n.transport.Followers.Position(m.ID, report.Term).Stored)
 			}
 		}
 	}

@@ -193,12 +193,12 @@ func TestARecoveredNodeWaitsWhileItsOldClusterCallsIt(t *testing.T) {
 	c.Agree()
 	c.Stop(survivor)
 	must(t, cluster.Recover(c.Configs[survivor].Dir, nil, func(cluster.Survivor) error { return nil }))
-	waits := watch.NewBell()
+	waits := watch.NewSignal()
 	config := &c.Configs[survivor]
 	config.Peers, config.ClaimWait = nil, 0
 	config.Log = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if strings.Contains(a.Value.String(), "as a member of another cluster") {
-			waits.Ring()
+			waits.Notify()
 		}
 		return a
 	}}))

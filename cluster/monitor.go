@@ -3,7 +3,6 @@ package cluster
 import (
 	"github.com/hashicorp/raft"
 
-	"quorill/cluster/forward"
 	"quorill/cluster/member"
 	"quorill/cluster/vitals"
 )
@@ -18,13 +17,13 @@ func (n *Node) newMonitor() *vitals.Monitor {
 // correctIfHung returns the leader that the other nodes follow, if this one's disk hangs and
 // theirs is later than known. Raft cannot learn of a term that it cannot store, but commands
 // can still be forwarded, and Sentinel clients sent elsewhere.
-func (n *Node) correctIfHung(known forward.Leadership) forward.Leadership {
+func (n *Node) correctIfHung(known member.Leader) member.Leader {
 	own, newest := n.monitor.Own(), n.monitor.Leader()
 	leader, listed := n.members().Find(newest.ID)
 	if !own.Vitals.Hung() || newest.Term <= own.Term || !listed || leader.ID == n.id {
 		return known
 	}
-	return forward.Leadership{Member: member.Member{ID: leader.ID, Addr: leader.Addr}, Term: newest.Term}
+	return member.Leader{Member: member.Member{ID: leader.ID, Addr: leader.Addr}, Term: newest.Term}
 }
 
 // sendTimeoutNow has a follower start an election at once, which the others accept although

@@ -86,7 +86,7 @@ type Node struct {
 
 	// raft is nil until the node has a cluster.
 	raft       watch.Value[*raft.Raft]
-	leadership watch.Value[forward.Leadership]
+	leadership watch.Value[member.Leader]
 	reign      watch.Value[*leader.Reign]
 	applied    watch.Value[uint64]
 
@@ -122,7 +122,7 @@ func Start(config Config) (*Node, error) {
 	if config.Space == nil {
 		config.Space = dir.Space
 	}
-	n := &Node{config: config, id: dir.Identity.ID, dir: dir, rosters: rosters{bell: watch.NewBell()}}
+	n := &Node{config: config, id: dir.Identity.ID, dir: dir, rosters: rosters{wake: watch.NewSignal()}}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.dismissed, n.dismiss = context.WithCancel(context.Background())
 	if err := n.unlessStuck(n.startOrClose); err != nil {

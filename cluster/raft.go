@@ -119,11 +119,11 @@ func (n *Node) followLeadership(r *raft.Raft) {
 	r.RegisterObserver(observer)
 	defer r.DeregisterObserver(observer)
 	for {
-		var now forward.Leadership
+		var now member.Leader
 		if _, id := r.LeaderWithID(); id != "" {
 			// A newcomer hears from the leader before it has the list of members.
 			known, _ := member.Of(r).Find(member.ID(id))
-			now = forward.Leadership{Member: member.Member{ID: member.ID(id), Addr: known.Addr}, Term: r.CurrentTerm()}
+			now = member.Leader{Member: member.Member{ID: member.ID(id), Addr: known.Addr}, Term: r.CurrentTerm()}
 		}
 		now = n.correctIfHung(now)
 		if before := n.leadership.Get(); now.Member.ID != before.Member.ID {
@@ -168,12 +168,12 @@ func (n *Node) hurryElections(r *raft.Raft) {
 // lead holds a reign whenever Raft has made this node the leader.
 func (n *Node) lead(r *raft.Raft) {
 	config := leader.Config{
-		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers, Hurry: n.transport.Hurry,
+		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers, Hurry: n.transport.Commits.NotifyCommit,
 		Applied: &n.applied, Now: n.config.Now, DiskShort: n.diskShort.Load, Log: n.config.Log,
 		TimeoutNow: n.sendTimeoutNow, Vitals: n.monitor.Of,
 	}
 	for ; ; watch.Pause(n.ctx, reignRetryPause) {
-		leadership, err := n.leadership.Await(n.ctx, func(l forward.Leadership) bool { return l.Member.ID == n.id })
+		leadership, err := n.leadership.Await(n.ctx, func(l member.Leader) bool { return l.Member.ID == n.id })
 		if err != nil || n.ctx.Err() != nil {
 			return
 		}
@@ -191,7 +191,7 @@ func (n *Node) lead(r *raft.Raft) {
 
 // awaitLeader returns the leader, once there is one.
 func (n *Node) awaitLeader(ctx context.Context) (member.Member, error) {
-	l, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Member.ID != "" })
+	l, err := n.leadership.Await(ctx, func(l member.Leader) bool { return l.Member.ID != "" })
 	if err != nil {
 		return member.Member{}, forward.ErrClusterDown
 	}

@@ -25,7 +25,7 @@ type rosters struct {
 	latest watch.Value[*answeredRoster]
 	// asked counts the questions put to the leader. One goroutine puts them all.
 	asked atomic.Uint64
-	bell  watch.Bell
+	wake  watch.Signal
 }
 
 type answeredRoster struct {
@@ -46,7 +46,7 @@ func (n *Node) KnownRoster() (member.Roster, <-chan struct{}) {
 // Roster asks the leader afresh. An error is forward.ErrClusterDown.
 func (n *Node) Roster(ctx context.Context) (member.Roster, error) {
 	before := n.rosters.asked.Load()
-	n.rosters.bell.Ring()
+	n.rosters.wake.Notify()
 	latest, err := n.rosters.latest.Await(ctx, func(r *answeredRoster) bool { return r != nil && r.question > before })
 	if err != nil {
 		return member.Roster{}, forward.ErrClusterDown
@@ -109,7 +109,7 @@ func (n *Node) rosterIsDue(ctx context.Context) bool {
 		interval = rosterInterval
 	}
 	select {
-	case <-n.rosters.bell:
+	case <-n.rosters.wake:
 	case <-n.Hub.Activated:
 	case <-time.After(interval):
 	case <-ctx.Done():

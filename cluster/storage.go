@@ -138,7 +138,7 @@ func (a applier) Apply(entry *raft.Log) any {
 		if reign.Announce(applied); len(applied.Published) > 0 {
 			reign.Hurry(entry.Index)
 		} else {
-			a.transport.Tell(entry.Index)
+			a.transport.Commits.NotifyCommitWhenIdle(entry.Index)
 		}
 	}
 	for origin, receipt := range applied.Receipts {

@@ -12,7 +12,6 @@ import (
 	"quorill/cluster/leader"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
-	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 )
 
@@ -49,7 +48,7 @@ func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
 }
 
 // requestTransfer asks the leader, and stops waiting for it once another has been elected.
-func (n *Node) requestTransfer(ctx context.Context, current vitals.Leadership, name string) (member.ID, error) {
+func (n *Node) requestTransfer(ctx context.Context, current member.Leader, name string) (member.ID, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -71,18 +70,18 @@ func mayTakeEffect(err error) bool {
 
 // awaitLaterLeader returns the leader once this node follows one of a later term, or else
 // whoever is known to lead when the time is up.
-func (n *Node) awaitLaterLeader(ctx context.Context, term uint64) vitals.Leadership {
+func (n *Node) awaitLaterLeader(ctx context.Context, term uint64) member.Leader {
 	ctx, cancel := context.WithTimeout(ctx, outcomeTimeout)
 	defer cancel()
-	later, err := n.leadership.Await(ctx, func(l forward.Leadership) bool { return l.Term > term })
+	later, err := n.leadership.Await(ctx, func(l member.Leader) bool { return l.Term > term })
 	if err != nil {
 		return n.monitor.Leader()
 	}
-	return vitals.Leadership{ID: later.Member.ID, Term: later.Term}
+	return later
 }
 
 // transferOutcome compares the leaders before and after a transfer with the one that was wanted.
-func transferOutcome(wanted string, before, after vitals.Leadership, err error) (string, error) {
+func transferOutcome(wanted string, before, after member.Leader, err error) (string, error) {
 	name, moved := after.ID.Name(), after.ID != before.ID
 	switch {
 	case after.ID == "":

@@ -1,13 +1,15 @@
 // Package failover starts an election as soon as there is evidence that the leader's process
-// has ended, without waiting for Raft's timeout. It decides only when to stand: who wins is
-// still up to Raft's votes, and reads use no lease, so a mistake here costs only a pause.
+// has ended, without waiting for Raft's timeout. It decides only when to stand for election.
+// Who wins is still up to Raft's votes, and reads use no lease, so a mistake here costs only
+// a pause.
 //
 // A follower has lost the leader if all of the leader's connections to it have closed, and its
 // own fresh dials are refused. It then polls the other voters, each of which checks for itself.
 // The election skips the pre-vote, so it is held only if a majority has lost the leader.
-// The voters stand in turn, newest log first.
+// To avoid a split vote, the voters stand one after another, newest log first.
 //
-// A leader that falls silent, or a majority of older nodes, is left to Raft's timeout.
+// Raft's timeout deals with the other cases: a leader that merely falls silent, and a majority
+// of nodes whose build does not answer the poll.
 package failover
 
 import (
@@ -21,7 +23,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"quorill/cluster/forward"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/raftlog"
@@ -34,10 +35,12 @@ const (
 	refusalsNeeded = 2
 	// closeLag is how much later than at another node the leader's connections may close here.
 	closeLag = 20 * time.Millisecond
-	// turnTime is long enough for a candidate's request for votes to reach the next in line.
-	turnTime = 100 * time.Millisecond
+	// candidateDelay is how long a voter waits for each voter that is to stand before it. That is
+	// long enough for the other's request for votes to arrive.
+	candidateDelay = 100 * time.Millisecond
 
-	firstRetryPause, longestRetryPause = 2 * time.Millisecond, 100 * time.Millisecond
+	firstRetryPause   = 2 * time.Millisecond
+	longestRetryPause = 100 * time.Millisecond
 )
 
 // Config connects a Detector to its node.
@@ -47,7 +50,7 @@ type Config struct {
 	Log       *raftlog.Log
 	Network   *peer.Network
 	Transport *transport.Transport
-	Leader    *watch.Value[forward.Leadership]
+	Leader    *watch.Value[member.Leader]
 	// MayStand reports whether this node is fit to lead.
 	MayStand func() bool
 	Logger   *slog.Logger
@@ -69,29 +72,30 @@ func New(config Config) *Detector {
 
 // Run watches each leader in turn, until ctx ends.
 func (d *Detector) Run(ctx context.Context) {
-	isAnother := func(l forward.Leadership) bool { return l.Member.ID != "" && l.Member.ID != d.config.Self }
+	isAnother := func(l member.Leader) bool { return l.Member.ID != "" && l.Member.ID != d.config.Self }
 	for ctx.Err() == nil {
-		leadership, err := d.config.Leader.Await(ctx, isAnother)
+		leader, err := d.config.Leader.Await(ctx, isAnother)
 		if err != nil {
 			return
 		}
-		whileItLeads, cancel := d.config.Leader.While(ctx, leadership)
-		d.watch(whileItLeads, leadership)
+		whileItLeads, cancel := d.config.Leader.While(ctx, leader)
+		d.watch(whileItLeads, leader)
 		cancel()
 	}
 }
 
-// watch returns when ctx ends.
-func (d *Detector) watch(ctx context.Context, leadership forward.Leadership) {
+// watch looks for evidence that leader is gone whenever its connections have closed. It
+// returns when ctx ends.
+func (d *Detector) watch(ctx context.Context, leader member.Leader) {
 	pause := firstRetryPause
 	for {
-		if d.config.Transport.Inbound.Connected(leadership.Member.ID) {
+		if d.config.Transport.Inbound.Connected(leader.ID) {
 			pause = firstRetryPause
 		}
-		if d.config.Transport.Inbound.AwaitDisconnected(ctx, leadership.Member.ID) != nil {
+		if d.config.Transport.Inbound.AwaitDisconnected(ctx, leader.ID) != nil {
 			return
 		}
-		d.standIfLost(ctx, leadership)
+		d.standIfLost(ctx, leader)
 		if !watch.Pause(ctx, pause) {
 			return
 		}
@@ -99,30 +103,32 @@ func (d *Detector) watch(ctx context.Context, leadership forward.Leadership) {
 	}
 }
 
-func (d *Detector) standIfLost(ctx context.Context, leadership forward.Leadership) {
-	turn, canWin := d.canvass(ctx, leadership)
-	if canWin && turn > 0 {
+func (d *Detector) standIfLost(ctx context.Context, leader member.Leader) {
+	ahead, canWin := d.assessElection(ctx, leader)
+	if canWin && ahead > 0 {
 		// Those ahead may be slow rather than gone, so they are asked again.
-		watch.Pause(ctx, time.Duration(turn)*turnTime)
-		_, canWin = d.canvass(ctx, leadership)
+		watch.Pause(ctx, time.Duration(ahead)*candidateDelay)
+		_, canWin = d.assessElection(ctx, leader)
 	}
 	if !canWin || ctx.Err() != nil || d.config.Raft.State() != raft.Follower {
 		return
 	}
-	d.stoodAfterTerm.Store(leadership.Term)
-	if d.config.Transport.Stand(ctx, leadership.Term) {
-		d.config.Logger.Info("the leader refuses connections from a majority; standing for election", "leader", leadership.Member.ID.Name())
-		<-ctx.Done() // a candidate has no leader
+	d.stoodAfterTerm.Store(leader.Term)
+	if d.config.Transport.Stand(ctx, leader.Term) {
+		d.config.Logger.Info("the leader refuses connections from a majority; standing for election",
+			"leader", leader.ID.Name())
+		<-ctx.Done() // it ends when this node becomes a candidate, and so has no leader
 	}
 }
 
-// canvass returns this node's place in line, and whether it could win an election now.
-func (d *Detector) canvass(ctx context.Context, leadership forward.Leadership) (turn int, canWin bool) {
-	if !d.mayStand() || !d.hasLost(ctx, leadership) {
+// assessElection polls the voters. It returns how many are to stand before this node, and
+// whether this node could win an election now.
+func (d *Detector) assessElection(ctx context.Context, leader member.Leader) (ahead int, canWin bool) {
+	if !d.mayStand() || !d.hasLost(ctx, leader) {
 		return 0, false
 	}
 	voters := member.Of(d.config.Raft).Voters()
-	return placeInLine(d.describeSelf(), d.poll(ctx, leadership, voters), voters.Quorum())
+	return placeInLine(d.describeSelf(), d.poll(ctx, leader, voters), voters.Quorum())
 }
 
 func (d *Detector) mayStand() bool {
@@ -131,19 +137,19 @@ func (d *Detector) mayStand() bool {
 }
 
 // hasLost reports whether this node has its own evidence that the leader is gone.
-func (d *Detector) hasLost(ctx context.Context, leadership forward.Leadership) bool {
-	inbound, leader := &d.config.Transport.Inbound, leadership.Member
+func (d *Detector) hasLost(ctx context.Context, leader member.Leader) bool {
+	inbound := &d.config.Transport.Inbound
 	closing, cancel := context.WithTimeout(ctx, closeLag)
 	defer cancel()
 	if inbound.AwaitDisconnected(closing, leader.ID) != nil {
 		return false
 	}
 	for range refusalsNeeded {
-		if !d.refusesDial(ctx, leader) {
+		if !d.refusesDial(ctx, leader.Member) {
 			return false
 		}
 	}
-	return !inbound.Connected(leader.ID) && d.config.Raft.CurrentTerm() == leadership.Term
+	return !inbound.Connected(leader.ID) && d.config.Raft.CurrentTerm() == leader.Term
 }
 
 // refusesDial reports whether nothing listens at a member's address. A proxy in front of a dead

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"quorill/cluster/forward"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
 )
@@ -42,10 +41,10 @@ type answer struct {
 
 func (d *Detector) answerPoll(ctx context.Context, q question) (answer, error) {
 	leader, isMember := member.Of(d.config.Raft).Find(q.Leader)
-	lost := isMember && d.hasLost(ctx, forward.Leadership{Member: leader, Term: q.Term})
+	lost := isMember && d.hasLost(ctx, member.Leader{Member: leader, Term: q.Term})
 	a := d.describeSelf()
 	a.LostLeader = lost
-	// Raft's term rises only once it is on disk, which can take longer than a turn.
+	// Raft's term rises only once it is on disk, which can take longer than candidateDelay.
 	a.Electing = d.stoodAfterTerm.Load() >= q.Term || d.config.Raft.CurrentTerm() > q.Term
 	return a, nil
 }
@@ -62,10 +61,10 @@ func (d *Detector) describeSelf() answer {
 }
 
 // poll returns the answers of those other voters that gave one in time.
-func (d *Detector) poll(ctx context.Context, leadership forward.Leadership, voters member.List) []answer {
+func (d *Detector) poll(ctx context.Context, leader member.Leader, voters member.List) []answer {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	q := question{Leader: leadership.Member.ID, Term: leadership.Term}
+	q := question{Leader: leader.ID, Term: leader.Term}
 	arrivals := make(chan answer, len(voters))
 	var asking sync.WaitGroup
 	for _, m := range voters {
@@ -101,7 +100,7 @@ func (d *Detector) poll(ctx context.Context, leadership forward.Leadership, vote
 // placeInLine returns how many voters are to stand before own, and whether a majority has both
 // lost the leader and would vote for own. Standing beside an election that has begun would
 // split the vote.
-func placeInLine(own answer, others []answer, quorum int) (turn int, canWin bool) {
+func placeInLine(own answer, others []answer, quorum int) (ahead int, canWin bool) {
 	votes := 1
 	for _, other := range others {
 		if other.Electing {
@@ -113,8 +112,8 @@ func placeInLine(own answer, others []answer, quorum int) (turn int, canWin bool
 		}
 		// One that has not lost the leader yet may be about to, so it keeps its place.
 		if other.MayStand && (newer > 0 || newer == 0 && other.ID < own.ID) {
-			turn++
+			ahead++
 		}
 	}
-	return turn, votes >= quorum
+	return ahead, votes >= quorum
 }

@@ -14,11 +14,11 @@ func TestPlaceInLine(t *testing.T) {
 		name   string
 		others []answer
 		quorum int
-		turn   int
+		ahead  int
 		canWin bool
 	}{
 		{"nobody answers", nil, 2, 0, false},
-		{"the other still hears the leader", []answer{voter(func(a *answer) { a.LostLeader = false })}, 2, 0, false},
+		{"the other still has the leader", []answer{voter(func(a *answer) { a.LostLeader = false })}, 2, 0, false},
 		{"the lowest ID goes first", []answer{level}, 2, 0, true},
 		{"a higher ID waits", []answer{voter(func(a *answer) { a.ID = "n1" })}, 2, 1, true},
 		{"but not for one that may not stand", []answer{voter(func(a *answer) { a.ID, a.MayStand = "n1", false })}, 2, 0, true},
@@ -28,8 +28,8 @@ func TestPlaceInLine(t *testing.T) {
 		{"two of five are no majority", []answer{level}, 3, 0, false},
 		{"an election has begun", []answer{level, level, voter(func(a *answer) { a.Electing = true })}, 3, 0, false},
 	} {
-		if turn, canWin := placeInLine(own, c.others, c.quorum); turn != c.turn || canWin != c.canWin {
-			t.Errorf("%s: got turn %d and %v, want %d and %v", c.name, turn, canWin, c.turn, c.canWin)
+		if ahead, canWin := placeInLine(own, c.others, c.quorum); ahead != c.ahead || canWin != c.canWin {
+			t.Errorf("%s: got %d ahead and %v, want %d and %v", c.name, ahead, canWin, c.ahead, c.canWin)
 		}
 	}
 }

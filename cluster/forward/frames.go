@@ -63,7 +63,7 @@ type pipe struct {
 	conn   *peer.Conn
 	ctx    context.Context
 	cancel context.CancelFunc
-	bell   watch.Bell
+	wake   watch.Signal
 	reader pipeReader
 	// isBusy decides on pingBusy.
 	isBusy func() bool
@@ -102,7 +102,7 @@ func (r *pipeReader) notePing(ping frame) {
 
 func newPipe(ctx context.Context, conn *peer.Conn, progress *peer.Progress, isBusy func() bool) *pipe {
 	p := &pipe{
-		conn: conn, bell: watch.NewBell(), isBusy: isBusy,
+		conn: conn, wake: watch.NewSignal(), isBusy: isBusy,
 		reader: pipeReader{conn: conn, progress: progress, pingedAt: time.Now()},
 	}
 	p.ctx, p.cancel = context.WithCancel(ctx)
@@ -116,7 +116,7 @@ func (p *pipe) send(f frame) {
 	defer p.mu.Unlock()
 	var header [11]byte
 	p.unsent = peer.AppendFrame(p.unsent, wire.AppendUint(append(header[:0], byte(f.kind)), f.number), f.body)
-	p.bell.Ring()
+	p.wake.Notify()
 }
 
 func (p *pipe) ping() {
@@ -140,7 +140,7 @@ func (p *pipe) write() {
 	var out []byte
 	for {
 		select {
-		case <-p.bell:
+		case <-p.wake:
 		case <-pings.C:
 			p.ping()
 			out = nil // a burst's buffer is not kept for ever

@@ -35,18 +35,12 @@ const (
 	ErrUnknown     command.Error = "UNKNOWN the cluster gave no outcome in time; the command may or may not be applied"
 )
 
-// A Leadership is who leads, as far as this node knows. Its zero value is nobody.
-type Leadership struct {
-	Member member.Member
-	Term   uint64
-}
-
 // Config connects forwarding to its node.
 type Config struct {
 	Self    member.ID
 	Network *peer.Network
 	Machine *fsm.Machine
-	Leader  *watch.Value[Leadership]
+	Leader  *watch.Value[member.Leader]
 	// Reign is nil unless this node leads.
 	Reign *watch.Value[*leader.Reign]
 	// Applied is the index up to which the local state is current.
@@ -77,7 +71,7 @@ type Origin struct {
 	Config
 	id   fsm.Origin
 	link watch.Value[link]
-	bell watch.Bell
+	wake watch.Signal
 	ctx  context.Context
 	// linkProgress is that of slow transfers on the link, and of those that the leader tells of.
 	linkProgress peer.Progress
@@ -93,7 +87,7 @@ type Origin struct {
 
 // NewOrigin returns an origin that works while Run runs, and ends with ctx.
 func NewOrigin(ctx context.Context, config Config) *Origin {
-	return &Origin{Config: config, id: fsm.Origin(rand.Uint64()), bell: watch.NewBell(), ctx: ctx, calls: map[uint64]*call{}}
+	return &Origin{Config: config, id: fsm.Origin(rand.Uint64()), wake: watch.NewSignal(), ctx: ctx, calls: map[uint64]*call{}}
 }
 
 // ID returns the origin's name in the log.
@@ -170,7 +164,7 @@ func (o *Origin) send(ctx context.Context, l link) {
 			l.Propose(sequence, encoded)
 		}
 		select {
-		case <-o.bell:
+		case <-o.wake:
 			runtime.Gosched() // connections that are ready too then share the batch
 		case <-l.Context().Done():
 			return

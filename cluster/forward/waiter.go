@@ -132,7 +132,7 @@ func (o *Origin) Restored() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.settle(sequence)
-	o.bell.Ring()
+	o.wake.Notify()
 	o.skipped = skipped{o.Machine.Progress().Index, sequence, map[uint64]bool{}}
 	for id, c := range o.calls {
 		waiting, offer := o.Machine.Waiting(o.id, id)

@@ -91,7 +91,7 @@ func (o *Origin) Post(commands fsm.Commands) {
 
 func (o *Origin) enqueue(r fsm.Request) {
 	o.add(r)
-	o.bell.Ring()
+	o.wake.Notify()
 }
 
 // submit returns a request's first outcome. If that is Parked, the call stays open;
@@ -208,7 +208,7 @@ func (o *Origin) Receive(receipt *fsm.Receipt) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.settle(receipt.Sequence); o.waiting() {
-		o.bell.Ring()
+		o.wake.Notify()
 	}
 	for _, outcome := range receipt.Outcomes {
 		c := o.calls[outcome.Request]

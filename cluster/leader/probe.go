@@ -37,7 +37,7 @@ func (s sample) fresh() bool { return time.Since(s.answeredAt) < probeInterval+p
 
 type prober struct {
 	member member.Member
-	bell   watch.Bell
+	wake   watch.Signal
 	stop   context.CancelFunc
 	last   sample
 	// refuses is set while it cannot be dialled.
@@ -72,7 +72,7 @@ func (r *Reign) followMembers() {
 		p := old[m.ID]
 		if p == nil {
 			ctx, stop := context.WithCancel(r.ctx)
-			p = &prober{bell: watch.NewBell(), stop: stop}
+			p = &prober{wake: watch.NewSignal(), stop: stop}
 			r.running.Go(func() { r.probe(ctx, m, p) })
 		}
 		p.member, ps.probers[m.ID] = m, p
@@ -122,7 +122,7 @@ func (r *Reign) probeOn(ctx context.Context, c *peer.Conn, p *prober) {
 		r.tally()
 		ps.mu.Unlock()
 		select {
-		case <-p.bell:
+		case <-p.wake:
 		case <-time.After(probeInterval):
 		case <-ctx.Done():
 			return
@@ -159,7 +159,7 @@ func (r *Reign) confirmTerm(ctx context.Context) error {
 	ps.round++
 	round := ps.round
 	for _, p := range ps.probers {
-		p.bell.Ring()
+		p.wake.Notify()
 	}
 	r.tally()
 	ps.mu.Unlock()

@@ -28,7 +28,7 @@ const (
 // A proposer holds what waits for the next log entry. Origins bound what they
 // have in flight, and so bound this.
 type proposer struct {
-	bell     watch.Bell
+	wake     watch.Signal
 	inFlight chan struct{}
 
 	mu      sync.Mutex
@@ -57,7 +57,7 @@ type notice struct {
 }
 
 func newProposer() proposer {
-	return proposer{bell: watch.NewBell(), inFlight: make(chan struct{}, maxEntriesInFlight)}
+	return proposer{wake: watch.NewSignal(), inFlight: make(chan struct{}, maxEntriesInFlight)}
 }
 
 func (p *proposer) add(batch []byte) {
@@ -67,7 +67,7 @@ func (p *proposer) add(batch []byte) {
 	p.batches = append(p.batches, waitingBatch{batch, requests, insists})
 	p.requests, p.sizeBytes = p.requests+requests, p.sizeBytes+len(batch)
 	if ready, _ := p.ready(); ready || len(p.batches) == 1 {
-		p.bell.Ring()
+		p.wake.Notify()
 	}
 }
 
@@ -76,7 +76,7 @@ func (p *proposer) addNotice(n notice) {
 	defer p.mu.Unlock()
 	n.afterBatches = len(p.batches)
 	p.notices = append(p.notices, n)
-	p.bell.Ring()
+	p.wake.Notify()
 }
 
 // ready reports whether an entry should go now and, if only time is lacking, how much.
@@ -134,7 +134,7 @@ func (p *proposer) landed(requests int, took time.Duration) {
 // release gives up a place in flight.
 func (p *proposer) release() {
 	<-p.inFlight
-	p.bell.Ring()
+	p.wake.Notify()
 }
 
 // hold takes every place in flight, or as many as come free before ctx ends. No entry
@@ -172,7 +172,7 @@ func (r *Reign) awaitEntry() bool {
 		case place <- struct{}{}:
 			return true
 		case <-enough:
-		case <-p.bell:
+		case <-p.wake:
 		case <-r.ctx.Done():
 			return false
 		}

@@ -53,7 +53,7 @@ func (r *Reign) list(ctx context.Context, own member.Report, before member.Roste
 	}
 	// Asking afresh means that no client is sent to a node that has just died.
 	if p := ps.probers[ps.entrance]; p != nil {
-		for p.bell.Ring(); !p.last.askedAt.After(asked) && !p.refuses && time.Since(asked) < entranceCheck && ctx.Err() == nil; {
+		for p.wake.Notify(); !p.last.askedAt.After(asked) && !p.refuses && time.Since(asked) < entranceCheck && ctx.Err() == nil; {
 			ps.mu.Unlock()
 			time.Sleep(entrancePoll)
 			ps.mu.Lock()
@@ -83,7 +83,7 @@ func (r *Reign) stuck(id member.ID) bool {
 	if r.Vitals(id).Hung() {
 		return true
 	}
-	return time.Since(r.began) > stuckAfter && time.Since(r.Followers.Position(id, r.term).HeardAt) > stuckAfter
+	return time.Since(r.began) > stuckAfter && time.Since(r.Followers.Position(id, r.term).LastContact) > stuckAfter
 }
 
 // sound reports whether a member is neither slow nor hung.

@@ -180,7 +180,7 @@ func (r *Reign) reportsSince(asked time.Time) (reports []member.Report, complete
 		case p.last.askedAt.After(asked):
 			reports = append(reports, p.last.Report)
 		default:
-			p.bell.Ring()
+			p.wake.Notify()
 			complete = false
 		}
 	}

@@ -13,28 +13,28 @@ import (
 // other, so they wait outside the log.
 type watchers struct {
 	mu    sync.Mutex
-	byKey map[command.Key]map[watch.Bell]struct{}
+	byKey map[command.Key]map[watch.Signal]struct{}
 }
 
-func (w *watchers) add(keys []command.Key, bell watch.Bell) {
+func (w *watchers) add(keys []command.Key, wake watch.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byKey == nil {
-		w.byKey = map[command.Key]map[watch.Bell]struct{}{}
+		w.byKey = map[command.Key]map[watch.Signal]struct{}{}
 	}
 	for _, key := range keys {
 		if w.byKey[key] == nil {
-			w.byKey[key] = map[watch.Bell]struct{}{}
+			w.byKey[key] = map[watch.Signal]struct{}{}
 		}
-		w.byKey[key][bell] = struct{}{}
+		w.byKey[key][wake] = struct{}{}
 	}
 }
 
-func (w *watchers) remove(keys []command.Key, bell watch.Bell) {
+func (w *watchers) remove(keys []command.Key, wake watch.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, key := range keys {
-		if delete(w.byKey[key], bell); len(w.byKey[key]) == 0 {
+		if delete(w.byKey[key], wake); len(w.byKey[key]) == 0 {
 			delete(w.byKey, key)
 		}
 	}
@@ -51,8 +51,8 @@ func (w *watchers) wake(changed []command.Key, emptied []int) {
 		}
 	}
 	for _, key := range changed {
-		for bell := range w.byKey[key] {
-			bell.Ring()
+		for wake := range w.byKey[key] {
+			wake.Notify()
 		}
 	}
 }
@@ -60,14 +60,14 @@ func (w *watchers) wake(changed []command.Key, emptied []int) {
 // AwaitChange returns when one of the keys changes, or at once if changed reports
 // that one already has. That is asked once no later change can be missed.
 func (r *Reign) AwaitChange(ctx context.Context, keys []command.Key, changed func() bool) {
-	bell := watch.NewBell()
-	r.watchers.add(keys, bell)
-	defer r.watchers.remove(keys, bell)
+	wake := watch.NewSignal()
+	r.watchers.add(keys, wake)
+	defer r.watchers.remove(keys, wake)
 	if changed() {
 		return
 	}
 	select {
-	case <-bell:
+	case <-wake:
 	case <-ctx.Done():
 	case <-r.ctx.Done():
 	}

@@ -1,5 +1,5 @@
-// Package member holds what nodes call each other and tell each other about
-// themselves. It does no I/O.
+// Package member has the plain data with which nodes name and describe each other: IDs, lists
+// of members, and reports. It does no I/O, and imports nothing else of Quorill.
 package member
 
 import (
@@ -11,8 +11,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// An ID is "name/incarnation". A wiped node keeps its name and gets a new
-// incarnation, so that Raft never takes it for the voter that had the data.
+// An ID is "name/incarnation". The operator chooses the name. The incarnation is random, and
+// is made when a data directory is first used. So a node that has lost its data keeps its
+// name and gets a new ID, and Raft never takes it for the voter that had the data.
 type ID string
 
 // NewID joins a name and an incarnation.
@@ -40,8 +41,9 @@ type Member struct {
 	Voter bool   `json:"voter"`
 }
 
-// RaftAddress returns "id@host:port". Raft wants addresses to be unique, which a
-// node's and its replacement's are not, and gives its dialer nothing else.
+// RaftAddress returns "id@host:port". The ID is included for two reasons: Raft wants unique
+// addresses, while a node and its replacement share a host and port; and the address is all
+// that Raft passes to the dialer, which must check who answers.
 func (m Member) RaftAddress() raft.ServerAddress {
 	return raft.ServerAddress(string(m.ID) + "@" + m.Addr)
 }
@@ -61,7 +63,7 @@ func FromRaftAddress(address raft.ServerAddress) Member {
 	return Member{ID: ID(id), Addr: addr}
 }
 
-// A List is a configuration, in the order of joining.
+// A List holds the members of a Raft configuration, in the order in which they joined.
 type List []Member
 
 // Of returns the newest configuration that r knows.
@@ -98,6 +100,13 @@ func (l List) Voters() List {
 // Quorum returns the number of voters that make a majority.
 func (l List) Quorum() int { return len(l.Voters())/2 + 1 }
 
+// A Leader is the member that leads in a term, as far as one node knows. The zero value
+// means that no leader is known.
+type Leader struct {
+	Member
+	Term uint64
+}
+
 // A Report is what a node says of itself, without asking any other.
 type Report struct {
 	ID      ID     `json:"id"`
@@ -117,6 +126,7 @@ type Report struct {
 	Behaviour  uint64 `json:"behaviour"`
 	Draining   bool   `json:"draining"`
 	ClientAddr string `json:"client_addr"`
-	// AdvertisedMaster is that of the last Roster that it knows.
+	// AdvertisedMaster comes from the last Roster that the node knows. It lets a leader that has
+	// just started keep its predecessor's choice.
 	AdvertisedMaster ID `json:"entrance,omitempty"`
 }

@@ -2,10 +2,12 @@ package member
 
 import "slices"
 
-// A Roster says where clients can connect.
+// A Roster lists the members with their addresses for clients. It is what Sentinel's
+// commands answer from.
 type Roster struct {
-	// AdvertisedMaster is the member that clients are sent to. Any would serve them, so it
-	// changes only when that one goes away or becomes slow.
+	// AdvertisedMaster is the member that Sentinel clients are told is the master. It need not be
+	// the leader, since any member serves any client. So it changes only when that member goes
+	// away or becomes slow.
 	AdvertisedMaster ID        `json:"entrance"`
 	Members          []Listing `json:"members"`
 }

@@ -68,7 +68,7 @@ func (c *Counts) setOwn(t Topic, count int64) {
 		if l.untold != nil {
 			l.untold[t] = struct{}{}
 		}
-		l.bell.Ring()
+		l.wake.Notify()
 	}
 }
 

@@ -55,13 +55,13 @@ func (m *message) sizeBytes() int { return messageOverheadBytes + len(m.Channel)
 // pattern and no subscriber can hold up the log.
 type Hub struct {
 	// Activated rings when the first subscriber comes.
-	Activated watch.Bell
+	Activated watch.Signal
 
 	census *Counts
 	// active counts the subscribers, so that a node without any keeps no messages.
 	active atomic.Int64
 
-	bell       watch.Bell
+	wake       watch.Signal
 	inboxMu    sync.Mutex
 	inbox      []*message
 	inboxBytes int
@@ -80,7 +80,7 @@ type Hub struct {
 // NewHub returns a hub that works while Run runs.
 func NewHub(census *Counts) *Hub {
 	return &Hub{
-		Activated: watch.NewBell(), census: census, bell: watch.NewBell(), subscribers: map[*Subscriber]struct{}{},
+		Activated: watch.NewSignal(), census: census, wake: watch.NewSignal(), subscribers: map[*Subscriber]struct{}{},
 		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},
 	}
 }
@@ -104,14 +104,14 @@ func (h *Hub) Publish(messages []command.Message) {
 		h.inbox, h.inboxBytes = append(h.inbox, own), h.inboxBytes+own.sizeBytes()
 	}
 	h.queued++
-	h.bell.Ring()
+	h.wake.Notify()
 }
 
 // Run dispatches messages until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
 	for {
 		select {
-		case <-h.bell:
+		case <-h.wake:
 		case <-ctx.Done():
 			return
 		}

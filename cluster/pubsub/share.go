@@ -30,7 +30,7 @@ const (
 
 // A listener is another node that is told this one's table.
 type listener struct {
-	bell watch.Bell
+	wake watch.Signal
 	stop context.CancelFunc
 	// untold is nil while there is no connection. The census's lock guards it.
 	untold map[Topic]struct{}
@@ -59,7 +59,7 @@ func (c *Counts) Run(ctx context.Context) {
 		for _, m := range members {
 			if m.ID != c.self && c.listeners[m.ID] == nil {
 				ctx, stop := context.WithCancel(ctx)
-				l := &listener{bell: watch.NewBell(), stop: stop}
+				l := &listener{wake: watch.NewSignal(), stop: stop}
 				c.listeners[m.ID] = l
 				telling.Go(func() { c.tell(ctx, m, l) })
 			}
@@ -120,7 +120,7 @@ func (c *Counts) tell(ctx context.Context, to member.Member, l *listener) {
 
 func (l *listener) pause(ctx context.Context, d time.Duration) {
 	select {
-	case <-l.bell:
+	case <-l.wake:
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
@@ -151,7 +151,7 @@ func (c *Counts) tellOn(ctx context.Context, conn *peer.Conn, l *listener) {
 	c.mu.Lock()
 	l.untold = nil
 	c.mu.Unlock()
-	l.bell.Ring() // it may have been restarted, and be waiting to hear
+	l.wake.Notify() // it may have been restarted, and be waiting to hear
 }
 
 func (c *Counts) takeUntold(l *listener) (body []byte, changes uint64, more bool) {
@@ -176,7 +176,7 @@ func (c *Counts) hear(_ context.Context, conn *peer.Conn) {
 	}
 	c.speakers[conn.Peer] = s
 	if l := c.listeners[conn.Peer]; l != nil {
-		l.bell.Ring() // it has just come up, so it needs this node's table too
+		l.wake.Notify() // it has just come up, so it needs this node's table too
 	}
 	c.mu.Unlock()
 	for {

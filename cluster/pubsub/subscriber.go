@@ -27,7 +27,7 @@ type Delivery struct {
 // at a time may use it.
 type Subscriber struct {
 	// Arrivals rings when there is something to Send.
-	Arrivals watch.Bell
+	Arrivals watch.Signal
 	// Operator is for the owner to set, and for the callers of Notify to read.
 	Operator atomic.Bool
 
@@ -45,12 +45,12 @@ type Subscriber struct {
 // NewSubscriber returns a subscriber to nothing, which the caller must close. If it
 // is dropped, dropped is called, and must neither block nor use the hub.
 func (h *Hub) NewSubscriber(dropped func(Loss)) *Subscriber {
-	s := &Subscriber{Arrivals: watch.NewBell(), hub: h, dropped: dropped, topics: map[Topic]struct{}{}}
+	s := &Subscriber{Arrivals: watch.NewSignal(), hub: h, dropped: dropped, topics: map[Topic]struct{}{}}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.subscribers[s] = struct{}{}
 	if h.active.Add(1) == 1 {
-		h.Activated.Ring()
+		h.Activated.Notify()
 	}
 	return s
 }
@@ -155,7 +155,7 @@ func (s *Subscriber) add(d Delivery) {
 	}
 	s.hub.heldBytes += deliveryBytes
 	s.backlog, s.backlogBytes = append(s.backlog, d), s.backlogBytes+d.sizeBytes()
-	s.Arrivals.Ring()
+	s.Arrivals.Notify()
 }
 
 func (s *Subscriber) release(n int) {

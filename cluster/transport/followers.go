@@ -8,7 +8,7 @@ import (
 	"quorill/cluster/watch"
 )
 
-// liveWithin is many heartbeats.
+// liveWithin is how lately a follower must have answered to count as live. It spans many heartbeats.
 const liveWithin = time.Second
 
 // A Position is what the leader knows of a follower.
@@ -18,15 +18,16 @@ type Position struct {
 	Stored uint64
 	// Receiving is the index of a snapshot on its way there, or zero.
 	Receiving uint64
-	HeardAt   time.Time
+	// LastContact is when it last answered.
+	LastContact time.Time
 }
 
 // Live reports whether the follower has answered lately.
-func (p Position) Live() bool { return time.Since(p.HeardAt) < liveWithin }
+func (p Position) Live() bool { return time.Since(p.LastContact) < liveWithin }
 
-// Followers records the positions that Raft keeps to itself.
+// Followers records how far each follower has come. Raft knows that too, but does not expose it.
 type Followers struct {
-	// Advances counts the times that any Stored has risen.
+	// Advances changes whenever a follower stores more, or becomes live again.
 	Advances watch.Value[uint64]
 
 	mu        sync.Mutex
@@ -49,26 +50,30 @@ func (f *Followers) update(id member.ID, term uint64, change func(*Position)) {
 	p := f.positions[id]
 	if term < p.term {
 		return
-	} else if term > p.term {
+	}
+	if term > p.term {
 		p = Position{term: term}
 	}
-	if change(&p); f.positions == nil {
+	change(&p)
+	if f.positions == nil {
 		f.positions = map[member.ID]Position{}
 	}
 	f.positions[id] = p
 }
 
-func (f *Followers) heard(id member.ID, term, stored uint64) {
+// noteContact records an answer which shows that the follower has the log up to stored.
+func (f *Followers) noteContact(id member.ID, term, stored uint64) {
 	advanced := false
 	f.update(id, term, func(p *Position) {
 		advanced = stored > p.Stored || !p.Live()
-		p.Stored, p.HeardAt = max(p.Stored, stored), time.Now()
+		p.Stored = max(p.Stored, stored)
+		p.LastContact = time.Now()
 	})
 	if advanced {
 		f.Advances.Update(func(n uint64) uint64 { return n + 1 })
 	}
 }
 
-func (f *Followers) sendingSnapshot(id member.ID, term, index uint64) {
+func (f *Followers) noteSnapshot(id member.ID, term, index uint64) {
 	f.update(id, term, func(p *Position) { p.Receiving = index })
 }

@@ -37,7 +37,9 @@ func (t *Transport) queueArrivals() {
 			return
 		}
 		if request, isAppend := rpc.Command.(*raft.AppendEntriesRequest); isAppend && isHeartbeat(request) {
-			fromRaft, term, toLeader := make(chan raft.RPCResponse, 1), request.Term, rpc.RespChan
+			term := request.Term
+			toLeader := rpc.RespChan
+			fromRaft := make(chan raft.RPCResponse, 1)
 			rpc.RespChan = fromRaft
 			t.running.Go(func() { toLeader <- t.answerHeartbeat(term, fromRaft) })
 		}
@@ -50,6 +52,7 @@ func (t *Transport) queueArrivals() {
 	}
 }
 
+// answerHeartbeat returns Raft's response, or one of its own if Raft is busy storing entries.
 func (t *Transport) answerHeartbeat(term uint64, fromRaft <-chan raft.RPCResponse) raft.RPCResponse {
 	for {
 		select {

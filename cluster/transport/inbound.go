@@ -18,7 +18,7 @@ type Inbound struct {
 
 type sender struct {
 	openConns watch.Value[int]
-	// progress is that of its slow requests, snapshots included.
+	// progress records when a slow request from this sender, or a snapshot, last advanced.
 	progress peer.Progress
 }
 
@@ -49,7 +49,8 @@ func (in *Inbound) answerReceiving(_ context.Context, from member.ID) (bool, err
 	return in.sender(from).progress.Within(progressInterval), nil
 }
 
-// track counts c as open until it is closed. Its slow requests are noted in progress too.
+// track counts c as open until it is closed. When a slow request on it advances, that is noted
+// both for its sender and in progress.
 func (in *Inbound) track(c *peer.Conn, progress *peer.Progress) *inboundConn {
 	s := in.sender(c.Peer)
 	s.openConns.Update(func(open int) int { return open + 1 })

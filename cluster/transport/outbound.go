@@ -31,9 +31,11 @@ const (
 type outboundConn struct {
 	*peer.Conn
 	idleTimeout time.Duration
-	// stillArriving asks the other end, and returns within progressInterval or so.
+	// stillArriving asks the other end whether it is still receiving the request. It returns
+	// within about progressInterval.
 	stillArriving func() bool
-	progress      *peer.Progress
+	// progress is told whenever a slow request advances.
+	progress *peer.Progress
 
 	mu sync.Mutex
 	// request is nil while the connection is idle.
@@ -103,6 +105,8 @@ func (c *outboundConn) endRequest() {
 	}
 }
 
+// check is run by the request's watchdog. It closes the connection if the request has made no
+// progress for idleTimeout, and otherwise sets the watchdog again.
 func (c *outboundConn) check(request *pendingRequest) {
 	c.mu.Lock()
 	isLarge := request.writtenBytes > progressStepBytes

@@ -35,6 +35,7 @@ func timeoutNow() raft.RPC {
 	return raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: header}, RespChan: make(chan raft.RPCResponse, 1)}
 }
 
+// receive hands RPCs to Raft one at a time, after correcting those that Raft would mishandle.
 func (t *Transport) receive() {
 	// newestTerm is kept here because Raft's own lags behind the RPCs that it has been handed.
 	var newestTerm uint64
@@ -59,7 +60,7 @@ func (t *Transport) receive() {
 		}
 		switch request := rpc.Command.(type) {
 		case *raft.RequestPreVoteRequest:
-			t.rivals.note(request)
+			t.competitors.note(request)
 		case *raft.RequestVoteRequest:
 			newestTerm = max(newestTerm, request.Term)
 		case *raft.AppendEntriesRequest:
@@ -88,7 +89,8 @@ func skipCompacted(request *raft.AppendEntriesRequest, firstIndex uint64) {
 		return
 	}
 	known := min(firstIndex-1-request.PrevLogEntry, uint64(len(request.Entries)))
-	request.PrevLogEntry, request.PrevLogTerm, request.Entries = 0, 0, request.Entries[known:]
+	request.PrevLogEntry, request.PrevLogTerm = 0, 0
+	request.Entries = request.Entries[known:]
 }
 
 // decline accepts a late or repeated snapshot without installing it, which would

@@ -35,8 +35,9 @@ type streams struct {
 	network  *peer.Network
 	accepted chan net.Conn
 	inbound  *Inbound
-	// progress is that of slow requests, in either direction. It leaves out snapshots, which
-	// can take longer than any client would wait.
+	// progress is told when a slow request advances, in either direction, so that commands that
+	// wait behind it do not time out. It leaves out snapshots, which can take longer than any
+	// client would wait.
 	progress *peer.Progress
 }
 
@@ -73,10 +74,14 @@ func (s *streams) Accept() (net.Conn, error) {
 }
 
 func (s *streams) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	channel, idleTimeout, progress := raftChannel, rpcIdleTimeout, s.progress
+	channel := raftChannel
+	idleTimeout := rpcIdleTimeout
+	progress := s.progress
 	if rest, marked := strings.CutPrefix(string(address), snapshotMark); marked {
 		address = raft.ServerAddress(rest)
-		channel, idleTimeout, progress = snapshotChannel, snapshotSendIdle, new(peer.Progress)
+		channel = snapshotChannel
+		idleTimeout = snapshotSendIdle
+		progress = new(peer.Progress)
 	}
 	to := member.FromRaftAddress(address)
 	c, err := s.network.Dial(s.ctx, to, channel)

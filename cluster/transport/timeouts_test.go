@@ -89,7 +89,7 @@ func TestOfTwoRivalsExactlyOneGivesWay(t *testing.T) {
 		"equal logs":   {preVote("n1", 9), preVote("n2", 9)},
 		"a longer log": {preVote("n2", 10), preVote("n1", 9)},
 	} {
-		var first, second rivals
+		var first, second competitors
 		first.note(order[1])
 		second.note(order[0])
 		if first.outrank(order[0]) || !second.outrank(order[1]) {

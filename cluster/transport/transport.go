@@ -1,13 +1,14 @@
-// Package transport carries Raft's RPCs over the peer network. It wraps Raft's
-// own transport to bound what is sent, to work round the library's known faults,
-// and to learn how far each follower has come.
+// Package transport carries Raft's RPCs over the peer network. It wraps hashicorp/raft's own
+// transport for three reasons: to bound the size of what is sent, to work round the library's
+// known faults, and to learn how far each follower has come.
+//
+// It reads and syncs the log, but never changes it, and does not look inside log entries.
 package transport
 
 import (
 	"context"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -20,9 +21,10 @@ import (
 )
 
 const (
-	// Raft answers nothing while it stores one RPC's entries.
-	maxAppendBytes, maxAppendEntries = 4 << 20, 1024
-	// rpcIdleTimeout is how long an RPC may go without progress. It has no limit in all.
+	// One AppendEntries is bounded, because a follower answers nothing while it stores the entries.
+	maxAppendBytes   = 4 << 20
+	maxAppendEntries = 1024
+	// rpcIdleTimeout is how long an RPC may go without progress. Its total time is not limited.
 	rpcIdleTimeout = 3 * time.Second
 	pooledConns    = 3
 	retryPause     = 50 * time.Millisecond
@@ -47,21 +49,17 @@ type Config struct {
 // A Transport is a raft.Transport, with pre-vote.
 type Transport struct {
 	*raft.NetworkTransport
-	Followers
-	Inbound Inbound
+	Followers Followers
+	Inbound   Inbound
+	Commits   *CommitNotifier
 
-	config   Config
-	arrivals chan raft.RPC
-	incoming chan raft.RPC
-	stands   chan standRequest
-	rivals   rivals
-
-	couriersMu sync.Mutex
-	couriers   map[raft.ServerID]*courier
-	// urgent is the highest index that Hurry was given.
-	urgent uint64
-	untold atomic.Uint64
-	lull   *time.Timer
+	config Config
+	// An RPC from another node passes through queueArrivals into arrivals, and then through
+	// receive into incoming, from which Raft takes it.
+	arrivals    chan raft.RPC
+	incoming    chan raft.RPC
+	stands      chan standRequest
+	competitors competitors
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -71,8 +69,10 @@ type Transport struct {
 // New returns a running transport.
 func New(config Config) *Transport {
 	t := &Transport{
-		config: config, arrivals: make(chan raft.RPC, queuedRPCs), incoming: make(chan raft.RPC),
-		stands: make(chan standRequest), couriers: map[raft.ServerID]*courier{},
+		config:   config,
+		arrivals: make(chan raft.RPC, queuedRPCs),
+		incoming: make(chan raft.RPC),
+		stands:   make(chan standRequest),
 	}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -82,7 +82,7 @@ func New(config Config) *Transport {
 		// With pipelining, one failed write stalls a follower for good (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})
-	t.lull = time.AfterFunc(lullTime, func() { t.Hurry(t.untold.Load()) })
+	t.Commits = newCommitNotifier(t.ctx, &t.running, t.NetworkTransport, config.Replicating)
 	t.running.Go(t.queueArrivals)
 	t.running.Go(t.receive)
 	return t
@@ -90,9 +90,10 @@ func New(config Config) *Transport {
 
 // Close stops the transport. RPCs in flight end when the network is closed.
 func (t *Transport) Close() error {
-	t.couriersMu.Lock()
+	// The lock keeps the notifier from starting a goroutine once the wait below has begun.
+	t.Commits.mu.Lock()
 	t.cancel()
-	t.couriersMu.Unlock()
+	t.Commits.mu.Unlock()
 	t.running.Wait()
 	return t.NetworkTransport.Close()
 }
@@ -102,66 +103,77 @@ func (t *Transport) Close() error {
 // (hashicorp/raft#695).
 func (t *Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntries keeps trying an absent follower, because after a few failures Raft
-// would leave it alone for ten seconds, even once it is back.
-func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+// AppendEntries sends entries or a heartbeat. It keeps trying an absent follower, because after
+// a few failures Raft would leave it alone for ten seconds, even once it is back.
+func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
+	request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
 	send := func() error { return t.NetworkTransport.AppendEntries(id, to, request, response) }
 	if isHeartbeat(request) {
-		// Raft's own back-off would let a few resets in a row use up the follower's timeout.
-		err := pastStaleConns(send)
-		for err != nil && t.mayRetry(id, request.Term) {
-			err = pastStaleConns(send)
-		}
-		if err == nil {
-			t.heard(member.ID(id), request.Term, 0)
-		}
-		return err
+		return t.sendHeartbeat(id, request.Term, send)
 	}
 	t.fill(member.ID(id), request)
 	limit(request, maxAppendBytes)
 	sendOrShorten := func() error {
 		err := send()
 		if err != nil && !isDialError(err) {
-			// A link that keeps breaking may carry less between two breaks.
+			// On a link that keeps breaking, a smaller request may get through between two breaks.
 			limit(request, sizeBytes(request.Entries)/2)
 		}
 		return err
 	}
 	for {
 		began := time.Now()
-		err := pastStaleConns(sendOrShorten)
-		if last := request.PrevLogEntry + uint64(len(request.Entries)); err == nil && response.Success {
-			// With this copy Raft may find a majority, in which it counts the leader's own.
+		err := retryStaleConns(sendOrShorten)
+		if err == nil && response.Success {
+			// Once this returns, Raft may find a majority, in which it counts the leader's own
+			// copy. That copy's fsync may have been deferred, so it must finish first.
+			last := request.PrevLogEntry + uint64(len(request.Entries))
 			if err := t.config.Log.Sync(last); err != nil {
 				return err
 			}
-			t.heard(member.ID(id), request.Term, last)
-			t.accepted(id, to, request)
+			t.Followers.noteContact(member.ID(id), request.Term, last)
+			t.Commits.noteAccepted(id, to, request)
 		}
 		if err != nil && time.Since(began) >= rpcIdleTimeout {
-			// A follower whose disk hangs would keep every copy that it was sent.
+			// A follower whose disk hangs would keep in memory every copy that it was sent.
 			t.awaitHeartbeat(id, request.Term)
 		}
-		if err == nil || !t.mayRetry(id, request.Term) {
+		if err == nil || !t.pauseBeforeRetry(id, request.Term) {
 			return err
 		}
 	}
 }
 
+// sendHeartbeat repeats send until it works. With Raft's own back-off, a few connection resets
+// in a row would use up the follower's election timeout.
+func (t *Transport) sendHeartbeat(id raft.ServerID, term uint64, send func() error) error {
+	err := retryStaleConns(send)
+	for err != nil && t.pauseBeforeRetry(id, term) {
+		err = retryStaleConns(send)
+	}
+	if err == nil {
+		t.Followers.noteContact(member.ID(id), term, 0)
+	}
+	return err
+}
+
 // awaitHeartbeat returns once the follower has answered one, or this node no longer leads it.
 func (t *Transport) awaitHeartbeat(id raft.ServerID, term uint64) {
 	since := time.Now()
-	for t.mayRetry(id, term) {
-		if t.Position(member.ID(id), term).HeardAt.After(since) {
+	for t.pauseBeforeRetry(id, term) {
+		if t.Followers.Position(member.ID(id), term).LastContact.After(since) {
 			return
 		}
 	}
 }
 
-// fill adds the following entries to a request, as far as they fit. Like limit, it
-// works in place, which is where Raft looks for what was sent.
+// fill adds the log's following entries to a request, as far as they fit. Like limit, it
+// changes the request in place, because Raft looks at the request afterwards to see what was sent.
 func (t *Transport) fill(to member.ID, request *raft.AppendEntriesRequest) {
-	log, entries, first := t.config.Log, request.Entries, request.PrevLogEntry+1
+	log := t.config.Log
+	entries := request.Entries
+	first := request.PrevLogEntry + 1
 	for next := first + uint64(len(entries)); len(entries) > 0 && len(entries) < maxAppendEntries; next++ {
 		entry := new(raft.Log)
 		if log.BytesBetween(first, next) > maxAppendBytes || log.GetLog(next, entry) != nil {
@@ -169,7 +181,7 @@ func (t *Transport) fill(to member.ID, request *raft.AppendEntriesRequest) {
 		}
 		entries = append(entries, entry)
 	}
-	// Had it lost the term meanwhile, these could be another leader's entries.
+	// If this node has lost the leadership meanwhile, these could be another leader's entries.
 	if len(entries) > len(request.Entries) && t.config.Replicating(to, request.Term) {
 		request.Entries = entries
 	}
@@ -192,22 +204,26 @@ func limit(request *raft.AppendEntriesRequest, maxBytes int) {
 			break
 		}
 	}
-	// A follower commits up to the end of its log, where it may differ from ours.
+	// The commit index must not pass what is sent. A follower commits up to that index or the
+	// end of its own log, and beyond this request its log may differ from the leader's.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
 }
 
-func (t *Transport) mayRetry(id raft.ServerID, term uint64) bool {
+// pauseBeforeRetry reports whether this node still leads the follower in term, and if so waits a moment.
+func (t *Transport) pauseBeforeRetry(id raft.ServerID, term uint64) bool {
 	return t.config.Replicating(member.ID(id), term) && watch.Pause(t.ctx, retryPause)
 }
 
 // InstallSnapshot sends a snapshot on a connection of its own.
-func (t *Transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
-	t.sendingSnapshot(member.ID(id), request.Term, request.LastLogIndex)
+func (t *Transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress,
+	request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader,
+) error {
+	t.Followers.noteSnapshot(member.ID(id), request.Term, request.LastLogIndex)
 	err := t.NetworkTransport.InstallSnapshot(id, snapshotMark+to, request, response, data)
-	t.sendingSnapshot(member.ID(id), request.Term, 0)
+	t.Followers.noteSnapshot(member.ID(id), request.Term, 0)
 	if err == nil {
 		if response.Success {
-			t.heard(member.ID(id), request.Term, request.LastLogIndex)
+			t.Followers.noteContact(member.ID(id), request.Term, request.LastLogIndex)
 		}
 		return nil
 	}
@@ -220,14 +236,17 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req
 }
 
 // RequestVote asks for a vote.
-func (t *Transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return pastStaleConns(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
+func (t *Transport) RequestVote(id raft.ServerID, to raft.ServerAddress,
+	request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
+) error {
+	return retryStaleConns(func() error { return t.NetworkTransport.RequestVote(id, to, request, response) })
 }
 
-// pastStaleConns repeats a call that fails at once, as it does on each pooled
+// retryStaleConns repeats a call that fails at once, as it does on each pooled
 // connection to a node that has since restarted.
-func pastStaleConns(call func() error) (err error) {
-	for tries, start := 0, time.Now(); tries <= pooledConns && time.Since(start) < rpcIdleTimeout; tries++ {
+func retryStaleConns(call func() error) (err error) {
+	start := time.Now()
+	for tries := 0; tries <= pooledConns && time.Since(start) < rpcIdleTimeout; tries++ {
 		err = call()
 		if err == nil || isDialError(err) {
 			break

@@ -112,7 +112,7 @@ func TestNoPipelining(t *testing.T) {
 func TestRaftSeesNoFailureOfAnAbsentFollower(t *testing.T) {
 	p := newPair(t)
 	p.deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 9, Entries: entries(10, 11, 1)}, 3)
-	if stored := p.leader.Position(p.to.ID, 1).Stored; stored != 11 {
+	if stored := p.leader.Followers.Position(p.to.ID, 1).Stored; stored != 11 {
 		t.Fatalf("the follower is thought to have %d", stored)
 	}
 }

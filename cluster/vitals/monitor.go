@@ -40,7 +40,7 @@ type Monitor struct {
 	peers  peers
 
 	// testSyncWanted asks for a test sync, and testSyncs counts those that have returned.
-	testSyncWanted watch.Bell
+	testSyncWanted watch.Signal
 	testSyncs      watch.Value[uint64]
 
 	mu      sync.Mutex
@@ -55,7 +55,7 @@ func New(config Config) *Monitor {
 	return &Monitor{
 		config:         config,
 		peers:          peers{network: config.Network, byID: map[member.ID]*polled{}},
-		testSyncWanted: watch.NewBell(),
+		testSyncWanted: watch.NewSignal(),
 		verdict:        verdict{agreedAt: time.Now()},
 	}
 }
@@ -90,7 +90,7 @@ func (m *Monitor) check() {
 	own, voters, now := m.Own(), m.voters(), time.Now()
 	if disksDiffer(own.Vitals, voters) && m.config.RaftLog.SyncTimes().Idle >= checkInterval {
 		// Otherwise idle nodes would be compared for ever by their last few syncs.
-		m.testSyncWanted.Ring()
+		m.testSyncWanted.Notify()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -119,7 +119,7 @@ func (m *Monitor) runTestSyncs(ctx context.Context) {
 func (m *Monitor) Answer(ctx context.Context, request Request) (Reading, error) {
 	if request.TestSync {
 		before := m.testSyncs.Get()
-		m.testSyncWanted.Ring()
+		m.testSyncWanted.Notify()
 		ctx, cancel := context.WithTimeout(ctx, testSyncTimeout)
 		defer cancel()
 		if _, err := m.testSyncs.Await(ctx, func(count uint64) bool { return count > before }); err != nil {
@@ -191,19 +191,14 @@ func (m *Monitor) MayStand() bool {
 	return mayStand(m.Own(), m.voters(), leaderless)
 }
 
-// Leader returns the ID and term of the newest leader that this node or another has heard of.
-func (m *Monitor) Leader() Leadership {
-	var newest Leadership
+// Leader returns the leader of the highest term that this node, or any that answers it, knows
+// of. It has no address.
+func (m *Monitor) Leader() member.Leader {
+	var newest member.Leader
 	for _, node := range m.All() {
 		if node.Leader != "" && node.Term > newest.Term {
-			newest = Leadership{node.Leader, node.Term}
+			newest = member.Leader{Member: member.Member{ID: node.Leader}, Term: node.Term}
 		}
 	}
 	return newest
-}
-
-// A Leadership is a leader and its term. Its zero value is nobody.
-type Leadership struct {
-	ID   member.ID
-	Term uint64
 }

@@ -1,4 +1,6 @@
-// Package watch lets goroutines wait for a condition on a changing value.
+// Package watch has the small tools with which goroutines in cluster wait for each other: a
+// value whose changes can be awaited, a wake-up signal, and helpers for contexts. It knows
+// nothing of Quorill, and imports none of it.
 package watch
 
 import (
@@ -72,16 +74,17 @@ func (v *Value[T]) While(ctx context.Context, value T) (context.Context, context
 	return ctx, cancel
 }
 
-// A Bell wakes one goroutine. Rings that it has yet to hear count as one.
-type Bell chan struct{}
+// A Signal wakes the one goroutine that receives from it. Notifications that come before
+// that goroutine next receives are merged into one.
+type Signal chan struct{}
 
-// NewBell returns a silent Bell.
-func NewBell() Bell { return make(Bell, 1) }
+// NewSignal returns a Signal with no notification pending.
+func NewSignal() Signal { return make(Signal, 1) }
 
-// Ring never blocks.
-func (b Bell) Ring() {
+// Notify wakes the receiver, now or when it next receives. It never blocks.
+func (s Signal) Notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
@@ -99,5 +102,8 @@ func Pause(ctx context.Context, d time.Duration) bool {
 func Both(ctx, other context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(other, cancel)
-	return ctx, func() { stop(); cancel() }
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
