@@ -59,7 +59,7 @@ func (n *Node) introduce(ctx context.Context, g greeting) (introduction, error) 
 		if reign == nil {
 			return introduction{}, errNotLeader
 		}
-		if err := reign.Replace(ctx, *g.Replace); err != nil {
+		if err := reign.Members.Replace(ctx, *g.Replace); err != nil {
 			return introduction{}, err
 		}
 	}

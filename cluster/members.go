@@ -79,7 +79,7 @@ func (n *Node) addHere(ctx context.Context, newcomer member.Member) (none struct
 	case met.Behaviour < n.machine.Progress().Behaviour:
 		return none, fmt.Errorf("%s runs an older release than the cluster needs: upgrade it", name)
 	}
-	return none, reign.Add(member.Member{ID: met.ID, Addr: newcomer.Addr})
+	return none, reign.Members.Add(member.Member{ID: met.ID, Addr: newcomer.Addr})
 }
 
 // RemoveMember takes a member out of the cluster, and tells it so if it is up.
@@ -95,7 +95,7 @@ func (n *Node) removeHere(ctx context.Context, name string) (none struct{}, err 
 	if reign == nil {
 		return none, errNotLeader
 	}
-	removed, err := reign.Remove(ctx, name)
+	removed, err := reign.Members.Remove(ctx, name)
 	if err == nil && removed == nil {
 		return none, errNotLeader // it has handed over
 	}

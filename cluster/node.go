@@ -70,24 +70,25 @@ type Node struct {
 	Hub           *pubsub.Hub
 	Subscriptions *pubsub.Counts
 
-	config    Config
-	id        member.ID
-	dir       *datadir.Dir
-	log       *raftlog.Log
-	snapshots *snapshot.Store
-	machine   *fsm.Machine
-	network   *peer.Network
-	transport *transport.Transport
-	marks     marks
-	rosters   rosters
-	pacer     sweepPacer
-	monitor   *vitals.Monitor
-	usage     usageCache
+	config      Config
+	id          member.ID
+	dir         *datadir.Dir
+	log         *raftlog.Log
+	snapshots   *snapshot.Store
+	machine     *fsm.Machine
+	network     *peer.Network
+	transport   *transport.Transport
+	marks       marks
+	rosters     rosters
+	pacer       sweepPacer
+	monitor     *vitals.Monitor
+	usage       usageCache
+	replication peer.Progress
 
 	// raft is nil until the node has a cluster.
 	raft       watch.Value[*raft.Raft]
 	leadership watch.Value[member.Leader]
-	reign      watch.Value[*leader.Reign]
+	reign      watch.Value[*leader.Leadership]
 	applied    watch.Value[uint64]
 
 	diskShort, draining atomic.Bool
@@ -156,14 +157,14 @@ func (n *Node) start() (err error) {
 	n.Hub = pubsub.NewHub(n.Subscriptions)
 	forwarding := forward.Config{
 		Self: n.id, Network: n.network, Machine: n.machine,
-		Leader: &n.leadership, Reign: &n.reign, Applied: &n.applied, Replication: new(peer.Progress), Fatal: n.Fail,
+		Leader: &n.leadership, Leadership: &n.reign, Applied: &n.applied, Replication: &n.replication, Fatal: n.Fail,
 		CutOff: func() { n.Hub.DropAll(pubsub.CutOff) },
 	}
 	n.Origin = forward.NewOrigin(n.ctx, forwarding)
 	if err := n.replay(); err != nil {
 		return err
 	}
-	forward.Serve(&forwarding)
+	forward.Serve(forwarding)
 	n.servePeers()
 
 	addr := cmp.Or(n.config.PeerListen, n.config.Peers[n.config.Name])
@@ -233,7 +234,7 @@ func (n *Node) SettleMessages() error {
 func (n *Node) Retire(ctx context.Context) {
 	n.draining.Store(true)
 	if reign := n.reign.Get(); reign != nil && len(n.members().Voters()) > 1 {
-		if heir, err := reign.Transfer(ctx, ""); err != nil {
+		if heir, err := reign.Handover.Transfer(ctx, ""); err != nil {
 			n.config.Log.Info("stopping without a handover", "reason", err)
 		} else {
 			n.config.Log.Info("handed the leadership over", "to", heir.Name())

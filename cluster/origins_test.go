@@ -20,7 +20,7 @@ func TestTheRecordsOfEndedProcessesAreDeleted(t *testing.T) {
 	}
 	for _, n := range c.Nodes {
 		clustertest.Eventually(t, "only the running nodes have a record", func() bool {
-			view, err := n.Machine.View()
+			view, err := n.Machine().View()
 			must(t, err)
 			defer view.Close()
 			records := 0

@@ -55,7 +55,7 @@ func (n *Node) startRaft(cluster string) error {
 	config := n.raftConfig()
 	n.transport = transport.New(transport.Config{
 		Self: n.id, Network: n.network, Log: n.log, Logger: config.Logger, Replicating: n.replicating,
-		Progress: n.Replication, MayStand: n.monitor.MayStand, Term: n.currentTerm,
+		Progress: &n.replication, MayStand: n.monitor.MayStand, Term: n.currentTerm,
 	})
 	n.log.MayDefer = func() bool {
 		// The transport does the rest. A lone voter would need no other copy.
@@ -168,7 +168,7 @@ func (n *Node) hurryElections(r *raft.Raft) {
 // lead holds a reign whenever Raft has made this node the leader.
 func (n *Node) lead(r *raft.Raft) {
 	config := leader.Config{
-		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Followers: &n.transport.Followers, Hurry: n.transport.Commits.NotifyCommit,
+		Self: n.id, Raft: r, Machine: n.machine, Network: n.network, Positions: &n.transport.Followers, Commits: n.transport.Commits,
 		Applied: &n.applied, Now: n.config.Now, DiskShort: n.diskShort.Load, Log: n.config.Log,
 		TimeoutNow: n.sendTimeoutNow, Vitals: n.monitor.Of,
 	}

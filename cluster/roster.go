@@ -60,7 +60,7 @@ func (n *Node) rosterHere(ctx context.Context, _ struct{}) (member.Roster, error
 		return member.Roster{}, errNotLeader
 	}
 	known, _ := n.KnownRoster()
-	return reign.Roster(ctx, n.Report(), known)
+	return reign.Sentinel.Roster(ctx, n.Report(), known)
 }
 
 func (n *Node) followRoster() {

@@ -118,7 +118,7 @@ func (a applier) Apply(entry *raft.Log) any {
 	}
 	reign, own := a.reign.Get(), a.ID()
 	applied, err := a.machine.Apply(entry.Index, entry.Data, func(origin fsm.Origin) bool {
-		return origin == own || reign != nil && reign.Hears(origin)
+		return origin == own || reign != nil && reign.Sessions.WantsReceipts(origin)
 	})
 	if err != nil {
 		a.Fail(err)
@@ -136,7 +136,7 @@ func (a applier) Apply(entry *raft.Log) any {
 	// A reign that began meanwhile may already have a watcher that saw the old state.
 	if reign = a.reign.Get(); reign != nil {
 		if reign.Announce(applied); len(applied.Published) > 0 {
-			reign.Hurry(entry.Index)
+			reign.Commits.NotifyCommit(entry.Index)
 		} else {
 			a.transport.Commits.NotifyCommitWhenIdle(entry.Index)
 		}

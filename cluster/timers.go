@@ -17,17 +17,17 @@ const timerInterval = 25 * time.Millisecond
 func (n *Node) keepTime() {
 	var f forecast
 	for watch.Pause(n.ctx, timerInterval) {
-		reign, err := n.reign.Await(n.ctx, func(r *leader.Reign) bool { return r != nil })
+		reign, err := n.reign.Await(n.ctx, func(r *leader.Leadership) bool { return r != nil })
 		if err != nil {
 			return
 		}
 		index, changed := n.applied.Watch()
-		now := reign.NowMicros() / 1000
+		now := reign.Clock.NowMicros() / 1000
 		if dueMillis := f.dueMillis(n.machine, index, now); dueMillis <= now {
 			n.sweep(reign)
 		} else {
 			sleep := time.Duration(min(1000, dueMillis-now)) * time.Millisecond // the time can jump
-			if reign.AwakeWithin(sleep) && dueMillis != math.MaxInt64 {
+			if reign.Pauses.CheckIn(sleep) && dueMillis != math.MaxInt64 {
 				n.Mark(0) // or the outage would last until the next write
 			}
 			select {
@@ -36,7 +36,7 @@ func (n *Node) keepTime() {
 			case <-n.ctx.Done():
 			}
 		}
-		reign.AwakeWithin(timerInterval)
+		reign.Pauses.CheckIn(timerInterval)
 	}
 }
 
@@ -62,17 +62,17 @@ func (f *forecast) dueMillis(m *fsm.Machine, index uint64, nowMillis int64) int6
 
 // sweep goes on with what a step left undone. What falls due later waits, so that a
 // trickle of timers shares log entries.
-func (n *Node) sweep(reign *leader.Reign) {
+func (n *Node) sweep(reign *leader.Leadership) {
 	// Without a majority, it would time out workers whose acks cannot be committed.
-	reign.AwakeWithin(time.Second)
-	_, nowMicros, err := reign.Confirm(n.ctx)
+	reign.Pauses.CheckIn(time.Second)
+	_, nowMicros, err := reign.Reads.Confirm(n.ctx)
 	for until := time.Now().Add(time.Second); err == nil && time.Now().Before(until); {
 		began := time.Now()
 		if !n.writeDue(nowMicros) {
 			return
 		}
 		nowMicros = n.machine.Progress().TimeMicros
-		reign.AwakeWithin(time.Second)
+		reign.Pauses.CheckIn(time.Second)
 		watch.Pause(n.ctx, n.pacer.restAfter(time.Since(began)))
 	}
 }

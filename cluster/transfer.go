@@ -101,5 +101,5 @@ func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error)
 	if reign == nil {
 		return "", errNotLeader
 	}
-	return reign.Transfer(ctx, name)
+	return reign.Handover.Transfer(ctx, name)
 }

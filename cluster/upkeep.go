@@ -145,7 +145,7 @@ func (n *Node) compactLog() {
 	keep := min(meta.Index, n.log.TailStart(trailingBytes))
 	if reign := n.reign.Get(); reign != nil && !n.diskShort.Load() {
 		// Otherwise a slow follower could need snapshot after snapshot.
-		keep = min(keep, max(reign.LowestNeeded(), n.log.TailStart(catchUpLogBytes)))
+		keep = min(keep, max(reign.Followers.LowestNeeded(), n.log.TailStart(catchUpLogBytes)))
 	}
 	// Each compaction costs fsyncs, so it waits until it is worth some.
 	first, _ := n.log.Bounds()

@@ -1,15 +1,28 @@
-// Package forward takes this node's commands to the leader, wherever that is, and
-// brings back what became of them. It holds them through an election, and knows
-// whether an attempt can have reached a log.
+// Package forward takes this node's commands to the leader, wherever that is, and brings back
+// what became of them. It holds them through an election, and knows whether an attempt can have
+// reached a log, which is the difference between ErrClusterDown and ErrUnknown.
 //
-// The leader's own commands take the same path, over a link that is a function call.
+// A write passes through these types:
+//
+//	Origin       is what the server calls; Submit blocks until the write has an outcome
+//	callTable    holds the writes that await an outcome
+//	outbox       packs them into numbered batches, and keeps those until they are applied
+//	link         carries batches to the leader: a remoteLink over a connection, whose other end
+//	             is a linkServer, or a localLink if this node leads
+//
+// The state machine applies only the next number of each origin. So after a change of leader an
+// origin simply sends again all that it has not seen applied, and nothing is applied twice. An
+// outcome comes back from the leader or from this node's own copy of the log, whichever is first.
+//
+// A read asks the leader over the same link, and is not batched; see read.go.
+//
+// The package reads the local state, but never changes it, and does not call Raft.
 package forward
 
 import (
 	"context"
 	"math/rand/v2"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +36,7 @@ import (
 
 const (
 	// CommandTimeout is how long a command may go without an outcome, unless a slow transfer is
-	// advancing. It is below the 5 s after which client libraries send it again.
+	// advancing. It is below the 5 s after which client libraries send a command again.
 	CommandTimeout = 4 * time.Second
 
 	redialPause = 20 * time.Millisecond
@@ -35,15 +48,16 @@ const (
 	ErrUnknown     command.Error = "UNKNOWN the cluster gave no outcome in time; the command may or may not be applied"
 )
 
-// Config connects forwarding to its node.
+// Config connects forwarding to its replica.
 type Config struct {
 	Self    member.ID
 	Network *peer.Network
 	Machine *fsm.Machine
-	Leader  *watch.Value[member.Leader]
-	// Reign is nil unless this node leads.
-	Reign *watch.Value[*leader.Reign]
-	// Applied is the index up to which the local state is current.
+	// Leader is who leads, as far as this node knows.
+	Leader *watch.Value[member.Leader]
+	// Leadership holds nil unless this node leads.
+	Leadership *watch.Value[*leader.Leadership]
+	// Applied is the log index up to which the local state is current.
 	Applied *watch.Value[uint64]
 	// Replication is the progress of log entries over slow links, to or from this node.
 	Replication *peer.Progress
@@ -53,78 +67,83 @@ type Config struct {
 	CutOff func()
 }
 
-// A link reaches the leader until its context ends. Its errors mean only that
-// the next link must be tried.
+// A link reaches one leader, until its context ends. Its errors mean only that the next link
+// must be tried.
 type link interface {
 	Context() context.Context
 	// LastProposed is the number of the last batch that this leader has had over earlier links.
 	LastProposed() uint64
 	Propose(sequence uint64, batch []byte)
 	Close()
-	read(context.Context, fsm.Commands) (answer, error)
+	read(context.Context, fsm.Commands) (readAnswer, error)
 	awaitChange(context.Context, fsm.Commands)
 	awaitReplicas(ctx context.Context, index uint64, want int, timeout time.Duration) (int, error)
 }
 
-// An Origin is the source of all of one process's commands.
+// An Origin is the source of all the commands that one process sends to one Raft group. Its ID
+// is random, and new at each start.
 type Origin struct {
-	Config
-	id   fsm.Origin
-	link watch.Value[link]
-	wake watch.Signal
-	ctx  context.Context
-	// linkProgress is that of slow transfers on the link, and of those that the leader tells of.
-	linkProgress peer.Progress
-	// lastReceiptIndex is the log index of the last receipt that came over a link.
-	lastReceiptIndex atomic.Uint64
+	config   Config
+	id       fsm.Origin
+	ctx      context.Context
+	state    *localState
+	calls    *callTable
+	timeouts *timeouts
 
-	mu sync.Mutex
-	outbox
-	calls   map[uint64]*call
-	lastID  uint64
-	skipped skipped
+	// link holds nil while no leader is reachable.
+	link watch.Value[link]
+	// lastReceiptIndex is the log index of the last receipt that came over a link. The leader
+	// repeats the later ones on the next link.
+	lastReceiptIndex atomic.Uint64
 }
 
 // NewOrigin returns an origin that works while Run runs, and ends with ctx.
 func NewOrigin(ctx context.Context, config Config) *Origin {
-	return &Origin{Config: config, id: fsm.Origin(rand.Uint64()), wake: watch.NewSignal(), ctx: ctx, calls: map[uint64]*call{}}
+	id := fsm.Origin(rand.Uint64())
+	timeouts := &timeouts{replication: config.Replication}
+	return &Origin{
+		config: config, id: id, ctx: ctx,
+		state: newLocalState(config), calls: newCallTable(id, timeouts), timeouts: timeouts,
+	}
 }
 
 // ID returns the origin's name in the log.
 func (o *Origin) ID() fsm.Origin { return o.id }
 
-// Run keeps a link to the leader, and sends writes over it.
+// Run keeps a link to the leader, and sends writes over it, until the origin's context ends.
 func (o *Origin) Run() {
 	cutOff := time.AfterFunc(CommandTimeout, func() {
-		o.abandonWaiters()
-		o.CutOff()
+		o.calls.giveUpOnParked()
+		o.config.CutOff()
 	})
 	defer cutOff.Stop()
 	for {
-		leadership := o.Leader.Get()
-		ctx, cancel := o.Leader.While(o.ctx, leadership)
-		if l := o.connect(ctx, leadership.Member); l != nil {
+		current := o.config.Leader.Get()
+		whileItLeads, cancel := o.config.Leader.While(o.ctx, current)
+		if l := o.connect(whileItLeads, current.Member); l != nil {
 			cutOff.Stop()
 			o.link.Set(l)
-			o.send(ctx, l)
+			o.sendBatches(whileItLeads, l)
 			o.link.Set(nil)
 			l.Close()
 			cutOff.Reset(CommandTimeout)
 		}
-		watch.Pause(ctx, redialPause)
-		if cancel(); o.ctx.Err() != nil {
+		watch.Pause(whileItLeads, redialPause)
+		cancel()
+		if o.ctx.Err() != nil {
 			return
 		}
 	}
 }
 
+// connect returns a link to the leader, or nil. If there is no leader, it waits for ctx to end.
 func (o *Origin) connect(ctx context.Context, to member.Member) link {
 	switch to.ID {
 	case "":
 		<-ctx.Done()
-	case o.Self:
-		if reign, err := awaitReign(ctx, o.Reign); err == nil {
-			return localLink{reign.Attach(o.Self, o.id), &o.Config}
+	case o.config.Self:
+		if leadership, err := awaitLeadership(ctx, o.config.Leadership); err == nil {
+			return attach(leadership, o.config.Self, o.id, o.state)
 		}
 	default:
 		if l, err := o.dial(ctx, to); err == nil {
@@ -134,38 +153,27 @@ func (o *Origin) connect(ctx context.Context, to member.Member) link {
 	return nil
 }
 
-func awaitReign(ctx context.Context, reign *watch.Value[*leader.Reign]) (*leader.Reign, error) {
-	return reign.Await(ctx, func(r *leader.Reign) bool { return r != nil })
+func awaitLeadership(ctx context.Context, current *watch.Value[*leader.Leadership]) (*leader.Leadership, error) {
+	return current.Await(ctx, func(l *leader.Leadership) bool { return l != nil })
 }
 
-// send first repeats every batch that is not known to be applied, or to be on its way into
-// this leader's log. The state machine takes each number once, and in order.
-func (o *Origin) send(ctx context.Context, l link) {
-	for sequence := l.LastProposed(); ; {
+// sendBatches sends batches until the link or ctx ends. It first repeats every batch that is not
+// known to be applied, or to be on its way into this leader's log.
+func (o *Origin) sendBatches(ctx context.Context, l link) {
+	lastSent := l.LastProposed()
+	for {
 		for l.Context().Err() == nil {
-			o.mu.Lock()
-			batch, found := o.batchAfter(sequence, o.id)
-			for i := range batch.Requests {
-				if c := o.calls[batch.Requests[i].ID]; c != nil {
-					o.stillInLine(c)
-					c.sent, c.sequence = true, batch.Sequence
-					c.checkClient(&batch.Requests[i])
-				}
-			}
-			var encoded []byte
-			if found {
-				// Under the lock, because a caller that gives up reuses its memory.
-				sequence, encoded = batch.Sequence, batch.Encode()
-			}
-			o.mu.Unlock()
+			sequence, batch, found := o.calls.encodeBatchAfter(lastSent)
 			if !found {
 				break
 			}
-			l.Propose(sequence, encoded)
+			l.Propose(sequence, batch)
+			lastSent = sequence
 		}
 		select {
-		case <-o.wake:
-			runtime.Gosched() // connections that are ready too then share the batch
+		case <-o.calls.sendable:
+			// Yielding lets other connections that are ready add their writes to the same batch.
+			runtime.Gosched()
 		case <-l.Context().Done():
 			return
 		case <-ctx.Done():
@@ -174,7 +182,8 @@ func (o *Origin) send(ctx context.Context, l link) {
 	}
 }
 
-// withLeader calls try on each link in turn, until one succeeds or ctx ends.
+// withLeader calls try on each new link, until it succeeds. If ctx ends first, it returns
+// ErrClusterDown.
 func (o *Origin) withLeader(ctx context.Context, try func(link) error) error {
 	var failed link
 	for {
@@ -187,4 +196,21 @@ func (o *Origin) withLeader(ctx context.Context, try func(link) error) error {
 		}
 		failed = l
 	}
+}
+
+// Receive takes what a log entry did for this origin, and owns its replies.
+func (o *Origin) Receive(receipt *fsm.Receipt) { o.calls.receive(receipt) }
+
+// Restored tells the origin, from the apply loop, that a snapshot has replaced the local state.
+// The outcomes of the log entries that it skipped can now come only from the leader.
+func (o *Origin) Restored() error {
+	sequence, err := o.config.Machine.Sequence(o.id)
+	o.calls.noteSnapshot(o.config.Machine, sequence)
+	return err
+}
+
+// WithCommandTimeout returns a context that ends with ctx, or when a command that begins now
+// would be given up.
+func (o *Origin) WithCommandTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return o.timeouts.contextFrom(ctx, time.Now())
 }

@@ -10,118 +10,146 @@ import (
 const (
 	// maxBatchBytes stops the filling of a batch. A single request may be larger.
 	maxBatchBytes = 256 << 10
-	// With this much sent and not yet applied, requests wait here. It fills the log
-	// entries in flight, and even a slow cluster applies it well within CommandTimeout.
+	// With windowBytes sent and not yet applied, further requests wait in the outbox. That is enough
+	// to fill the log entries in flight, and even a slow cluster applies it well within CommandTimeout.
 	windowBytes = 1536 << 10
-	// Larger requests have a queue of their own, so that they hold up no small one.
-	smallRequestBytes = 16 << 10
+	// Requests of largeRequestBytes or more have a lane of their own, so that they hold up no small one.
+	largeRequestBytes = 16 << 10
 	// requestOverheadBytes makes empty requests count too.
 	requestOverheadBytes = 32
 )
 
+// A lane is one of the outbox's queues.
+type lane int
+
 const (
-	smallLane = iota
+	smallLane lane = iota
 	largeLane
-	insistingLane
-	lanes
+	priorityRetryLane
+	laneCount
 )
 
-// An outbox numbers requests into batches, and keeps them until they are applied.
+// An outbox packs requests into numbered batches, and keeps those until they are applied, so
+// that they can be sent again.
 type outbox struct {
-	// The lanes take turns. They need no order between them: a connection has one
-	// request in flight.
-	queues [lanes][]fsm.Request
-	turn   int
-	// settledAt is when the cluster last applied a batch.
-	settledAt time.Time
+	// queues holds the requests that are in no batch yet. The lanes are served round robin. They
+	// need no order between them, because a connection has only one request in flight.
+	queues      [laneCount][]fsm.Request
+	currentLane lane
 
+	// sent holds the batches that are not known to be applied, oldest first.
 	sent         []sentBatch
 	sentBytes    int
 	lastSequence uint64
+	// lastAppliedAt is when a batch was last found to be applied.
+	lastAppliedAt time.Time
 }
 
 type sentBatch struct {
 	fsm.Batch
-	lane, sizeBytes int
+	lane      lane
+	sizeBytes int
 }
 
 func (b *outbox) add(r fsm.Request) {
-	lane := smallLane
+	to := smallLane
 	if r.Kind == fsm.PriorityRetry {
-		lane = insistingLane
-	} else if len(r.Encoded) >= smallRequestBytes {
-		lane = largeLane
+		to = priorityRetryLane
+	} else if len(r.Encoded) >= largeRequestBytes {
+		to = largeLane
 	}
-	b.queues[lane] = append(b.queues[lane], r)
+	b.queues[to] = append(b.queues[to], r)
 }
 
-func (b *outbox) waiting() bool {
+func (b *outbox) hasUnsent() bool {
 	return slices.ContainsFunc(b.queues[:], func(queue []fsm.Request) bool { return len(queue) > 0 })
 }
 
-// nextTurn moves on to a lane that may send, and reports whether there is one.
-func (b *outbox) nextTurn() bool {
-	for range lanes {
-		b.turn = (b.turn + 1) % lanes
-		if len(b.queues[b.turn]) > 0 && (b.turn != insistingLane || !slices.ContainsFunc(b.sent, func(s sentBatch) bool { return s.lane == insistingLane })) {
+// maySend reports whether a lane has something to send. Only one priority retry may be in flight.
+func (b *outbox) maySend(l lane) bool {
+	if len(b.queues[l]) == 0 {
+		return false
+	}
+	return l != priorityRetryLane || !slices.ContainsFunc(b.sent, func(s sentBatch) bool { return s.lane == l })
+}
+
+// advanceLane moves on to the next lane that may send, and reports whether there is one.
+func (b *outbox) advanceLane() bool {
+	for range laneCount {
+		b.currentLane = (b.currentLane + 1) % laneCount
+		if b.maySend(b.currentLane) {
 			return true
 		}
 	}
 	return false
 }
 
-// batchAfter returns the next batch for a link that has carried those up to sequence.
+// batchAfter returns the next batch for a link that has carried those up to sequence. That is an
+// earlier batch which is still not applied, if there is one, and otherwise a new one.
 func (b *outbox) batchAfter(sequence uint64, origin fsm.Origin) (batch fsm.Batch, found bool) {
-	if unsent := min(b.lastSequence-sequence, uint64(len(b.sent))); unsent > 0 {
-		return b.sent[len(b.sent)-int(unsent)].Batch, true
+	if toResend := min(b.lastSequence-sequence, uint64(len(b.sent))); toResend > 0 {
+		return b.sent[len(b.sent)-int(toResend)].Batch, true
 	}
-	if b.sentBytes >= windowBytes || !b.nextTurn() {
+	if b.sentBytes >= windowBytes || !b.advanceLane() {
 		return fsm.Batch{}, false
 	}
-	queue, n, size := b.queues[b.turn], 0, 0
-	for ; n < len(queue) && size < maxBatchBytes && (n == 0 || b.turn != insistingLane); n++ {
-		size += requestOverheadBytes + len(queue[n].Encoded)
+	queue := b.queues[b.currentLane]
+	maxCount := len(queue)
+	if b.currentLane == priorityRetryLane {
+		maxCount = 1
+	}
+	count, sizeBytes := 0, 0
+	for count < maxCount && sizeBytes < maxBatchBytes {
+		sizeBytes += requestOverheadBytes + len(queue[count].Encoded)
+		count++
 	}
 	b.lastSequence++
-	batch = fsm.Batch{Origin: origin, Sequence: b.lastSequence, Requests: slices.Clone(queue[:n])}
-	b.queues[b.turn] = slices.Delete(queue, 0, n)
-	b.sent, b.sentBytes = append(b.sent, sentBatch{batch, b.turn, size}), b.sentBytes+size
+	batch = fsm.Batch{Origin: origin, Sequence: b.lastSequence, Requests: slices.Clone(queue[:count])}
+	b.queues[b.currentLane] = slices.Delete(queue, 0, count)
+	b.sent = append(b.sent, sentBatch{batch, b.currentLane, sizeBytes})
+	b.sentBytes += sizeBytes
 	return batch, true
 }
 
-// settle forgets the batches up to sequence, which have been applied.
-func (b *outbox) settle(sequence uint64) {
-	n := 0
-	for ; n < len(b.sent) && b.sent[n].Sequence <= sequence; n++ {
-		b.sentBytes -= b.sent[n].sizeBytes
+// forgetApplied drops the batches up to sequence, which have been applied.
+func (b *outbox) forgetApplied(sequence uint64) {
+	count := 0
+	for count < len(b.sent) && b.sent[count].Sequence <= sequence {
+		b.sentBytes -= b.sent[count].sizeBytes
+		count++
 	}
-	if n > 0 {
-		b.settledAt = time.Now()
+	if count > 0 {
+		b.lastAppliedAt = time.Now()
 	}
-	b.sent = slices.Delete(b.sent, 0, n)
+	b.sent = slices.Delete(b.sent, 0, count)
 }
 
-func isRun(id uint64) func(fsm.Request) bool {
-	return func(r fsm.Request) bool { return (r.Kind == fsm.Run || r.Kind == fsm.PriorityRetry) && r.ID == id }
+// carriesCommands reports whether r holds the commands of the call with this ID. Other requests
+// with that ID, such as a Release, only refer to the call.
+func carriesCommands(r fsm.Request, id uint64) bool {
+	return (r.Kind == fsm.Run || r.Kind == fsm.PriorityRetry) && r.ID == id
 }
 
-// withdraw takes back a request if it was never sent, and reports whether it did.
+// withdraw takes back a call's commands if they were never sent, and reports whether it did.
 func (b *outbox) withdraw(id uint64) bool {
 	for i, queue := range b.queues {
-		if b.queues[i] = slices.DeleteFunc(queue, isRun(id)); len(b.queues[i]) < len(queue) {
+		b.queues[i] = slices.DeleteFunc(queue, func(r fsm.Request) bool { return carriesCommands(r, id) })
+		if len(b.queues[i]) < len(queue) {
 			return true
 		}
 	}
 	return false
 }
 
-// strike keeps a sent request from being sent again, so that it is not applied
-// long after its client gave up, and turns down its offer. Its batch keeps its number: whichever version
-// reaches the log first counts.
-func (b *outbox) strike(id uint64) {
-	isRunOrAccept := func(r fsm.Request) bool { return isRun(id)(r) || r.Kind == fsm.Accept && r.ID == id }
-	for i := range b.sent {
-		b.sent[i].Requests = slices.DeleteFunc(b.sent[i].Requests, isRunOrAccept)
+// stopResending keeps a call's commands from being sent again, so that they are not applied long
+// after their client gave up. It also drops the call's acceptance of an offer. The batch keeps its
+// number, so whichever version of it reaches the log first is the one that is applied.
+func (b *outbox) stopResending(id uint64) {
+	isCommandsOrAccept := func(r fsm.Request) bool {
+		return carriesCommands(r, id) || r.Kind == fsm.Accept && r.ID == id
 	}
-	b.queues[smallLane] = slices.DeleteFunc(b.queues[smallLane], isRunOrAccept)
+	for i := range b.sent {
+		b.sent[i].Requests = slices.DeleteFunc(b.sent[i].Requests, isCommandsOrAccept)
+	}
+	b.queues[smallLane] = slices.DeleteFunc(b.queues[smallLane], isCommandsOrAccept)
 }

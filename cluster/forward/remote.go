@@ -10,25 +10,26 @@ import (
 	"quorill/fsm/wire"
 )
 
-// A remoteLink is the origin's end of a connection to another node's reign.
+// A remoteLink is the origin's end of a connection to a leader on another node.
 type remoteLink struct {
 	*pipe
 	lastProposed uint64
 
-	mu        sync.Mutex
-	questions map[uint64]chan []byte
-	asked     uint64
+	mu sync.Mutex
+	// pending has a channel for each question that awaits its answer, by number.
+	pending    map[uint64]chan []byte
+	lastNumber uint64
 }
 
-// dial returns only once the other node has said that it leads, so that nothing
-// is sent, and put in doubt, before then.
+// dial returns a link only once the other node has said that it leads. Anything sent before then
+// would be in doubt for no reason, and could end as ErrUnknown in place of ErrClusterDown.
 func (o *Origin) dial(ctx context.Context, to member.Member) (*remoteLink, error) {
-	conn, err := o.Network.Dial(ctx, to, channel)
+	conn, err := o.config.Network.Dial(ctx, to, channel)
 	if err != nil {
 		return nil, err
 	}
 	neverBusy := func() bool { return false }
-	l := &remoteLink{pipe: newPipe(ctx, conn, &o.linkProgress, neverBusy), questions: map[uint64]chan []byte{}}
+	l := &remoteLink{pipe: newPipe(ctx, conn, &o.timeouts.link, neverBusy), pending: map[uint64]chan []byte{}}
 	l.send(frame{attachFrame, uint64(o.id), wire.AppendUint(nil, o.lastReceiptIndex.Load())})
 	attached, err := l.receive()
 	if err != nil {
@@ -36,29 +37,36 @@ func (o *Origin) dial(ctx context.Context, to member.Member) (*remoteLink, error
 		return nil, err
 	}
 	l.lastProposed = attached.number
-	go l.listen(o)
+	go l.listen(o.receiveFromLeader)
 	return l, nil
 }
 
-func (l *remoteLink) listen(o *Origin) {
+func (o *Origin) receiveFromLeader(receipt *fsm.Receipt) {
+	if len(receipt.Outcomes) > 0 {
+		o.lastReceiptIndex.Store(receipt.Outcomes[0].Index)
+	}
+	o.calls.receive(receipt)
+}
+
+// listen passes on the leader's receipts and answers, until the link breaks.
+func (l *remoteLink) listen(onReceipt func(*fsm.Receipt)) {
 	defer l.Close()
 	for {
 		f, err := l.receive()
 		if err != nil {
 			return
 		}
-		if f.kind == receiptFrame {
-			receipt, err := decodeReceipt(f)
-			if err != nil {
-				return
+		if f.kind != receiptFrame {
+			if answered := l.takePending(f.number); answered != nil {
+				answered <- f.body
 			}
-			if len(receipt.Outcomes) > 0 {
-				o.lastReceiptIndex.Store(receipt.Outcomes[0].Index)
-			}
-			o.Receive(receipt)
-		} else if asker := l.forget(f.number); asker != nil {
-			asker <- f.body
+			continue
 		}
+		receipt, err := decodeReceipt(f)
+		if err != nil {
+			return
+		}
+		onReceipt(receipt)
 	}
 }
 
@@ -72,12 +80,13 @@ func (l *remoteLink) Propose(sequence uint64, batch []byte) {
 	l.send(frame{batchFrame, sequence, batch})
 }
 
+// ask sends a question, and returns the body of its answer.
 func (l *remoteLink) ask(ctx context.Context, kind frameKind, body []byte) ([]byte, error) {
 	answered := make(chan []byte, 1)
 	l.mu.Lock()
-	l.asked++
-	number := l.asked
-	l.questions[number] = answered
+	l.lastNumber++
+	number := l.lastNumber
+	l.pending[number] = answered
 	l.mu.Unlock()
 	l.send(frame{kind, number, body})
 	select {
@@ -86,26 +95,27 @@ func (l *remoteLink) ask(ctx context.Context, kind frameKind, body []byte) ([]by
 	case <-l.ctx.Done():
 		return nil, l.ctx.Err()
 	case <-ctx.Done():
-		l.forget(number)
+		l.takePending(number)
 		l.send(frame{kind: cancelFrame, number: number})
 		return nil, ctx.Err()
 	}
 }
 
-func (l *remoteLink) forget(number uint64) chan []byte {
+// takePending removes a question, and returns the channel for its answer, or nil if it has none.
+func (l *remoteLink) takePending(number uint64) chan []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	asker := l.questions[number]
-	delete(l.questions, number)
-	return asker
+	answered := l.pending[number]
+	delete(l.pending, number)
+	return answered
 }
 
-func (l *remoteLink) read(ctx context.Context, commands fsm.Commands) (answer, error) {
+func (l *remoteLink) read(ctx context.Context, commands fsm.Commands) (readAnswer, error) {
 	body, err := l.ask(ctx, readFrame, commands.AppendTo(nil))
 	if err != nil {
-		return answer{}, err
+		return readAnswer{}, err
 	}
-	return decodeAnswer(body)
+	return decodeReadAnswer(body)
 }
 
 func (l *remoteLink) awaitChange(ctx context.Context, again fsm.Commands) {
@@ -113,6 +123,9 @@ func (l *remoteLink) awaitChange(ctx context.Context, again fsm.Commands) {
 }
 
 func (l *remoteLink) awaitReplicas(ctx context.Context, index uint64, want int, timeout time.Duration) (int, error) {
-	body, err := l.ask(ctx, replicasFrame, wire.AppendInt(wire.AppendInt(wire.AppendUint(nil, index), int64(want)), int64(timeout)))
+	question := wire.AppendUint(nil, index)
+	question = wire.AppendInt(question, int64(want))
+	question = wire.AppendInt(question, int64(timeout))
+	body, err := l.ask(ctx, replicasFrame, question)
 	return int(wire.NewReader(body).Int()), err
 }

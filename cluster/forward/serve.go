@@ -12,109 +12,133 @@ import (
 )
 
 const (
-	// A node that has just won an election needs a moment to begin its reign.
-	reignWait = time.Second
-	// Behind this much unsent, receipts are dropped and answers go without their
-	// replies. The origin then uses its own state.
+	// leadershipWait allows a node that has just won an election to begin its leadership.
+	leadershipWait = time.Second
+	// With maxBacklogBytes unsent on a link, receipts are dropped and answers go without their
+	// replies. The origin then gets both from its own state.
 	maxBacklogBytes = 32 << 20
-	// busyWithin is how lately a slow transfer must have advanced for a ping to tell of it.
+	// busyWithin is how lately a slow transfer must have advanced for a ping to report it.
 	busyWithin = 2 * pingInterval
 )
 
-// Serve lets other nodes forward to this one whenever it leads.
-func Serve(config *Config) {
+// Serve lets other nodes forward their commands to this one whenever it leads.
+func Serve(config Config) {
+	state := newLocalState(config)
 	config.Network.Handle(channel, func(ctx context.Context, conn *peer.Conn) {
 		var upload peer.Progress
 		isBusy := func() bool { return upload.Within(busyWithin) || config.Replication.Within(busyWithin) }
 		p := newPipe(ctx, conn, &upload, isBusy)
 		defer p.cancel()
-		attach, err := p.receive()
-		if err != nil || attach.kind != attachFrame {
+		first, err := p.receive()
+		if err != nil || first.kind != attachFrame {
 			return
 		}
-		waiting, cancel := context.WithTimeout(ctx, reignWait)
-		reign, err := awaitReign(waiting, config.Reign)
+		waiting, cancel := context.WithTimeout(ctx, leadershipWait)
+		leadership, err := awaitLeadership(waiting, config.Leadership)
 		cancel()
 		if err != nil {
 			return
 		}
-		session := reign.Attach(conn.Peer, fsm.Origin(attach.number))
-		p.send(frame{kind: attachedFrame, number: session.LastProposed()})
-		lastReceiptIndex := wire.NewReader(attach.body).Uint() // zero if there is no body
-		session.FollowReceipts(lastReceiptIndex, encodeReceipt, func(receipt leader.EncodedReceipt) {
-			if p.backlogBytes() < maxBacklogBytes {
-				p.send(frame{receiptFrame, receipt.Sequence, receipt.Body})
-			}
-		})
-		context.AfterFunc(session.Context(), p.cancel)
-		g := guest{pipe: p, link: localLink{session, config}, questions: map[uint64]context.CancelFunc{}}
-		g.serve()
+		s := linkServer{
+			pipe:    p,
+			link:    attach(leadership, conn.Peer, fsm.Origin(first.number), state),
+			pending: map[uint64]context.CancelFunc{},
+		}
+		lastReceiptIndex := wire.NewReader(first.body).Uint() // zero if there is no body
+		s.serve(lastReceiptIndex)
 	})
 }
 
-// A guest is the leader's end of another node's link.
-type guest struct {
-	*pipe
+// A linkServer is the leader's end of another node's remoteLink. It turns frames into calls on
+// a localLink.
+type linkServer struct {
+	pipe *pipe
 	link localLink
 
-	mu        sync.Mutex
-	questions map[uint64]context.CancelFunc
+	mu sync.Mutex
+	// pending cancels each question that is being answered, by number.
+	pending map[uint64]context.CancelFunc
 }
 
-func (g *guest) serve() {
+// serve returns when the connection or the session has ended.
+func (s *linkServer) serve(lastReceiptIndex uint64) {
+	s.pipe.send(frame{kind: attachedFrame, number: s.link.LastProposed()})
+	s.link.FollowReceipts(lastReceiptIndex, encodeReceipt, s.sendReceipt)
+	context.AfterFunc(s.link.Context(), s.pipe.cancel)
+
 	var answering sync.WaitGroup
 	defer answering.Wait()
-	defer g.link.Close()
+	defer s.link.Close()
 	for {
-		f, err := g.receive()
+		f, err := s.pipe.receive()
 		switch {
 		case err != nil:
 			return
 		case f.kind == batchFrame:
-			g.link.Propose(f.number, f.body)
+			s.link.Propose(f.number, f.body)
 		case f.kind == cancelFrame:
-			g.drop(f.number)
+			s.endQuestion(f.number)
 		default:
-			ctx, cancel := context.WithCancel(g.link.Context())
-			g.mu.Lock()
-			g.questions[f.number] = cancel
-			g.mu.Unlock()
-			answering.Go(func() {
-				defer g.drop(f.number)
-				if body, err := g.answer(ctx, f); err == nil {
-					g.send(frame{answerFrame, f.number, body})
-				} else if ctx.Err() == nil {
-					g.cancel() // the origin will ask whoever leads next
-				}
-			})
+			ctx := s.beginQuestion(f.number)
+			answering.Go(func() { s.respond(ctx, f) })
 		}
 	}
 }
 
-func (g *guest) drop(number uint64) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if cancel := g.questions[number]; cancel != nil {
+func (s *linkServer) sendReceipt(receipt leader.EncodedReceipt) {
+	if s.pipe.backlogBytes() < maxBacklogBytes {
+		s.pipe.send(frame{receiptFrame, receipt.Sequence, receipt.Body})
+	}
+}
+
+// beginQuestion returns a context that lasts until endQuestion, or the end of the session.
+func (s *linkServer) beginQuestion(number uint64) context.Context {
+	ctx, cancel := context.WithCancel(s.link.Context())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending[number] = cancel
+	return ctx
+}
+
+func (s *linkServer) endQuestion(number uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.pending[number]; cancel != nil {
 		cancel()
-		delete(g.questions, number)
+		delete(s.pending, number)
 	}
 }
 
-func (g *guest) answer(ctx context.Context, f frame) ([]byte, error) {
-	r := wire.NewReader(f.body)
-	switch f.kind {
+// respond sends the answer to a question. If there is none, and the origin still wants one, it
+// hangs up, and the origin asks whoever leads next.
+func (s *linkServer) respond(ctx context.Context, question frame) {
+	defer s.endQuestion(question.number)
+	body, err := s.answer(ctx, question)
+	if err == nil {
+		s.pipe.send(frame{answerFrame, question.number, body})
+	} else if ctx.Err() == nil {
+		s.pipe.cancel()
+	}
+}
+
+func (s *linkServer) answer(ctx context.Context, question frame) ([]byte, error) {
+	r := wire.NewReader(question.body)
+	switch question.kind {
 	case readFrame:
-		read := g.link.readForPeer
-		if g.backlogBytes() >= maxBacklogBytes {
-			read = g.link.read
+		read := s.link.readForPeer
+		if s.pipe.backlogBytes() >= maxBacklogBytes {
+			read = s.link.read
 		}
-		a, err := read(ctx, fsm.ReadCommands(r))
-		return a.encode(), err
+		answer, err := read(ctx, fsm.ReadCommands(r))
+		return answer.encode(), err
 	case changeFrame:
-		g.link.awaitChange(ctx, fsm.ReadCommands(r))
+		s.link.awaitChange(ctx, fsm.ReadCommands(r))
 		return nil, nil
 	case replicasFrame:
-		have, err := g.link.awaitReplicas(ctx, r.Uint(), int(r.Int()), time.Duration(r.Int()))
+		index := r.Uint()
+		want := int(r.Int())
+		timeout := time.Duration(r.Int())
+		have, err := s.link.awaitReplicas(ctx, index, want, timeout)
 		return wire.AppendInt(nil, int64(have)), err
 	default:
 		return nil, wire.ErrMalformed

@@ -4,14 +4,19 @@ import (
 	"bytes"
 
 	"quorill/fsm"
-	"quorill/fsm/command"
 )
 
-// maxHorizons bounds what is looked up for one command. For its other keys it needs an offer.
+// maxHorizons bounds the keys that are looked up for one command. To take from its other keys,
+// the command needs an offer.
 const maxHorizons = 64
 
-// A Taker is a client whose command may block, and then take something. It is given only
-// what was there when its connection was last seen open.
+// A Taker is a client whose command may block, and then take an item such as a job. An item that
+// goes to a client which has already gone is lost, so a taker is given only what was there
+// when its connection was last seen open. There are two ways to show that:
+//
+//   - The state machine offers an item, and the origin accepts if the connection is still open.
+//   - The origin reads each key's horizon, which says how many items have been added to it, and
+//     then checks the connection. The command may take at once what those horizons cover.
 type Taker struct {
 	keys      [][]byte
 	connected func() bool
@@ -27,44 +32,11 @@ func NewTaker(keys [][]byte, connected func() bool) *Taker {
 	return t
 }
 
-// makesOffers reports whether every member knows the requests that concern offers.
-func (o *Origin) makesOffers() bool { return o.Machine.Progress().Behaviour >= command.SafeDelivery }
-
-// horizons says what the local state has under a taker's keys. A worker with a backlog
-// before it then takes its job in one commit, and not two.
-func (o *Origin) horizons(db int, taker *Taker) (seen []command.Horizon) {
-	if taker == nil || !o.makesOffers() {
-		return nil
-	}
-	// After an error the node is stopping, and without horizons nothing is taken.
-	_ = o.withView(func(view fsm.View) (err error) {
-		seen, err = view.Horizons(db, taker.keys)
-		return err
-	})
-	return seen
-}
-
-// answerOffer accepts an offer once, though news of it may come twice. The caller holds o.mu.
-func (o *Origin) answerOffer(c *call, offer uint64) {
-	if offer > c.lastOffer && !c.gotLast {
-		c.lastOffer = offer
-		o.enqueue(fsm.Request{Kind: fsm.Accept, ID: c.id, Offer: offer})
-	}
-}
-
-// repeatTimeOut is answerOffer for a TimeOut that was contested.
-func (o *Origin) repeatTimeOut(c *call, contested fsm.Outcome) {
-	if contested.Index > c.contestedAt && !c.gotLast {
-		c.contestedAt = contested.Index
-		o.enqueue(fsm.Request{Kind: fsm.TimeOut, ID: c.id, Offer: contested.Offer})
-	}
-}
-
-// checkClient keeps a request from taking anything if its client has gone. It is called at
-// the last moment, each time that the request is sent.
-func (c *call) checkClient(r *fsm.Request) {
-	vouches := r.Kind == fsm.Accept || len(r.Seen) > 0
-	if !vouches || c.taker == nil || c.taker.connected() {
+// checkClient keeps a request from taking anything if its client has gone. It is called at the
+// last moment, each time that the request is sent. t is nil for a request that cannot block.
+func (t *Taker) checkClient(r *fsm.Request) {
+	mayTake := r.Kind == fsm.Accept || len(r.Seen) > 0
+	if !mayTake || t == nil || t.connected() {
 		return
 	}
 	r.Seen = nil

@@ -8,14 +8,11 @@ import (
 	"quorill/fsm"
 )
 
-// lateNewsGrace is how long the leader's word may trail a snapshot that skipped it.
-const lateNewsGrace = time.Second
-
 // ErrTimedOut is the cause with which to end a Waiter's context at the command's timeout.
 // Unlike other causes, it lets the command take what came in time.
 var ErrTimedOut = errors.New("timed out")
 
-// A Waiter is a blocked write that is parked in the state.
+// A Waiter is a blocked write, such as BLPOP, that is parked in the replicated state.
 type Waiter struct {
 	// TimeoutMillis is the command's own, or zero. The caller keeps the time.
 	TimeoutMillis int64
@@ -26,9 +23,9 @@ type Waiter struct {
 	request fsm.Request
 }
 
-// Wait returns the command's reply, or a nil Reply if ctx ended and the command
-// took nothing. Only the log can say which, so an ended ctx costs one more write.
-// A waiter that a new leader released is parked again, at its old place in line.
+// Wait returns the command's reply, or a nil Reply if ctx ended and the command took nothing.
+// Only the log can say which of those happened first, so an ended ctx costs one more write.
+// A waiter that a new leader has released is parked again, at its old place in line.
 func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 	for {
 		outcome, err := w.awaitLast(ctx)
@@ -41,8 +38,9 @@ func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 	}
 }
 
-// sendAgain runs a command that was released, unless its client has stopped waiting. It
-// does so even after the timeout: there may have been an offer, and nil would deny that.
+// sendAgain submits a command that was released, unless its client has stopped waiting. It does
+// so even after the command's timeout: an item may have been on offer to it, and a nil reply
+// would then wrongly say that there was none.
 func (w *Waiter) sendAgain(ctx context.Context) (outcome fsm.Outcome, err error) {
 	err = errWithdrawn
 	if ctx.Err() == nil {
@@ -59,92 +57,50 @@ func (w *Waiter) sendAgain(ctx context.Context) (outcome fsm.Outcome, err error)
 
 // isTimingOut reports whether ctx has ended at the timeout, for a client that is still there.
 func (w *Waiter) isTimingOut(ctx context.Context) bool {
-	return errors.Is(context.Cause(ctx), ErrTimedOut) && w.origin.makesOffers() && w.taker != nil && w.taker.connected()
+	return errors.Is(context.Cause(ctx), ErrTimedOut) && w.origin.state.makesOffers() &&
+		w.taker != nil && w.taker.connected()
 }
 
+// awaitLast returns the outcome that ends the wait. Once ctx ends, it asks the log for one, which
+// then has CommandTimeout to come.
 func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
-	o := w.origin
 	var deadline <-chan time.Time
 	var stoppedAt time.Time
-	for stop := ctx.Done(); ; stop = nil {
+	stop := ctx.Done()
+	for {
 		select {
 		case outcome := <-w.call.last:
 			return outcome, nil
 		case <-stop:
-			stoppedAt, deadline = time.Now(), time.After(CommandTimeout)
+			stop = nil
+			stoppedAt = time.Now()
+			deadline = time.After(CommandTimeout)
 			kind := fsm.Release
 			if w.isTimingOut(ctx) {
 				kind = fsm.TimeOut
 			}
-			o.mu.Lock()
-			if !w.call.gotLast {
-				o.enqueue(fsm.Request{Kind: kind, ID: w.call.id})
-			}
-			o.mu.Unlock()
-			continue
+			w.origin.calls.endWait(w.call, kind)
 		case <-deadline:
-			if left := o.timeLeft(stoppedAt); left > 0 {
-				deadline = time.After(left)
-				continue
+			left := w.origin.timeouts.timeLeft(stoppedAt)
+			if left <= 0 {
+				return w.giveUp()
 			}
+			deadline = time.After(left)
 		case <-w.call.lost:
-		case <-o.ctx.Done():
-		}
-		select {
-		case outcome := <-w.call.last:
-			return outcome, nil
-		default:
-			o.abandon(w.call)
-			return fsm.Outcome{}, ErrUnknown
+			return w.giveUp()
+		case <-w.origin.ctx.Done():
+			return w.giveUp()
 		}
 	}
 }
 
-// doubt ends a parked call's wait after a delay, unless its outcome comes first.
-func (c *call) doubt(after time.Duration) {
-	if c.parkedAt > 0 && !c.doubting {
-		c.doubting = true
-		time.AfterFunc(after, func() { close(c.lost) })
-	}
-}
-
-// abandonWaiters sends a cut-off node's blocked clients elsewhere.
-func (o *Origin) abandonWaiters() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, c := range o.calls {
-		c.doubt(0)
-	}
-}
-
-// skipped records the last jump of the local state over entries that it never applied.
-type skipped struct {
-	index uint64
-	// sequence is the number of the last batch that the snapshot holds.
-	sequence uint64
-	waiting  map[uint64]bool
-}
-
-// Restored tells the origin, from the apply loop, that a snapshot has replaced the
-// local state. Outcomes inside it can now come only from the leader.
-func (o *Origin) Restored() error {
-	sequence, err := o.Machine.Sequence(o.id)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.settle(sequence)
-	o.wake.Notify()
-	o.skipped = skipped{o.Machine.Progress().Index, sequence, map[uint64]bool{}}
-	for id, c := range o.calls {
-		waiting, offer := o.Machine.Waiting(o.id, id)
-		o.skipped.waiting[id] = waiting
-		o.answerOffer(c, offer)
-		o.checkSkipped(c)
-	}
-	return err
-}
-
-func (o *Origin) checkSkipped(c *call) {
-	if c.parkedAt <= o.skipped.index && !o.skipped.waiting[c.id] {
-		c.doubt(lateNewsGrace)
+// giveUp abandons the call, unless its outcome has just come.
+func (w *Waiter) giveUp() (fsm.Outcome, error) {
+	select {
+	case outcome := <-w.call.last:
+		return outcome, nil
+	default:
+		w.origin.calls.abandon(w.call)
+		return fsm.Outcome{}, ErrUnknown
 	}
 }

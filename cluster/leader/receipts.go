@@ -6,12 +6,16 @@ import (
 	"quorill/fsm"
 )
 
-// These bound the receipts that are kept for one origin. It has few in flight when its link
-// breaks, and gets few more before it is back.
-const maxKeptReceipts, maxKeptReceiptBytes = 1024, 8 << 20
+// These bound the receipts that are kept for one origin. They can be small: an origin has few
+// batches in flight when its link breaks, and gets few more receipts before it is back.
+const (
+	maxKeptReceipts     = 1024
+	maxKeptReceiptBytes = 8 << 20
+)
 
 // An EncodedReceipt is an fsm.Receipt as it is sent to another node.
 type EncodedReceipt struct {
+	// Sequence is the number of the origin's last batch that has been applied.
 	Sequence uint64
 	// Index is that of the log entry, or zero if the receipt has no outcomes.
 	Index uint64

@@ -6,68 +6,88 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"quorill/cluster/member"
+	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 )
 
 const (
-	// heirPatience is how long a transfer waits for a voter to catch up, while writes go on.
-	heirPatience, heirPoll = 3 * time.Second, 20 * time.Millisecond
-	// Writes are then held for up to drainTimeout while the voter stores the last of them, and
-	// up to takeoverTimeout for its election. Together they are within a command's patience.
-	drainTimeout, takeoverTimeout = time.Second, 1500 * time.Millisecond
+	// catchUpTimeout is how long a transfer waits for a voter to catch up, while writes go on.
+	catchUpTimeout = 3 * time.Second
+	// Writes are then held for up to drainTimeout while the voter stores the last of them, and for
+	// up to takeoverTimeout during its election. Together these are within a command's timeout.
+	drainTimeout    = time.Second
+	takeoverTimeout = 1500 * time.Millisecond
 	// reportTimeout is how long a transfer waits for the voters' reports.
-	reportTimeout, reportPoll = 600 * time.Millisecond, time.Millisecond
+	reportTimeout = 600 * time.Millisecond
+
+	transferPollInterval = 20 * time.Millisecond
+	reportPollInterval   = time.Millisecond
 )
 
 // NotTakenOver is in the error of a transfer that was begun, and so may yet take effect.
 const NotTakenOver = "did not take over"
 
-// Transfer hands the leadership to the named voter or, if name is empty, to the
-// one that is furthest on. Writes wait meanwhile.
+// A Handover transfers the leadership to another voter.
 //
-// It does not use Raft's own transfer. That needs the main loop, which may be stuck in the
-// disk; it reports a failure if this node is slow to learn of the election; and it can
-// leave a leader refusing all writes (hashicorp/raft#696).
-func (r *Reign) Transfer(ctx context.Context, name string) (member.ID, error) {
-	if name == r.Self.Name() {
-		return r.Self, nil
+// It does not use Raft's own transfer. That needs Raft's main loop, which may be stuck in the
+// disk; it reports a failure if this node is slow to learn of the election; and it can leave a
+// leader refusing all writes (hashicorp/raft#696).
+type Handover struct {
+	scope      *scope
+	probes     *probes
+	followers  *Followers
+	queue      *proposalQueue
+	applied    *watch.Value[uint64]
+	vitals     func(member.ID) vitals.Vitals
+	timeoutNow func(member.Member) error
+
+	// transferring lets one transfer at a time hold up the writes.
+	transferring sync.Mutex
+}
+
+// Transfer hands the leadership to the named voter or, if name is empty, to the one that is
+// furthest on. It returns that voter. Writes wait meanwhile.
+func (h *Handover) Transfer(ctx context.Context, name string) (member.ID, error) {
+	if name == h.scope.self.Name() {
+		return h.scope.self, nil
 	}
-	heir, err := r.chooseHeir(ctx, name)
+	target, err := h.chooseTarget(ctx, name)
 	if err != nil {
 		return "", err
 	}
-	r.transferring.Lock()
-	defer r.transferring.Unlock()
-	draining, cancel := context.WithTimeout(r.ctx, drainTimeout)
+	h.transferring.Lock()
+	defer h.transferring.Unlock()
+	draining, cancel := context.WithTimeout(h.scope.ctx, drainTimeout)
 	defer cancel()
-	resume := r.proposer.hold(draining)
+	resume := h.queue.suspend(draining)
 	defer resume()
-	_, err = r.Followers.Advances.Await(draining, func(uint64) bool { return r.reached(heir, r.Raft.LastIndex()) })
-	// If this node is too slow to finish its entries, the other voters can still elect the heir.
-	canWin := err == nil || wouldWin(heir.ID, r.freshReports(r.ctx), member.Of(r.Raft).Quorum())
+	err = h.followers.await(draining, func() bool { return h.followers.hasStored(target.ID, h.scope.raft.LastIndex()) })
+	// If this node is too slow to finish its entries, the other voters can still elect the target.
+	canWin := err == nil || wouldWin(target.ID, h.freshReports(h.scope.ctx), h.scope.members().Quorum())
 	switch {
-	case r.deposed():
+	case h.probes.deposed():
 		return "", ErrDeposed
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case !canWin:
-		return "", fmt.Errorf("%s is too far behind to take over", heir.ID.Name())
+		return "", fmt.Errorf("%s is too far behind to take over", target.ID.Name())
 	}
-	if err := r.awaitTakeover(heir); err != nil {
-		return "", fmt.Errorf("%s %s: %w", heir.ID.Name(), NotTakenOver, err)
+	if err := h.awaitTakeover(target); err != nil {
+		return "", fmt.Errorf("%s %s: %w", target.ID.Name(), NotTakenOver, err)
 	}
-	return heir.ID, nil
+	return target.ID, nil
 }
 
-// awaitTakeover has heir start an election, and returns once that has ended this node's term.
-func (r *Reign) awaitTakeover(heir member.Member) error {
+// awaitTakeover has target start an election, and returns once that has ended this node's term.
+func (h *Handover) awaitTakeover(target member.Member) error {
 	sent := make(chan error, 1)
-	go func() { sent <- r.TimeoutNow(heir) }()
+	go func() { sent <- h.timeoutNow(target) }()
 	timeout := time.After(takeoverTimeout)
-	for !r.deposed() {
+	for !h.probes.deposed() {
 		select {
 		case err := <-sent:
 			if err != nil {
@@ -75,30 +95,17 @@ func (r *Reign) awaitTakeover(heir member.Member) error {
 			}
 		case <-timeout:
 			return errors.New("it started no election in time")
-		case <-r.ctx.Done():
+		case <-h.scope.ctx.Done():
 			return nil
-		case <-time.After(heirPoll):
+		case <-time.After(transferPollInterval):
 		}
 	}
 	return nil
 }
 
-// deposed reports whether the reign has ended, or a member follows a later leader. A slow
-// node may learn that from its probes long before Raft does.
-func (r *Reign) deposed() bool {
-	r.probes.mu.Lock()
-	defer r.probes.mu.Unlock()
-	for _, p := range r.probes.probers {
-		if p.last.Term > r.term && p.last.Leader != "" && p.last.Leader != r.Self {
-			return true
-		}
-	}
-	return r.ctx.Err() != nil
-}
-
-// wouldWin reports whether a majority of voters have no longer a log than heir's.
-func wouldWin(heir member.ID, voters []member.Report, quorum int) bool {
-	at := slices.IndexFunc(voters, func(voter member.Report) bool { return voter.ID == heir })
+// wouldWin reports whether a majority of the voters have a log that is no longer than target's.
+func wouldWin(target member.ID, voters []member.Report, quorum int) bool {
+	at := slices.IndexFunc(voters, func(voter member.Report) bool { return voter.ID == target })
 	votes := 0
 	for _, voter := range voters {
 		if at >= 0 && voter.LastIndex <= voters[at].LastIndex {
@@ -108,78 +115,86 @@ func wouldWin(heir member.ID, voters []member.Report, quorum int) bool {
 	return votes >= quorum
 }
 
-// chooseHeir asks the candidates afresh, so that it picks no dead voter.
-func (r *Reign) chooseHeir(ctx context.Context, name string) (member.Member, error) {
-	members := member.Of(r.Raft)
-	if name != "" && len(members.Named(name)) == 0 {
+// chooseTarget returns the voter to hand over to. It asks the candidates afresh, so that it picks
+// none that has just died.
+func (h *Handover) chooseTarget(ctx context.Context, name string) (member.Member, error) {
+	named := h.scope.members().Named(name)
+	if name != "" && len(named) == 0 {
 		return member.Member{}, fmt.Errorf("the cluster has no member named %q", name)
 	}
-	for _, m := range members.Named(name) {
-		if problem := r.Vitals(m.ID).Problem(); problem != "" {
+	for _, m := range named {
+		if problem := h.vitals(m.ID).Problem(); problem != "" {
 			return member.Member{}, fmt.Errorf("%s should not lead (%s)", name, problem)
 		}
 	}
-	// One that is catching up would hold up all writes until it had. So the handover
-	// waits a while for one that is ready.
-	target, patience := r.Applied.Get(), time.Now().Add(heirPatience)
+	// A leader that is still catching up would hold up all writes until it had. So this waits a
+	// while for a candidate that is ready.
+	caughtUpIndex := h.applied.Get()
+	deadline := time.Now().Add(catchUpTimeout)
 	for {
-		candidates := slices.DeleteFunc(r.freshReports(ctx), func(report member.Report) bool {
+		candidates := slices.DeleteFunc(h.freshReports(ctx), func(report member.Report) bool {
 			return report.Draining || name != "" && report.ID.Name() != name
 		})
 		switch {
-		case r.deposed():
+		case h.probes.deposed():
 			return member.Member{}, ErrDeposed
 		case len(candidates) == 0 && name != "":
 			return member.Member{}, fmt.Errorf("%s cannot lead: it is down, stopping or has no vote yet", name)
 		case len(candidates) == 0:
 			return member.Member{}, errors.New("no other voter is up to take over")
 		}
-		best := slices.MaxFunc(candidates, r.compareHeirs)
-		if best.AppliedIndex >= target || time.Now().After(patience) || !watch.Pause(ctx, heirPoll) {
-			heir, _ := member.Of(r.Raft).Find(best.ID)
-			return heir, ctx.Err()
+		best := slices.MaxFunc(candidates, h.compareCandidates)
+		isFinal := best.AppliedIndex >= caughtUpIndex || time.Now().After(deadline)
+		if isFinal || !watch.Pause(ctx, transferPollInterval) {
+			target, _ := h.scope.members().Find(best.ID)
+			return target, ctx.Err()
 		}
 	}
 }
 
-// compareHeirs prefers a node that is not slow, and then the one that is further on.
-func (r *Reign) compareHeirs(a, b member.Report) int {
+// compareCandidates prefers a node that is not slow, and then the one that is further on.
+func (h *Handover) compareCandidates(a, b member.Report) int {
 	fitness := func(report member.Report) int {
-		if r.sound(report.ID) {
+		if h.vitals(report.ID).Healthy() {
 			return 1
 		}
 		return 0
 	}
-	return cmp.Or(cmp.Compare(fitness(a), fitness(b)), cmp.Compare(a.AppliedIndex, b.AppliedIndex), cmp.Compare(a.LastIndex, b.LastIndex))
+	return cmp.Or(
+		cmp.Compare(fitness(a), fitness(b)),
+		cmp.Compare(a.AppliedIndex, b.AppliedIndex),
+		cmp.Compare(a.LastIndex, b.LastIndex),
+	)
 }
 
 // freshReports probes the other voters that are taking the log, and returns the reports of
 // those that answer in time.
-func (r *Reign) freshReports(ctx context.Context) []member.Report {
+func (h *Handover) freshReports(ctx context.Context) []member.Report {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	asked := time.Now()
+	began := time.Now()
 	for {
-		reports, complete := r.reportsSince(asked)
-		if complete || !watch.Pause(ctx, reportPoll) {
+		reports, complete := h.reportsSince(began)
+		if complete || !watch.Pause(ctx, reportPollInterval) {
 			return reports
 		}
 	}
 }
 
-// reportsSince returns the reports that were asked for after a time, and asks for the missing ones.
-func (r *Reign) reportsSince(asked time.Time) (reports []member.Report, complete bool) {
-	voters := member.Of(r.Raft).Voters()
-	r.probes.mu.Lock()
-	defer r.probes.mu.Unlock()
+// reportsSince returns the reports that were asked for after since, and asks for the missing ones.
+func (h *Handover) reportsSince(since time.Time) (reports []member.Report, complete bool) {
+	voters := h.scope.members().Voters()
+	h.probes.mu.Lock()
+	defer h.probes.mu.Unlock()
 	complete = true
 	for _, m := range voters {
-		p := r.probes.probers[m.ID]
-		switch {
-		case p == nil || p.refuses || !r.Followers.Position(m.ID, r.term).Live():
-		case p.last.askedAt.After(asked):
+		p := h.probes.probers[m.ID]
+		if p == nil || p.unreachable || !h.followers.position(m.ID).Live() {
+			continue
+		}
+		if p.last.askedAt.After(since) {
 			reports = append(reports, p.last.Report)
-		default:
+		} else {
 			p.wake.Notify()
 			complete = false
 		}

@@ -9,14 +9,17 @@ import (
 	"quorill/fsm/command"
 )
 
-// watchers are blocked reads, such as XREAD BLOCK. They take nothing from each
-// other, so they wait outside the log.
-type watchers struct {
+// KeyWatchers holds the reads that are blocked on keys, such as XREAD BLOCK. They take nothing
+// from each other, so unlike blocked writes they need no order, and wait outside the log.
+type KeyWatchers struct {
+	// ended is closed when the leadership ends.
+	ended <-chan struct{}
+
 	mu    sync.Mutex
 	byKey map[command.Key]map[watch.Signal]struct{}
 }
 
-func (w *watchers) add(keys []command.Key, wake watch.Signal) {
+func (w *KeyWatchers) add(keys []command.Key, wake watch.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byKey == nil {
@@ -30,17 +33,19 @@ func (w *watchers) add(keys []command.Key, wake watch.Signal) {
 	}
 }
 
-func (w *watchers) remove(keys []command.Key, wake watch.Signal) {
+func (w *KeyWatchers) remove(keys []command.Key, wake watch.Signal) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, key := range keys {
-		if delete(w.byKey[key], wake); len(w.byKey[key]) == 0 {
+		delete(w.byKey[key], wake)
+		if len(w.byKey[key]) == 0 {
 			delete(w.byKey, key)
 		}
 	}
 }
 
-func (w *watchers) wake(changed []command.Key, emptied []int) {
+// wake wakes the reads that wait on the changed keys, or on any key of the emptied databases.
+func (w *KeyWatchers) wake(changed []command.Key, emptied []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(emptied) > 0 {
@@ -57,18 +62,19 @@ func (w *watchers) wake(changed []command.Key, emptied []int) {
 	}
 }
 
-// AwaitChange returns when one of the keys changes, or at once if changed reports
-// that one already has. That is asked once no later change can be missed.
-func (r *Reign) AwaitChange(ctx context.Context, keys []command.Key, changed func() bool) {
+// AwaitChange returns when one of the keys changes, or when ctx or the leadership ends. Once it
+// is watching the keys, it calls alreadyChanged and returns at once if that is true. So no change
+// is missed between the caller's read and this call.
+func (w *KeyWatchers) AwaitChange(ctx context.Context, keys []command.Key, alreadyChanged func() bool) {
 	wake := watch.NewSignal()
-	r.watchers.add(keys, wake)
-	defer r.watchers.remove(keys, wake)
-	if changed() {
+	w.add(keys, wake)
+	defer w.remove(keys, wake)
+	if alreadyChanged() {
 		return
 	}
 	select {
 	case <-wake:
 	case <-ctx.Done():
-	case <-r.ctx.Done():
+	case <-w.ended:
 	}
 }

@@ -65,6 +65,9 @@ type Vitals struct {
 // Hung reports whether a sync has been pending for far longer than a working disk takes.
 func (v Vitals) Hung() bool { return v.PendingSync >= hungAfter }
 
+// Healthy reports whether the node is neither hung nor slow.
+func (v Vitals) Healthy() bool { return v.Problem() == "" }
+
 // Problem says why the node should not lead or be offered to clients. It is empty if it may.
 func (v Vitals) Problem() string {
 	switch {

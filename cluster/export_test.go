@@ -1,0 +1,6 @@
+package cluster
+
+import "quorill/fsm"
+
+// Machine lets tests look at what no command shows.
+func (n *Node) Machine() *fsm.Machine { return n.machine }
