@@ -22,7 +22,7 @@ func TestOnlyAWholeBackupIsRestoredAndOnlyIntoNothing(t *testing.T) {
 	leader, follower, _ := c.Roles()
 	write(t, c.Nodes[leader], "XADD s * f v")
 	var backup bytes.Buffer
-	must(t, c.Nodes[follower].Backup(&backup))
+	must(t, c.Nodes[follower].Admin.Backup(&backup))
 	digest, whole := c.Agree(), backup.Bytes()
 
 	fresh := clustertest.Plan(t, 2)
@@ -48,7 +48,7 @@ func TestOnlyAWholeBackupIsRestoredAndOnlyIntoNothing(t *testing.T) {
 	must(t, restore(t, whole, fresh.Configs[0].Dir))
 	fresh.Start(0)
 	journal.await(t, "would be a second cluster")
-	expectError(t, fresh.Nodes[1].AddMember("n1", fresh.Configs[0].PeerListen), "holds data")
+	expectError(t, fresh.Nodes[1].Members.AddMember("n1", fresh.Configs[0].PeerListen), "holds data")
 	fresh.Stop(0)
 	must(t, os.RemoveAll(fresh.Configs[0].Dir))
 	add(t, fresh, 1, 0)

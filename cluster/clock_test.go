@@ -24,7 +24,7 @@ func skewedCluster(t *testing.T) (*clustertest.Cluster, *[3]atomic.Int64) {
 
 func leadWith(t *testing.T, c *clustertest.Cluster, i int) {
 	t.Helper()
-	eventually(t, "the leadership moves", func() bool { _, err := c.Nodes[i].Transfer(t.Context(), c.Nodes[i].Name()); return err == nil })
+	eventually(t, "the leadership moves", func() bool { _, err := c.Nodes[i].Admin.Transfer(t.Context(), c.Nodes[i].Name()); return err == nil })
 }
 
 // stampError returns how far off the ID of a new entry is.
@@ -92,7 +92,7 @@ func TestASlowClockDoesNotWinOnAQuietCluster(t *testing.T) {
 	eventually(t, "the cluster's time moves on", func() bool {
 		var out resp.Writer
 		var seconds int64
-		_, err := c.Nodes[0].Read(commands("TIME"), &out)
+		_, err := c.Nodes[0].Origin.Read(commands("TIME"), &out)
 		_, _ = fmt.Sscanf(string(out.Take()), "*2\r\n$10\r\n%d", &seconds)
 		return err == nil && time.Until(time.Unix(seconds, 0)) > year/2
 	})
@@ -105,7 +105,7 @@ func TestASlowClockDoesNotWinOnAQuietCluster(t *testing.T) {
 
 func awaitOneFollower(t *testing.T, leader *cluster.Node) {
 	eventually(t, "the leader misses a follower", func() bool {
-		have, err := leader.AwaitReplicas(0, 0, 0)
+		have, err := leader.Origin.AwaitReplicas(0, 0, 0)
 		return err == nil && have == 1
 	})
 }

@@ -13,7 +13,7 @@ import (
 func awaitVoters(t *testing.T, n *cluster.Node) {
 	t.Helper()
 	eventually(t, "three members vote", func() bool {
-		members := n.Status(t.Context()).Members
+		members := n.Admin.Status(t.Context()).Members
 		return len(members) == 3 && !slices.ContainsFunc(members, func(m cluster.MemberStatus) bool { return !m.Voter || m.Error != "" })
 	})
 }
@@ -79,7 +79,7 @@ func TestAWipedNodeCannotVoteAWriteAway(t *testing.T) {
 	c.Start(wiped)
 	c.Start(stale)
 	journal.await(t, "only by a leader with a majority")
-	if _, err := c.Nodes[stale].Write(commands("XADD s * f v")); err == nil {
+	if _, err := c.Nodes[stale].Origin.Write(commands("XADD s * f v")); err == nil {
 		t.Fatal("the two formed a majority")
 	}
 	c.Start(leader)

@@ -34,7 +34,7 @@ func commands(line string) fsm.Commands {
 // write returns the reply, with spaces for its line ends.
 func write(t *testing.T, n *cluster.Node, line string) string {
 	t.Helper()
-	written, err := n.Write(commands(line))
+	written, err := n.Origin.Write(commands(line))
 	must(t, err)
 	defer written.Reply.Close()
 	var out resp.Writer
@@ -45,7 +45,7 @@ func write(t *testing.T, n *cluster.Node, line string) string {
 func expectLength(t *testing.T, n *cluster.Node, want int) {
 	t.Helper()
 	var out resp.Writer
-	_, err := n.Read(commands("XLEN s"), &out)
+	_, err := n.Origin.Read(commands("XLEN s"), &out)
 	if got := string(out.Take()); err != nil || got != fmt.Sprintf(":%d\r\n", want) {
 		t.Fatalf("%s gave the length %q and %v, want %d", n.Name(), got, err, want)
 	}

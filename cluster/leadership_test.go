@@ -24,7 +24,7 @@ func TestOldAnswersDoNotConfirmARead(t *testing.T) {
 		c.Network.Set(leader, i, proxy.Fault{Cut: true})
 	}
 	var out resp.Writer
-	if _, err := c.Nodes[leader].Read(commands("XLEN s"), &out); err == nil {
+	if _, err := c.Nodes[leader].Origin.Read(commands("XLEN s"), &out); err == nil {
 		t.Fatalf("a leader that could ask nobody answered %q", out.Take())
 	}
 }

@@ -24,8 +24,8 @@ func expectError(t *testing.T, err error, cause string) {
 func add(t *testing.T, c *clustertest.Cluster, via, newcomer int) {
 	t.Helper()
 	c.Start(newcomer)
-	must(t, c.Nodes[via].AddMember(c.Configs[newcomer].Name, c.Configs[newcomer].PeerListen))
-	eventually(t, "the newcomer is ready", func() bool { return c.Nodes[newcomer].Ready(t.Context()) == nil })
+	must(t, c.Nodes[via].Members.AddMember(c.Configs[newcomer].Name, c.Configs[newcomer].PeerListen))
+	eventually(t, "the newcomer is ready", func() bool { return c.Nodes[newcomer].Admin.Ready(t.Context()) == nil })
 }
 
 func TestAClusterGrowsFromOneToFiveAndShrinksUnderLoad(t *testing.T) {
@@ -45,7 +45,7 @@ func TestAClusterGrowsFromOneToFiveAndShrinksUnderLoad(t *testing.T) {
 				return
 			default:
 			}
-			written, err := steady.Write(commands("XADD s * f v"))
+			written, err := steady.Origin.Write(commands("XADD s * f v"))
 			if written.Reply.Close(); err != nil {
 				stopped <- err
 				return
@@ -58,14 +58,14 @@ func TestAClusterGrowsFromOneToFiveAndShrinksUnderLoad(t *testing.T) {
 	}
 	c.Agree()
 	for _, i := range []int{0, 4, 3, 2} {
-		eventually(t, "the member is removed", func() bool { return c.Nodes[i].RemoveMember(c.Configs[i].Name) == nil })
+		eventually(t, "the member is removed", func() bool { return c.Nodes[i].Members.RemoveMember(c.Configs[i].Name) == nil })
 		<-c.Nodes[i].Dismissed()
 		c.Stop(i)
 	}
 	close(stop)
 	must(t, <-stopped)
 	expectLength(t, steady, length)
-	expectError(t, steady.RemoveMember("n2"), "only voter")
+	expectError(t, steady.Members.RemoveMember("n2"), "only voter")
 }
 
 func TestAChangeThatCannotWorkIsRefused(t *testing.T) {
@@ -74,14 +74,14 @@ func TestAChangeThatCannotWorkIsRefused(t *testing.T) {
 	leader, follower, dead := c.Roles()
 	n, stranger := c.Nodes[follower], clustertest.Start(t, 1, func(c *cluster.Config) { c.Name, c.Peers = "other", nil })
 	c.Stop(dead)
-	expectError(t, n.RemoveMember(c.Configs[follower].Name), "no quorum")
-	expectError(t, n.RemoveMember(c.Configs[leader].Name), "no quorum")
-	expectError(t, n.RemoveMember("n9"), "no member named")
-	expectError(t, n.AddMember("n9", c.Configs[dead].PeerListen), cluster.NotAnswering)
-	expectError(t, n.AddMember("n9", c.Configs[leader].PeerListen), "that address is")
-	expectError(t, n.AddMember(c.Configs[dead].Name, c.Configs[dead].PeerListen), "already has a member")
-	expectError(t, n.AddMember("other", stranger.Configs[0].PeerListen), "holds data")
-	must(t, n.RemoveMember(c.Configs[dead].Name))
+	expectError(t, n.Members.RemoveMember(c.Configs[follower].Name), "no quorum")
+	expectError(t, n.Members.RemoveMember(c.Configs[leader].Name), "no quorum")
+	expectError(t, n.Members.RemoveMember("n9"), "no member named")
+	expectError(t, n.Members.AddMember("n9", c.Configs[dead].PeerListen), cluster.NotAnswering)
+	expectError(t, n.Members.AddMember("n9", c.Configs[leader].PeerListen), "that address is")
+	expectError(t, n.Members.AddMember(c.Configs[dead].Name, c.Configs[dead].PeerListen), "already has a member")
+	expectError(t, n.Members.AddMember("other", stranger.Configs[0].PeerListen), "holds data")
+	must(t, n.Members.RemoveMember(c.Configs[dead].Name))
 
 	journal := keepJournal(&c.Configs[dead])
 	c.Start(dead)
@@ -131,7 +131,7 @@ func TestANodeComesBackAtANewAddress(t *testing.T) {
 	expectLength(t, c.Nodes[0], 1)
 
 	// A replacement finds a leader that is no longer where --peers has it.
-	eventually(t, "n1 leads", func() bool { _, err := c.Nodes[0].Transfer(t.Context(), "n1"); return err == nil })
+	eventually(t, "n1 leads", func() bool { _, err := c.Nodes[0].Admin.Transfer(t.Context(), "n1"); return err == nil })
 	c.Stop(2)
 	must(t, os.RemoveAll(c.Configs[2].Dir))
 	c.Start(2)
@@ -160,7 +160,7 @@ func TestOneSurvivorBecomesANewCluster(t *testing.T) {
 	c.Stop(survivor)
 	c.Start(survivor)
 	c.Start(other)
-	expectError(t, c.Nodes[survivor].AddMember(c.Configs[other].Name, c.Configs[other].PeerListen), "holds data")
+	expectError(t, c.Nodes[survivor].Members.AddMember(c.Configs[other].Name, c.Configs[other].PeerListen), "holds data")
 	c.Stop(other)
 	must(t, os.RemoveAll(c.Configs[other].Dir))
 	add(t, c, survivor, other)

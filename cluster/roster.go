@@ -8,109 +8,139 @@ import (
 	"quorill/cluster/forward"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
+	"quorill/cluster/pubsub"
+	"quorill/cluster/replica"
 	"quorill/cluster/watch"
 )
 
 const (
 	rosterRPC peer.RPC[struct{}, member.Roster] = "roster"
 
+	// The leader is polled every rosterInterval while this node has subscribers, since they may be
+	// listening for a change of master. Otherwise quietRosterInterval is enough.
 	rosterInterval      = 250 * time.Millisecond
 	quietRosterInterval = 3 * time.Second
 	rosterRetryPause    = 20 * time.Millisecond
 	rosterTimeout       = time.Second
 )
 
-// rosters holds what the leader last said about where clients can connect.
-type rosters struct {
-	latest watch.Value[*answeredRoster]
-	// asked counts the questions put to the leader. One goroutine puts them all.
-	asked atomic.Uint64
-	wake  watch.Signal
+// A RosterCache holds what the leader last said about where clients can connect. One goroutine
+// polls the leader for it, however many Sentinel clients ask.
+type RosterCache struct {
+	self    member.ID
+	network *peer.Network
+	replica *replica.Replica
+	hub     *pubsub.Hub
+	report  func() member.Report
+
+	latest watch.Value[*polledRoster]
+	// polls counts the polls that have begun.
+	polls atomic.Uint64
+	// pollNow cuts short the pause between two polls.
+	pollNow watch.Signal
 }
 
-type answeredRoster struct {
+// A polledRoster is a roster, with the number of the poll that brought it.
+type polledRoster struct {
 	member.Roster
-	question uint64
+	poll uint64
+}
+
+func newRosterCache(self member.ID, network *peer.Network, r *replica.Replica, hub *pubsub.Hub,
+	report func() member.Report,
+) *RosterCache {
+	c := &RosterCache{self: self, network: network, replica: r, hub: hub, report: report, pollNow: watch.NewSignal()}
+	rosterRPC.Serve(network, c.answerAsLeader)
+	return c
 }
 
 // KnownRoster returns the last roster, which is empty at first, and a channel that is
 // closed when there is a newer one.
-func (n *Node) KnownRoster() (member.Roster, <-chan struct{}) {
-	latest, changed := n.rosters.latest.Watch()
+func (c *RosterCache) KnownRoster() (member.Roster, <-chan struct{}) {
+	latest, changed := c.latest.Watch()
 	if latest == nil {
 		return member.Roster{}, changed
 	}
 	return latest.Roster, changed
 }
 
-// Roster asks the leader afresh. An error is forward.ErrClusterDown.
-func (n *Node) Roster(ctx context.Context) (member.Roster, error) {
-	before := n.rosters.asked.Load()
-	n.rosters.wake.Notify()
-	latest, err := n.rosters.latest.Await(ctx, func(r *answeredRoster) bool { return r != nil && r.question > before })
+// Roster returns a roster that the leader was asked for after the call began. An error is
+// forward.ErrClusterDown.
+func (c *RosterCache) Roster(ctx context.Context) (member.Roster, error) {
+	before := c.polls.Load()
+	c.pollNow.Notify()
+	latest, err := c.latest.Await(ctx, func(r *polledRoster) bool { return r != nil && r.poll > before })
 	if err != nil {
 		return member.Roster{}, forward.ErrClusterDown
 	}
 	return latest.Roster, nil
 }
 
-func (n *Node) rosterHere(ctx context.Context, _ struct{}) (member.Roster, error) {
-	reign := n.reign.Get()
-	if reign == nil {
-		return member.Roster{}, errNotLeader
+func (c *RosterCache) answerAsLeader(ctx context.Context, _ struct{}) (member.Roster, error) {
+	leadership := c.replica.Leadership()
+	if leadership == nil {
+		return member.Roster{}, replica.ErrNotLeader
 	}
-	known, _ := n.KnownRoster()
-	return reign.Sentinel.Roster(ctx, n.Report(), known)
+	known, _ := c.KnownRoster()
+	return leadership.Sentinel.Roster(ctx, c.report(), known)
 }
 
-func (n *Node) followRoster() {
-	for ; n.ctx.Err() == nil; watch.Pause(n.ctx, rosterRetryPause) {
-		leadership := n.leadership.Get()
-		ctx, cancel := n.leadership.While(n.ctx, leadership)
-		switch leadership.Member.ID {
-		case "":
-			<-ctx.Done()
-		case n.id:
-			n.pollRoster(ctx, n.rosterHere)
-		default:
-			conn, err := n.network.Dial(ctx, leadership.Member, peer.Channel(rosterRPC))
-			if err != nil {
-				watch.Pause(ctx, rosterInterval)
-				break
-			}
-			n.pollRoster(ctx, func(ctx context.Context, _ struct{}) (member.Roster, error) {
-				return rosterRPC.CallOn(ctx, conn, struct{}{})
-			})
-			_ = conn.Close()
-		}
+// run polls whoever leads, until ctx ends.
+func (c *RosterCache) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		current := c.replica.Leader().Get()
+		whileItLeads, cancel := c.replica.Leader().While(ctx, current)
+		c.follow(whileItLeads, current.Member)
 		cancel()
+		watch.Pause(ctx, rosterRetryPause)
 	}
 }
 
-func (n *Node) pollRoster(ctx context.Context, ask func(context.Context, struct{}) (member.Roster, error)) {
+// follow polls one leader, until that fails or ctx ends.
+func (c *RosterCache) follow(ctx context.Context, leader member.Member) {
+	switch leader.ID {
+	case "":
+		<-ctx.Done()
+	case c.self:
+		c.poll(ctx, c.answerAsLeader)
+	default:
+		conn, err := c.network.Dial(ctx, leader, peer.Channel(rosterRPC))
+		if err != nil {
+			watch.Pause(ctx, rosterInterval)
+			return
+		}
+		c.poll(ctx, func(ctx context.Context, request struct{}) (member.Roster, error) {
+			return rosterRPC.CallOn(ctx, conn, request)
+		})
+		_ = conn.Close()
+	}
+}
+
+func (c *RosterCache) poll(ctx context.Context, ask func(context.Context, struct{}) (member.Roster, error)) {
 	for {
-		question := n.rosters.asked.Add(1)
-		timed, cancel := context.WithTimeout(ctx, rosterTimeout)
-		roster, err := ask(timed, struct{}{})
-		if cancel(); err != nil {
+		number := c.polls.Add(1)
+		asking, cancel := context.WithTimeout(ctx, rosterTimeout)
+		roster, err := ask(asking, struct{}{})
+		cancel()
+		if err != nil {
 			return
 		}
-		n.rosters.latest.Set(&answeredRoster{roster, question})
-		if !n.rosterIsDue(ctx) {
+		c.latest.Set(&polledRoster{roster, number})
+		if !c.awaitNextPoll(ctx) {
 			return
 		}
 	}
 }
 
-// rosterIsDue waits less if there are subscribers, who may be listening for a switch.
-func (n *Node) rosterIsDue(ctx context.Context) bool {
+// awaitNextPoll reports whether ctx is still live.
+func (c *RosterCache) awaitNextPoll(ctx context.Context) bool {
 	interval := quietRosterInterval
-	if n.Hub.Active() {
+	if c.hub.Active() {
 		interval = rosterInterval
 	}
 	select {
-	case <-n.rosters.wake:
-	case <-n.Hub.Activated:
+	case <-c.pollNow:
+	case <-c.hub.Activated:
 	case <-time.After(interval):
 	case <-ctx.Done():
 	}

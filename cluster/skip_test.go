@@ -17,7 +17,7 @@ func TestOnceACommandIsSkippedANewNodeNeedsNoFlag(t *testing.T) {
 	write(t, leader, "XADD s * f v")
 	crash := fsm.Commands{Protocol: resp.RESP2}
 	crash.Add([][]byte{[]byte("q.say")}) // no client can send it, and it stands in for a bug
-	leader.Post(crash)
+	leader.Origin.Post(crash)
 	eventually(t, "the leader has stopped", func() bool { return leader.Err() != nil })
 	step, err := fsm.ParseStepID(regexp.MustCompile(`--skip-command (\S+),`).FindStringSubmatch(leader.Err().Error())[1])
 	must(t, err)

@@ -37,7 +37,7 @@ func followsAnother(n, old *cluster.Node) func() bool {
 }
 
 func problemOf(n *cluster.Node, name string) string {
-	for _, reading := range n.Vitals() {
+	for _, reading := range n.Admin.Vitals() {
 		if reading.ID.Name() == name {
 			return reading.Vitals.Problem()
 		}
@@ -55,15 +55,15 @@ func TestALeaderWhoseDiskHangsGivesWay(t *testing.T) {
 	journals[leader].await(t, `"giving up the leadership" reason="a sync of its log has not returned`)
 	expectLength(t, client, written)
 
-	eventually(t, "the majority is healthy", func() bool { return client.Status(t.Context()).Healthy })
-	if m := client.Status(t.Context()).Members[leader]; m.Role != "deposed" || !strings.Contains(m.Problem, "has not returned") {
+	eventually(t, "the majority is healthy", func() bool { return client.Admin.Status(t.Context()).Healthy })
+	if m := client.Admin.Status(t.Context()).Members[leader]; m.Role != "deposed" || !strings.Contains(m.Problem, "has not returned") {
 		t.Errorf("the hung node's status is %+v", m)
 	}
-	if hung.Ready(t.Context()) == nil {
+	if hung.Admin.Ready(t.Context()) == nil {
 		t.Error("the hung node is ready")
 	}
 	eventually(t, "the hung node sends Sentinel clients elsewhere", func() bool {
-		roster, err := hung.Roster(t.Context())
+		roster, err := hung.Rosters.Roster(t.Context())
 		return err == nil && roster.AdvertisedMaster.Name() != hung.Name()
 	})
 	write(t, hung, "XADD s * f v")
@@ -81,7 +81,7 @@ func TestALeaderGivesWayWhileRaftIsStuckInTheDisk(t *testing.T) {
 	hung, client, removed := c.Nodes[leader], c.Nodes[(leader+1)%4], c.Nodes[(leader+2)%4]
 	c.Disks[leader].Hang()
 	removal := make(chan error)
-	go func() { removal <- hung.RemoveMember(removed.Name()) }()
+	go func() { removal <- hung.Members.RemoveMember(removed.Name()) }()
 	defer func() {
 		c.Disks[leader].Heal()
 		<-removal
@@ -101,17 +101,17 @@ func TestALeaderWithASlowDiskGivesWayUntilItRecovers(t *testing.T) {
 	expectLength(t, client, written)
 
 	eventually(t, "Sentinel clients are sent elsewhere", func() bool {
-		roster, err := client.Roster(t.Context())
+		roster, err := client.Rosters.Roster(t.Context())
 		return err == nil && roster.AdvertisedMaster.Name() != slow.Name()
 	})
 	successor := c.Nodes[c.Leader()]
 	eventually(t, "the leader knows that it is slow", func() bool { return problemOf(successor, slow.Name()) != "" })
-	if _, err := client.Transfer(t.Context(), slow.Name()); err == nil || !strings.Contains(err.Error(), "slow disk") {
+	if _, err := client.Admin.Transfer(t.Context(), slow.Name()); err == nil || !strings.Contains(err.Error(), "slow disk") {
 		t.Fatalf("a transfer to the slow node gave %v", err)
 	}
 	c.Disks[leader].Heal()
 	eventually(t, "it may lead again, although nothing is written", func() bool {
-		_, err := client.Transfer(t.Context(), slow.Name())
+		_, err := client.Admin.Transfer(t.Context(), slow.Name())
 		return err == nil
 	})
 }
@@ -222,7 +222,7 @@ func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
 	leader, follower, other := c.Roles()
 	before := c.Nodes[leader].Report()
 	c.Disks[leader].Hang()
-	c.Nodes[leader].Mark(0)
+	c.Nodes[leader].Origin.Mark(0)
 	for _, i := range []int{follower, other} {
 		eventually(t, "the follower has the entry", func() bool { return c.Nodes[i].Report().LastIndex > before.CommitIndex })
 		c.Disks[i].Hang()
@@ -243,10 +243,10 @@ func TestHungFollowersDoNotClaimToServe(t *testing.T) {
 	leader, follower, other := c.Roles()
 	c.Disks[follower].Hang()
 	c.Disks[other].Hang()
-	c.Nodes[leader].Mark(0)
+	c.Nodes[leader].Origin.Mark(0)
 	eventually(t, "the leader steps down", func() bool { return c.Nodes[leader].Report().Role != "leader" })
 	for _, n := range c.Nodes {
-		eventually(t, n.Name()+" says that service has stopped", func() bool { return n.Service().Stopped != "" })
+		eventually(t, n.Name()+" says that service has stopped", func() bool { return n.Admin.Service().Stopped != "" })
 	}
 }
 
@@ -256,7 +256,7 @@ func TestATransferFromASlowLeaderReportsTheNewLeader(t *testing.T) {
 	c := clustertest.Start(t, 3)
 	leader, heir, other := c.Roles()
 	c.Disks[leader].Slow(700 * time.Millisecond)
-	name, err := c.Nodes[other].Transfer(t.Context(), c.Nodes[heir].Name())
+	name, err := c.Nodes[other].Admin.Transfer(t.Context(), c.Nodes[heir].Name())
 	if err != nil || name != c.Nodes[heir].Name() || c.Leader() != heir {
 		t.Fatalf("the transfer gave %q and %v, and node %d leads", name, err, c.Leader())
 	}
@@ -267,7 +267,7 @@ func TestATransferAskedOfAHungLeaderReportsTheNewLeader(t *testing.T) {
 	c := clustertest.Start(t, 3)
 	leader, follower, _ := c.Roles()
 	c.Disks[leader].Hang()
-	name, err := c.Nodes[leader].Transfer(t.Context(), "")
+	name, err := c.Nodes[leader].Admin.Transfer(t.Context(), "")
 	must(t, err)
 	if name == c.Nodes[leader].Name() {
 		t.Fatal("the transfer names the old leader")
@@ -290,7 +290,7 @@ func TestHealthAnswersWhileTheDiskCannotBeMeasured(t *testing.T) {
 		}
 	})
 	defer close(answering)
-	if voters := c.Nodes[0].Health().Voters; voters != 1 {
+	if voters := c.Nodes[0].Admin.Health().Voters; voters != 1 {
 		t.Fatalf("there are %d voters", voters)
 	}
 }

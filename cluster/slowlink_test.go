@@ -16,13 +16,13 @@ import (
 )
 
 func tryWrite(n *cluster.Node, line string) error {
-	written, err := n.Write(commands(line))
+	written, err := n.Origin.Write(commands(line))
 	written.Reply.Close()
 	return err
 }
 
 func tryRead(n *cluster.Node, line string) error {
-	_, err := n.Read(commands(line), resp.NewStream(resp.RESP2, io.Discard))
+	_, err := n.Origin.Read(commands(line), resp.NewStream(resp.RESP2, io.Discard))
 	return err
 }
 

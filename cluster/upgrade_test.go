@@ -44,7 +44,7 @@ func TestDataOfBehaviourVersion1Opens(t *testing.T) {
 	const digestThen = "2d8a7b3e25623ffd98137c4d72f6c6c3668ca87f369ab9c0db49e850b103efb6"
 	n := startFixture(t, "behaviour-1.zip")
 	expectLength(t, n, 201)
-	if digests, err := n.Verify(t.Context()); err != nil || digests[0].Digest != digestThen {
+	if digests, err := n.Admin.Verify(t.Context()); err != nil || digests[0].Digest != digestThen {
 		t.Fatalf("got %+v and %v", digests, err)
 	}
 	expectReplies(t, n, [][2]string{

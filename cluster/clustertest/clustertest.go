@@ -148,7 +148,7 @@ func (c *Cluster) Isolate(i int) {
 // Agree fails the test unless all members have one digest, which it returns.
 func (c *Cluster) Agree() string {
 	c.t.Helper()
-	digests, err := c.Nodes[c.Leader()].Verify(c.t.Context())
+	digests, err := c.Nodes[c.Leader()].Admin.Verify(c.t.Context())
 	Must(c.t, err)
 	for _, d := range digests {
 		if d.Error != "" || d.Digest != digests[0].Digest || d.Index != digests[0].Index {

@@ -201,8 +201,8 @@ func (d *Dir) Record(identity Identity) error {
 	return WriteRecord(d.join(IdentityFile), format, identity)
 }
 
-// BookPath returns the file of other nodes' addresses.
-func (d *Dir) BookPath() string { return d.join("addresses") }
+// AddressBookPath returns the file of other nodes' addresses.
+func (d *Dir) AddressBookPath() string { return d.join("addresses") }
 
 func (d *Dir) join(name string) string { return filepath.Join(d.Path, name) }
 

@@ -97,6 +97,13 @@ func (l List) Voters() List {
 	return slices.DeleteFunc(slices.Clone(l), func(m Member) bool { return !m.Voter })
 }
 
+// ByName returns the members sorted by name.
+func (l List) ByName() List {
+	sorted := slices.Clone(l)
+	slices.SortStableFunc(sorted, func(a, b Member) int { return strings.Compare(a.ID.Name(), b.ID.Name()) })
+	return sorted
+}
+
 // Quorum returns the number of voters that make a majority.
 func (l List) Quorum() int { return len(l.Voters())/2 + 1 }
 

@@ -11,8 +11,8 @@ import (
 // maxIncarnations of one name are remembered.
 const maxIncarnations = 4
 
-// A Book has the addresses that other nodes have given as their own, by name.
-type Book map[string]Sighting
+// An AddressBook has the addresses that other nodes have given as their own, by name.
+type AddressBook map[string]Sighting
 
 // A Sighting tells a node that has moved from one that --peers reaches by another route,
 // such as a tunnel: only the first has changed its own address since.
@@ -25,7 +25,7 @@ type Sighting struct {
 
 // UseBook sets the address that this node gives as its own, and what it knew of the others.
 // keep is given each change. Call it before any connection is made.
-func (n *Network) UseBook(own string, book Book, keep func(Book)) {
+func (n *Network) UseBook(own string, book AddressBook, keep func(AddressBook)) {
 	n.own, n.keep = own, keep
 	n.book.Store(&book)
 }
@@ -42,7 +42,7 @@ func (n *Network) note(h hello) {
 	if anew {
 		s.Flag, s.First = n.addresses[name], h.Addr
 	}
-	latest, next := map[member.ID]string{}, Book{}
+	latest, next := map[member.ID]string{}, AddressBook{}
 	if len(s.Latest) < maxIncarnations {
 		maps.Copy(latest, s.Latest)
 	}
@@ -54,13 +54,13 @@ func (n *Network) note(h hello) {
 }
 
 // Book returns what this node knows. It must not be changed.
-func (n *Network) Book() Book { return *n.book.Load() }
+func (n *Network) Book() AddressBook { return *n.book.Load() }
 
 // Learn takes from another's book the moves of nodes that this one has no better address for.
-func (n *Network) Learn(other Book) {
+func (n *Network) Learn(other AddressBook) {
 	n.noting.Lock()
 	defer n.noting.Unlock()
-	next := Book{}
+	next := AddressBook{}
 	maps.Copy(next, n.Book())
 	for name, s := range other {
 		if flag := n.addresses[name]; next[name].First == "" && s.First != "" && (flag == "" || flag == s.First) {

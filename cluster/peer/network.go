@@ -65,8 +65,8 @@ type Network struct {
 	log       *slog.Logger
 
 	own    string
-	book   atomic.Pointer[Book]
-	keep   func(Book)
+	book   atomic.Pointer[AddressBook]
+	keep   func(AddressBook)
 	noting sync.Mutex
 
 	ctx     context.Context
@@ -91,7 +91,7 @@ func New(self member.ID, secret string, addresses map[string]string, log *slog.L
 		self: self, addresses: addresses, hasSecret: secret != "", tls: config, log: log,
 		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{}, claims: map[member.ID]claim{},
 	}
-	n.UseBook("", nil, func(Book) {})
+	n.UseBook("", nil, func(AddressBook) {})
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, nil
 }

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"sync"
 
 	"quorill/cluster/member"
 )
@@ -62,4 +63,16 @@ func exchange[Request, Response any](ctx context.Context, c *Conn, request Reque
 		err = ctx.Err()
 	}
 	return response, err
+}
+
+// AskAll calls ask for every member at once, and returns the results in the members' order.
+func AskAll[T any](members member.List, ask func(member.Member) (T, error)) ([]T, []error) {
+	results := make([]T, len(members))
+	errs := make([]error, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		asking.Go(func() { results[i], errs[i] = ask(m) })
+	}
+	asking.Wait()
+	return results, errs
 }

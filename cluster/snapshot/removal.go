@@ -17,8 +17,8 @@ const removedBytesPerSecond = 128 << 20
 
 // A remover deletes old snapshots. What it leaves goes at the next Open.
 type remover struct {
-	// Hurry reports whether the space is needed now.
-	Hurry func() bool
+	// DiskShort reports whether the space is needed now.
+	DiskShort func() bool
 
 	closing  context.Context
 	stop     context.CancelFunc
@@ -47,7 +47,7 @@ func (r *remover) remove(dir string, files []file) {
 	r.removing.Go(func() {
 		for _, f := range costly {
 			_ = os.Remove(filepath.Join(dir, f.Name))
-			if !r.Hurry() && !watch.Pause(r.closing, time.Duration(f.Bytes)*time.Second/removedBytesPerSecond) {
+			if !r.DiskShort() && !watch.Pause(r.closing, time.Duration(f.Bytes)*time.Second/removedBytesPerSecond) {
 				break
 			}
 		}

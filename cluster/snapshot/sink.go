@@ -40,6 +40,19 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64, configu
 	return &Sink{store: s, manifest: manifest{Meta: meta}, dir: filepath.Join(s.dir, unfinishedPrefix+meta.ID)}, nil
 }
 
+// Take makes a snapshot without Raft's help. checkpoint is as for Sink.Capture. Of meta, it
+// uses what Create takes.
+func (s *Store) Take(meta raft.SnapshotMeta, checkpoint func(dir string) error) error {
+	sink, err := s.Create(meta.Version, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, nil)
+	if err != nil {
+		return err
+	}
+	if err := sink.(*Sink).Capture(checkpoint); err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	return sink.Close()
+}
+
 // ID names the snapshot.
 func (k *Sink) ID() string { return k.Meta.ID }
 

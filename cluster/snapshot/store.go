@@ -76,7 +76,7 @@ func Open(dir string, fatal func(error)) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{dir: dir, fatal: fatal}
-	s.Hurry = func() bool { return false }
+	s.DiskShort = func() bool { return false }
 	s.closing, s.stop = context.WithCancel(context.Background())
 	// Names start with the padded index, and are sorted.
 	for _, e := range slices.Backward(entries) {
@@ -152,9 +152,9 @@ func (s *Store) Newest() (meta raft.SnapshotMeta, received bool) {
 	return s.newest.Meta, s.newest.Received
 }
 
-// Refound makes the newest snapshot the start of another cluster, with a log that has yet
+// Reseed makes the newest snapshot the start of another cluster, with a log that has yet
 // to reach it. The store must not be in use.
-func (s *Store) Refound(term uint64, configuration raft.Configuration) error {
+func (s *Store) Reseed(term uint64, configuration raft.Configuration) error {
 	h := s.newest
 	if h == nil {
 		return &datadir.Damage{Path: s.dir, Cause: errors.New("the restored snapshot is missing")}

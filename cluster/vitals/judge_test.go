@@ -142,7 +142,7 @@ func TestStall(t *testing.T) {
 }
 
 func TestNewestLeaderPassesOverADeposedOne(t *testing.T) {
-	if got := newestLeader([]Reading{node("n1", leading), node("n2", leading, laterTerm), node("n3", laterTerm)}); got.ID != "n2" {
+	if got := NewestLeader([]Reading{node("n1", leading), node("n2", leading, laterTerm), node("n3", laterTerm)}); got.ID != "n2" {
 		t.Fatalf("got %q", got.ID)
 	}
 }

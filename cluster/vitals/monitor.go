@@ -95,7 +95,7 @@ func (m *Monitor) check() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.verdict = m.verdict.after(slowness(own.Vitals, voters), now)
-	m.stall = m.stall.after(newestLeader(append(voters, own)), now)
+	m.stall = m.stall.after(NewestLeader(append(voters, own)), now)
 	if own.Leader != "" {
 		m.ledAt = now
 	}

@@ -57,9 +57,9 @@ func (s stall) explain(nodes []Reading, now time.Time) string {
 	return strings.Join(reasons, "; ")
 }
 
-// newestLeader returns the node that leads in the highest term, or else a zero Reading.
+// NewestLeader returns the node that leads in the highest term, or else a zero Reading.
 // A leader whose disk hangs cannot store a later term, so it goes on claiming to lead.
-func newestLeader(nodes []Reading) Reading {
+func NewestLeader(nodes []Reading) Reading {
 	var leader Reading
 	for _, node := range nodes {
 		if node.Role == "leader" && node.Term > leader.Term {

@@ -1,4 +1,4 @@
-package cluster
+package admin
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"quorill/cluster/leader"
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
+	"quorill/cluster/replica"
 	"quorill/cluster/watch"
 )
 
@@ -21,42 +22,46 @@ const (
 	// transferTimeout allows the leader to wait for a voter to catch up, and then to hand over.
 	transferTimeout = 7 * time.Second
 	// outcomeTimeout allows for a failed election and the next one.
-	outcomeTimeout, outcomePoll = 2 * time.Second, 5 * time.Millisecond
+	outcomeTimeout      = 2 * time.Second
+	outcomePollInterval = 5 * time.Millisecond
 )
 
-// Transfer moves the leadership to the named member or, if name is empty, to any
-// other. It returns the new leader's name. It goes by who leads afterwards, because a
-// slow leader may be the last to know.
-func (n *Node) Transfer(ctx context.Context, name string) (string, error) {
+// Transfer moves the leadership to the named member or, if name is empty, to any other. It returns
+// the new leader's name. It judges the outcome by who leads afterwards, and not by the old leader's
+// answer, because a slow leader may be the last to know.
+func (a *Admin) Transfer(ctx context.Context, name string) (string, error) {
 	asking, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	waiting, cancel := context.WithTimeout(asking, forward.CommandTimeout)
 	defer cancel()
-	if _, err := n.awaitLeader(waiting); err != nil {
+	if _, err := a.config.Replica.AwaitLeader(waiting); err != nil {
 		return "", err
 	}
-	before := n.monitor.Leader()
-	heir, err := n.requestTransfer(asking, before, name)
-	if err == nil && heir == before.ID {
-		return heir.Name(), nil
+	before := a.config.Monitor.Leader()
+	target, err := a.requestTransfer(asking, before, name)
+	if err == nil && target == before.ID {
+		return target.Name(), nil
 	}
-	after := n.monitor.Leader()
+	after := a.config.Monitor.Leader()
 	if err == nil || mayTakeEffect(err) {
-		after = n.awaitLaterLeader(ctx, before.Term)
+		after = a.awaitLaterLeader(ctx, before.Term)
 	}
 	return transferOutcome(name, before, after, err)
 }
 
 // requestTransfer asks the leader, and stops waiting for it once another has been elected.
-func (n *Node) requestTransfer(ctx context.Context, current member.Leader, name string) (member.ID, error) {
+func (a *Admin) requestTransfer(ctx context.Context, current member.Leader, name string) (member.ID, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		defer cancel()
-		for n.monitor.Leader().Term <= current.Term && watch.Pause(ctx, outcomePoll) {
+		for a.config.Monitor.Leader().Term <= current.Term {
+			if !watch.Pause(ctx, outcomePollInterval) {
+				return
+			}
 		}
 	}()
-	return askLeader(ctx, n, transferRPC, n.transferHere, name)
+	return replica.CallLeader(ctx, a.config.Replica, transferRPC, a.config.Replica.HandOver, name)
 }
 
 // mayTakeEffect reports whether the leadership can move in spite of a transfer's error. It
@@ -70,19 +75,20 @@ func mayTakeEffect(err error) bool {
 
 // awaitLaterLeader returns the leader once this node follows one of a later term, or else
 // whoever is known to lead when the time is up.
-func (n *Node) awaitLaterLeader(ctx context.Context, term uint64) member.Leader {
+func (a *Admin) awaitLaterLeader(ctx context.Context, term uint64) member.Leader {
 	ctx, cancel := context.WithTimeout(ctx, outcomeTimeout)
 	defer cancel()
-	later, err := n.leadership.Await(ctx, func(l member.Leader) bool { return l.Term > term })
+	later, err := a.config.Replica.Leader().Await(ctx, func(l member.Leader) bool { return l.Term > term })
 	if err != nil {
-		return n.monitor.Leader()
+		return a.config.Monitor.Leader()
 	}
 	return later
 }
 
 // transferOutcome compares the leaders before and after a transfer with the one that was wanted.
 func transferOutcome(wanted string, before, after member.Leader, err error) (string, error) {
-	name, moved := after.ID.Name(), after.ID != before.ID
+	name := after.ID.Name()
+	moved := after.ID != before.ID
 	switch {
 	case after.ID == "":
 		return "", errors.Join(err, errors.New("no node leads at the moment: look at `quorill status`"))
@@ -94,12 +100,4 @@ func transferOutcome(wanted string, before, after member.Leader, err error) (str
 		return "", fmt.Errorf("%s still leads: %w", name, cmp.Or(err, errors.New("no other node won the election")))
 	}
 	return "", err
-}
-
-func (n *Node) transferHere(ctx context.Context, name string) (member.ID, error) {
-	reign := n.reign.Get()
-	if reign == nil {
-		return "", errNotLeader
-	}
-	return reign.Handover.Transfer(ctx, name)
 }

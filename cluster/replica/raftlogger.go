@@ -1,4 +1,4 @@
-package cluster
+package replica
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 )
 
-// raftLogger sends Raft's messages to log, at debug level: it calls an absent
-// node an error many times a second. The node reports what matters itself.
+// raftLogger sends all of Raft's messages to log at debug level, because Raft reports an absent
+// node as an error many times a second. The node itself reports what matters.
 func raftLogger(log *slog.Logger) hclog.Logger {
 	if !log.Enabled(context.Background(), slog.LevelDebug) {
 		return hclog.NewNullLogger()

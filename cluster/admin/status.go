@@ -1,0 +1,99 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/vitals"
+)
+
+const statusTimeout = time.Second
+
+// Status is the cluster as one node finds it.
+type Status struct {
+	Cluster string `json:"cluster"`
+	// Leader is a name, or empty.
+	Leader string `json:"leader"`
+	Term   uint64 `json:"term"`
+	// LastIndex is that of the last entry in the leader's log.
+	LastIndex uint64 `json:"last_index"`
+	// Behaviour is the behaviour version in force.
+	Behaviour uint64 `json:"behaviour_version"`
+	// Healthy is set if a majority of the voters follow one leader, and that is not stuck.
+	Healthy bool `json:"healthy"`
+	// Stuck says why the leader completes no writes, if it does not.
+	Stuck   string         `json:"stuck,omitempty"`
+	Members []MemberStatus `json:"members"`
+}
+
+// MemberStatus is one member's part of a Status.
+type MemberStatus struct {
+	Name string    `json:"name"`
+	ID   member.ID `json:"id"`
+	// Role is "leader", "follower", "candidate", "unreachable", or "deposed" for a leader
+	// that has yet to learn of a later one.
+	Role         string `json:"role"`
+	Voter        bool   `json:"voter"`
+	PeerAddr     string `json:"peer_addr"`
+	ClientAddr   string `json:"client_addr"`
+	AppliedIndex uint64 `json:"applied_index"`
+	// Behind counts the committed log entries that it has yet to apply.
+	Behind    uint64 `json:"behind"`
+	DiskShort bool   `json:"disk_short"`
+	// Behaviour is the newest behaviour version that its build has.
+	Behaviour uint64 `json:"behaviour_version"`
+	// Problem says that its disk hangs, or why it is much slower than another member.
+	Problem string `json:"problem,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Status asks every member directly, so it works without a leader.
+func (a *Admin) Status(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	members := a.config.Replica.Members().ByName()
+	readings, errs := peer.AskAll(members, func(m member.Member) (vitals.Reading, error) {
+		if m.ID == a.config.Self {
+			return a.config.Monitor.Own(), nil
+		}
+		return vitals.Probe.Call(ctx, a.config.Network, m, vitals.Request{Vitals: true})
+	})
+
+	leader := vitals.NewestLeader(readings)
+	status := Status{
+		Cluster: a.config.Network.Cluster(), Leader: leader.ID.Name(), LastIndex: leader.LastIndex,
+		Behaviour: a.config.Replica.Behaviour(), Members: []MemberStatus{},
+	}
+	var commitIndex uint64
+	for _, r := range readings {
+		commitIndex = max(commitIndex, r.CommitIndex)
+		status.Term = max(status.Term, r.Term)
+	}
+
+	following := 0
+	for i, m := range members {
+		r := readings[i]
+		s := MemberStatus{
+			Name: m.ID.Name(), ID: m.ID, Role: r.Role, Voter: m.Voter,
+			PeerAddr: a.config.Network.Address(m), ClientAddr: r.ClientAddr,
+			AppliedIndex: r.AppliedIndex, Behind: commitIndex - r.AppliedIndex,
+			DiskShort: r.DiskShort, Behaviour: r.Behaviour, Problem: r.Vitals.Problem(),
+		}
+		if r.Role == "leader" && r.Term < leader.Term {
+			s.Role = "deposed"
+		}
+		if errs[i] != nil {
+			s.Role = "unreachable"
+			s.Behind = 0
+			s.Error = errs[i].Error()
+		} else if m.Voter && leader.ID != "" && r.Leader == leader.ID {
+			following++
+		}
+		status.Members = append(status.Members, s)
+	}
+	status.Stuck = a.config.Monitor.Service().Stopped
+	status.Healthy = following >= members.Quorum() && status.Stuck == ""
+	return status
+}
