@@ -24,7 +24,7 @@ func (c *conn) beginBackup() *backup {
 	})
 	c.server.serving.Go(func() {
 		defer stop()
-		to.CloseWithError(c.server.node.Backup(to))
+		to.CloseWithError(c.server.node.Admin.Backup(to))
 	})
 	return &backup{pieces, time.AfterFunc(c.server.config.StallTimeout, stop)}
 }

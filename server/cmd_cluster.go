@@ -48,7 +48,7 @@ func (c *conn) awaitReplicas(want int64, timeout []byte, reply func(have int64))
 	}
 	have := 0
 	ask := func(patience time.Duration) (enough bool, err error) {
-		have, err = c.server.node.AwaitReplicas(c.lastWrite, int(min(want, math.MaxInt32)), patience)
+		have, err = c.server.node.Origin.AwaitReplicas(c.lastWrite, int(min(want, math.MaxInt32)), patience)
 		return err == nil && int64(have) >= want, err
 	}
 	enough, err := ask(0)
@@ -97,14 +97,14 @@ func asReply(err error) error {
 	return command.Errorf("ERR %v", err)
 }
 
-func (c *conn) status([][]byte) error { return writeJSON(c, c.server.node.Status(c.ctx), nil) }
+func (c *conn) status([][]byte) error { return writeJSON(c, c.server.node.Admin.Status(c.ctx), nil) }
 
 func (c *conn) verify([][]byte) error {
 	// It reads the whole state on every member, so it stops if the client leaves.
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	defer cancel(nil)
 	defer c.readAhead(cancel)()
-	digests, err := c.server.node.Verify(ctx)
+	digests, err := c.server.node.Admin.Verify(ctx)
 	return writeJSON(c, digests, err)
 }
 
@@ -115,7 +115,7 @@ func (c *conn) transfer(args [][]byte) error {
 	} else if len(args) == 2 {
 		name = string(args[1][:min(len(args[1]), maxLabelBytes)])
 	}
-	leader, err := c.server.node.Transfer(c.ctx, name)
+	leader, err := c.server.node.Admin.Transfer(c.ctx, name)
 	if err != nil {
 		return asReply(err)
 	}
@@ -135,9 +135,9 @@ func (c *conn) memberAdd(args [][]byte) error {
 	if _, _, err := net.SplitHostPort(string(args[3])); err != nil || checkLabel("", args[3]) != nil {
 		return command.Error("ERR the address must be the new node's host:port for peers")
 	}
-	return c.okUnless(c.server.node.AddMember(string(command.Quote(args[2], maxLabelBytes)), string(args[3])))
+	return c.okUnless(c.server.node.Members.AddMember(string(command.Quote(args[2], maxLabelBytes)), string(args[3])))
 }
 
 func (c *conn) memberRemove(args [][]byte) error {
-	return c.okUnless(c.server.node.RemoveMember(string(args[2][:min(len(args[2]), maxLabelBytes)])))
+	return c.okUnless(c.server.node.Members.RemoveMember(string(args[2][:min(len(args[2]), maxLabelBytes)])))
 }

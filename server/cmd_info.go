@@ -112,7 +112,7 @@ func (s *Server) statsInfo() []field {
 }
 
 func (s *Server) raftInfo() []field {
-	nodes, service := s.node.Vitals(), s.node.Service()
+	nodes, service := s.node.Admin.Vitals(), s.node.Admin.Service()
 	r := nodes[0]
 	var hung, slow []string
 	for _, node := range nodes {
@@ -137,7 +137,7 @@ func (s *Server) raftInfo() []field {
 func (s *Server) keyspaceInfo() (fields []field) {
 	ctx, cancel := context.WithTimeout(s.ctx, keyspacePatience)
 	defer cancel()
-	for db, counts := range s.node.KeyCounts(ctx) {
+	for db, counts := range s.node.Replica.KeyCounts(ctx) {
 		if counts.Keys > 0 {
 			fields = append(fields, field{fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0,subexpiry=0", counts.Keys, counts.Expiring)})
 		}

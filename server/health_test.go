@@ -32,14 +32,14 @@ func TestEveryHealthCheckSaysThatWritesHaveStopped(t *testing.T) {
 			s := serve(t, asked, server.Config{HTTP: "127.0.0.1:0"})
 			u := connect(t, s.Addr().String())
 			expectHealthy := func() {
-				eventually(t, "the node is ready", func() bool { return asked.Ready(t.Context()) == nil })
+				eventually(t, "the node is ready", func() bool { return asked.Admin.Ready(t.Context()) == nil })
 				expectText(t, healthChecks(t, s, u), "readyz 200", "quorill_serving 1", `"healthy":true`, "raft_serving:1", "usable Sentinels. Quorum")
 			}
 			expectHealthy()
 
 			c.Disks[leader].Hang()
-			asked.Mark(0)
-			eventually(t, "writes have stopped", func() bool { return asked.Service().Stopped != "" })
+			asked.Origin.Mark(0)
+			eventually(t, "writes have stopped", func() bool { return asked.Admin.Service().Stopped != "" })
 			expectText(t, healthChecks(t, s, u),
 				"readyz 503 the commit index of the leader, "+name+", has been stuck", name+": a sync of its log has not returned",
 				"quorill_serving 0", "no quorill_raft_commit_stalled_seconds 0\n", `quorill_member_slow{member="`+name+`"} 1`,

@@ -48,11 +48,11 @@ func (r *run) drop(n int) {
 
 // needUpgrade keeps newer commands from a leader that would quote them as unknown.
 func (c *conn) needUpgrade(to uint64) error {
-	if c.server.node.Upgraded(to) {
+	if c.server.node.Replica.Upgraded(to) {
 		return nil
 	}
 	c.submit()
-	err := c.server.node.CheckUpgrade(to)
+	err := c.server.node.Replica.CheckUpgrade(to)
 	if errors.Is(err, forward.ErrClusterDown) {
 		c.failedAt = time.Now()
 	}
@@ -72,7 +72,7 @@ func (c *conn) addWrite(args [][]byte) {
 // say answers with a status. Behind writes it goes through the log with them, so that
 // a pipeline of transactions needs one commit and not one for each.
 func (c *conn) say(status string) {
-	if c.run.count > 0 && c.run.writes && c.server.node.Upgraded(command.AllQueues) {
+	if c.run.count > 0 && c.run.writes && c.server.node.Replica.Upgraded(command.AllQueues) {
 		c.addWrite(fsm.Say([]byte("+" + status + "\r\n")))
 	} else if c.submit(); !c.closing {
 		c.out.Status(status)
@@ -141,7 +141,7 @@ func (c *conn) fail(r *run, n int, err error) {
 
 func (c *conn) submitWrites(r *run) {
 	began := time.Now()
-	written, err := c.server.node.Submit(r.Commands, r.taker)
+	written, err := c.server.node.Origin.Submit(r.Commands, r.taker)
 	if err != nil {
 		c.fail(r, r.count, err)
 		return
@@ -175,7 +175,7 @@ func (c *conn) deliver(written forward.Written) {
 
 func (c *conn) submitReads(r *run) {
 	node, began := c.server.node, time.Now()
-	read, err := node.Read(r.Commands, c.out)
+	read, err := node.Origin.Read(r.Commands, c.out)
 	switch {
 	case err != nil:
 		c.fail(r, r.count, err)
@@ -185,9 +185,9 @@ func (c *conn) submitReads(r *run) {
 	default:
 		r.drop(read.Ran)
 		c.await(r, read.TimeoutMillis, func(ctx context.Context) (bool, error) {
-			awaitChange := func() { node.AwaitChange(ctx, read.Again) }
+			awaitChange := func() { node.Origin.AwaitChange(ctx, read.Again) }
 			for c.idly(awaitChange); ctx.Err() == nil; c.idly(awaitChange) {
-				if again, err := node.Read(read.Again, c.out); err != nil || !again.Blocked {
+				if again, err := node.Origin.Read(read.Again, c.out); err != nil || !again.Blocked {
 					return err == nil, err
 				}
 			}

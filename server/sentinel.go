@@ -43,7 +43,7 @@ func (s *Server) announceSwitches() {
 		return to.Operator.Load() || !strings.Contains(pattern, "*")
 	}
 	for before := (member.Listing{}); ; {
-		roster, changed := s.node.KnownRoster()
+		roster, changed := s.node.Rosters.KnownRoster()
 		if now, found := roster.Find(roster.AdvertisedMaster); found {
 			if name := s.config.MasterName; before.ID != "" && (now.ID != before.ID || now.Addr != before.Addr) {
 				s.config.Log.Info("sending Sentinel clients to another node", "to", now.ID.Name(), "addr", now.Addr)
@@ -71,7 +71,7 @@ func (c *conn) roster() (member.Roster, error) {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, rosterPatience)
 	defer cancel()
-	roster, err := c.server.node.Roster(ctx)
+	roster, err := c.server.node.Rosters.Roster(ctx)
 	if err != nil {
 		c.failedAt = time.Now()
 	}
@@ -180,7 +180,7 @@ func (c *conn) sentinelCheckQuorum(args [][]byte) error {
 		return err
 	}
 	up := slices.DeleteFunc(slices.Clone(roster.Members), func(l member.Listing) bool { return !l.Up })
-	if stopped := c.server.node.Service().Stopped; stopped != "" {
+	if stopped := c.server.node.Admin.Service().Stopped; stopped != "" {
 		return command.Errorf("NOQUORUM %d usable Sentinels. Writes have stopped: %s", len(up), stopped)
 	}
 	c.out.Status(fmt.Sprintf("OK %d usable Sentinels. Quorum and failover authorization can be reached", len(up)))
@@ -205,10 +205,10 @@ func (s *Server) replicationInfo() []field {
 }
 
 func (s *Server) sentinelInfo() []field {
-	roster, _ := s.node.KnownRoster()
+	roster, _ := s.node.Rosters.KnownRoster()
 	entrance, _ := roster.Find(roster.AdvertisedMaster)
 	status := "ok"
-	if !entrance.Up || s.node.Service().Stopped != "" {
+	if !entrance.Up || s.node.Admin.Service().Stopped != "" {
 		status = "sdown"
 	}
 	return []field{

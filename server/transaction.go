@@ -219,7 +219,7 @@ func (c *conn) dropWatch() {
 	if c.watchlist != nil {
 		commands := fsm.Commands{Protocol: resp.RESP2}
 		commands.Add(c.watchlist.token.Unwatch())
-		c.server.node.Post(commands)
+		c.server.node.Origin.Post(commands)
 		c.watchlist = nil
 	}
 }

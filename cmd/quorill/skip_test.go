@@ -27,7 +27,7 @@ func TestACommandThatCrashesEveryNodeCanBeSkipped(t *testing.T) {
 		}
 		pipeline.Add(args)
 	}
-	c.Nodes[c.Leader()].Post(pipeline)
+	c.Nodes[c.Leader()].Origin.Post(pipeline)
 	// The leader may stop before the others learn that it is committed. The next one does.
 	eventually(t, "a majority has stopped", func() bool {
 		stopped := 0

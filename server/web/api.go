@@ -34,7 +34,7 @@ func (s *site) nodes(w http.ResponseWriter, r *http.Request, _ *acl.User) {
 	respond(w, struct {
 		cluster.Status
 		Self string `json:"self"`
-	}{s.Node.Status(r.Context()), s.Node.Name()}, nil)
+	}{s.Node.Admin.Status(r.Context()), s.Node.Name()}, nil)
 }
 
 // A subject is the stream that a request names.

@@ -41,8 +41,8 @@ func oneIf(holds bool) float64 {
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	var sc scrape
 	s.addNode(&sc)
-	nodes := s.Node.Vitals()
-	sc.addVitals(nodes, s.Node.Service())
+	nodes := s.Node.Admin.Vitals()
+	sc.addVitals(nodes, s.Node.Admin.Service())
 	switch {
 	case !u.MayRun(s.spec("q.info")):
 	case nodes[0].Vitals.Hung():
@@ -62,7 +62,7 @@ func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 }
 
 func (s *site) addNode(sc *scrape) {
-	r, h := s.Node.Report(), s.Node.Health()
+	r, h := s.Node.Report(), s.Node.Admin.Health()
 	sc.add(gauge, "raft_leader", "1 if this node leads.", oneIf(r.Role == "leader"))
 	sc.add(gauge, "raft_has_leader", "1 if this node knows a leader.", oneIf(r.Leader != ""))
 	sc.add(gauge, "raft_term", "The Raft term, which each election raises.", float64(r.Term))

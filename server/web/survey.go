@@ -135,12 +135,12 @@ func (s *survey) addAll(view fsm.View, u *acl.User, part []byte) {
 func (s *site) inspect(ctx context.Context, look func(fsm.View)) (stale bool, err error) {
 	waiting, cancel := context.WithTimeout(ctx, readyPatience/2)
 	defer cancel()
-	stale = !s.Node.CatchUp(waiting)
+	stale = !s.Node.Origin.CatchUp(waiting)
 	select {
 	case s.readers <- struct{}{}:
 		defer func() { <-s.readers }()
 	case <-ctx.Done():
 		return stale, ctx.Err()
 	}
-	return stale, s.Node.Inspect(func(view fsm.View) error { look(view); return nil })
+	return stale, s.Node.Replica.Inspect(func(view fsm.View) error { look(view); return nil })
 }

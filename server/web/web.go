@@ -61,7 +61,7 @@ func Serve(listener net.Listener, config Config) (stop func()) {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyPatience)
 		defer cancel()
-		err := s.Node.Ready(ctx)
+		err := s.Node.Admin.Ready(ctx)
 		probe(w, err == nil, fmt.Sprint(err))
 	})
 	mux.Handle("GET /metrics", s.forTools("info", s.metrics))
