@@ -30,7 +30,8 @@ const (
 	format  = 1
 
 	// A frame is sent once it has frameBytes. One record can make it much larger.
-	frameBytes, maxFrameBytes = 256 << 10, 128 << 20
+	frameBytes    = 256 << 10
+	maxFrameBytes = 128 << 20
 )
 
 // A Header says what a backup is of.
@@ -65,15 +66,17 @@ func Write(to io.Writer, h Header, records iter.Seq2[[]byte, []byte]) error {
 			}
 			frame = frame[:0]
 		}
-		frame = wire.AppendBytes(wire.AppendBytes(frame, key), value)
+		frame = wire.AppendBytes(frame, key)
+		frame = wire.AppendBytes(frame, value)
 	}
 	if len(frame) > 0 {
 		send(frame)
 	}
 	send(nil)
-	if err = out.Flush(); err == nil {
-		_, err = to.Write(sum.Sum(nil))
+	if err := out.Flush(); err != nil {
+		return err
 	}
+	_, err = to.Write(sum.Sum(nil))
 	return err
 }
 
@@ -90,7 +93,8 @@ func readFrame(r io.Reader) ([]byte, error) {
 	var size uint32
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return nil, cutShort(err)
-	} else if size > maxFrameBytes {
+	}
+	if size > maxFrameBytes {
 		return nil, errAltered
 	}
 	frame := make([]byte, size)
@@ -101,9 +105,11 @@ func readFrame(r io.Reader) ([]byte, error) {
 // ReadHeader reads the start of a backup.
 func ReadHeader(r io.Reader) (h Header, err error) {
 	magic := make([]byte, len(opening))
-	if n, err := io.ReadFull(r, magic); string(magic[:n]) != opening[:n] {
+	n, err := io.ReadFull(r, magic)
+	if string(magic[:n]) != opening[:n] {
 		return h, errors.New("it is not a Quorill backup")
-	} else if err != nil {
+	}
+	if err != nil {
 		return h, cutShort(err)
 	}
 	frame, err := readFrame(r)
@@ -115,27 +121,43 @@ func ReadHeader(r io.Reader) (h Header, err error) {
 
 // Read reads a whole backup, and checks it. load, unless nil, is given each frame of
 // records, and may keep it. They can be trusted only once Read has returned nil.
-func Read(from io.Reader, load func(records *wire.Reader) error) (h Header, err error) {
-	sum, buffered := sha256.New(), bufio.NewReader(from)
-	r := io.TeeReader(buffered, sum)
-	if h, err = ReadHeader(r); err == nil && h.Behaviour > fsm.BehaviourVersion {
-		err = fmt.Errorf("the backup needs behaviour version %d, and this build knows up to %d: use a newer release", h.Behaviour, fsm.BehaviourVersion)
-	}
-	for more := true; more && err == nil; {
-		var frame []byte
-		frame, err = readFrame(r)
-		if more = len(frame) > 0; err == nil && load != nil {
-			err = load(wire.NewReader(frame))
-		}
-	}
+func Read(from io.Reader, load func(records *wire.Reader) error) (Header, error) {
+	sum := sha256.New()
+	buffered := bufio.NewReader(from)
+	summed := io.TeeReader(buffered, sum)
+	h, err := ReadHeader(summed)
 	if err != nil {
 		return h, err
 	}
-	end, err := io.ReadAll(io.LimitReader(buffered, sha256.Size+1))
-	if err == nil && len(end) < sha256.Size {
-		err = cutShort(io.EOF)
-	} else if err == nil && !bytes.Equal(end, sum.Sum(nil)) {
-		err = errAltered
+	if h.Behaviour > fsm.BehaviourVersion {
+		return h, fmt.Errorf("the backup needs behaviour version %d, and this build knows up to %d: use a newer release",
+			h.Behaviour, fsm.BehaviourVersion)
 	}
-	return h, err
+	if err := readRecords(summed, load); err != nil {
+		return h, err
+	}
+	// One more byte than the checksum is asked for, so that anything after it is noticed.
+	end, err := io.ReadAll(io.LimitReader(buffered, sha256.Size+1))
+	switch {
+	case err != nil:
+		return h, err
+	case len(end) < sha256.Size:
+		return h, cutShort(io.EOF)
+	case !bytes.Equal(end, sum.Sum(nil)):
+		return h, errAltered
+	}
+	return h, nil
+}
+
+// readRecords reads frames up to the empty one, and gives each to load, unless that is nil.
+func readRecords(r io.Reader, load func(records *wire.Reader) error) error {
+	for {
+		frame, err := readFrame(r)
+		if err == nil && load != nil {
+			err = load(wire.NewReader(frame))
+		}
+		if err != nil || len(frame) == 0 {
+			return err
+		}
+	}
 }

@@ -19,10 +19,12 @@ const Timeout = 30 * time.Second
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(Timeout)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 
@@ -56,7 +58,8 @@ func Plan(t testing.TB, size int) *Cluster {
 		Must(t, err)
 		name := fmt.Sprint("n", i+1)
 		c.Configs = append(c.Configs, cluster.Config{
-			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port), Peers: map[string]string{}, ClaimWait: time.Millisecond,
+			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port),
+			Peers: map[string]string{}, ClaimWait: time.Millisecond,
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name), BeforeSync: c.Disks[i].beforeSync,
 		})
 	}
@@ -105,7 +108,9 @@ func (c *Cluster) Stop(i int) {
 	if n := c.Nodes[i]; n != nil {
 		c.Nodes[i] = nil
 		c.Disks[i].Heal() // closing waits for the disk
-		if failure, err := n.Err(), n.Close(); failure != nil || err != nil {
+		failure := n.Err()
+		err := n.Close()
+		if failure != nil || err != nil {
 			c.t.Errorf("%s failed: %v; closing it: %v", n.Name(), failure, err)
 		}
 	}
@@ -120,7 +125,8 @@ func (c *Cluster) Leader() (leader int) {
 		for i, n := range c.Nodes {
 			if n != nil {
 				report := n.Report()
-				if followed[report.Leader.Name()] = true; report.Role == "leader" {
+				followed[report.Leader.Name()] = true
+				if report.Role == "leader" {
 					leader = i
 				}
 			}

@@ -1,11 +1,11 @@
 // Package datadir owns a node's directory: its lock, its identity file and the
-// names of what else lies in it.
+// names of what else lies in it. It does not read those other files.
 //
 //	identity      format, name, incarnation and cluster; written before all else
 //	addresses     where other nodes have said that they are
 //	raft.db       the Raft log, term and vote
 //	snapshots/    the newest checkpoint of the state
-//	work/         the live state, rebuilt from those two at every start
+//	work/         the live state, rebuilt from the snapshot and the log at every start
 package datadir
 
 import (
@@ -40,9 +40,10 @@ type Identity struct {
 	ID member.ID `json:"id"`
 	// Cluster is empty until the node has founded or joined one.
 	Cluster string `json:"cluster"`
-	// Seeded is set if the snapshot is to found a new cluster. A restored one has no ID yet.
+	// Seeded is set if the directory is a seed: its snapshot was restored or recovered, and a new
+	// cluster is to be founded on it. After a restore, ID is empty until a node first starts there.
 	Seeded bool `json:"seeded,omitempty"`
-	// Recovering is set while a survivor is being made into a seed.
+	// Recovering is set while `quorill recover` is making the directory into a seed.
 	Recovering bool `json:"recovering,omitempty"`
 }
 
@@ -74,12 +75,14 @@ func CheckUnused(path string) error {
 	}
 	for _, e := range entries {
 		if e.Name() != "lost+found" {
-			return fmt.Errorf("%s is not empty (it holds %q), and nothing is ever restored over data: choose an empty --dir%s", path, e.Name(), leftoverHint(e.Name(), path))
+			return fmt.Errorf("%s is not empty (it holds %q), and nothing is ever restored over data: "+
+				"choose an empty --dir%s", path, e.Name(), leftoverHint(e.Name(), path))
 		}
 	}
 	return err
 }
 
+// leftoverHint returns advice if name, found in path, looks like the remains of a restore.
 func leftoverHint(name, path string) string {
 	if _, err := os.Stat(filepath.Join(path, logFile)); err == nil || name != workDir && name != snapshotsDir {
 		return ""
@@ -93,7 +96,8 @@ func (d *Dir) checkOwner() error {
 	if err := unix.Stat(d.Path, &stat); err != nil || os.Geteuid() != 0 || stat.Uid == 0 {
 		return err
 	}
-	return fmt.Errorf("%s belongs to user %d, whose node could not read what root wrote: run this with `sudo -u '#%[2]d'`", d.Path, stat.Uid)
+	return fmt.Errorf("%s belongs to user %d, whose node could not read what root wrote: "+
+		"run this with `sudo -u '#%[2]d'`", d.Path, stat.Uid)
 }
 
 // OpenUnused locks a directory that holds nothing, and gives it no identity.
@@ -107,7 +111,8 @@ func OpenSurvivor(path string) (*Dir, error) {
 		return nil, fmt.Errorf("%s is not a node's data directory (%w): check --dir", path, err)
 	}
 	return open(path, func(d *Dir) (err error) {
-		switch d.Identity, err = ReadRecord[Identity](d.join(IdentityFile), format); {
+		d.Identity, err = ReadRecord[Identity](d.join(IdentityFile), format)
+		switch {
 		case err == nil && d.Identity.Seeded:
 			return fmt.Errorf("%s is already the seed of a new cluster: start it with `quorill serve`", path)
 		case err == nil && d.Identity.Cluster == "":
@@ -126,7 +131,8 @@ func open(path string, check func(*Dir) error) (*Dir, error) {
 		return nil, fmt.Errorf("cannot open the data directory: %w", err)
 	}
 	d := &Dir{Path: path, lock: lock}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = fmt.Errorf("data directory %s is in use by another process: stop that node, or choose another --dir", path)
 	}
 	if err == nil {
@@ -153,28 +159,33 @@ func makeDurably(path string) error {
 	return Sync(parent)
 }
 
+// identify loads the directory's identity, or gives it one, and checks that it is the named node's.
 func (d *Dir) identify(name string) error {
-	path := d.join(IdentityFile)
-	identity, err := ReadRecord[Identity](path, format)
+	identity, err := ReadRecord[Identity](d.join(IdentityFile), format)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := d.checkEmpty(); err != nil {
+		err = d.checkEmpty()
+	}
+	if err != nil {
+		return err
+	}
+	if identity.Recovering {
+		return fmt.Errorf("the recovery of %s was interrupted: run `quorill recover` again", d.Path)
+	}
+	if identity.ID == "" {
+		identity.ID = member.NewID(name, RandomID())
+		if err := d.Record(identity); err != nil {
 			return err
 		}
-		err = nil
 	}
-	if err == nil && identity.Recovering {
-		return fmt.Errorf("the recovery of %s was interrupted: run `quorill recover` again", d.Path)
-	} else if err == nil && identity.ID == "" {
-		identity.ID = member.NewID(name, RandomID())
-		err = d.Record(identity)
-	}
-	if owner := identity.ID.Name(); err == nil && owner != name {
-		err = fmt.Errorf("data directory %s belongs to node %s, not %s: start it with --id %[2]s, or choose another --dir", d.Path, owner, name)
+	if owner := identity.ID.Name(); owner != name {
+		return fmt.Errorf("data directory %s belongs to node %s, not %s: start it with --id %[2]s, or choose another --dir",
+			d.Path, owner, name)
 	}
 	d.Identity = identity
-	return err
+	return nil
 }
 
+// checkEmpty returns an error unless a directory that has no identity holds nothing else either.
 func (d *Dir) checkEmpty() error {
 	entries, err := os.ReadDir(d.Path)
 	if err != nil {
@@ -185,7 +196,8 @@ func (d *Dir) checkEmpty() error {
 	}
 	for _, e := range entries {
 		if e.Name() != "lost+found" && e.Name() != IdentityFile+unfinishedSuffix {
-			return fmt.Errorf("%s is not a node's data directory, and is not empty (it holds %q): choose an empty --dir%s", d.Path, e.Name(), leftoverHint(e.Name(), d.Path))
+			return fmt.Errorf("%s is not a node's data directory, and is not empty (it holds %q): choose an empty --dir%s",
+				d.Path, e.Name(), leftoverHint(e.Name(), d.Path))
 		}
 	}
 	return nil

@@ -35,14 +35,19 @@ type envelope struct {
 
 func checksumLine(b []byte) []byte { return fmt.Appendf(nil, "crc32c %08x\n", Checksum(0, b)) }
 
-// EncodeRecord returns a line of JSON with a format number, and a line with its checksum.
+// EncodeRecord returns content as a record, which is two lines of text:
+//
+//	{"format":1,"content":...}
+//	crc32c <eight hex digits, of the first line without its newline>
 func EncodeRecord[T any](format int, content T) ([]byte, error) {
 	raw, err := json.Marshal(content)
 	if err != nil {
 		return nil, err
 	}
 	line, err := json.Marshal(envelope{format, raw})
-	return append(append(line, '\n'), checksumLine(line)...), err
+	sum := checksumLine(line)
+	line = append(line, '\n')
+	return append(line, sum...), err
 }
 
 // DecodeRecord reverses EncodeRecord, for any format up to this one. source names b in errors.
@@ -56,7 +61,8 @@ func DecodeRecord[T any](source string, format int, b []byte) (content T, err er
 		return content, &Damage{source, err}
 	}
 	if e.Format > format {
-		return content, fmt.Errorf("%s has format %d, and this build reads format %d: upgrade this node", source, e.Format, format)
+		return content, fmt.Errorf("%s has format %d, and this build reads format %d: upgrade this node",
+			source, e.Format, format)
 	}
 	return content, json.Unmarshal(e.Content, &content)
 }

@@ -48,22 +48,27 @@ func (c *Conn) Write(b []byte) (written int, err error) {
 	for step := range slices.Chunk(b, writeStepBytes) {
 		_ = c.SetWriteDeadline(time.Now().Add(c.IdleTimeout))
 		n, err := c.Conn.Write(step)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
 	return written, nil
 }
 
-// Close skips TLS's farewell, which can wait for seconds on a stalled peer.
+// Close skips TLS's close_notify, whose write can wait for seconds on a stalled peer.
 func (c *Conn) Close() error {
 	c.network.forget(c)
 	return c.tcp.Close()
 }
 
-// AppendFrame appends a payload, given in two parts, behind its length.
+// AppendFrame appends a frame whose payload is given in two parts.
+//
+//	length of the payload (4 bytes, big-endian) | head | body
 func AppendFrame(b, head, body []byte) []byte {
-	return append(append(binary.BigEndian.AppendUint32(b, uint32(len(head)+len(body))), head...), body...)
+	b = binary.BigEndian.AppendUint32(b, uint32(len(head)+len(body)))
+	b = append(b, head...)
+	return append(b, body...)
 }
 
 // ReadFrame returns the next frame's payload, in new memory.

@@ -1,5 +1,8 @@
-// Package peer carries all traffic between nodes, over mutual TLS on one port.
-// It checks who is at each end, and knows nothing of what they say.
+// Package peer carries all traffic between nodes, over mutual TLS on one port. It checks who is at
+// each end, and knows nothing of what they say.
+//
+// Each connection is for one Channel, which the dialler names in a handshake. Other packages serve
+// their channels with Network.Handle, or with an RPC if they only need requests and responses.
 package peer
 
 import (
@@ -35,6 +38,8 @@ type Channel string
 // addressed by name alone.
 const Discovery Channel = "discovery"
 
+// A hello is the dialler's half of the handshake. The answer is a Refusal, which is empty if the
+// connection is accepted.
 type hello struct {
 	Format  int       `json:"format"`
 	Cluster string    `json:"cluster"`
@@ -64,10 +69,11 @@ type Network struct {
 	tls       *tls.Config
 	log       *slog.Logger
 
-	own    string
-	book   atomic.Pointer[AddressBook]
-	keep   func(AddressBook)
-	noting sync.Mutex
+	ownAddr  string
+	book     atomic.Pointer[AddressBook]
+	saveBook func(AddressBook)
+	// bookMu orders the changes to book.
+	bookMu sync.Mutex
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -121,24 +127,32 @@ func (n *Network) Handle(channel Channel, handler func(context.Context, *Conn)) 
 func (n *Network) Listen(addr string) error {
 	listener, err := ListenTCP(addr, n.hasSecret)
 	if errors.Is(err, ErrExposed) {
-		return fmt.Errorf("the peer address %s is open to other machines, so it needs a secret: give every node the same --secret-file, such as one made by `openssl rand -hex 32`", addr)
-	} else if err != nil {
+		return fmt.Errorf("the peer address %s is open to other machines, so it needs a secret: "+
+			"give every node the same --secret-file, such as one made by `openssl rand -hex 32`", addr)
+	}
+	if err != nil {
 		return fmt.Errorf("cannot listen for peers (--peer-listen): %w", err)
 	}
 	context.AfterFunc(n.ctx, func() { _ = listener.Close() })
-	handshakes := make(chan struct{}, maxHandshakes)
-	n.serving.Go(func() {
-		for {
-			handshakes <- struct{}{}
-			tcp, err := listener.Accept()
-			if err == nil {
-				n.serving.Go(func() { n.serve(tcp, handshakes) })
-			} else if <-handshakes; !watch.Pause(n.ctx, acceptPause) {
-				return
-			}
-		}
-	})
+	n.serving.Go(func() { n.accept(listener) })
 	return nil
+}
+
+func (n *Network) accept(listener net.Listener) {
+	// handshakes is a semaphore. serve gives back each token once its handshake has ended.
+	handshakes := make(chan struct{}, maxHandshakes)
+	for {
+		handshakes <- struct{}{}
+		tcp, err := listener.Accept()
+		if err == nil {
+			n.serving.Go(func() { n.serve(tcp, handshakes) })
+			continue
+		}
+		<-handshakes
+		if !watch.Pause(n.ctx, acceptPause) {
+			return
+		}
+	}
 }
 
 // ErrExposed means that other machines could reach a port that asks for no credentials.
@@ -149,7 +163,8 @@ func ListenTCP(addr string, guarded bool) (*net.TCPListener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, err
-	} else if !guarded && !resolved.IP.IsLoopback() {
+	}
+	if !guarded && !resolved.IP.IsLoopback() {
 		return nil, ErrExposed
 	}
 	return net.ListenTCP("tcp", resolved)
@@ -157,7 +172,7 @@ func ListenTCP(addr string, guarded bool) (*net.TCPListener, error) {
 
 func (n *Network) serve(tcp net.Conn, handshakes <-chan struct{}) {
 	c := n.track(tcp, tls.Server(tcp, n.tls))
-	handler, err := n.greet(c)
+	handler, err := n.acceptHandshake(c)
 	<-handshakes
 	if err != nil {
 		n.log.Debug("refused a peer connection", "from", tcp.RemoteAddr(), "reason", err)
@@ -167,7 +182,7 @@ func (n *Network) serve(tcp net.Conn, handshakes <-chan struct{}) {
 	handler(n.ctx, c)
 }
 
-func (n *Network) greet(c *Conn) (func(context.Context, *Conn), error) {
+func (n *Network) acceptHandshake(c *Conn) (func(context.Context, *Conn), error) {
 	_ = c.SetDeadline(time.Now().Add(handshakeTimeout))
 	h, err := Receive[hello](c)
 	if err != nil {
@@ -178,10 +193,11 @@ func (n *Network) greet(c *Conn) (func(context.Context, *Conn), error) {
 	if err := Send(c, refusal); err != nil || refusal != "" {
 		return nil, cmp.Or(err, error(refusal))
 	}
-	n.note(h)
+	n.noteAddress(h)
 	return handler, c.SetDeadline(time.Time{})
 }
 
+// admit returns the handler for a caller, or the reason to refuse it.
 func (n *Network) admit(h hello) (func(context.Context, *Conn), Refusal) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -230,7 +246,8 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	c.Peer = to.ID
 	timed, stop := context.WithTimeout(ctx, handshakeTimeout)
 	defer stop()
-	refusal, err := exchange[hello, Refusal](timed, c, hello{format, n.Cluster(), n.self, to.ID, channel, n.own})
+	h := hello{Format: format, Cluster: n.Cluster(), From: n.self, To: to.ID, Channel: channel, Addr: n.ownAddr}
+	refusal, err := exchange[hello, Refusal](timed, c, h)
 	if err != nil || refusal != "" {
 		_ = c.Close()
 		return nil, cmp.Or(err, error(refusal))
@@ -238,11 +255,13 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	return c, nil
 }
 
+// track wraps a new connection, and records it so that Disconnect can close it.
 func (n *Network) track(tcp, secured net.Conn) *Conn {
 	c := &Conn{Conn: secured, tcp: tcp, network: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.conns[c] = struct{}{}; n.ctx.Err() != nil {
+	n.conns[c] = struct{}{}
+	if n.ctx.Err() != nil {
 		_ = tcp.Close()
 	}
 	return c

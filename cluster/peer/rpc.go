@@ -25,7 +25,8 @@ func (r RPC[Request, Response]) Serve(n *Network, handler func(context.Context, 
 				return
 			}
 			var answer result[Response]
-			if answer.Value, err = handler(ctx, request); err != nil {
+			answer.Value, err = handler(ctx, request)
+			if err != nil {
 				answer.Refusal = Refusal(err.Error())
 			}
 			if Send(c, answer) != nil {
@@ -36,7 +37,9 @@ func (r RPC[Request, Response]) Serve(n *Network, handler func(context.Context, 
 }
 
 // Call makes one call on a connection of its own.
-func (r RPC[Request, Response]) Call(ctx context.Context, n *Network, to member.Member, request Request) (response Response, err error) {
+func (r RPC[Request, Response]) Call(ctx context.Context, n *Network, to member.Member,
+	request Request,
+) (response Response, err error) {
 	c, err := n.Dial(ctx, to, Channel(r))
 	if err != nil {
 		return response, err
@@ -54,9 +57,11 @@ func (RPC[Request, Response]) CallOn(ctx context.Context, c *Conn, request Reque
 	return answer.Value, err
 }
 
+// exchange sends a request and reads its response. If ctx ends meanwhile, it closes c.
 func exchange[Request, Response any](ctx context.Context, c *Conn, request Request) (response Response, err error) {
 	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
-	if err = Send(c, request); err == nil {
+	err = Send(c, request)
+	if err == nil {
 		response, err = Receive[Response](c)
 	}
 	if !stop() {

@@ -14,33 +14,35 @@ import (
 // A table is one node's number of subscribers to each topic.
 type table map[Topic]int64
 
-// A Counts holds every node's table, so that counting receivers asks nobody. Each
-// node sends the changes to its own straight to the others.
+// Counts holds every node's table, so that PUBLISH can count its receivers without asking any other
+// node. Each node sends the changes to its own table straight to the others; see share.go.
 type Counts struct {
 	self    member.ID
 	network *peer.Network
 	members func() member.List
-	// ready is set once the other members have been heard, or have had their time.
+	// ready is set once every other member has sent its table, or has had its time to.
 	ready watch.Value[bool]
 
-	mu                 sync.RWMutex
-	own                table
+	mu  sync.RWMutex
+	own table
+	// channels and patterns are the totals over all nodes' tables.
 	channels, patterns map[string]int64
 	patternList        patternList
-	// changes counts those to own.
-	changes   uint64
-	listeners map[member.ID]*listener
-	speakers  map[member.ID]*speaker
+	// changes counts the changes to own.
+	changes  uint64
+	outbound map[member.ID]*outboundShare
+	inbound  map[member.ID]*inboundShare
 }
 
-// NewCounts returns a census that hears other nodes, and tells them while Run runs.
+// NewCounts returns counts that receive the other nodes' tables at once, and send this node's while
+// Run runs.
 func NewCounts(self member.ID, network *peer.Network, members func() member.List) *Counts {
 	c := &Counts{
 		self: self, network: network, members: members, own: table{},
 		channels: map[string]int64{}, patterns: map[string]int64{},
-		listeners: map[member.ID]*listener{}, speakers: map[member.ID]*speaker{},
+		outbound: map[member.ID]*outboundShare{}, inbound: map[member.ID]*inboundShare{},
 	}
-	network.Handle(channel, c.hear)
+	network.Handle(channel, c.receive)
 	return c
 }
 
@@ -51,24 +53,27 @@ func (c *Counts) set(in table, t Topic, count int64) {
 		totals = c.patterns
 		c.patternList.Store(nil)
 	}
-	if totals[t.Name] += count - in[t]; totals[t.Name] == 0 {
+	totals[t.Name] += count - in[t]
+	if totals[t.Name] == 0 {
 		delete(totals, t.Name)
 	}
-	if in[t] = count; count == 0 {
+	in[t] = count
+	if count == 0 {
 		delete(in, t)
 	}
 }
 
+// setOwn records this node's number of subscribers to a topic, and has it sent to the others.
 func (c *Counts) setOwn(t Topic, count int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.set(c.own, t, count)
 	c.changes++
-	for _, l := range c.listeners {
-		if l.untold != nil {
-			l.untold[t] = struct{}{}
+	for _, out := range c.outbound {
+		if out.unsent != nil {
+			out.unsent[t] = struct{}{}
 		}
-		l.wake.Notify()
+		out.wake.Notify()
 	}
 }
 
@@ -78,10 +83,11 @@ func (c *Counts) Await(ctx context.Context) {
 	if c.ready.Get() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*sharePatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*shareTimeout)
 	defer cancel()
-	if _, err := c.ready.Await(ctx, func(ready bool) bool { return ready }); errors.Is(err, context.DeadlineExceeded) {
-		c.ready.Set(true) // it has no cluster yet, and so nobody to hear
+	_, err := c.ready.Await(ctx, func(ready bool) bool { return ready })
+	if errors.Is(err, context.DeadlineExceeded) {
+		c.ready.Set(true) // the node has no cluster yet, so no table will come
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package pubsub hands the log's messages to this node's subscribers, and keeps count
-// of the whole cluster's subscriptions. None of it is replicated state, and it knows
-// nothing of sockets.
+// Package pubsub hands the messages in the log to this node's subscribers (Hub), and keeps count of
+// the whole cluster's subscriptions (Counts). None of it is replicated state. It does not touch
+// clients' connections: the server takes each Subscriber's messages and writes them.
 package pubsub
 
 import (
@@ -16,15 +16,18 @@ import (
 const (
 	// A subscriber with this much unsent is dropped.
 	maxBacklogBytes = 64 << 20
-	// With this much unsent for all, the one that is furthest behind is dropped.
+	// With this much unsent for all subscribers together, the one that is furthest behind is dropped.
 	maxHeldBytes = 256 << 20
-	// With this much yet to be matched, all are.
+	// With this much yet to be matched against the subscriptions, all subscribers are dropped.
 	maxInboxBytes = 256 << 20
-	// What a message, and its place in one backlog, take besides its bytes.
-	messageOverheadBytes, deliveryBytes = 96, 32
+	// A message takes messageOverheadBytes of memory besides its own, and deliveryBytes for each
+	// backlog that it is in.
+	messageOverheadBytes = 96
+	deliveryBytes        = 32
 )
 
-// A Loss is why a subscriber was dropped. It never gets a message after a gap.
+// A Loss is why a subscriber was dropped. One that would miss a message is always dropped, so that
+// none goes on receiving after a gap that it cannot see.
 type Loss string
 
 func (l Loss) Error() string { return string(l) }
@@ -54,13 +57,15 @@ func (m *message) sizeBytes() int { return messageOverheadBytes + len(m.Channel)
 // A Hub is one node's subscribers. The apply loop only queues for it, so that no
 // pattern and no subscriber can hold up the log.
 type Hub struct {
-	// Activated rings when the first subscriber comes.
+	// Activated is notified when the first subscriber comes.
 	Activated watch.Signal
 
-	census *Counts
+	counts *Counts
 	// active counts the subscribers, so that a node without any keeps no messages.
 	active atomic.Int64
 
+	// The inbox holds the messages that Run has yet to dispatch. queued counts the calls of Publish
+	// that added to it, and dispatched how many of those Run has finished.
 	wake       watch.Signal
 	inboxMu    sync.Mutex
 	inbox      []*message
@@ -68,19 +73,20 @@ type Hub struct {
 	queued     uint64
 	dispatched watch.Value[uint64]
 
-	mu                  sync.Mutex
-	subscribers         map[*Subscriber]struct{}
-	channels, patterns  map[string]map[*Subscriber]struct{}
-	patternList         patternList
-	heldBytes, topicSum int
-	// searchSum adds up the searchBytes of the different patterns.
-	searchSum int
+	mu                 sync.Mutex
+	subscribers        map[*Subscriber]struct{}
+	channels, patterns map[string]map[*Subscriber]struct{}
+	patternList        patternList
+	// heldBytes is the memory of all backlogs, and totalTopicBytes that of all subscriptions.
+	heldBytes, totalTopicBytes int
+	// totalSearchBytes adds up the searchBytes of the different patterns.
+	totalSearchBytes int
 }
 
 // NewHub returns a hub that works while Run runs.
-func NewHub(census *Counts) *Hub {
+func NewHub(counts *Counts) *Hub {
 	return &Hub{
-		Activated: watch.NewSignal(), census: census, wake: watch.NewSignal(), subscribers: map[*Subscriber]struct{}{},
+		Activated: watch.NewSignal(), counts: counts, wake: watch.NewSignal(), subscribers: map[*Subscriber]struct{}{},
 		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},
 	}
 }
@@ -101,7 +107,8 @@ func (h *Hub) Publish(messages []command.Message) {
 	}
 	for _, m := range messages {
 		own := &message{Message: command.Message{Channel: bytes.Clone(m.Channel), Payload: bytes.Clone(m.Payload)}}
-		h.inbox, h.inboxBytes = append(h.inbox, own), h.inboxBytes+own.sizeBytes()
+		h.inbox = append(h.inbox, own)
+		h.inboxBytes += own.sizeBytes()
 	}
 	h.queued++
 	h.wake.Notify()
@@ -116,7 +123,9 @@ func (h *Hub) Run(ctx context.Context) {
 			return
 		}
 		h.inboxMu.Lock()
-		messages, sizeBytes, queued := h.inbox, h.inboxBytes, h.queued
+		messages := h.inbox
+		sizeBytes := h.inboxBytes
+		queued := h.queued
 		h.inbox = nil
 		h.inboxMu.Unlock()
 		for _, m := range messages {
@@ -138,8 +147,8 @@ func (h *Hub) Settle(ctx context.Context) error {
 	return err
 }
 
-// Notify sends a message of this node's own. Of the patterns that match, it goes to
-// those that wants accepts.
+// Notify sends a message that comes from this node and not from the log, such as one of Sentinel's.
+// A subscriber by pattern gets it only if wants returns true.
 func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern string) bool) {
 	h.dispatch(&message{Message: command.Message{Channel: []byte(channel), Payload: []byte(payload)}}, wants)
 }

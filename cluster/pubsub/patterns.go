@@ -13,7 +13,10 @@ import (
 )
 
 // The time of one match can grow with the product of these.
-const maxChannelBytes, maxPatternBytes = 4 << 10, 1 << 10
+const (
+	maxChannelBytes = 4 << 10
+	maxPatternBytes = 1 << 10
+)
 
 // Each node matches a message against its own patterns before it sends the next, so one
 // that is slow to match would hold up every subscriber.
@@ -24,7 +27,7 @@ const errSlowMatch command.Error = "ERR matching against the subscribed patterns
 // cannot use up the budget of a PUBLISH whose channel has 100 bytes.
 const maxSearchBytes = 240 << 10
 
-// searchBytes is the part of a pattern that may be tried at every position of a channel.
+// searchBytes is the part of a pattern that may be attempted at every position of a channel.
 func (t Topic) searchBytes() int {
 	if !t.Pattern {
 		return 0
@@ -37,7 +40,8 @@ func (t Topic) searchBytes() int {
 func (t Topic) Check() error {
 	if t.Pattern && len(t.Name) > maxPatternBytes {
 		return command.Errorf("ERR pattern is longer than the limit of %d bytes", maxPatternBytes)
-	} else if len(t.Name) > maxChannelBytes {
+	}
+	if len(t.Name) > maxChannelBytes {
 		return command.Errorf("ERR channel name is longer than the limit of %d bytes", maxChannelBytes)
 	}
 	return nil
@@ -47,7 +51,11 @@ func (t Topic) Check() error {
 // adds or removes a key stores nil in it, under the map's lock.
 type patternList = atomic.Pointer[[]string]
 
-func matching[V any](work *meter.Meter, channel []byte, list *patternList, patterns map[string]V, lock sync.Locker) (found []string) {
+// matching returns the keys of patterns that match a channel. It takes lock, which guards patterns,
+// only if list must be rebuilt.
+func matching[V any](work *meter.Meter, channel []byte, list *patternList, patterns map[string]V,
+	lock sync.Locker,
+) (found []string) {
 	names := list.Load()
 	if names == nil {
 		lock.Lock()

@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// On this channel a node sends frames of topics with their new counts, starting
-	// from an empty table. Each says whether more is waiting, and gets an empty answer.
+	// On this channel a node sends the changes to its table, starting from an empty one on each new
+	// connection. Each frame gets an empty one as its answer, and holds
+	//
+	//	whether more is waiting | for each topic: name | is a pattern | new count
 	channel peer.Channel = "census"
 
 	frameBytes = 256 << 10
@@ -24,63 +26,80 @@ const (
 	pingInterval = 700 * time.Millisecond
 	idleTimeout  = 2 * time.Second
 	redialPause  = 200 * time.Millisecond
-	// sharePatience is how long anything waits for a node that does not answer, once.
-	sharePatience = time.Second
+	// shareTimeout is how long anything waits for a node that does not answer, once.
+	shareTimeout = time.Second
 )
 
-// A listener is another node that is told this one's table.
-type listener struct {
+// An outboundShare sends this node's table to one other member.
+type outboundShare struct {
 	wake watch.Signal
 	stop context.CancelFunc
-	// untold is nil while there is no connection. The census's lock guards it.
-	untold map[Topic]struct{}
-	// tried is the number of changes that it has heard, or has failed to.
-	tried watch.Value[uint64]
-	late  atomic.Bool
+	// unsent has the topics whose counts the member lacks. It is nil while there is no connection.
+	// Counts.mu guards it.
+	unsent map[Topic]struct{}
+	// attempted is the value of Counts.changes up to which the member has the table, or could not
+	// be reached.
+	attempted watch.Value[uint64]
+	// late is set once Share has waited for the member in vain, so that it does not wait again.
+	late atomic.Bool
 }
 
-// A speaker is another node that tells this one its table.
-type speaker struct {
-	conn  *peer.Conn
-	whole bool
+// An inboundShare is a connection on which another node sends its table.
+type inboundShare struct {
+	conn *peer.Conn
+	// complete is set once the whole table has come.
+	complete bool
 }
 
-// Run keeps the other members told, until ctx ends.
+// Run keeps the other members up to date with this node's table, until ctx ends.
 func (c *Counts) Run(ctx context.Context) {
-	var telling sync.WaitGroup
-	defer telling.Wait()
-	for len(c.members()) == 0 && watch.Pause(ctx, redialPause/10) {
-		// A newcomer has yet to learn who the others are.
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	// A newcomer has yet to learn who the others are.
+	for len(c.members()) == 0 {
+		if !watch.Pause(ctx, redialPause/10) {
+			break
+		}
 	}
-	defer time.AfterFunc(sharePatience, func() { c.ready.Set(true) }).Stop()
-	for ok := true; ok; ok = watch.Pause(ctx, pingInterval) {
-		members := c.members()
-		c.mu.Lock()
-		for _, m := range members {
-			if m.ID != c.self && c.listeners[m.ID] == nil {
-				ctx, stop := context.WithCancel(ctx)
-				l := &listener{wake: watch.NewSignal(), stop: stop}
-				c.listeners[m.ID] = l
-				telling.Go(func() { c.tell(ctx, m, l) })
-			}
+	readyAnyway := time.AfterFunc(shareTimeout, func() { c.ready.Set(true) })
+	defer readyAnyway.Stop()
+	for {
+		c.followMembers(ctx, &sending)
+		if !watch.Pause(ctx, pingInterval) {
+			return
 		}
-		for id, l := range c.listeners {
-			if _, isMember := members.Find(id); !isMember {
-				l.stop()
-				delete(c.listeners, id)
-			}
-		}
-		c.checkReady(members)
-		c.mu.Unlock()
 	}
 }
 
-func (c *Counts) checkReady(members member.List) {
-	unheard := func(m member.Member) bool {
-		s := c.speakers[m.ID]
-		return m.ID != c.self && (s == nil || !s.whole || c.listeners[m.ID] == nil)
+// followMembers keeps one goroutine sending to each other member.
+func (c *Counts) followMembers(ctx context.Context, sending *sync.WaitGroup) {
+	members := c.members()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range members {
+		if m.ID != c.self && c.outbound[m.ID] == nil {
+			ctx, stop := context.WithCancel(ctx)
+			out := &outboundShare{wake: watch.NewSignal(), stop: stop}
+			c.outbound[m.ID] = out
+			sending.Go(func() { c.sendTo(ctx, m, out) })
+		}
 	}
-	if len(members) > 0 && !slices.ContainsFunc(members, unheard) {
+	for id, out := range c.outbound {
+		if _, isMember := members.Find(id); !isMember {
+			out.stop()
+			delete(c.outbound, id)
+		}
+	}
+	c.checkReady(members)
+}
+
+// checkReady sets ready if tables are being exchanged with every other member. The caller holds c.mu.
+func (c *Counts) checkReady(members member.List) {
+	isMissing := func(m member.Member) bool {
+		s := c.inbound[m.ID]
+		return m.ID != c.self && (s == nil || !s.complete || c.outbound[m.ID] == nil)
+	}
+	if len(members) > 0 && !slices.ContainsFunc(members, isMissing) {
 		c.ready.Set(true)
 	}
 }
@@ -89,94 +108,103 @@ func (c *Counts) checkReady(members member.List) {
 func (c *Counts) Share(ctx context.Context) {
 	c.Await(ctx)
 	c.mu.RLock()
-	changes, listeners := c.changes, slices.Collect(maps.Values(c.listeners))
+	changes := c.changes
+	outbound := slices.Collect(maps.Values(c.outbound))
 	c.mu.RUnlock()
-	patience, cancel := context.WithTimeout(ctx, sharePatience)
+	waiting, cancel := context.WithTimeout(ctx, shareTimeout)
 	defer cancel()
-	for _, l := range listeners {
-		if l.late.Load() {
+	for _, out := range outbound {
+		if out.late.Load() {
 			continue
 		}
-		if _, err := l.tried.Await(patience, func(tried uint64) bool { return tried >= changes }); err != nil && ctx.Err() == nil {
-			l.late.Store(true)
+		_, err := out.attempted.Await(waiting, func(attempted uint64) bool { return attempted >= changes })
+		if err != nil && ctx.Err() == nil {
+			out.late.Store(true)
 		}
 	}
 }
 
-func (c *Counts) tell(ctx context.Context, to member.Member, l *listener) {
+// sendTo keeps a connection to one member, and sends on it, until ctx ends.
+func (c *Counts) sendTo(ctx context.Context, to member.Member, out *outboundShare) {
 	for ctx.Err() == nil {
 		c.mu.RLock()
 		changes := c.changes
 		c.mu.RUnlock()
 		if conn, err := c.network.Dial(ctx, to, channel); err == nil {
-			c.tellOn(ctx, conn, l)
+			c.sendOn(ctx, conn, out)
 			_ = conn.Close()
 		} else {
-			l.tried.Set(changes)
+			out.attempted.Set(changes)
 		}
-		l.pause(ctx, redialPause)
+		out.pause(ctx, redialPause)
 	}
 }
 
-func (l *listener) pause(ctx context.Context, d time.Duration) {
+func (out *outboundShare) pause(ctx context.Context, d time.Duration) {
 	select {
-	case <-l.wake:
+	case <-out.wake:
 	case <-time.After(d):
 	case <-ctx.Done():
 	}
 }
 
-func (c *Counts) tellOn(ctx context.Context, conn *peer.Conn, l *listener) {
+// sendOn sends the whole table and then each change, until the connection breaks.
+func (c *Counts) sendOn(ctx context.Context, conn *peer.Conn, out *outboundShare) {
 	conn.IdleTimeout = idleTimeout
 	c.mu.Lock()
-	l.untold = make(map[Topic]struct{}, len(c.own))
+	out.unsent = make(map[Topic]struct{}, len(c.own))
 	for t := range c.own {
-		l.untold[t] = struct{}{}
+		out.unsent[t] = struct{}{}
 	}
 	c.mu.Unlock()
 	for ctx.Err() == nil {
-		body, changes, more := c.takeUntold(l)
+		body, changes, more := c.takeUnsent(out)
 		_, err := conn.Write(peer.AppendFrame(nil, wire.AppendBool(nil, more), body))
 		if err == nil {
 			_, err = conn.ReadFrame(0)
 		}
 		if err != nil {
 			break
-		} else if !more {
-			l.tried.Set(changes)
-			l.late.Store(false)
-			l.pause(ctx, pingInterval)
+		}
+		if !more {
+			out.attempted.Set(changes)
+			out.late.Store(false)
+			out.pause(ctx, pingInterval)
 		}
 	}
 	c.mu.Lock()
-	l.untold = nil
+	out.unsent = nil
 	c.mu.Unlock()
-	l.wake.Notify() // it may have been restarted, and be waiting to hear
+	out.wake.Notify() // to redial at once: the member may have restarted, and be waiting for this table
 }
 
-func (c *Counts) takeUntold(l *listener) (body []byte, changes uint64, more bool) {
+func (c *Counts) takeUnsent(out *outboundShare) (body []byte, changes uint64, more bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for t := range l.untold {
+	for t := range out.unsent {
 		if len(body) > frameBytes {
 			break
 		}
-		body = wire.AppendInt(wire.AppendBool(wire.AppendBytes(body, t.Name), t.Pattern), c.own[t])
-		delete(l.untold, t)
+		body = wire.AppendBytes(body, t.Name)
+		body = wire.AppendBool(body, t.Pattern)
+		body = wire.AppendInt(body, c.own[t])
+		delete(out.unsent, t)
 	}
-	return body, c.changes, len(l.untold) > 0
+	return body, c.changes, len(out.unsent) > 0
 }
 
-func (c *Counts) hear(_ context.Context, conn *peer.Conn) {
-	s, theirs := &speaker{conn: conn}, table{}
+// receive counts another node's subscriptions for as long as its connection lasts.
+func (c *Counts) receive(_ context.Context, conn *peer.Conn) {
+	s := &inboundShare{conn: conn}
+	theirs := table{}
 	conn.IdleTimeout = idleTimeout
 	c.mu.Lock()
-	if old := c.speakers[conn.Peer]; old != nil {
+	if old := c.inbound[conn.Peer]; old != nil {
 		_ = old.conn.Close()
 	}
-	c.speakers[conn.Peer] = s
-	if l := c.listeners[conn.Peer]; l != nil {
-		l.wake.Notify() // it has just come up, so it needs this node's table too
+	c.inbound[conn.Peer] = s
+	if out := c.outbound[conn.Peer]; out != nil {
+		out.wake.Notify() // it has just come up, so it needs this node's table too
 	}
 	c.mu.Unlock()
 	for {
@@ -195,12 +223,12 @@ func (c *Counts) hear(_ context.Context, conn *peer.Conn) {
 	for t := range theirs {
 		c.set(theirs, t, 0)
 	}
-	if c.speakers[conn.Peer] == s {
-		delete(c.speakers, conn.Peer)
+	if c.inbound[conn.Peer] == s {
+		delete(c.inbound, conn.Peer)
 	}
 }
 
-func (c *Counts) record(s *speaker, theirs table, r *wire.Reader) {
+func (c *Counts) record(s *inboundShare, theirs table, r *wire.Reader) {
 	members := c.members()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -208,8 +236,8 @@ func (c *Counts) record(s *speaker, theirs table, r *wire.Reader) {
 	for r.More() {
 		c.set(theirs, Topic{string(r.Bytes()), r.Bool()}, r.Int())
 	}
-	if !more && !s.whole {
-		s.whole = true
+	if !more && !s.complete {
+		s.complete = true
 		c.checkReady(members)
 	}
 }

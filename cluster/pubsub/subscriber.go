@@ -26,7 +26,7 @@ type Delivery struct {
 // A Subscriber is one connection's subscriptions and unsent messages. One goroutine
 // at a time may use it.
 type Subscriber struct {
-	// Arrivals rings when there is something to Send.
+	// Arrivals is notified when there is something to Send.
 	Arrivals watch.Signal
 	// Operator is for the owner to set, and for the callers of Notify to read.
 	Operator atomic.Bool
@@ -66,7 +66,8 @@ func (t Topic) sizeBytes() int { return topicOverheadBytes + len(t.Name) }
 
 // Subscribe adds all of the topics or none, and returns the count after each.
 func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
-	h, wantedBytes, searchBytes := s.hub, 0, 0
+	h := s.hub
+	var wantedBytes, searchBytes int
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, t := range topics {
@@ -78,12 +79,13 @@ func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 			searchBytes += t.searchBytes()
 		}
 	}
-	if h.searchSum+searchBytes > maxSearchBytes {
-		return nil, command.Errorf("ERR this node's patterns would pass the limit of %d KiB after their first *; put the * last", maxSearchBytes>>10)
+	if h.totalSearchBytes+searchBytes > maxSearchBytes {
+		return nil, command.Errorf("ERR this node's patterns would pass the limit of %d KiB after their first *; put the * last",
+			maxSearchBytes>>10)
 	}
-	if h.topicSum+wantedBytes > maxTopicBytes {
-		return nil, command.Errorf("ERR this node's subscriptions would pass the limit of %d MiB, at %d bytes and the name for each; use patterns",
-			maxTopicBytes>>20, topicOverheadBytes)
+	if h.totalTopicBytes+wantedBytes > maxTopicBytes {
+		return nil, command.Errorf("ERR this node's subscriptions would pass the limit of %d MiB, "+
+			"at %d bytes and the name for each; use patterns", maxTopicBytes>>20, topicOverheadBytes)
 	}
 	for _, t := range topics {
 		s.set(t, !s.closed)
@@ -103,30 +105,35 @@ func (s *Subscriber) Unsubscribe(topics []Topic) (counts []int) {
 	return counts
 }
 
+// set adds or removes one subscription. The caller holds the hub's lock.
 func (s *Subscriber) set(t Topic, subscribed bool) {
 	if _, was := s.topics[t]; was == subscribed {
 		return
 	}
-	index, change := s.hub.index(t), 1
+	index := s.hub.index(t)
+	change := 1
 	if subscribed {
 		if index[t.Name] == nil {
 			index[t.Name] = map[*Subscriber]struct{}{}
-			s.hub.searchSum += t.searchBytes()
+			s.hub.totalSearchBytes += t.searchBytes()
 		}
-		s.topics[t], index[t.Name][s] = struct{}{}, struct{}{}
+		s.topics[t] = struct{}{}
+		index[t.Name][s] = struct{}{}
 	} else {
 		change = -1
 		delete(s.topics, t)
-		if delete(index[t.Name], s); len(index[t.Name]) == 0 {
+		delete(index[t.Name], s)
+		if len(index[t.Name]) == 0 {
 			delete(index, t.Name)
-			s.hub.searchSum -= t.searchBytes()
+			s.hub.totalSearchBytes -= t.searchBytes()
 		}
 	}
-	if s.hub.topicSum += change * t.sizeBytes(); t.Pattern {
+	s.hub.totalTopicBytes += change * t.sizeBytes()
+	if t.Pattern {
 		s.patterns += change
 		s.hub.patternList.Store(nil)
 	}
-	s.hub.census.setOwn(t, int64(len(index[t.Name])))
+	s.hub.counts.setOwn(t, int64(len(index[t.Name])))
 }
 
 // Topics returns the subscriber's patterns, or else its channels, in order.
@@ -150,24 +157,29 @@ func (s *Subscriber) add(d Delivery) {
 		s.drop(TooSlow)
 		return
 	}
-	if d.holders++; d.holders == 1 {
+	d.holders++
+	if d.holders == 1 {
 		s.hub.heldBytes += d.sizeBytes()
 	}
 	s.hub.heldBytes += deliveryBytes
-	s.backlog, s.backlogBytes = append(s.backlog, d), s.backlogBytes+d.sizeBytes()
+	s.backlog = append(s.backlog, d)
+	s.backlogBytes += d.sizeBytes()
 	s.Arrivals.Notify()
 }
 
+// release removes the oldest n messages from the backlog. The caller holds the hub's lock.
 func (s *Subscriber) release(n int) {
 	for _, d := range s.backlog[:n] {
-		if d.holders--; d.holders == 0 {
+		d.holders--
+		if d.holders == 0 {
 			s.hub.heldBytes -= d.sizeBytes()
 		}
 		s.hub.heldBytes -= deliveryBytes
 		s.backlogBytes -= d.sizeBytes()
 	}
 	clear(s.backlog[:n])
-	if s.backlog = s.backlog[n:]; len(s.backlog) == 0 {
+	s.backlog = s.backlog[n:]
+	if len(s.backlog) == 0 {
 		s.backlog = nil
 	}
 }
@@ -185,8 +197,10 @@ func (s *Subscriber) Backlog() int {
 // Send calls send for the oldest few messages, in order, and returns how many.
 func (s *Subscriber) Send(send func(Delivery)) (n int) {
 	s.hub.mu.Lock()
-	for size := 0; n < len(s.backlog) && size < stepBytes; n++ {
-		size += s.backlog[n].sizeBytes()
+	sizeBytes := 0
+	for n < len(s.backlog) && sizeBytes < stepBytes {
+		sizeBytes += s.backlog[n].sizeBytes()
+		n++
 	}
 	step := slices.Clone(s.backlog[:n])
 	s.hub.mu.Unlock()

@@ -12,18 +12,20 @@ func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{e
 
 // StoreLogs appends entries, and returns once they are on disk unless MayDefer allows otherwise.
 func (l *Log) StoreLogs(entries []*raft.Log) error {
-	deferred := l.MayDefer != nil && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) && l.MayDefer()
-	if err := l.hold(entries); err != nil {
+	onlyCommands := !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand })
+	deferred := l.MayDefer != nil && onlyCommands && l.MayDefer()
+	if err := l.appendInMemory(entries); err != nil {
 		return err
-	} else if deferred {
-		go func() { _ = l.Sync(boundsIndex) }() // a failure is fatal, and every later Sync has it
+	}
+	if deferred {
+		go func() { _ = l.Sync(boundsIndex) }() // a failure is fatal, and every later Sync returns it
 		return nil
 	}
 	return l.Sync(boundsIndex)
 }
 
-// hold appends entries in memory.
-func (l *Log) hold(entries []*raft.Log) error {
+// appendInMemory appends entries in memory.
+func (l *Log) appendInMemory(entries []*raft.Log) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if entries[0].Index != l.last+1 {
@@ -31,10 +33,11 @@ func (l *Log) hold(entries []*raft.Log) error {
 	}
 	for _, e := range entries {
 		l.extend(e)
-		// A copy: the leader's entry is part of a future that holds its replies.
+		// It is copied because on the leader e is part of a future, which must not be kept in memory.
 		l.recent = append(l.recent, new(*e))
 	}
-	l.unsynced, l.staleLast = l.unsynced+len(entries), 0
+	l.unsynced += len(entries)
+	l.staleLast = 0
 	return nil
 }
 
@@ -61,13 +64,14 @@ func (l *Log) Sync(index uint64) error {
 // disk. The caller holds l.writing.
 func (l *Log) flush() (first, last uint64, err error) {
 	l.mu.Lock()
-	first, last, entries := l.first, l.last, slices.Clone(l.recent[len(l.recent)-l.unsynced:])
+	first, last = l.first, l.last
+	entries := slices.Clone(l.recent[len(l.recent)-l.unsynced:])
 	l.mu.Unlock()
-	if l.broken == nil && len(entries) > 0 {
-		l.broken = l.write(first, last, entries)
+	if l.writeErr == nil && len(entries) > 0 {
+		l.writeErr = l.write(first, last, entries)
 	}
-	if l.broken != nil {
-		return 0, 0, l.broken
+	if l.writeErr != nil {
+		return 0, 0, l.writeErr
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -50,8 +50,8 @@ func (l *Log) Space() error {
 		return err
 	}
 	l.stable[spacedFromKey] = binary.BigEndian.AppendUint64(nil, last+1)
-	if l.broken = l.writeStable(); l.broken == nil {
+	if l.writeErr = l.writeStable(); l.writeErr == nil {
 		l.spacedFrom.Store(last + 1)
 	}
-	return l.broken
+	return l.writeErr
 }

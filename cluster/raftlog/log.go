@@ -1,6 +1,14 @@
-// Package raftlog is Raft's log, term and vote on raft-boltdb, with the checks
-// that bolt lacks. Whatever it returns is what was stored; anything else, and any
-// failed write, is reported as fatal.
+// Package raftlog stores Raft's log, term and vote in raft.db, on raft-boltdb, with the checks that
+// bolt lacks. Whatever it returns is what was stored. Anything else, and any failed write, is
+// reported as fatal. It does not look inside log entries.
+//
+// The file has these records:
+//
+//	key              data                        checksum
+//	key(index)       a log entry                 CRC-32C of index, term, type and data, in Extensions
+//	key(index)+1..3  nothing; see keys.go        none
+//	boundsIndex      first | last | committed    as for a log entry
+//	"stable"         the term and the vote       as datadir.EncodeRecord writes it
 package raftlog
 
 import (
@@ -25,9 +33,9 @@ import (
 )
 
 const (
-	// boundsIndex holds the log's first and last index, and Committed, written in
-	// the same transaction as each change. Bolt's pages have no checksums, so without it
-	// one flipped bit could drop the newest entries unnoticed.
+	// The record at boundsIndex holds the log's first and last index, and Committed. It is written
+	// in the same transaction as each change. Bolt's pages have no checksums, so without it one
+	// flipped bit could drop the newest entries unnoticed.
 	boundsIndex = math.MaxUint64
 
 	// Deleting holds bolt's only write lock, so it is done in steps of this many.
@@ -54,26 +62,29 @@ type Log struct {
 	// BeforeSync, unless nil, is called as part of each sync. Tests slow the disk with it.
 	BeforeSync func()
 
-	path       string
-	bolt       *raftboltdb.BoltStore
-	fatal      func(error)
+	path  string
+	bolt  *raftboltdb.BoltStore
+	fatal func(error)
+	// spacedFrom is the first index whose key leaves room for spacers.
 	spacedFrom atomic.Uint64
 	syncs      syncTimer
 
-	// writing orders changes, and is held through their fsync. mu is not.
+	// writing orders the changes to the file, and is held through their fsync. mu never is, so
+	// readers do not wait for the disk.
 	writing sync.Mutex
 	stable  map[string][]byte
 	// pendingVoteTerm is the term of a vote whose candidate is yet to come.
 	pendingVoteTerm []byte
-	// broken is the failure of an append, after which none is tried.
-	broken error
+	// writeErr is the failure of an append, after which no other is tried.
+	writeErr error
 
 	mu sync.Mutex
 	// The log is empty if first is last+1. All entries below first are committed.
 	first, last uint64
 	// offsets[i] is the running size of the log before entry first+i.
 	offsets []int64
-	recent  []*raft.Log
+	// recent has the newest entries.
+	recent []*raft.Log
 	// unsynced counts the entries, at the end of recent, that are not yet on disk.
 	unsynced int
 	// staleLast is where the log ended before Reset, until the next append.
@@ -111,26 +122,33 @@ func (l *Log) Close() error {
 }
 
 func checksum(entry *raft.Log) []byte {
-	header := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 17), entry.Index), entry.Term)
-	crc := datadir.Checksum(datadir.Checksum(0, append(header, byte(entry.Type))), entry.Data)
+	header := make([]byte, 0, 8+8+1)
+	header = binary.BigEndian.AppendUint64(header, entry.Index)
+	header = binary.BigEndian.AppendUint64(header, entry.Term)
+	header = append(header, byte(entry.Type))
+	crc := datadir.Checksum(0, header)
+	crc = datadir.Checksum(crc, entry.Data)
 	return binary.BigEndian.AppendUint32(nil, crc)
 }
 
 // write durably stores the entries, and the log's new bounds.
 func (l *Log) write(first, last uint64, entries []*raft.Log) error {
-	bounds := &raft.Log{Index: boundsIndex, Data: wire.AppendUint(wire.AppendUint(wire.AppendUint(nil, first), last), l.Committed.Load())}
-	sealed := make([]*raft.Log, 0, len(entries)+1)
+	data := wire.AppendUint(nil, first)
+	data = wire.AppendUint(data, last)
+	data = wire.AppendUint(data, l.Committed.Load())
+	bounds := &raft.Log{Index: boundsIndex, Data: data}
+	records := make([]*raft.Log, 0, len(entries)+1)
 	for _, e := range append(slices.Clip(entries), bounds) {
-		sealed = l.appendRecords(sealed, e)
+		records = l.appendRecords(records, e)
 	}
 	began := l.beginSync()
 	defer l.endWrite(began)
-	return l.wrote(l.bolt.StoreLogs(sealed))
+	return l.checkWrite(l.bolt.StoreLogs(records))
 }
 
-// wrote stops the node if a write failed: after a failed fsync, nothing says
-// what the file holds.
-func (l *Log) wrote(err error) error {
+// checkWrite stops the node if a write has failed. After a failed fsync, nothing says what the
+// file holds.
+func (l *Log) checkWrite(err error) error {
 	if err != nil {
 		err = fmt.Errorf("cannot write %s: %w", l.path, err)
 		l.fatal(err)
@@ -177,6 +195,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	return err
 }
 
+// getFromMemory is GetLog, if that needs no disk. Otherwise known is false.
 func (l *Log) getFromMemory(index uint64, entry *raft.Log) (known bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -204,6 +223,7 @@ func (l *Log) Holds(index, term uint64) bool {
 	return index < first || err == nil && entry.Term == term
 }
 
+// extend makes e the last entry in the log's bounds and sizes.
 func (l *Log) extend(e *raft.Log) {
 	l.last = e.Index
 	l.offsets = append(l.offsets, l.offsets[len(l.offsets)-1]+int64(len(e.Data))+entryOverheadBytes)

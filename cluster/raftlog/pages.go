@@ -9,9 +9,17 @@ import (
 	"os"
 )
 
-// Bolt's file format, as far as checkPages needs it.
+// Bolt's file format, as far as checkPages needs it. Numbers are in the machine's byte order.
+//
+//	page             id u64 | flags u16 | count u16 | overflow pages u32 | count elements | their data
+//	branch element   position of key u32 | key size u32 | child page u64
+//	leaf element     flags u32 | position of key u32 | key size u32 | value size u32
+//
+// A position counts from the start of its element, and a value follows its key. The value of a
+// bucket starts with its root page, which is zero if the bucket is stored inline. The first two
+// pages are meta pages, and the one with the higher transaction number is in force.
 const (
-	pageHeaderBytes = 16 // id u64, flags u16, count u16, overflow u32
+	pageHeaderBytes = 16
 	elementBytes    = 16
 	branchPage      = 0x01
 	leafPage        = 0x02
@@ -129,23 +137,29 @@ func (t *pageTree) read(id uint64) (elements []element, branch, ok bool) {
 		return nil, false, false
 	}
 	order := binary.NativeEndian
-	flags, count := order.Uint16(page[8:]), int(order.Uint16(page[10:]))
-	if branch = flags == branchPage; !branch && flags != leafPage || pageHeaderBytes+count*elementBytes > len(page) {
+	flags := order.Uint16(page[8:])
+	count := int(order.Uint16(page[10:]))
+	branch = flags == branchPage
+	if !branch && flags != leafPage || pageHeaderBytes+count*elementBytes > len(page) {
 		return nil, false, false
 	}
 	for i := range count {
 		b := page[pageHeaderBytes+i*elementBytes:]
 		field := func(n int) int { return int(order.Uint32(b[4*n:])) }
-		// A branch has: position, key size, page. A leaf: flags, position, key size, value size.
-		e, at, keyBytes, valueBytes := element{child: order.Uint64(b[8:])}, field(0), field(1), 0
-		if !branch {
-			e.child, at, keyBytes, valueBytes = 0, field(1), field(2), field(3)
+		var e element
+		var at, keyBytes, valueBytes int
+		if branch {
+			at, keyBytes = field(0), field(1)
+			e.child = order.Uint64(b[8:])
+		} else {
+			at, keyBytes, valueBytes = field(1), field(2), field(3)
 		}
 		bucket := !branch && field(0)&bucketElement != 0
 		if at+keyBytes+valueBytes > len(b) || bucket && valueBytes < 16 {
 			return nil, false, false
 		}
-		if e.key = bytes.Clone(b[at : at+keyBytes]); bucket {
+		e.key = bytes.Clone(b[at : at+keyBytes])
+		if bucket {
 			e.child = order.Uint64(b[at+keyBytes:])
 		}
 		elements = append(elements, e)

@@ -3,7 +3,7 @@ package raftlog
 import "fmt"
 
 // Each removal first commits the new bounds, which makes it atomic. What a crash
-// then leaves outside them is swept at the next Open.
+// then leaves outside them is deleted by the next Open.
 
 // DeleteRange removes the end of the log, which a leader has overruled. Raft is
 // configured to leave compaction to Compact.
@@ -13,7 +13,8 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	first, last, err := l.flush()
 	if err != nil {
 		return err
-	} else if from < first || to < last {
+	}
+	if from < first || to < last {
 		return fmt.Errorf("entries %d to %d are not the end of the log, %d to %d", from, to, first, last)
 	}
 	if from > last {
@@ -23,9 +24,11 @@ func (l *Log) DeleteRange(from, to uint64) error {
 		return err
 	}
 	l.mu.Lock()
-	l.last, l.offsets, l.recent = from-1, l.offsets[:from-first+1], nil
+	l.last = from - 1
+	l.offsets = l.offsets[:from-first+1]
+	l.recent = nil
 	l.mu.Unlock()
-	return l.sweep(from, last)
+	return l.deleteRecords(from, last)
 }
 
 // Compact removes the entries below keep, which a snapshot must cover.
@@ -34,7 +37,7 @@ func (l *Log) Compact(keep uint64) error {
 	if err != nil {
 		return err
 	}
-	return l.sweep(first, keep-1)
+	return l.deleteRecords(first, keep-1)
 }
 
 func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
@@ -49,7 +52,8 @@ func (l *Log) raiseFirst(keep uint64) (oldFirst uint64, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.first, l.offsets = keep, l.offsets[keep-first:]
+	l.first = keep
+	l.offsets = l.offsets[keep-first:]
 	l.trimRecent()
 	return first, nil
 }
@@ -66,19 +70,23 @@ func (l *Log) Reset(snapshotIndex uint64) error {
 		return err
 	}
 	l.mu.Lock()
-	l.first, l.last, l.offsets, l.recent = snapshotIndex+1, snapshotIndex, []int64{0}, nil
+	l.first, l.last = snapshotIndex+1, snapshotIndex
+	l.offsets = []int64{0}
+	l.recent = nil
 	l.staleLast = max(l.staleLast, last)
 	l.mu.Unlock()
-	return l.sweep(first, last)
+	return l.deleteRecords(first, last)
 }
 
-func (l *Log) sweep(from, to uint64) error {
+// deleteRecords deletes the entries from one index to another, with both. They must already lie
+// outside the stored bounds.
+func (l *Log) deleteRecords(from, to uint64) error {
 	for ; from <= to; from += deleteStepEntries {
 		began := l.beginSync()
 		err := l.bolt.DeleteRange(l.key(from), l.key(min(to+1, from+deleteStepEntries))-1)
 		l.syncs.end(began)
 		if err != nil {
-			return l.wrote(err)
+			return l.checkWrite(err)
 		}
 	}
 	return nil

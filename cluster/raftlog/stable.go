@@ -53,7 +53,7 @@ func (l *Log) writeStable() error {
 		// The defect is to lose entries. Without this a cluster would lose its membership too.
 		defer func() { _ = l.bolt.Sync() }()
 	}
-	return l.wrote(l.bolt.Set([]byte(stableKey), record))
+	return l.checkWrite(l.bolt.Set([]byte(stableKey), record))
 }
 
 // Set durably stores a value. The term of a vote is stored only with its candidate.

@@ -22,13 +22,21 @@ func Open(path string, fatal func(error)) (*Log, error) {
 		return nil, err
 	}
 	var err error
-	if l.bolt, err = openBolt(path, false); err != nil {
+	l.bolt, err = openBolt(path, false)
+	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	if err := l.wrote(errors.Join(l.bolt.DeleteRange(0, l.key(l.first)-1), l.bolt.DeleteRange(l.key(l.last+1), boundsIndex-1))); err != nil {
+	if err := l.deleteLeftovers(); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
+}
+
+// deleteLeftovers deletes the records that an interrupted removal has left outside the bounds.
+func (l *Log) deleteLeftovers() error {
+	belowErr := l.bolt.DeleteRange(0, l.key(l.first)-1)
+	aboveErr := l.bolt.DeleteRange(l.key(l.last+1), boundsIndex-1)
+	return l.checkWrite(errors.Join(belowErr, aboveErr))
 }
 
 func (l *Log) damaged(format string, args ...any) error {
@@ -37,7 +45,8 @@ func (l *Log) damaged(format string, args ...any) error {
 
 // guarded turns bolt's panics and memory faults on a bad page into Damage.
 func (l *Log) guarded(read func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	previous := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(previous)
 	defer func() {
 		if p := recover(); p != nil {
 			err = l.damaged("%v", p)
@@ -46,15 +55,18 @@ func (l *Log) guarded(read func() error) (err error) {
 	return read()
 }
 
+// read gets a record from the file, and checks it.
 func (l *Log) read(index uint64, entry *raft.Log) error {
 	return l.guarded(func() error {
 		*entry = raft.Log{}
 		err := l.bolt.GetLog(l.key(index), entry)
 		misplaced := entry.Index != l.key(index)
-		if entry.Index = index; err == nil && (misplaced || !bytes.Equal(entry.Extensions, checksum(entry))) {
+		entry.Index = index
+		if err == nil && (misplaced || !bytes.Equal(entry.Extensions, checksum(entry))) {
 			err = datadir.ErrChecksum
 		}
-		switch entry.Extensions = nil; {
+		entry.Extensions = nil
+		switch {
 		case err == nil:
 			return nil
 		case index == boundsIndex:
@@ -65,8 +77,10 @@ func (l *Log) read(index uint64, entry *raft.Log) error {
 	})
 }
 
+// load opens the file read-only, checks every record, and closes it again.
 func (l *Log) load() (err error) {
-	if l.bolt, err = openBolt(l.path, true); err != nil {
+	l.bolt, err = openBolt(l.path, true)
+	if err != nil {
 		return l.damaged("%w", err)
 	}
 	defer func() { err = errors.Join(err, l.bolt.Close()) }()
@@ -78,9 +92,12 @@ func (l *Log) load() (err error) {
 		return err
 	}
 	bounds := wire.NewReader(entry.Data)
-	first, last := bounds.Uint(), bounds.Uint()
-	l.Committed.Store(min(last, bounds.Uint()))
-	l.first, l.last, l.offsets = first, first-1, []int64{0}
+	first := bounds.Uint()
+	last := bounds.Uint()
+	committed := bounds.Uint()
+	l.Committed.Store(min(last, committed))
+	l.first, l.last = first, first-1
+	l.offsets = []int64{0}
 	for index := first; index <= last; index++ {
 		if err := l.read(index, &entry); err != nil {
 			return err

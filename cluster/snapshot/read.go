@@ -27,16 +27,21 @@ type fileReader struct {
 	err  error
 }
 
-func (h *held) openFile(f file) *fileReader {
-	r := &fileReader{path: h.path(f), want: f}
-	if r.file, r.err = os.Open(r.path); errors.Is(r.err, os.ErrNotExist) {
+// openFile checks that a file exists and has the right size. An error is returned by Read and close.
+func (snap *snapshot) openFile(f file) *fileReader {
+	r := &fileReader{path: snap.path(f), want: f}
+	r.file, r.err = os.Open(r.path)
+	if errors.Is(r.err, os.ErrNotExist) {
 		r.damaged(os.ErrNotExist)
-	} else if r.err == nil {
-		if info, err := r.file.Stat(); err != nil {
-			r.damaged(err)
-		} else if info.Size() != f.Bytes {
-			r.damaged(fmt.Errorf("it has %d bytes, and should have %d", info.Size(), f.Bytes))
-		}
+	}
+	if r.err != nil {
+		return r
+	}
+	info, err := r.file.Stat()
+	if err != nil {
+		r.damaged(err)
+	} else if info.Size() != f.Bytes {
+		r.damaged(fmt.Errorf("it has %d bytes, and should have %d", info.Size(), f.Bytes))
 	}
 	return r
 }
@@ -47,11 +52,13 @@ func (r *fileReader) Read(b []byte) (int, error) {
 	b = b[:min(int64(len(b)), r.want.Bytes-r.read.Bytes)]
 	if r.err != nil {
 		return 0, r.err
-	} else if len(b) == 0 {
+	}
+	if len(b) == 0 {
 		return 0, io.EOF
 	}
 	n, err := r.file.Read(b)
-	r.read.Bytes, r.read.CRC = r.read.Bytes+int64(n), datadir.Checksum(r.read.CRC, b[:n])
+	r.read.Bytes += int64(n)
+	r.read.CRC = datadir.Checksum(r.read.CRC, b[:n])
 	if err == nil && r.read.Bytes == r.want.Bytes && r.read.CRC != r.want.CRC {
 		err = datadir.ErrChecksum
 	}
@@ -72,18 +79,19 @@ func (r *fileReader) close() error {
 	return r.err
 }
 
-// report stops the node for damage, though not for, say, a lack of descriptors.
-func (s *Store) report(err error) {
+// reportDamage stops the node if err is damage, and not, say, a lack of file descriptors.
+func (s *Store) reportDamage(err error) {
 	if damage, ok := errors.AsType[*datadir.Damage](err); ok {
 		s.fatal(damage)
 	}
 }
 
-// A stream is the length of the list of files, that list as a record, and then
-// each file's bytes.
+// A stream is a snapshot as it is sent to a follower.
+//
+//	length of the list (4 bytes, big-endian) | the list of files, as a record | each file's bytes
 type stream struct {
 	store    *Store
-	snapshot *held
+	snapshot *snapshot
 	header   *bytes.Reader
 	rest     []file
 	current  *fileReader
@@ -92,22 +100,22 @@ type stream struct {
 // Open returns the newest snapshot as a stream, even if id names an older one.
 // It reads no file yet.
 func (s *Store) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	h := s.hold()
-	if h == nil {
+	snap := s.acquire()
+	if snap == nil {
 		return nil, nil, fmt.Errorf("there is no snapshot %s", id)
 	}
-	list, err := datadir.EncodeRecord(format, h.Files)
+	list, err := datadir.EncodeRecord(format, snap.Files)
 	if err != nil {
-		s.release(h)
+		s.release(snap)
 		return nil, nil, err
 	}
 	header := append(binary.BigEndian.AppendUint32(nil, uint32(len(list))), list...)
-	meta := h.Meta
+	meta := snap.Meta
 	meta.Size = int64(len(header))
-	for _, f := range h.Files {
+	for _, f := range snap.Files {
 		meta.Size += f.Bytes
 	}
-	return &meta, &stream{store: s, snapshot: h, header: bytes.NewReader(header), rest: h.Files}, nil
+	return &meta, &stream{store: s, snapshot: snap, header: bytes.NewReader(header), rest: snap.Files}, nil
 }
 
 func (s *stream) Read(b []byte) (int, error) {
@@ -119,12 +127,13 @@ func (s *stream) Read(b []byte) (int, error) {
 			s.current = s.snapshot.openFile(s.rest[0])
 		}
 		if n, err := s.current.Read(b); !errors.Is(err, io.EOF) {
-			s.store.report(err)
+			s.store.reportDamage(err)
 			return n, err
 		}
 		_ = s.current.close()
 		failpoint.Crash(failpoint.WhileSendingSnapshot)
-		s.current, s.rest = nil, s.rest[1:]
+		s.current = nil
+		s.rest = s.rest[1:]
 	}
 	return 0, io.EOF
 }
@@ -148,12 +157,12 @@ const (
 // Scrub slowly checks, once each, the files of the newest snapshot, to find
 // damage in data that nobody reads.
 func (s *Store) Scrub(ctx context.Context) {
-	h := s.hold()
-	s.release(h)
-	if h == nil {
+	snap := s.acquire()
+	s.release(snap)
+	if snap == nil {
 		return
 	}
-	for _, f := range h.Files {
+	for _, f := range snap.Files {
 		r := s.openIfKept(f)
 		if r == nil {
 			continue
@@ -163,20 +172,21 @@ func (s *Store) Scrub(ctx context.Context) {
 				break
 			}
 		}
-		if s.report(r.close()); ctx.Err() != nil {
+		s.reportDamage(r.close())
+		if ctx.Err() != nil {
 			return
 		}
 	}
 }
 
-// openIfKept opens f if the newest snapshot still has it, and holds no snapshot
-// meanwhile: that would pin its space for the length of a scrub.
+// openIfKept opens f if the newest snapshot still has it. It keeps no reference to that snapshot,
+// which would pin its space for the length of a scrub.
 func (s *Store) openIfKept(f file) *fileReader {
-	h := s.hold()
-	defer s.release(h)
-	for _, kept := range h.Files {
+	snap := s.acquire()
+	defer s.release(snap)
+	for _, kept := range snap.Files {
 		if kept == f {
-			return h.openFile(f)
+			return snap.openFile(f)
 		}
 	}
 	return nil

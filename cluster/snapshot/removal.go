@@ -17,7 +17,7 @@ const removedBytesPerSecond = 128 << 20
 
 // A remover deletes old snapshots. What it leaves goes at the next Open.
 type remover struct {
-	// DiskShort reports whether the space is needed now.
+	// DiskShort reports whether the space is needed now, in which case removal is not slowed down.
 	DiskShort func() bool
 
 	closing  context.Context
@@ -35,10 +35,12 @@ func lastLinkBytes(path string) int64 {
 }
 
 func (r *remover) remove(dir string, files []file) {
-	// Shared files go now, so that PinnedBytes sees who is left holding them.
+	// Files that have other links free nothing, and go at once. PinnedBytes goes by the number of
+	// links, and would otherwise take them for files that the state still uses.
 	var costly []file
 	for _, f := range files {
-		if path := filepath.Join(dir, f.Name); lastLinkBytes(path) > 0 {
+		path := filepath.Join(dir, f.Name)
+		if lastLinkBytes(path) > 0 {
 			costly = append(costly, f)
 		} else {
 			_ = os.Remove(path)

@@ -24,9 +24,9 @@ const maxListBytes = 32 << 20
 type Sink struct {
 	store *Store
 	manifest
-	dir    string
-	whole  bool
-	closed bool
+	dir      string
+	complete bool
+	closed   bool
 }
 
 // Create starts a snapshot.
@@ -54,39 +54,40 @@ func (s *Store) Take(meta raft.SnapshotMeta, checkpoint func(dir string) error) 
 }
 
 // ID names the snapshot.
-func (k *Sink) ID() string { return k.Meta.ID }
+func (sink *Sink) ID() string { return sink.Meta.ID }
 
 // Capture has checkpoint create and sync a directory of files, and makes them the
 // snapshot. It reads only the files that the last snapshot did not have.
-func (k *Sink) Capture(checkpoint func(dir string) error) error {
-	if err := checkpoint(k.dir); err != nil {
+func (sink *Sink) Capture(checkpoint func(dir string) error) error {
+	if err := checkpoint(sink.dir); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(k.dir)
+	entries, err := os.ReadDir(sink.dir)
 	if err != nil {
 		return err
 	}
 	failpoint.Crash(failpoint.BeforeSnapshotIsPublished)
 	known := map[string]file{}
-	previous := k.store.hold()
-	defer k.store.release(previous)
+	previous := sink.store.acquire()
+	defer sink.store.release(previous)
 	if previous != nil {
 		for _, f := range previous.Files {
 			known[f.Name] = f
 		}
 	}
 	for _, e := range entries {
-		path := filepath.Join(k.dir, e.Name())
+		path := filepath.Join(sink.dir, e.Name())
 		f, found := known[e.Name()]
 		if !found || !sameFile(path, previous.path(f)) {
-			if f, err = measure(path); err != nil {
-				k.store.report(err)
+			f, err = measure(path)
+			if err != nil {
+				sink.store.reportDamage(err)
 				return err
 			}
 		}
-		k.Files = append(k.Files, f)
+		sink.Files = append(sink.Files, f)
 	}
-	k.whole = true
+	sink.complete = true
 	return nil
 }
 
@@ -96,8 +97,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// measure takes a file's checksum, and then checks a table's own, so that the
-// manifest never vouches for damage.
+// measure returns a file's size and checksum. For a table it then checks the table's own checksums,
+// so that the manifest never records a file that was already damaged.
 func measure(path string) (f file, err error) {
 	from, err := os.Open(path)
 	if err != nil {
@@ -105,7 +106,8 @@ func measure(path string) (f file, err error) {
 	}
 	defer func() { _ = from.Close() }()
 	f.Name = filepath.Base(path)
-	if _, err = io.Copy(&f, from); err == nil && store.Immutable(f.Name) {
+	_, err = io.Copy(&f, from)
+	if err == nil && store.Immutable(f.Name) {
 		err = store.VerifyFile(from)
 	}
 	if err != nil {
@@ -116,15 +118,16 @@ func measure(path string) (f file, err error) {
 
 // Write adds b to the file's size and checksum.
 func (f *file) Write(b []byte) (int, error) {
-	f.Bytes, f.CRC = f.Bytes+int64(len(b)), datadir.Checksum(f.CRC, b)
+	f.Bytes += int64(len(b))
+	f.CRC = datadir.Checksum(f.CRC, b)
 	return len(b), nil
 }
 
 // Write is never reached: Raft fills a sink with io.Copy, which prefers ReadFrom.
-func (k *Sink) Write([]byte) (int, error) { return 0, errors.ErrUnsupported }
+func (sink *Sink) Write([]byte) (int, error) { return 0, errors.ErrUnsupported }
 
 // ReadFrom receives a stream, checking and syncing each file as it ends.
-func (k *Sink) ReadFrom(r io.Reader) (n int64, err error) {
+func (sink *Sink) ReadFrom(r io.Reader) (n int64, err error) {
 	var length [4]byte
 	if _, err := io.ReadFull(r, length[:]); err != nil {
 		return 0, err
@@ -133,74 +136,78 @@ func (k *Sink) ReadFrom(r io.Reader) (n int64, err error) {
 	if _, err := io.ReadFull(r, list); err != nil {
 		return 0, err
 	}
-	if k.Files, err = datadir.DecodeRecord[[]file]("the leader's snapshot", format, list); err != nil {
+	sink.Files, err = datadir.DecodeRecord[[]file]("the leader's snapshot", format, list)
+	if err != nil {
 		return 0, err
 	}
-	if err := os.Mkdir(k.dir, 0o700); err != nil {
+	if err := os.Mkdir(sink.dir, 0o700); err != nil {
 		return 0, err
 	}
 	n = int64(len(length) + len(list))
-	for _, f := range k.Files {
-		if err := k.receive(f, r); err != nil {
+	for _, f := range sink.Files {
+		if err := sink.receive(f, r); err != nil {
 			return n, fmt.Errorf("receiving %q: %w", f.Name, err)
 		}
 		failpoint.Crash(failpoint.WhileReceivingSnapshot)
 		n += f.Bytes
 	}
-	k.Received, k.whole = true, true
+	sink.Received = true
+	sink.complete = true
 	return n, nil
 }
 
-func (k *Sink) receive(want file, r io.Reader) error {
+func (sink *Sink) receive(want file, r io.Reader) error {
 	if !filepath.IsLocal(want.Name) {
 		return os.ErrInvalid
 	}
-	to, err := os.OpenFile(filepath.Join(k.dir, want.Name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	to, err := os.OpenFile(filepath.Join(sink.dir, want.Name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	got := file{Name: want.Name}
-	if _, err = io.CopyN(io.MultiWriter(to, &got), r, want.Bytes); err == nil && got != want {
+	_, err = io.CopyN(io.MultiWriter(to, &got), r, want.Bytes)
+	if err == nil && got != want {
 		err = datadir.ErrChecksum
 	}
 	return cmp.Or(err, to.Sync(), to.Close())
 }
 
 // Cancel discards the snapshot.
-func (k *Sink) Cancel() error {
-	k.closed = true
-	return os.RemoveAll(k.dir)
+func (sink *Sink) Cancel() error {
+	sink.closed = true
+	return os.RemoveAll(sink.dir)
 }
 
 // Close durably makes the snapshot the newest.
-func (k *Sink) Close() error {
-	if k.closed {
+func (sink *Sink) Close() error {
+	if sink.closed {
 		return nil
 	}
 	err := errors.New("the snapshot is incomplete")
-	if k.whole {
-		err = datadir.WriteRecord(filepath.Join(k.dir, manifestFile), format, k.manifest)
+	if sink.complete {
+		err = datadir.WriteRecord(filepath.Join(sink.dir, manifestFile), format, sink.manifest)
 	}
 	if err == nil {
-		err = k.store.publish(k)
+		err = sink.store.publish(sink)
 	}
-	return errors.Join(err, k.Cancel())
+	return errors.Join(err, sink.Cancel())
 }
 
-func (s *Store) publish(k *Sink) error {
+func (s *Store) publish(sink *Sink) error {
 	s.publishing.Lock()
 	defer s.publishing.Unlock()
-	if newest, _ := s.Newest(); newest.Index > k.Meta.Index {
+	if newest, _ := s.Newest(); newest.Index > sink.Meta.Index {
 		return errors.New("a newer snapshot came meanwhile")
 	}
-	h := &held{manifest: k.manifest, dir: filepath.Join(s.dir, k.Meta.ID), holders: 1}
-	if err := datadir.Publish(k.dir, h.dir); err != nil {
+	snap := &snapshot{manifest: sink.manifest, dir: filepath.Join(s.dir, sink.Meta.ID), refs: 1}
+	if err := datadir.Publish(sink.dir, snap.dir); err != nil {
 		return err
 	}
 	failpoint.Crash(failpoint.BeforeLogIsCompacted)
 	s.mu.Lock()
-	h, s.newest = s.newest, h
+	previous := s.newest
+	s.newest = snap
 	s.mu.Unlock()
-	s.release(h)
+	s.release(previous)
 	return nil
 }

@@ -1,6 +1,11 @@
-// Package snapshot is Raft's snapshot store, over checkpoints of the state. A
-// snapshot is a directory of hard links and a manifest, so taking one copies
-// nothing; it becomes a stream only for a follower that needs it.
+// Package snapshot is Raft's snapshot store, built on checkpoints of the state. A snapshot is a
+// directory of hard links to the state's files, with a manifest, so taking one copies nothing. It
+// becomes a stream of bytes only for a follower that needs it. The package checks those files, but
+// never reads the records in them.
+//
+//	<index>-<random>/             a snapshot; the index is padded, so that names sort by it
+//	    snapshot.json             its manifest
+//	unfinished-<index>-<random>/  one that is being made or removed, and is deleted by Open
 package snapshot
 
 import (
@@ -43,14 +48,16 @@ type manifest struct {
 	Files    []file `json:"files"`
 }
 
-// A held snapshot is removed when its last holder lets go. The store holds the newest.
-type held struct {
+// A snapshot is one that has been published. It is removed when the last reference to it is
+// released. The store has a reference to the newest.
+type snapshot struct {
 	manifest
-	dir     string
-	holders int
+	dir string
+	// refs is guarded by Store.mu.
+	refs int
 }
 
-func (h *held) path(f file) string { return filepath.Join(h.dir, f.Name) }
+func (snap *snapshot) path(f file) string { return filepath.Join(snap.dir, f.Name) }
 
 // A Store implements raft.SnapshotStore. It keeps only the newest snapshot: the
 // log is compacted up to it, so an older one would be no use.
@@ -59,10 +66,11 @@ type Store struct {
 	fatal func(error)
 	remover
 
+	// publishing is held while a snapshot is made the newest.
 	publishing sync.Mutex
 
 	mu     sync.Mutex
-	newest *held
+	newest *snapshot
 }
 
 // Open opens the store in dir, and removes what a crash left there. fatal
@@ -96,7 +104,7 @@ func Open(dir string, fatal func(error)) (*Store, error) {
 
 // load checks the small files whole. Tables have checksums of their own, which
 // every read checks, so here their size is enough.
-func load(dir string) (*held, error) {
+func load(dir string) (*snapshot, error) {
 	path := filepath.Join(dir, manifestFile)
 	m, err := datadir.ReadRecord[manifest](path, format)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -105,9 +113,9 @@ func load(dir string) (*held, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &held{manifest: m, dir: dir, holders: 1}
+	snap := &snapshot{manifest: m, dir: dir, refs: 1}
 	for _, f := range m.Files {
-		r := h.openFile(f)
+		r := snap.openFile(f)
 		if !store.Immutable(f.Name) {
 			r.drain()
 		}
@@ -115,30 +123,31 @@ func load(dir string) (*held, error) {
 			return nil, err
 		}
 	}
-	return h, nil
+	return snap, nil
 }
 
-func (s *Store) hold() *held {
+// acquire returns the newest snapshot, or nil. It stays on disk until it is passed to release.
+func (s *Store) acquire() *snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.newest != nil {
-		s.newest.holders++
+		s.newest.refs++
 	}
 	return s.newest
 }
 
-func (s *Store) release(h *held) {
-	if h == nil {
+func (s *Store) release(snap *snapshot) {
+	if snap == nil {
 		return
 	}
 	s.mu.Lock()
-	h.holders--
-	unused := h.holders == 0
+	snap.refs--
+	unused := snap.refs == 0
 	s.mu.Unlock()
-	// Renamed first, so that a crash never leaves half a snapshot under a good name.
-	gone := filepath.Join(s.dir, unfinishedPrefix+h.Meta.ID)
-	if unused && datadir.Publish(h.dir, gone) == nil {
-		s.remove(gone, h.Files)
+	// It is renamed first, so that a crash never leaves half a snapshot under a good name.
+	gone := filepath.Join(s.dir, unfinishedPrefix+snap.Meta.ID)
+	if unused && datadir.Publish(snap.dir, gone) == nil {
+		s.remove(gone, snap.Files)
 	}
 }
 
@@ -152,15 +161,18 @@ func (s *Store) Newest() (meta raft.SnapshotMeta, received bool) {
 	return s.newest.Meta, s.newest.Received
 }
 
-// Reseed makes the newest snapshot the start of another cluster, with a log that has yet
-// to reach it. The store must not be in use.
+// Reseed makes the newest snapshot the start of a new cluster. It marks the snapshot as received,
+// since that cluster's log starts after it. The store must not be in use.
 func (s *Store) Reseed(term uint64, configuration raft.Configuration) error {
-	h := s.newest
-	if h == nil {
+	snap := s.newest
+	if snap == nil {
 		return &datadir.Damage{Path: s.dir, Cause: errors.New("the restored snapshot is missing")}
 	}
-	h.Meta.Term, h.Meta.Configuration, h.Meta.ConfigurationIndex, h.Received = term, configuration, h.Meta.Index, true
-	return datadir.WriteRecord(filepath.Join(h.dir, manifestFile), format, h.manifest)
+	snap.Meta.Term = term
+	snap.Meta.Configuration = configuration
+	snap.Meta.ConfigurationIndex = snap.Meta.Index
+	snap.Received = true
+	return datadir.WriteRecord(filepath.Join(snap.dir, manifestFile), format, snap.manifest)
 }
 
 // List returns the newest snapshot, if any.
@@ -173,22 +185,22 @@ func (s *Store) List() ([]*raft.SnapshotMeta, error) {
 
 // CopyTo makes dir a working copy of the newest snapshot, or empty if there is none.
 func (s *Store) CopyTo(dir string) error {
-	h := s.hold()
-	defer s.release(h)
-	if err := os.MkdirAll(dir, 0o700); err != nil || h == nil {
+	snap := s.acquire()
+	defer s.release(snap)
+	if err := os.MkdirAll(dir, 0o700); err != nil || snap == nil {
 		return err
 	}
-	for _, f := range h.Files {
+	for _, f := range snap.Files {
 		to := filepath.Join(dir, f.Name)
 		if store.Immutable(f.Name) {
-			if err := link(h.path(f), to); err != nil {
+			if err := link(snap.path(f), to); err != nil {
 				return err
 			}
 			continue
 		}
-		content, err := os.ReadFile(h.path(f))
+		content, err := os.ReadFile(snap.path(f))
 		if err == nil && datadir.Checksum(0, content) != f.CRC {
-			err = &datadir.Damage{Path: h.path(f), Cause: datadir.ErrChecksum}
+			err = &datadir.Damage{Path: snap.path(f), Cause: datadir.ErrChecksum}
 		}
 		if err := cmp.Or(err, os.WriteFile(to, content, 0o600)); err != nil {
 			return err
@@ -208,15 +220,15 @@ func link(from, to string) error {
 // PinnedBytes returns the size of the files that only the snapshot still needs,
 // which a newer snapshot would free, and that of all its files.
 func (s *Store) PinnedBytes() (pinned, total int64) {
-	h := s.hold()
-	defer s.release(h)
-	if h == nil {
+	snap := s.acquire()
+	defer s.release(snap)
+	if snap == nil {
 		return 0, 0
 	}
-	for _, f := range h.Files {
+	for _, f := range snap.Files {
 		total += f.Bytes
 		if store.Immutable(f.Name) {
-			pinned += lastLinkBytes(h.path(f))
+			pinned += lastLinkBytes(snap.path(f))
 		}
 	}
 	return pinned, total

@@ -27,7 +27,8 @@ type cpuMeter struct {
 
 func (c *cpuMeter) run(ctx context.Context) {
 	for {
-		began, usedBefore := time.Now(), cpuTime()
+		began := time.Now()
+		usedBefore := cpuTime()
 		var delays [wakeSamples]time.Duration
 		for i := range delays {
 			due := time.Now().Add(wakeInterval)

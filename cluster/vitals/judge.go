@@ -19,10 +19,10 @@ const (
 	slowAfter      = 2 * time.Second
 	recoveredAfter = 3 * time.Second
 
-	// A slow node does not stand in the first minAbstention without a leader, in which the
-	// others' readings may be out of date. After maxAbstention it stands whatever they say.
-	minAbstention = 2 * pollInterval
-	maxAbstention = 2 * time.Second
+	// A slow node never stands for election within minStandDelay of losing the leader, since the
+	// others' readings may be out of date until then. After maxStandDelay it stands whatever they say.
+	minStandDelay = 2 * pollInterval
+	maxStandDelay = 2 * time.Second
 )
 
 func muchLonger(a, b time.Duration) bool { return a >= slowFloor && a >= slowFactor*b }
@@ -59,7 +59,8 @@ func disksDiffer(own Vitals, voters []Reading) bool {
 	})
 }
 
-// A verdict is a Cause that ignores brief changes.
+// A verdict says whether this node is slow, and why. It changes only once the measurements have
+// disagreed with it for some time, so that it ignores brief changes.
 type verdict struct {
 	cause Cause
 	// agreedAt is the last time that an observation agreed with it.
@@ -83,18 +84,18 @@ func (v verdict) after(observed Cause, now time.Time) verdict {
 // the leader is hung or slow, and a majority without it is better, follows it and is up to date:
 // otherwise every commit would wait for a slow node, whoever led.
 func successor(own Reading, voters []Reading, quorum int, recentCommit uint64) (best Reading, found bool) {
-	if own.Vitals.Problem() == "" {
+	if own.Vitals.Healthy() {
 		return Reading{}, false
 	}
-	sound := slices.DeleteFunc(slices.Clone(voters), func(other Reading) bool {
+	eligible := slices.DeleteFunc(slices.Clone(voters), func(other Reading) bool {
 		follows := other.Leader == own.ID && other.Term == own.Term && other.LastIndex >= recentCommit
 		return !follows || other.Draining || !better(other.Vitals, own.Vitals)
 	})
-	if len(sound) < quorum {
+	if len(eligible) < quorum {
 		return Reading{}, false
 	}
 	// The others vote only for a log that is at least as long as theirs.
-	return slices.MaxFunc(sound, func(a, b Reading) int { return cmp.Compare(a.LastIndex, b.LastIndex) }), true
+	return slices.MaxFunc(eligible, func(a, b Reading) int { return cmp.Compare(a.LastIndex, b.LastIndex) }), true
 }
 
 // better reports whether other would serve better than own, which is hung or slow.
@@ -102,18 +103,19 @@ func better(other, own Vitals) bool {
 	if own.Hung() {
 		return !other.Hung()
 	}
-	return other.Problem() == "" && compare(own, other) != ""
+	return other.Healthy() && compare(own, other) != ""
 }
 
-// mayStand reports whether own should seek election, after so long without a leader.
+// mayStand reports whether own should seek election, given how long it has had no leader. A slow
+// node holds back while a healthy voter with as long a log could stand instead.
 func mayStand(own Reading, voters []Reading, leaderless time.Duration) bool {
 	switch {
-	case own.Vitals.Problem() == "" || leaderless >= maxAbstention:
+	case own.Vitals.Healthy() || leaderless >= maxStandDelay:
 		return true
-	case leaderless < minAbstention:
+	case leaderless < minStandDelay:
 		return false
 	}
 	return !slices.ContainsFunc(voters, func(other Reading) bool {
-		return other.Role != "leader" && other.LastIndex >= own.LastIndex && !other.Draining && other.Vitals.Problem() == ""
+		return other.Role != "leader" && other.LastIndex >= own.LastIndex && !other.Draining && other.Vitals.Healthy()
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 const ms = time.Millisecond
 
-// node returns a sound follower of n1, with changes.
+// node returns a healthy follower of n1, with changes.
 func node(id member.ID, changes ...func(*Reading)) Reading {
 	r := Reading{
 		member.Report{ID: id, Role: "follower", Leader: "n1", Term: 2, LastIndex: 10, CommitIndex: 10, AppliedIndex: 10},
@@ -32,19 +32,19 @@ func laterTerm(r *Reading)  { r.Term++ }
 func leading(r *Reading)    { r.Role = "leader" }
 
 func TestCompare(t *testing.T) {
-	sound := node("n2").Vitals
+	healthy := node("n2").Vitals
 	for name, test := range map[string]struct {
 		own, other Vitals
 		want       Cause
 	}{
-		"a slow disk":              {Vitals{Sync: 100 * ms}, sound, SlowDisk},
-		"slower, but fast enough":  {Vitals{Sync: 30 * ms}, sound, ""},
+		"a slow disk":              {Vitals{Sync: 100 * ms}, healthy, SlowDisk},
+		"slower, but fast enough":  {Vitals{Sync: 30 * ms}, healthy, ""},
 		"both disks slow":          {Vitals{Sync: 250 * ms}, Vitals{Measured: true, Sync: 100 * ms}, ""},
 		"the other's sync is late": {Vitals{Sync: 250 * ms}, Vitals{Measured: true, PendingSync: 100 * ms}, ""},
-		"starved":                  {Vitals{WakeDelay: 70 * ms, Sync: 90 * ms}, sound, Starved},
-		"busy with its own work":   {Vitals{WakeDelay: 70 * ms, RoundTrip: 70 * ms, CPUBusy: true}, sound, ""},
-		"slow links":               {Vitals{RoundTrip: 100 * ms}, sound, SlowLinks},
-		"links that it fills":      {Vitals{RoundTrip: 100 * ms, LinksBusy: true}, sound, ""},
+		"starved":                  {Vitals{WakeDelay: 70 * ms, Sync: 90 * ms}, healthy, Starved},
+		"busy with its own work":   {Vitals{WakeDelay: 70 * ms, RoundTrip: 70 * ms, CPUBusy: true}, healthy, ""},
+		"slow links":               {Vitals{RoundTrip: 100 * ms}, healthy, SlowLinks},
+		"links that it fills":      {Vitals{RoundTrip: 100 * ms, LinksBusy: true}, healthy, ""},
 		"the other has no links":   {Vitals{RoundTrip: 100 * ms}, Vitals{Measured: true}, ""},
 		"an older build":           {Vitals{Sync: 100 * ms}, Vitals{}, ""},
 	} {
@@ -77,7 +77,7 @@ func TestSuccessor(t *testing.T) {
 		voters []Reading
 		want   member.ID
 	}{
-		"a sound leader":            {node("n1"), []Reading{node("n2"), node("n3")}, ""},
+		"a healthy leader":            {node("n1"), []Reading{node("n2"), node("n3")}, ""},
 		"a slow leader":             {node("n1", slowDisk), []Reading{node("n2"), node("n3", ahead)}, "n3"},
 		"a hung leader":             {node("n1", hung), []Reading{node("n2", ahead), node("n3")}, "n2"},
 		"no followers":              {node("n1", hung), nil, ""},
@@ -103,9 +103,9 @@ func TestMayStand(t *testing.T) {
 		leaderless time.Duration
 		want       bool
 	}{
-		"a sound node":              {node("n2"), node("n3"), 0, true},
+		"a healthy node":              {node("n2"), node("n3"), 0, true},
 		"another can win":           {node("n2", slowDisk), node("n3"), time.Second, false},
-		"the other has not won":     {node("n2", slowDisk), node("n3"), maxAbstention, true},
+		"the other has not won":     {node("n2", slowDisk), node("n3"), maxStandDelay, true},
 		"the other is behind":       {node("n2", slowDisk), node("n3", behind), time.Second, true},
 		"the other may have caught": {node("n2", slowDisk), node("n3", behind), 0, false},
 		"the other is slow too":     {node("n2", slowDisk), node("n3", slowDisk), time.Second, true},

@@ -46,8 +46,8 @@ type Monitor struct {
 	mu      sync.Mutex
 	verdict verdict
 	stall   stall
-	// ledAt is when the node last knew a leader.
-	ledAt time.Time
+	// leaderKnownAt is when the node last knew a leader.
+	leaderKnownAt time.Time
 }
 
 // New returns a Monitor that works while Run runs.
@@ -65,7 +65,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { m.cpu.run(ctx) })
 	running.Go(func() { m.runTestSyncs(ctx) })
-	running.Go(func() { m.giveWayWhenUnfit(ctx) })
+	running.Go(func() { m.stepDownWhenUnfit(ctx) })
 	problems := problemLog{log: m.config.Log}
 	for watch.Pause(ctx, checkInterval) {
 		m.peers.follow(ctx, m.others())
@@ -86,10 +86,14 @@ func (m *Monitor) voters() []Reading {
 	return readings
 }
 
+// check updates the verdict on this node, and the record of the leader's progress.
 func (m *Monitor) check() {
-	own, voters, now := m.Own(), m.voters(), time.Now()
+	own := m.Own()
+	voters := m.voters()
+	now := time.Now()
 	if disksDiffer(own.Vitals, voters) && m.config.RaftLog.SyncTimes().Idle >= checkInterval {
-		// Otherwise idle nodes would be compared for ever by their last few syncs.
+		// An idle node makes no syncs of its own, so without this it would be judged for ever by
+		// its last few.
 		m.testSyncWanted.Notify()
 	}
 	m.mu.Lock()
@@ -97,7 +101,7 @@ func (m *Monitor) check() {
 	m.verdict = m.verdict.after(slowness(own.Vitals, voters), now)
 	m.stall = m.stall.after(NewestLeader(append(voters, own)), now)
 	if own.Leader != "" {
-		m.ledAt = now
+		m.leaderKnownAt = now
 	}
 }
 
@@ -134,7 +138,8 @@ func (m *Monitor) Answer(ctx context.Context, request Request) (Reading, error) 
 
 // Own returns this node's reading.
 func (m *Monitor) Own() Reading {
-	report, syncs := m.config.Report(), m.config.RaftLog.SyncTimes()
+	report := m.config.Report()
+	syncs := m.config.RaftLog.SyncTimes()
 	vitals := Vitals{
 		Measured:    true,
 		Sync:        syncs.Median,
@@ -174,9 +179,10 @@ type Service struct {
 	Stopped string
 }
 
-// Service asks no other node.
+// Service says whether writes are getting done, from the readings in hand. It asks no other node.
 func (m *Monitor) Service() Service {
-	nodes, now := m.All(), time.Now()
+	nodes := m.All()
+	now := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return Service{m.stall.duration(now), m.stall.explain(nodes, now)}
@@ -186,7 +192,7 @@ func (m *Monitor) Service() Service {
 // go first, but only for a while: it may be the only one that can win.
 func (m *Monitor) MayStand() bool {
 	m.mu.Lock()
-	leaderless := time.Since(m.ledAt)
+	leaderless := time.Since(m.leaderKnownAt)
 	m.mu.Unlock()
 	return mayStand(m.Own(), m.voters(), leaderless)
 }

@@ -9,7 +9,9 @@ type problemLog struct {
 }
 
 func (c *problemLog) note(own Vitals, service Service) {
-	hung, slow, stopped := own.Hung(), own.Slow != "", service.Stopped != ""
+	hung := own.Hung()
+	slow := own.Slow != ""
+	stopped := service.Stopped != ""
 	switch {
 	case hung && !c.hung:
 		c.log.Error("this node's disk hangs", "reason", own.Problem())

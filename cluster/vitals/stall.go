@@ -19,7 +19,8 @@ type stall struct {
 // after returns the stall once the leader's reading has been seen at now.
 func (s stall) after(leader Reading, now time.Time) stall {
 	before := s.leader
-	moved := leader.Term != before.Term || leader.CommitIndex != before.CommitIndex || leader.AppliedIndex != before.AppliedIndex
+	moved := leader.Term != before.Term || leader.CommitIndex != before.CommitIndex ||
+		leader.AppliedIndex != before.AppliedIndex
 	switch {
 	case leader.AppliedIndex >= leader.LastIndex:
 		return stall{leader: leader}
@@ -48,7 +49,9 @@ func (s stall) explain(nodes []Reading, now time.Time) string {
 	if index == s.leader.LastIndex && s.leader.AppliedIndex < index {
 		kind, index = "applied", s.leader.AppliedIndex
 	}
-	reasons := []string{fmt.Sprintf("the %s index of the leader, %s, has been stuck at %d for %v", kind, s.leader.ID.Name(), index, duration)}
+	reasons := []string{
+		fmt.Sprintf("the %s index of the leader, %s, has been stuck at %d for %v", kind, s.leader.ID.Name(), index, duration),
+	}
 	for _, node := range nodes {
 		if problem := node.Vitals.Problem(); problem != "" {
 			reasons = append(reasons, node.ID.Name()+": "+problem)

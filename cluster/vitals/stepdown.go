@@ -8,17 +8,17 @@ import (
 )
 
 const (
-	// A follower is up to date if it has what was committed so many checks ago. That is
-	// longer ago than its reading was taken.
+	// A follower counts as up to date if it has what was committed upToDateChecks checks ago. Its
+	// reading is itself a little old, so it cannot be compared with the present commit index.
 	upToDateChecks = 10
-	// An attempt gets time to take effect. A failed transfer holds up writes, so it is
-	// repeated less often; with a hung disk they have stopped anyway.
+	// These pauses give an attempt time to take effect. A transfer that fails holds up writes, so it
+	// is repeated less often. An election is called only on a hung disk, when they have stopped anyway.
 	electionRetryPause = time.Second
 	transferRetryPause = 3 * time.Second
 )
 
-// giveWayWhenUnfit hands over the leadership whenever the others would do better without this node.
-func (m *Monitor) giveWayWhenUnfit(ctx context.Context) {
+// stepDownWhenUnfit hands over the leadership whenever the others would do better without this node.
+func (m *Monitor) stepDownWhenUnfit(ctx context.Context) {
 	var commits []uint64
 	var notBefore time.Time
 	for watch.Pause(ctx, checkInterval) {
@@ -37,7 +37,7 @@ func (m *Monitor) giveWayWhenUnfit(ctx context.Context) {
 				watch.Pause(ctx, electionRetryPause)
 			}
 		case time.Now().After(notBefore):
-			m.logGivingWay(own, next)
+			m.logSteppingDown(own, next)
 			if _, err := m.config.Transfer(ctx, next.ID.Name()); err != nil {
 				m.config.Log.Warn("giving up the leadership failed, and will be tried again", "error", err)
 			}
@@ -50,7 +50,7 @@ func (m *Monitor) giveWayWhenUnfit(ctx context.Context) {
 // neither the disk nor Raft's main loop, which may be stuck in the disk. Nothing more is
 // replicated while a sync hangs, so the follower with the longest log wins.
 func (m *Monitor) callElection(ctx context.Context, recentCommit uint64) bool {
-	// The followers may share the disk, and only look sound because they have nothing to write.
+	// The followers may share the disk, and only look healthy because they have nothing to write.
 	voters := m.others().Voters()
 	tested := m.peers.testDisks(ctx, voters)
 	own := m.Own()
@@ -58,7 +58,7 @@ func (m *Monitor) callElection(ctx context.Context, recentCommit uint64) bool {
 	if !found || !own.Vitals.Hung() {
 		return false
 	}
-	m.logGivingWay(own, next)
+	m.logSteppingDown(own, next)
 	follower, _ := voters.Find(next.ID)
 	if err := m.config.TimeoutNow(follower); err != nil {
 		m.config.Log.Warn("giving up the leadership failed, and will be tried again", "error", err)
@@ -66,6 +66,6 @@ func (m *Monitor) callElection(ctx context.Context, recentCommit uint64) bool {
 	return true
 }
 
-func (m *Monitor) logGivingWay(own, next Reading) {
+func (m *Monitor) logSteppingDown(own, next Reading) {
 	m.config.Log.Warn("giving up the leadership", "reason", own.Vitals.Problem(), "to", next.ID.Name())
 }
