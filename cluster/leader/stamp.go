@@ -21,8 +21,9 @@ func (s *stamper) stamp(entry fsm.Entry) fsm.Entry {
 	entry.DiskShort = ownDiskShort || otherDiskShort
 
 	// The behaviour version never falls, and rises only once every member supports the new one.
+	// Every build supports that of the first release, so no member need be asked about it.
 	progress := s.machine.Progress()
-	entry.Behaviour = max(1, progress.Behaviour, supported)
+	entry.Behaviour = max(command.QueueService, progress.Behaviour, supported)
 	if progress.Behaviour >= command.SafeDelivery {
 		// With these, each replica checks that it has skipped the same commands as the leader.
 		entry.Skipped = progress.Skipped

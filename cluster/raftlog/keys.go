@@ -7,14 +7,23 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Bolt splits a leaf only once it has five keys, and writes all of a leaf that changes.
-// So large entries under consecutive keys would each be written three or four times.
-// Spacers after one push it into a leaf of its own.
+// Bolt splits a leaf page only once it has five keys, and rewrites all of a leaf that changes. So
+// large entries under consecutive keys would each be written three or four times. To avoid that,
+// each large entry is followed by empty records, the spacers, which push it into a leaf of its own.
+// The keys of all entries leave room for those:
+//
+//	index   spacedFrom             spacedFrom+1       spacedFrom+2
+//	key     spacedFrom, 3 spare    +4, 3 spare        +8, 3 spare
+//
+// Entries before spacedFrom have their index as their key. In a new file spacedFrom is 1. It is
+// higher in one that began in format 1, which had no spacers; see upgradeFormat.
 const (
 	spacers         = 3
-	spacedFromKey   = "spaced-from"
 	largeEntryBytes = 8 << 10
-	unspaced        = math.MaxUint64
+	// spacedFromKey is where the stable record holds spacedFrom. Format 1 does not have it.
+	spacedFromKey = "spaced-from"
+	// unspaced is the value of spacedFrom while a file is still in format 1.
+	unspaced = math.MaxUint64
 )
 
 // key returns where an entry is stored. From spacedFrom on, keys leave room for spacers.
@@ -37,21 +46,22 @@ func (l *Log) appendRecords(records []*raft.Log, e *raft.Log) []*raft.Log {
 	return records
 }
 
-// Space has later entries stored with spacers. Builds that know only the first format
-// then refuse the file, so it is for when they could not apply the log anyway.
-func (l *Log) Space() error {
+// upgradeFormat converts a file in format 1, by having its later entries stored with spacers.
+//
+// Release 0.1.0 created its files in format 1, and converted them once every founder of the cluster
+// had answered the leader. So it can have left one behind. It reads format 2 as well, so the
+// conversion does not keep a node from going back to that release.
+func (l *Log) upgradeFormat() error {
 	if l.spacedFrom.Load() != unspaced {
 		return nil
 	}
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	_, last, err := l.flush()
-	if err != nil {
-		return err
-	}
-	l.stable[spacedFromKey] = binary.BigEndian.AppendUint64(nil, last+1)
-	if l.writeErr = l.writeStable(); l.writeErr == nil {
-		l.spacedFrom.Store(last + 1)
-	}
-	return l.writeErr
+	_, last := l.Bounds()
+	l.setSpacedFrom(last + 1)
+	return l.writeStable()
+}
+
+// setSpacedFrom must be followed by writeStable before any entry is stored.
+func (l *Log) setSpacedFrom(index uint64) {
+	l.stable[spacedFromKey] = binary.BigEndian.AppendUint64(nil, index)
+	l.spacedFrom.Store(index)
 }

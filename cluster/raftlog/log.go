@@ -108,7 +108,7 @@ func Create(path string, fatal func(error)) (*Log, error) {
 		return nil, fmt.Errorf("cannot create %s: %w", path, err)
 	}
 	l := &Log{path: path, bolt: bolt, fatal: fatal, stable: map[string][]byte{}, first: 1, offsets: []int64{0}}
-	l.spacedFrom.Store(unspaced)
+	l.setSpacedFrom(1)
 	if err := errors.Join(l.write(1, 0, nil), l.writeStable()); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}

@@ -28,13 +28,19 @@ func entries(from, to, term uint64) (list []*raft.Log) {
 	return list
 }
 
+// create returns a log with the entries 1 to 100, of which the first half were stored in format 1.
 func create(t *testing.T) (l *raftlog.Log, path string) {
 	path = filepath.Join(t.TempDir(), "raft.db")
-	l, err := raftlog.Create(path, func(err error) { t.Error(err) })
+	fatal := func(err error) { t.Error(err) }
+	l, err := raftlog.Create(path, fatal)
 	must(t, err)
+	must(t, l.RevertToFormat1())
 	for i := uint64(1); i <= 100; i += 10 {
-		if must(t, l.StoreLogs(entries(i, i+9, 1))); i == 41 {
-			must(t, l.Space())
+		must(t, l.StoreLogs(entries(i, i+9, 1)))
+		if i == 41 {
+			must(t, l.Close())
+			l, err = raftlog.Open(path, fatal)
+			must(t, err)
 		}
 	}
 	must(t, l.SetUint64([]byte("term"), 7))

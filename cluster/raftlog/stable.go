@@ -14,8 +14,8 @@ import (
 // vote cannot go missing unnoticed.
 const (
 	stableKey = "stable"
-	// Its format is that of the whole file.
-	plainFormat, spacedFormat = 1, 2
+	// format is stored in that record, and is that of the whole file.
+	format = 2
 )
 
 // Raft stores a vote by two calls: its term, and then its candidate. A crash between them
@@ -31,18 +31,15 @@ func (l *Log) readStable() error {
 	if err != nil {
 		return l.damaged("the term and vote: %w", err)
 	}
-	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, spacedFormat, record)
-	if l.spacedFrom.Store(unspaced); l.stable[spacedFromKey] != nil {
-		l.spacedFrom.Store(binary.BigEndian.Uint64(l.stable[spacedFromKey]))
+	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, format, record)
+	l.spacedFrom.Store(unspaced)
+	if stored := l.stable[spacedFromKey]; stored != nil {
+		l.spacedFrom.Store(binary.BigEndian.Uint64(stored))
 	}
 	return err
 }
 
 func (l *Log) writeStable() error {
-	format := plainFormat
-	if l.stable[spacedFromKey] != nil {
-		format = spacedFormat
-	}
 	record, err := datadir.EncodeRecord(format, l.stable)
 	if err != nil {
 		return err
@@ -50,7 +47,8 @@ func (l *Log) writeStable() error {
 	began := l.beginSync()
 	defer l.syncs.end(began)
 	if failpoint.On(failpoint.NoFsync) {
-		// The defect is to lose entries. Without this a cluster would lose its membership too.
+		// That deliberate defect is meant to lose entries. Without this sync a cluster would lose its
+		// membership too.
 		defer func() { _ = l.bolt.Sync() }()
 	}
 	return l.checkWrite(l.bolt.Set([]byte(stableKey), record))

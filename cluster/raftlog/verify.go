@@ -29,6 +29,9 @@ func Open(path string, fatal func(error)) (*Log, error) {
 	if err := l.deleteLeftovers(); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	if err := l.upgradeFormat(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
 	return l, nil
 }
 

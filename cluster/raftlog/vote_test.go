@@ -75,8 +75,8 @@ type crashingStore struct{ *raftlog.Log }
 func crashing(l *raftlog.Log) raft.StableStore { return crashingStore{l} }
 
 func (s crashingStore) Set([]byte, []byte) error {
-	// Space rewrites the record that holds the vote, and may run at any moment.
-	return errors.Join(s.Space(), errors.New("crashed"))
+	// Storing any other value rewrites the record that holds the vote.
+	return errors.Join(s.Log.Set([]byte("other"), []byte("value")), errors.New("crashed"))
 }
 
 func TestACrashInTheMiddleOfAVoteGrantsNoStaleCandidate(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 
 	"quorill/cluster/leader"
 	"quorill/cluster/watch"
-	"quorill/fsm/command"
 )
 
 const (
@@ -68,9 +67,6 @@ func (u *upkeep) snapshotAndCompact(ctx context.Context) {
 			u.takeSnapshot(ctx)
 		}
 		u.compactLog()
-		if u.storage.Machine.Progress().Behaviour >= command.AllQueues {
-			_ = u.storage.Log.Space() // the log reports a failure as fatal
-		}
 	}
 }
 

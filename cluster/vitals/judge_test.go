@@ -77,7 +77,7 @@ func TestSuccessor(t *testing.T) {
 		voters []Reading
 		want   member.ID
 	}{
-		"a healthy leader":            {node("n1"), []Reading{node("n2"), node("n3")}, ""},
+		"a healthy leader":          {node("n1"), []Reading{node("n2"), node("n3")}, ""},
 		"a slow leader":             {node("n1", slowDisk), []Reading{node("n2"), node("n3", ahead)}, "n3"},
 		"a hung leader":             {node("n1", hung), []Reading{node("n2", ahead), node("n3")}, "n2"},
 		"no followers":              {node("n1", hung), nil, ""},
@@ -103,7 +103,7 @@ func TestMayStand(t *testing.T) {
 		leaderless time.Duration
 		want       bool
 	}{
-		"a healthy node":              {node("n2"), node("n3"), 0, true},
+		"a healthy node":            {node("n2"), node("n3"), 0, true},
 		"another can win":           {node("n2", slowDisk), node("n3"), time.Second, false},
 		"the other has not won":     {node("n2", slowDisk), node("n3"), maxStandDelay, true},
 		"the other is behind":       {node("n2", slowDisk), node("n3", behind), time.Second, true},
