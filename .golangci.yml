@@ -46,6 +46,56 @@ linters:
           files: ["**/cluster/**"]
           deny:
             - {pkg: quorill/server, desc: cluster knows nothing of clients}
+        # Inside cluster, each package imports only those of lower layers; cluster/doc.go draws them.
+        cluster-operations:
+          files: ["**/cluster/{admin,membership}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/replica$, quorill/cluster/forward$, quorill/cluster/failover$,
+                  quorill/cluster/leader$, quorill/cluster/transport$, quorill/cluster/vitals$,
+                  quorill/cluster/pubsub$, quorill/cluster/peer$, quorill/cluster/raftlog$, quorill/cluster/snapshot$,
+                  quorill/cluster/backup$, quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-replica:
+          files: ["**/cluster/replica/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/forward$, quorill/cluster/failover$, quorill/cluster/leader$,
+                  quorill/cluster/transport$, quorill/cluster/vitals$, quorill/cluster/pubsub$, quorill/cluster/peer$,
+                  quorill/cluster/raftlog$, quorill/cluster/snapshot$, quorill/cluster/backup$,
+                  quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-forwarding:
+          files: ["**/cluster/{forward,failover}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/leader$, quorill/cluster/transport$, quorill/cluster/vitals$,
+                  quorill/cluster/pubsub$, quorill/cluster/peer$, quorill/cluster/raftlog$, quorill/cluster/snapshot$,
+                  quorill/cluster/backup$, quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-leader:
+          files: ["**/cluster/leader/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/transport$, quorill/cluster/vitals$, quorill/cluster/pubsub$, quorill/cluster/peer$,
+                  quorill/cluster/raftlog$, quorill/cluster/snapshot$, quorill/cluster/backup$,
+                  quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-services:
+          files: ["**/cluster/{transport,vitals,pubsub}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/peer$, quorill/cluster/raftlog$, quorill/cluster/snapshot$, quorill/cluster/backup$,
+                  quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-formats:
+          files: ["**/cluster/{peer,raftlog,snapshot,backup}/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/datadir$, quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-directory:
+          files: ["**/cluster/datadir/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: quorill/cluster, desc: import only lower layers of cluster}]
+          allow: [quorill/cluster/member$, quorill/cluster/watch$]
+        cluster-base:
+          files: ["**/cluster/{member,watch}/*.go", "!$test"]
+          deny: [{pkg: quorill/, desc: this is the lowest layer of cluster}]
         product:
           files: ["!**/jepsen/**", "!**/internal/**", "!**/cmd/bench/**", "!$test", "!**/clustertest/**"]
           deny:

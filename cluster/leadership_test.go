@@ -32,13 +32,13 @@ func TestOldAnswersDoNotConfirmARead(t *testing.T) {
 func TestARetiringLeaderPassesOverADeadVoter(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 3)
-	leader, dead, heir := c.Roles()
+	leader, dead, successor := c.Roles()
 	c.Agree()
 	c.Stop(dead)
 	term := c.Nodes[leader].Report().Term
 	c.Nodes[leader].Retire(t.Context())
-	if now := c.Leader(); now != heir || c.Nodes[heir].Report().Term != term+1 {
-		t.Fatalf("node %d leads in term %d, want node %d in term %d", now, c.Nodes[now].Report().Term, heir, term+1)
+	if now := c.Leader(); now != successor || c.Nodes[successor].Report().Term != term+1 {
+		t.Fatalf("node %d leads in term %d, want node %d in term %d", now, c.Nodes[now].Report().Term, successor, term+1)
 	}
 }
 
@@ -62,13 +62,13 @@ func TestARetiringLeaderPassesOverAVoterThatIsBehind(t *testing.T) {
 	for lagging := range 2 {
 		c := clustertest.Start(t, 3)
 		leader := c.Leader()
-		slow, heir := (leader+1+lagging)%3, (leader+2-lagging)%3
+		slow, successor := (leader+1+lagging)%3, (leader+2-lagging)%3
 		c.Network.Set(leader, slow, proxy.Fault{BytesPerSecond: 1 << 20})
 		write(t, c.Nodes[leader], "XADD s * f "+strings.Repeat("v", 2<<20))
 		c.Nodes[leader].Retire(t.Context())
 		c.Network.Heal()
-		if now := c.Leader(); now != heir {
-			t.Fatalf("node %d leads, want node %d", now, heir)
+		if now := c.Leader(); now != successor {
+			t.Fatalf("node %d leads, want node %d", now, successor)
 		}
 	}
 }

@@ -29,16 +29,16 @@ func TestDeletedDataIsReclaimedFromASnapshot(t *testing.T) {
 		index := c.Nodes[leader].Report().AppliedIndex
 		eventually(t, "the follower takes a snapshot", func() bool { return c.Nodes[restarted].Report().SnapshotIndex >= index })
 	}
-	var doomed []string
+	var toDelete []string
 	for n := range entries {
 		id := fmt.Sprint(n+1, "-0")
 		add("s", id)
 		if n%16 != 0 {
-			doomed = append(doomed, id)
+			toDelete = append(toDelete, id)
 		}
 	}
 	snapshot()
-	write(t, c.Nodes[leader], "XDEL s "+strings.Join(doomed, " "))
+	write(t, c.Nodes[leader], "XDEL s "+strings.Join(toDelete, " "))
 	snapshot()
 
 	// One follower starts from its own snapshot, and the other from the leader's. The

@@ -128,22 +128,22 @@ func TestALeaderWithSlowLinksGivesWay(t *testing.T) {
 }
 
 // slowAFollower returns the roles once one follower knows that it is slow.
-func slowAFollower(t *testing.T, c *clustertest.Cluster) (leader, slow, sound int) {
+func slowAFollower(t *testing.T, c *clustertest.Cluster) (leader, slow, healthy int) {
 	leader, follower, other := c.Roles()
-	slow, sound = min(follower, other), max(follower, other) // other things being equal, the lower name wins
+	slow, healthy = min(follower, other), max(follower, other) // other things being equal, the lower name wins
 	c.Disks[slow].Slow(slowSync)
 	writeUntil(t, c.Nodes[leader], "the follower is slow", func() bool { return problemOf(c.Nodes[slow], c.Nodes[slow].Name()) != "" })
-	return leader, slow, sound
+	return leader, slow, healthy
 }
 
 func TestASlowNodeLetsAnotherWinTheElection(t *testing.T) {
 	t.Parallel()
 	c, journals := startThreeWithJournals(t)
-	leader, slow, sound := slowAFollower(t, c)
+	leader, slow, healthy := slowAFollower(t, c)
 	c.Agree()
 	c.Stop(leader)
-	if now := c.Leader(); now != sound {
-		t.Fatalf("node %d leads, want node %d", now, sound)
+	if now := c.Leader(); now != healthy {
+		t.Fatalf("node %d leads, want node %d", now, healthy)
 	}
 	journals[slow].mu.Lock()
 	defer journals[slow].mu.Unlock()
@@ -254,10 +254,10 @@ func TestHungFollowersDoNotClaimToServe(t *testing.T) {
 func TestATransferFromASlowLeaderReportsTheNewLeader(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 3)
-	leader, heir, other := c.Roles()
+	leader, successor, other := c.Roles()
 	c.Disks[leader].Slow(700 * time.Millisecond)
-	name, err := c.Nodes[other].Admin.Transfer(t.Context(), c.Nodes[heir].Name())
-	if err != nil || name != c.Nodes[heir].Name() || c.Leader() != heir {
+	name, err := c.Nodes[other].Admin.Transfer(t.Context(), c.Nodes[successor].Name())
+	if err != nil || name != c.Nodes[successor].Name() || c.Leader() != successor {
 		t.Fatalf("the transfer gave %q and %v, and node %d leads", name, err, c.Leader())
 	}
 }

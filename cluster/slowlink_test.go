@@ -26,7 +26,7 @@ func tryRead(n *cluster.Node, line string) error {
 	return err
 }
 
-// The entry takes longer than a command's patience to reach the leader, and as long again to
+// The entry takes longer than a command's timeout to reach the leader, and as long again to
 // reach the followers.
 func TestALargeEntryOnSlowLinksCausesNoErrorOrElection(t *testing.T) {
 	t.Parallel()

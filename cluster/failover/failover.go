@@ -72,7 +72,7 @@ func New(config Config) *Detector {
 
 // Run watches each leader in turn, until ctx ends.
 func (d *Detector) Run(ctx context.Context) {
-	isAnother := func(l member.Leader) bool { return l.Member.ID != "" && l.Member.ID != d.config.Self }
+	isAnother := func(l member.Leader) bool { return l.ID != "" && l.ID != d.config.Self }
 	for ctx.Err() == nil {
 		leader, err := d.config.Leader.Await(ctx, isAnother)
 		if err != nil {

@@ -140,7 +140,9 @@ func (s *Session) Context() context.Context { return s.ctx }
 // FollowReceipts delivers the origin's receipts until the session ends. It starts with those of
 // log entries after afterIndex, as far as they are still kept. encode and deliver are called from
 // the apply loop, so they must not block, and encode must not keep the replies.
-func (s *Session) FollowReceipts(afterIndex uint64, encode func(*fsm.Receipt) EncodedReceipt, deliver func(EncodedReceipt)) {
+func (s *Session) FollowReceipts(afterIndex uint64, encode func(*fsm.Receipt) EncodedReceipt,
+	deliver func(EncodedReceipt),
+) {
 	s.sessions.mu.Lock()
 	defer s.sessions.mu.Unlock()
 	if s.closed {

@@ -121,7 +121,7 @@ func New(ctx context.Context, config Config, storage *Storage) *Replica {
 
 // Replay applies the log entries that are known to be committed. Call it before the node answers
 // any peer. If this were left to Raft, a follower would look healthy while it was too busy to
-// hear its leader.
+// answer its leader.
 func (r *Replica) Replay() error {
 	log := r.storage.Log
 	for index := r.storage.applied.Get() + 1; index <= log.Committed.Load() && r.config.Err() == nil; index++ {
