@@ -27,18 +27,18 @@ const (
 )
 
 // key returns where an entry is stored. From spacedFrom on, keys leave room for spacers.
-func (l *Log) key(index uint64) uint64 {
-	if from := l.spacedFrom.Load(); index > from && index != boundsIndex {
+func (f *logFile) key(index uint64) uint64 {
+	if from := f.spacedFrom.Load(); index > from && index != boundsIndex {
 		return from + (index-from)*(1+spacers)
 	}
 	return index
 }
 
 // appendRecords adds what is stored for an entry.
-func (l *Log) appendRecords(records []*raft.Log, e *raft.Log) []*raft.Log {
-	key := l.key(e.Index)
+func (f *logFile) appendRecords(records []*raft.Log, e *raft.Log) []*raft.Log {
+	key := f.key(e.Index)
 	records = append(records, &raft.Log{Index: key, Term: e.Term, Type: e.Type, Data: e.Data, Extensions: checksum(e)})
-	if len(e.Data) >= largeEntryBytes && e.Index >= l.spacedFrom.Load() {
+	if len(e.Data) >= largeEntryBytes && e.Index >= f.spacedFrom.Load() {
 		for i := range uint64(spacers) {
 			records = append(records, &raft.Log{Index: key + 1 + i})
 		}
@@ -52,7 +52,7 @@ func (l *Log) appendRecords(records []*raft.Log, e *raft.Log) []*raft.Log {
 // had answered the leader. So it can have left one behind. It reads format 2 as well, so the
 // conversion does not keep a node from going back to that release.
 func (l *Log) upgradeFormat() error {
-	if l.spacedFrom.Load() != unspaced {
+	if l.file.spacedFrom.Load() != unspaced {
 		return nil
 	}
 	_, last := l.Bounds()
@@ -63,5 +63,5 @@ func (l *Log) upgradeFormat() error {
 // setSpacedFrom must be followed by writeStable before any entry is stored.
 func (l *Log) setSpacedFrom(index uint64) {
 	l.stable[spacedFromKey] = binary.BigEndian.AppendUint64(nil, index)
-	l.spacedFrom.Store(index)
+	l.file.spacedFrom.Store(index)
 }

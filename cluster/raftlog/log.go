@@ -62,12 +62,9 @@ type Log struct {
 	// BeforeSync, unless nil, is called as part of each sync. Tests slow the disk with it.
 	BeforeSync func()
 
-	path  string
-	bolt  *raftboltdb.BoltStore
+	file  logFile
 	fatal func(error)
-	// spacedFrom is the first index whose key leaves room for spacers.
-	spacedFrom atomic.Uint64
-	syncs      syncTimer
+	syncs syncTimer
 
 	// writing orders the changes to the file, and is held through their fsync. mu never is, so
 	// readers do not wait for the disk.
@@ -107,7 +104,10 @@ func Create(path string, fatal func(error)) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot create %s: %w", path, err)
 	}
-	l := &Log{path: path, bolt: bolt, fatal: fatal, stable: map[string][]byte{}, first: 1, offsets: []int64{0}}
+	l := &Log{
+		file: logFile{path: path, bolt: bolt}, fatal: fatal,
+		stable: map[string][]byte{}, first: 1, offsets: []int64{0},
+	}
 	l.setSpacedFrom(1)
 	if err := errors.Join(l.write(1, 0, nil), l.writeStable()); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -118,7 +118,7 @@ func Create(path string, fatal func(error)) (*Log, error) {
 // Close releases the file.
 func (l *Log) Close() error {
 	_ = l.Sync(boundsIndex) // a failure has been reported as fatal
-	return l.bolt.Close()
+	return l.file.bolt.Close()
 }
 
 func checksum(entry *raft.Log) []byte {
@@ -139,18 +139,18 @@ func (l *Log) write(first, last uint64, entries []*raft.Log) error {
 	bounds := &raft.Log{Index: boundsIndex, Data: data}
 	records := make([]*raft.Log, 0, len(entries)+1)
 	for _, e := range append(slices.Clip(entries), bounds) {
-		records = l.appendRecords(records, e)
+		records = l.file.appendRecords(records, e)
 	}
 	began := l.beginSync()
 	defer l.endWrite(began)
-	return l.checkWrite(l.bolt.StoreLogs(records))
+	return l.checkWrite(l.file.bolt.StoreLogs(records))
 }
 
 // checkWrite stops the node if a write has failed. After a failed fsync, nothing says what the
 // file holds.
 func (l *Log) checkWrite(err error) error {
 	if err != nil {
-		err = fmt.Errorf("cannot write %s: %w", l.path, err)
+		err = fmt.Errorf("cannot write %s: %w", l.file.path, err)
 		l.fatal(err)
 	}
 	return err
@@ -184,7 +184,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	if known, err := l.getFromMemory(index, entry); known {
 		return err
 	}
-	err := l.read(index, entry)
+	err := l.file.read(index, entry)
 	if err == nil {
 		return nil
 	}
@@ -252,7 +252,7 @@ func (l *Log) BytesBetween(from, to uint64) int64 {
 func (l *Log) SpareBytes() int64 {
 	const blockBytes = 512
 	var file syscall.Stat_t
-	if syscall.Stat(l.path, &file) != nil {
+	if syscall.Stat(l.file.path, &file) != nil {
 		return 0
 	}
 	return max(0, file.Blocks*blockBytes-l.BytesFrom(0))

@@ -83,7 +83,7 @@ func (l *Log) Reset(snapshotIndex uint64) error {
 func (l *Log) deleteRecords(from, to uint64) error {
 	for ; from <= to; from += deleteStepEntries {
 		began := l.beginSync()
-		err := l.bolt.DeleteRange(l.key(from), l.key(min(to+1, from+deleteStepEntries))-1)
+		err := l.file.bolt.DeleteRange(l.file.key(from), l.file.key(min(to+1, from+deleteStepEntries))-1)
 		l.syncs.end(began)
 		if err != nil {
 			return l.checkWrite(err)

@@ -27,14 +27,14 @@ const (
 )
 
 func (l *Log) readStable() error {
-	record, err := l.bolt.Get([]byte(stableKey))
+	record, err := l.file.bolt.Get([]byte(stableKey))
 	if err != nil {
-		return l.damaged("the term and vote: %w", err)
+		return l.file.damaged("the term and vote: %w", err)
 	}
-	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.path, format, record)
-	l.spacedFrom.Store(unspaced)
+	l.stable, err = datadir.DecodeRecord[map[string][]byte](l.file.path, format, record)
+	l.file.spacedFrom.Store(unspaced)
 	if stored := l.stable[spacedFromKey]; stored != nil {
-		l.spacedFrom.Store(binary.BigEndian.Uint64(stored))
+		l.file.spacedFrom.Store(binary.BigEndian.Uint64(stored))
 	}
 	return err
 }
@@ -49,9 +49,9 @@ func (l *Log) writeStable() error {
 	if failpoint.On(failpoint.NoFsync) {
 		// That deliberate defect is meant to lose entries. Without this sync a cluster would lose its
 		// membership too.
-		defer func() { _ = l.bolt.Sync() }()
+		defer func() { _ = l.file.bolt.Sync() }()
 	}
-	return l.checkWrite(l.bolt.Set([]byte(stableKey), record))
+	return l.checkWrite(l.file.bolt.Set([]byte(stableKey), record))
 }
 
 // Set durably stores a value. The term of a vote is stored only with its candidate.
