@@ -16,17 +16,17 @@ import (
 )
 
 func tryWrite(n *cluster.Node, line string) error {
-	written, err := n.Write(commands(line))
+	written, err := n.Origin.Write(commands(line))
 	written.Reply.Close()
 	return err
 }
 
 func tryRead(n *cluster.Node, line string) error {
-	_, err := n.Read(commands(line), resp.NewStream(resp.RESP2, io.Discard))
+	_, err := n.Origin.Read(commands(line), resp.NewStream(resp.RESP2, io.Discard))
 	return err
 }
 
-// The entry takes longer than a command's patience to reach the leader, and as long again to
+// The entry takes longer than a command's timeout to reach the leader, and as long again to
 // reach the followers.
 func TestALargeEntryOnSlowLinksCausesNoErrorOrElection(t *testing.T) {
 	t.Parallel()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"quorill/cluster"
+	clusteradmin "quorill/cluster/admin"
 	"quorill/cluster/forward"
 	"quorill/cluster/member"
 	"quorill/cluster/pubsub"
@@ -36,37 +37,46 @@ type backend struct {
 
 // newBackend is the only place that knows which part of the node does which job.
 func newBackend(node *cluster.Node) backend {
+	health := nodeHealth{node, node.Admin}
 	return backend{
-		executor:  node,
-		behaviour: node,
+		executor:  node.Origin,
+		behaviour: node.Replica,
 		pubsub:    pubsubBackend{hub: node.Hub, counts: node.Subscriptions, barrier: node},
-		health:    node,
-		keyCounts: node,
+		health:    health,
+		keyCounts: node.Replica,
 		failNode:  node.Fail,
 		sentinel: sentinel.Cluster{
 			NodeName:  node.Name(),
-			Discovery: node,
-			Health:    node,
+			Discovery: node.Rosters,
+			Health:    health,
 			Notifier:  node.Hub,
 		},
 		admin: admin.Cluster{
-			Status:     node.Status,
-			Membership: node,
-			Transfer:   node.Transfer,
-			Verify:     node.Verify,
-			Backup:     node.Backup,
+			Status:     node.Admin.Status,
+			Membership: node.Members,
+			Transfer:   node.Admin.Transfer,
+			Verify:     node.Admin.Verify,
+			Backup:     node.Admin.Backup,
 		},
 		web: web.Node{
 			Name:    node.Name(),
 			Err:     node.Err,
-			Ready:   node.Ready,
-			Status:  node.Status,
-			Health:  node,
-			CatchUp: node.CatchUp,
-			Inspect: node.Inspect,
+			Ready:   node.Admin.Ready,
+			Status:  node.Admin.Status,
+			Health:  health,
+			CatchUp: node.Origin.CatchUp,
+			Inspect: node.Replica.Inspect,
 		},
 	}
 }
+
+// nodeHealth joins what the node says of itself with what it has measured of the cluster.
+type nodeHealth struct {
+	node *cluster.Node
+	*clusteradmin.Admin
+}
+
+func (h nodeHealth) Report() member.Report { return h.node.Report() }
 
 // An executor runs commands on the replicated state, wherever the leader is.
 type executor interface {

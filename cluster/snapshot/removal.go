@@ -17,8 +17,8 @@ const removedBytesPerSecond = 128 << 20
 
 // A remover deletes old snapshots. What it leaves goes at the next Open.
 type remover struct {
-	// Hurry reports whether the space is needed now.
-	Hurry func() bool
+	// DiskShort reports whether the space is needed now, in which case removal is not slowed down.
+	DiskShort func() bool
 
 	closing  context.Context
 	stop     context.CancelFunc
@@ -35,10 +35,12 @@ func lastLinkBytes(path string) int64 {
 }
 
 func (r *remover) remove(dir string, files []file) {
-	// Shared files go now, so that PinnedBytes sees who is left holding them.
+	// Files that have other links free nothing, and go at once. PinnedBytes goes by the number of
+	// links, and would otherwise take them for files that the state still uses.
 	var costly []file
 	for _, f := range files {
-		if path := filepath.Join(dir, f.Name); lastLinkBytes(path) > 0 {
+		path := filepath.Join(dir, f.Name)
+		if lastLinkBytes(path) > 0 {
 			costly = append(costly, f)
 		} else {
 			_ = os.Remove(path)
@@ -47,7 +49,7 @@ func (r *remover) remove(dir string, files []file) {
 	r.removing.Go(func() {
 		for _, f := range costly {
 			_ = os.Remove(filepath.Join(dir, f.Name))
-			if !r.Hurry() && !watch.Pause(r.closing, time.Duration(f.Bytes)*time.Second/removedBytesPerSecond) {
+			if !r.DiskShort() && !watch.Pause(r.closing, time.Duration(f.Bytes)*time.Second/removedBytesPerSecond) {
 				break
 			}
 		}

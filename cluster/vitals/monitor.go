@@ -40,14 +40,14 @@ type Monitor struct {
 	peers  peers
 
 	// testSyncWanted asks for a test sync, and testSyncs counts those that have returned.
-	testSyncWanted watch.Bell
+	testSyncWanted watch.Signal
 	testSyncs      watch.Value[uint64]
 
 	mu      sync.Mutex
 	verdict verdict
 	stall   stall
-	// ledAt is when the node last knew a leader.
-	ledAt time.Time
+	// leaderKnownAt is when the node last knew a leader.
+	leaderKnownAt time.Time
 }
 
 // New returns a Monitor that works while Run runs.
@@ -55,7 +55,7 @@ func New(config Config) *Monitor {
 	return &Monitor{
 		config:         config,
 		peers:          peers{network: config.Network, byID: map[member.ID]*polled{}},
-		testSyncWanted: watch.NewBell(),
+		testSyncWanted: watch.NewSignal(),
 		verdict:        verdict{agreedAt: time.Now()},
 	}
 }
@@ -65,7 +65,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { m.cpu.run(ctx) })
 	running.Go(func() { m.runTestSyncs(ctx) })
-	running.Go(func() { m.giveWayWhenUnfit(ctx) })
+	running.Go(func() { m.stepDownWhenUnfit(ctx) })
 	problems := problemLog{log: m.config.Log}
 	for watch.Pause(ctx, checkInterval) {
 		m.peers.follow(ctx, m.others())
@@ -86,18 +86,22 @@ func (m *Monitor) voters() []Reading {
 	return readings
 }
 
+// check updates the verdict on this node, and the record of the leader's progress.
 func (m *Monitor) check() {
-	own, voters, now := m.Own(), m.voters(), time.Now()
+	own := m.Own()
+	voters := m.voters()
+	now := time.Now()
 	if disksDiffer(own.Vitals, voters) && m.config.RaftLog.SyncTimes().Idle >= checkInterval {
-		// Otherwise idle nodes would be compared for ever by their last few syncs.
-		m.testSyncWanted.Ring()
+		// An idle node makes no syncs of its own, so without this it would be judged for ever by
+		// its last few.
+		m.testSyncWanted.Notify()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.verdict = m.verdict.after(slowness(own.Vitals, voters), now)
-	m.stall = m.stall.after(newestLeader(append(voters, own)), now)
+	m.stall = m.stall.after(NewestLeader(append(voters, own)), now)
 	if own.Leader != "" {
-		m.ledAt = now
+		m.leaderKnownAt = now
 	}
 }
 
@@ -119,7 +123,7 @@ func (m *Monitor) runTestSyncs(ctx context.Context) {
 func (m *Monitor) Answer(ctx context.Context, request Request) (Reading, error) {
 	if request.TestSync {
 		before := m.testSyncs.Get()
-		m.testSyncWanted.Ring()
+		m.testSyncWanted.Notify()
 		ctx, cancel := context.WithTimeout(ctx, testSyncTimeout)
 		defer cancel()
 		if _, err := m.testSyncs.Await(ctx, func(count uint64) bool { return count > before }); err != nil {
@@ -134,7 +138,8 @@ func (m *Monitor) Answer(ctx context.Context, request Request) (Reading, error) 
 
 // Own returns this node's reading.
 func (m *Monitor) Own() Reading {
-	report, syncs := m.config.Report(), m.config.RaftLog.SyncTimes()
+	report := m.config.Report()
+	syncs := m.config.RaftLog.SyncTimes()
 	vitals := Vitals{
 		Measured:    true,
 		Sync:        syncs.Median,
@@ -174,9 +179,10 @@ type Service struct {
 	Stopped string
 }
 
-// Service asks no other node.
+// Service says whether writes are getting done, from the readings in hand. It asks no other node.
 func (m *Monitor) Service() Service {
-	nodes, now := m.All(), time.Now()
+	nodes := m.All()
+	now := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return Service{m.stall.duration(now), m.stall.explain(nodes, now)}
@@ -186,24 +192,19 @@ func (m *Monitor) Service() Service {
 // go first, but only for a while: it may be the only one that can win.
 func (m *Monitor) MayStand() bool {
 	m.mu.Lock()
-	leaderless := time.Since(m.ledAt)
+	leaderless := time.Since(m.leaderKnownAt)
 	m.mu.Unlock()
 	return mayStand(m.Own(), m.voters(), leaderless)
 }
 
-// Leader returns the ID and term of the newest leader that this node or another has heard of.
-func (m *Monitor) Leader() Leadership {
-	var newest Leadership
+// Leader returns the leader of the highest term that this node, or any that answers it, knows
+// of. It has no address.
+func (m *Monitor) Leader() member.Leader {
+	var newest member.Leader
 	for _, node := range m.All() {
 		if node.Leader != "" && node.Term > newest.Term {
-			newest = Leadership{node.Leader, node.Term}
+			newest = member.Leader{Member: member.Member{ID: node.Leader}, Term: node.Term}
 		}
 	}
 	return newest
-}
-
-// A Leadership is a leader and its term. Its zero value is nobody.
-type Leadership struct {
-	ID   member.ID
-	Term uint64
 }

@@ -1,0 +1,134 @@
+package pubsub
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"quorill/cluster/member"
+	"quorill/cluster/peer"
+	"quorill/cluster/watch"
+	"quorill/fsm/meter"
+)
+
+// A table is one node's number of subscribers to each topic.
+type table map[Topic]int64
+
+// Counts holds every node's table, so that PUBLISH can count its receivers without asking any other
+// node. Each node sends the changes to its own table straight to the others; see share.go.
+type Counts struct {
+	self    member.ID
+	network *peer.Network
+	members func() member.List
+	// ready is set once every other member has sent its table, or has had its time to.
+	ready watch.Value[bool]
+
+	mu  sync.RWMutex
+	own table
+	// channels and patterns are the totals over all nodes' tables.
+	channels, patterns map[string]int64
+	patternList        patternList
+	// changes counts the changes to own.
+	changes  uint64
+	outbound map[member.ID]*outboundShare
+	inbound  map[member.ID]*inboundShare
+}
+
+// NewCounts returns counts that receive the other nodes' tables at once, and send this node's while
+// Run runs.
+func NewCounts(self member.ID, network *peer.Network, members func() member.List) *Counts {
+	c := &Counts{
+		self: self, network: network, members: members, own: table{},
+		channels: map[string]int64{}, patterns: map[string]int64{},
+		outbound: map[member.ID]*outboundShare{}, inbound: map[member.ID]*inboundShare{},
+	}
+	network.Handle(channel, c.receive)
+	return c
+}
+
+// set changes a table, and the totals with it. The caller holds c.mu.
+func (c *Counts) set(in table, t Topic, count int64) {
+	totals := c.channels
+	if t.Pattern {
+		totals = c.patterns
+		c.patternList.Store(nil)
+	}
+	totals[t.Name] += count - in[t]
+	if totals[t.Name] == 0 {
+		delete(totals, t.Name)
+	}
+	in[t] = count
+	if count == 0 {
+		delete(in, t)
+	}
+}
+
+// setOwn records this node's number of subscribers to a topic, and has it sent to the others.
+func (c *Counts) setOwn(t Topic, count int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.set(c.own, t, count)
+	c.changes++
+	for _, out := range c.outbound {
+		if out.unsent != nil {
+			out.unsent[t] = struct{}{}
+		}
+		out.wake.Notify()
+	}
+}
+
+// Await returns once the counts cover the members that are up. That takes a moment
+// after the node has started.
+func (c *Counts) Await(ctx context.Context) {
+	if c.ready.Get() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*shareTimeout)
+	defer cancel()
+	_, err := c.ready.Await(ctx, func(ready bool) bool { return ready })
+	if errors.Is(err, context.DeadlineExceeded) {
+		c.ready.Set(true) // the node has no cluster yet, so no table will come
+	}
+}
+
+// Receivers returns how many subscriptions, on all nodes, a channel's message reaches.
+// It charges the matching to work, and fails if that passes the meter's limit.
+func (c *Counts) Receivers(work *meter.Meter, channel []byte) (int64, error) {
+	var patterns []string
+	finished := work.Try(func() { patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker()) })
+	if !finished {
+		return 0, errSlowMatch
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	n := c.channels[string(channel)]
+	for _, pattern := range patterns {
+		n += c.patterns[pattern]
+	}
+	return n, nil
+}
+
+// Subscribers returns how many connections subscribe to a channel by name.
+func (c *Counts) Subscribers(channel []byte) int64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.channels[string(channel)]
+}
+
+// Channels returns those that are subscribed to by name, in no order.
+func (c *Counts) Channels() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	names := make([]string, 0, len(c.channels))
+	for name := range c.channels {
+		names = append(names, name)
+	}
+	return names
+}
+
+// Topics returns the number of different channels, and of different patterns.
+func (c *Counts) Topics() (channels, patterns int) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.channels), len(c.patterns)
+}
