@@ -52,6 +52,10 @@ func (c *conn) blockOn(timeoutMillis int64, wait func(context.Context) (answered
 	if !errors.Is(cause, forward.ErrTimedOut) && !errors.Is(cause, errUnblocked) && !errors.Is(cause, errOverflow) {
 		c.closing = true
 	}
+	if errors.Is(cause, forward.ErrTimedOut) && !c.connected() {
+		// The node began to stop after the timeout, and so declined any offer. nil could be untrue.
+		c.closing = true
+	}
 	return cause
 }
 

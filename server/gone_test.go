@@ -121,3 +121,25 @@ func TestAClientThatLeftIsNotListedWhileItsWaitCannotBeWithdrawn(t *testing.T) {
 		t.Errorf("the client was listed until its wait had ended: %s are blocked", blocked)
 	}
 }
+
+// A node that is stopping declines what its clients are offered, so nil would deny a job that is there.
+func TestAWaitThatTimesOutAsItsNodeStopsGetsNoReply(t *testing.T) {
+	c := startThree(t)
+	leader, stopping, _ := c.Roles()
+	worker, producer := connect(t, c.addrs[stopping]), connect(t, c.addrs[leader])
+	block(worker, connect(t, c.addrs[stopping]), "BLPOP q 0.2")
+	setLinks := func(fault proxy.Fault) {
+		c.Network.Set(leader, stopping, fault)
+		c.Network.Set(stopping, leader, fault)
+	}
+	setLinks(proxy.Fault{Cut: true})
+	producer.check("RPUSH q job", "1")
+	producer.check("BLPOP other 0.25", "nil-array") // by now the worker's timeout has passed too
+	idle := connect(t, c.addrs[stopping])
+	idle.check("PING", "PONG")
+	go c.servers[stopping].Shutdown(t.Context())
+	idle.expectClosed()
+	setLinks(proxy.Fault{})
+	worker.expectClosed()
+	producer.check("LLEN q", "1")
+}
