@@ -3,11 +3,16 @@ package workload
 import (
 	"context"
 	"slices"
+	"time"
 
 	"quorill/jepsen/history"
 )
 
 const maxAttempts = 4
+
+// maxIdle is how long a connection to another node is kept unused. One that lay idle through a
+// restart of its node would report the loss long after the fault that explains it.
+const maxIdle = 2 * time.Second
 
 // idmpStep sends a pipeline through one node after another, until it has been
 // acknowledged and, half of the time, once more. All attempts at a job are recorded as
@@ -54,5 +59,10 @@ func (s *session) elsewhere() *session {
 	if s.others[node] == nil {
 		s.others[node] = &session{history: s.history, number: s.number, node: node, addrs: s.addrs, seen: s.seen}
 	}
-	return s.others[node]
+	other := s.others[node]
+	if s.history.Now()-other.lastUsedAt > maxIdle {
+		other.close()
+	}
+	other.lastUsedAt = s.history.Now()
+	return other
 }

@@ -29,6 +29,8 @@ type session struct {
 	// others are its sessions with other nodes, for sending again.
 	others  map[int]*session
 	detours int
+	// lastUsedAt is set only in the sessions of others.
+	lastUsedAt time.Duration
 
 	// seen is the highest ID that it has met on each key.
 	seen map[string]history.ID
