@@ -72,9 +72,15 @@ func (b *blocker) block(timeoutMillis int64, wait waitFunc) error {
 	}
 
 	cause := context.Cause(ctx)
-	hasReply := errors.Is(cause, forward.ErrTimedOut) || errors.Is(cause, errUnblocked) || errors.Is(cause, errOverflow)
+	// A node that began to stop after the timeout has declined any offer, so nil could be untrue.
+	timedOut := errors.Is(cause, forward.ErrTimedOut) && b.socket.isConnected()
+	hasReply := timedOut || errors.Is(cause, errUnblocked) || errors.Is(cause, errOverflow)
 	if !hasReply {
 		b.replies.closing = true
+	}
+	if errors.Is(cause, forward.ErrTimedOut) && !c.connected() {
+		// The node began to stop after the timeout, and so declined any offer. nil could be untrue.
+		c.closing = true
 	}
 	return cause
 }

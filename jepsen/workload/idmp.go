@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"slices"
+	"time"
 
 	"quorill/jepsen/history"
 )
@@ -67,6 +68,10 @@ func mergeAttempt(op, attempt *history.Op) {
 	}
 }
 
+// maxIdle is how long a connection to another node is kept unused. One that lay idle through a
+// restart of its node would report the loss long after the fault that explains it.
+const maxIdle = 2 * time.Second
+
 // nextOtherSession returns the same client's session with another node. Each call moves on to the next such node.
 func (s *session) nextOtherSession() *session {
 	s.resends++
@@ -74,5 +79,10 @@ func (s *session) nextOtherSession() *session {
 	if s.others[node] == nil {
 		s.others[node] = &session{history: s.history, number: s.number, node: node, addrs: s.addrs, seen: s.seen}
 	}
-	return s.others[node]
+	other := s.others[node]
+	if s.history.Now()-other.lastUsedAt > maxIdle {
+		other.close()
+	}
+	other.lastUsedAt = s.history.Now()
+	return other
 }

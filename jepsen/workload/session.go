@@ -30,6 +30,8 @@ type session struct {
 	// others are the same client's sessions with other nodes, and resends decides which of them is used next.
 	others  map[int]*session
 	resends int
+	// lastUsedAt is set only in the sessions of others.
+	lastUsedAt time.Duration
 
 	// seen is the highest ID that it has met on each key.
 	seen map[string]history.ID
