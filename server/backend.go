@@ -80,8 +80,8 @@ func (h nodeHealth) Report() member.Report { return h.node.Report() }
 
 // An executor runs commands on the replicated state, wherever the leader is.
 type executor interface {
-	// Submit puts writes through the log, and returns their outcome. taker is set if the last
-	// of them may block.
+	// Submit puts writes through the log, and returns their outcome. taker is set if any of
+	// them takes an item.
 	Submit(commands fsm.Commands, taker *forward.Taker) (forward.Written, error)
 	// Post puts writes in the log, and does not wait for their outcome.
 	Post(commands fsm.Commands)

@@ -78,10 +78,6 @@ func (b *blocker) block(timeoutMillis int64, wait waitFunc) error {
 	if !hasReply {
 		b.replies.closing = true
 	}
-	if errors.Is(cause, forward.ErrTimedOut) && !c.connected() {
-		// The node began to stop after the timeout, and so declined any offer. nil could be untrue.
-		c.closing = true
-	}
 	return cause
 }
 

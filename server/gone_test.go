@@ -143,3 +143,26 @@ func TestAWaitThatTimesOutAsItsNodeStopsGetsNoReply(t *testing.T) {
 	worker.expectClosed()
 	producer.check("LLEN q", "1")
 }
+
+func TestAPopThatIsKeptWaitingIsWithdrawnIfItsClientLeaves(t *testing.T) {
+	c := startThree(t)
+	leader, node, _ := c.Roles()
+	producer, observer := connect(t, c.addrs[leader]), connect(t, c.addrs[node])
+	producer.check("RPUSH q a b c", "3")
+	c.Isolate(node)
+	eventually(t, "the node has no leader", func() bool { return c.Nodes[node].Report().Leader == "" })
+	patient := connect(t, c.addrs[node])
+	patient.send("LPOP q")
+	for _, pipeline := range [][]string{{"LPOP q"}, {"MULTI", "LPOP q", "EXEC"}} {
+		gone := connect(t, c.addrs[node])
+		gone.check("PING", "PONG")
+		gone.send(pipeline...)
+		must(t, gone.Close())
+	}
+	eventually(t, "only two clients are left", func() bool {
+		return observer.do("INFO clients").InfoField("connected_clients") == "2"
+	})
+	c.Network.Heal()
+	patient.expect(`"a"`)
+	producer.check("LLEN q", "2")
+}

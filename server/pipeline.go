@@ -35,6 +35,8 @@ type pipeline struct {
 
 	// pending has the commands that have been gathered and not yet submitted.
 	pending run
+	// taker serves all runs that take an item without blocking. It is made at the first.
+	taker *forward.Taker
 	// lastWriteIndex is the log index of the client's last write, or zero.
 	lastWriteIndex uint64
 	// failedAt is when a command got no outcome, or zero.
@@ -74,6 +76,17 @@ func (p *pipeline) accepts(spec *command.Spec, args [][]byte) bool {
 // add appends a command to the pending run, which must accept it or be empty.
 func (p *pipeline) add(spec *command.Spec, args [][]byte) {
 	p.pending.add(spec, args, spec.Is(command.Write), &p.session.settings)
+	if spec.Is(command.Takes) {
+		p.markTaking()
+	}
+}
+
+// markTaking has the pending run withdrawn if it is kept waiting and the client leaves.
+func (p *pipeline) markTaking() {
+	if p.taker == nil {
+		p.taker = forward.NewTaker(nil, p.socket.isConnected)
+	}
+	p.pending.taker = p.taker
 }
 
 // addInternal appends one of the state machine's internal writes, which stands in for the command
@@ -133,11 +146,19 @@ func (p *pipeline) submitBlocking(spec *command.Spec, args [][]byte) error {
 	return nil
 }
 
+// addExec appends a transaction. takes says whether one of its commands takes an item.
+func (p *pipeline) addExec(exec [][]byte, takes bool) {
+	p.addInternal(exec)
+	if takes {
+		p.markTaking()
+	}
+}
+
 // submitExec submits the pending commands, and then a transaction by itself. It writes the
 // replies, and returns what became of the transaction.
-func (p *pipeline) submitExec(exec [][]byte) execOutcome {
+func (p *pipeline) submitExec(exec [][]byte, takes bool) execOutcome {
 	p.submit()
-	p.addInternal(exec)
+	p.addExec(exec, takes)
 	outcome := execNoOutcome
 	p.pending.onWriteReply = func(reply *command.Reply) { outcome = parseExecOutcome(reply) }
 	p.submit()

@@ -14,7 +14,7 @@ type run struct {
 	// command stands in for the client's.
 	specs   []*command.Spec
 	isWrite bool
-	// taker is set if the last command is a write that may block.
+	// taker is set if a command takes an item. Only the last one may block.
 	taker *forward.Taker
 	// onWriteReply, unless nil, is shown each reply from the log before it is sent.
 	onWriteReply func(*command.Reply)

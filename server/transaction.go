@@ -38,6 +38,8 @@ type transaction struct {
 	count  int
 	// hasLocal is set if one of the commands has its handler in the server.
 	hasLocal bool
+	// takes is set if one of the commands takes an item.
+	takes bool
 	// aborted is set once a command has been refused. EXEC will fail, so nothing is kept.
 	aborted bool
 	// budgetedBytes have been acquired from the budget for transactions.
@@ -92,6 +94,7 @@ func (t *transactor) enqueue(spec *command.Spec, args [][]byte) error {
 		}
 		tx.queued.Add(args)
 		tx.count++
+		tx.takes = tx.takes || spec.Is(command.Takes|command.Blocking)
 		tx.hasLocal = tx.hasLocal || isLocal(spec)
 	}
 	t.pipeline.replyStatus("QUEUED")
@@ -169,12 +172,12 @@ func (t *transactor) exec([][]byte) error {
 	if settingsAfter != t.session.settings {
 		// A command such as SELECT takes effect only if the transaction commits, and the client's
 		// next command depends on it.
-		if t.pipeline.submitExec(exec) == execCommitted {
+		if t.pipeline.submitExec(exec, tx.takes) == execCommitted {
 			t.session.replace(settingsAfter)
 		}
 		return nil
 	}
-	t.pipeline.addInternal(exec)
+	t.pipeline.addExec(exec, tx.takes)
 	if tx.budgetedBytes > 0 {
 		// The memory must be out of use before reset returns it to the budget.
 		t.pipeline.submit()

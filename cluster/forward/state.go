@@ -72,7 +72,7 @@ func (s *localState) makesOffers() bool {
 // horizons says how many items have been added to each of a taker's keys. With them, a worker
 // that has a backlog takes its job in one commit, and not in the two that an offer needs.
 func (s *localState) horizons(db int, taker *Taker) (seen []command.Horizon) {
-	if taker == nil || !s.makesOffers() {
+	if taker == nil || len(taker.keys) == 0 || !s.makesOffers() {
 		return nil
 	}
 	// After an error the node is stopping, and without horizons nothing is taken.

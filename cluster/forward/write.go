@@ -34,11 +34,11 @@ type Written struct {
 	Waiter *Waiter
 }
 
-// Write is Submit for commands that do not block.
+// Write is Submit for commands that take nothing.
 func (o *Origin) Write(commands fsm.Commands) (Written, error) { return o.Submit(commands, nil) }
 
 // Submit puts commands through the log, and returns once they have been applied. taker is set
-// if the last of them may block. An error is ErrClusterDown or ErrUnknown.
+// if any of them takes an item. An error is ErrClusterDown or ErrUnknown.
 func (o *Origin) Submit(commands fsm.Commands, taker *Taker) (Written, error) {
 	c, outcome, err := o.submit(context.Background(), fsm.Request{Commands: commands}, taker)
 	written := Written{Reply: outcome.Reply, Index: outcome.Index, Ran: outcome.Ran}
@@ -67,8 +67,11 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call
 	began := time.Now()
 	entryFullRetries := 0
 	for {
+		if taker.hasLeft(began) {
+			return nil, fsm.Outcome{}, ErrClusterDown
+		}
 		r.Seen = o.state.horizons(r.DB, taker)
-		c, outcome, err := o.submitOnce(ctx, r, taker)
+		c, outcome, err := o.submitOnce(ctx, r, taker, began)
 		switch {
 		case err != nil || outcome.Kind == fsm.Parked || outcome.Ran > 0:
 			return c, outcome, err
@@ -90,10 +93,12 @@ func (o *Origin) submit(ctx context.Context, r fsm.Request, taker *Taker) (*call
 	}
 }
 
-// submitOnce queues a request, and returns its first outcome.
-func (o *Origin) submitOnce(ctx context.Context, r fsm.Request, taker *Taker) (*call, fsm.Outcome, error) {
+// submitOnce queues a request that was first submitted at began, and returns its first outcome.
+func (o *Origin) submitOnce(
+	ctx context.Context, r fsm.Request, taker *Taker, began time.Time,
+) (*call, fsm.Outcome, error) {
 	c := o.calls.open(r, taker)
-	deadline := time.NewTimer(CommandTimeout)
+	deadline := time.NewTimer(taker.nextCheck(CommandTimeout))
 	defer deadline.Stop()
 	stop := ctx.Done()
 	for {
@@ -106,11 +111,14 @@ func (o *Origin) submitOnce(ctx context.Context, r fsm.Request, taker *Taker) (*
 			}
 			stop = nil // it has been sent, so its outcome must be awaited
 		case <-deadline.C:
+			if taker.hasLeft(began) && o.calls.withdraw(c) {
+				return nil, fsm.Outcome{}, ErrClusterDown
+			}
 			left := o.calls.timeLeft(c)
 			if left <= 0 {
 				return nil, fsm.Outcome{}, o.giveUp(c)
 			}
-			deadline.Reset(left)
+			deadline.Reset(taker.nextCheck(left))
 		case <-o.ctx.Done():
 			return nil, fsm.Outcome{}, o.giveUp(c)
 		}

@@ -58,6 +58,9 @@ const (
 	// AfterWaiters commands could show an item that is offered to a blocked client, or hand it to
 	// another client, but cannot destroy it. They wait only for the offers that were made before them.
 	AfterWaiters
+	// Takes commands hand an item to their client, as a pop does, so a reply that reaches nobody
+	// loses it or uses up a delivery. Blocking writes are treated so without this flag.
+	Takes
 )
 
 // Keys says which arguments are keys.

@@ -40,7 +40,7 @@ func Commands(types keyspace.Types) []*command.Spec {
 			Syntax: "key [key ...]", Summary: "Gives several strings."},
 		&command.Spec{Name: "getex", Arity: -2, Flags: write | fast, Keys: key, Run: cmd.getex,
 			Syntax: "key [" + times + "|PERSIST]", Summary: "Gives a string, and changes its expiry."},
-		&command.Spec{Name: "getdel", Arity: 2, Flags: write | fast, Keys: key, Run: cmd.getdel,
+		&command.Spec{Name: "getdel", Arity: 2, Flags: write | command.Takes | fast, Keys: key, Run: cmd.getdel,
 			Syntax: "key", Summary: "Gives a string, and deletes it."},
 		&command.Spec{Name: "delex", Arity: -2, Flags: write | fast, Keys: key, Run: cmd.delex,
 			Syntax:  "key [" + conditions + "]",

@@ -50,7 +50,7 @@ func Commands(l Layer) []*command.Spec {
 			Keys:    command.Keys{First: 1, Keyword: "STREAMS"},
 			Syntax:  "[COUNT count] [BLOCK ms] STREAMS key [key ...] id|$|+ [id ...]",
 			Summary: "Reads entries after given IDs, and can wait for them."},
-		&command.Spec{Name: "xreadgroup", Arity: -7, Flags: write | command.Blocking | command.AfterWaiters,
+		&command.Spec{Name: "xreadgroup", Arity: -7, Flags: write | command.Takes | command.Blocking | command.AfterWaiters,
 			Run: run(xreadgroup), Leave: leave, Keys: command.Keys{First: 4, Keyword: "STREAMS"},
 			Syntax: "GROUP group consumer [COUNT count] [BLOCK ms] [CLAIM min-idle-ms] [NOACK] " +
 				"STREAMS key [key ...] >|id [id ...]",
@@ -67,12 +67,12 @@ func Commands(l Layer) []*command.Spec {
 			Summary: "Gives pending entries back, to be claimed at once."},
 		&command.Spec{Name: "xpending", Arity: -3, Flags: read | command.AfterWaiters, Keys: key, Run: run(xpending),
 			Syntax: "key group [[IDLE ms] start end count [consumer]]", Summary: "Sums up or lists pending entries."},
-		&command.Spec{Name: "xclaim", Arity: -6, Flags: write | fast, Keys: key, Run: run(xclaim),
+		&command.Spec{Name: "xclaim", Arity: -6, Flags: write | command.Takes | fast, Keys: key, Run: run(xclaim),
 			Spares: command.Always,
 			Syntax: "key group consumer min-idle-ms id [id ...] [IDLE ms] [TIME unix-ms] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Moves named pending entries to a consumer."},
-		&command.Spec{Name: "xautoclaim", Arity: -6, Flags: write | fast, Keys: key, Run: run(xautoclaim),
+		&command.Spec{Name: "xautoclaim", Arity: -6, Flags: write | command.Takes | fast, Keys: key, Run: run(xautoclaim),
 			Spares:  command.Always,
 			Syntax:  "key group consumer min-idle-ms start [COUNT count] [JUSTID]",
 			Summary: "Moves idle pending entries to a consumer."},
