@@ -25,13 +25,15 @@ type defectTest struct {
 var streamWorkloads = []string{"append", "group", "trim"}
 
 var defectTests = []defectTest{
-	{failpoint.NoFsync, "lost", streamWorkloads, []string{"power-all"}, 5 * time.Second},
+	// One power cut is enough. A second can damage the unsynced logs, and then no final read shows the loss.
+	{failpoint.NoFsync, "lost", streamWorkloads, []string{"power-all"}, 2 * time.Second},
 	{
 		failpoint.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"},
 		15 * time.Second,
 	},
 	{failpoint.LateElection, "long pause", []string{"append"}, []string{"freeze-leader"}, 2 * time.Second},
-	{failpoint.Reapply, "duplicate", streamWorkloads, []string{"reset"}, 5 * time.Second},
+	// Only some resets fall between the commit of a batch and its receipt, so it takes many.
+	{failpoint.Reapply, "duplicate", streamWorkloads, []string{"reset"}, 15 * time.Second},
 	{failpoint.BlindWatch, "not atomic", []string{"transaction"}, []string{"none"}, time.Second},
 	{failpoint.NoDeadLetter, "lost", []string{"queue"}, []string{"none"}, time.Second},
 }
