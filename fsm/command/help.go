@@ -24,10 +24,10 @@ func InGroup(group string, specs ...*Spec) []*Spec {
 	return specs
 }
 
-// Since sets the Since of the specs, and returns them.
+// Since marks commands as brought by a behaviour version, except those whose row names a later one.
 func Since(behaviour uint64, specs ...*Spec) []*Spec {
 	for _, s := range specs {
-		s.Since = behaviour
+		s.Since = max(s.Since, behaviour)
 	}
 	return specs
 }
