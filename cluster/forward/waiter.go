@@ -21,6 +21,11 @@ type Waiter struct {
 	call    *call
 	taker   *Taker
 	request fsm.Request
+	// parkedIndex is the log index at which the command was first parked.
+	parkedIndex uint64
+	// isVersionUnknown is set if this node did not reach that index in time. The wait is then ended
+	// without regard to offers, so its outcome does not show that there was nothing to take.
+	isVersionUnknown bool
 }
 
 // Wait returns the command's reply, or a nil Reply if ctx ended and the command took nothing.
@@ -31,6 +36,9 @@ func (w *Waiter) Wait(ctx context.Context) (Written, error) {
 		outcome, err := w.awaitLast(ctx)
 		if err == nil && outcome.Kind == fsm.Released {
 			outcome, err = w.sendAgain(ctx)
+		}
+		if err == nil && outcome.Kind == fsm.Released && w.isVersionUnknown {
+			return Written{}, ErrClusterDown
 		}
 		if err != nil || outcome.Kind != fsm.Parked {
 			return Written{Reply: outcome.Reply, Index: outcome.Index}, err
@@ -57,8 +65,21 @@ func (w *Waiter) sendAgain(ctx context.Context) (outcome fsm.Outcome, err error)
 
 // isTimingOut reports whether ctx has ended at the timeout, for a client that is still there.
 func (w *Waiter) isTimingOut(ctx context.Context) bool {
-	return errors.Is(context.Cause(ctx), ErrTimedOut) && w.origin.state.makesOffers() &&
+	return errors.Is(context.Cause(ctx), ErrTimedOut) && w.clusterMakesOffers() &&
 		w.taker != nil && w.taker.connected()
+}
+
+// clusterMakesOffers asks the local state, once that has reached the log entry which parked the
+// command. The outcome may have come from the leader, to a node that is still empty.
+func (w *Waiter) clusterMakesOffers() bool {
+	state := w.origin.state
+	if state.makesOffers() {
+		return true
+	}
+	ctx, cancel := w.origin.WithCommandTimeout(w.origin.ctx)
+	defer cancel()
+	w.isVersionUnknown = !state.awaitApplied(ctx, w.parkedIndex)
+	return state.makesOffers()
 }
 
 // awaitLast returns the outcome that ends the wait. Once ctx ends, it asks the log for one, which

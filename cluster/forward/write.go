@@ -14,7 +14,7 @@ const (
 	// from its key. On a busy queue there may be none, so after that it becomes a priority retry.
 	maxHoldTime = time.Second
 	// maxEntryFullRetries is how often a request that found its log entry full is sent again as it
-	// was. It is probably small, and as a priority retry it would wait behind all of this node's
+	// was. It is probably not long, and as a priority retry it would wait behind all of this node's
 	// long commands.
 	maxEntryFullRetries = 8
 )
@@ -46,7 +46,7 @@ func (o *Origin) Submit(commands fsm.Commands, taker *Taker) (Written, error) {
 		_, rest := commands.Split(outcome.Ran)
 		parked, _ := rest.Split(1)
 		written.Waiter = &Waiter{
-			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c, taker: taker,
+			TimeoutMillis: outcome.TimeoutMillis, origin: o, call: c, taker: taker, parkedIndex: outcome.Index,
 			request: fsm.Request{Commands: parked, Seniority: outcome.Seniority},
 		}
 	}
