@@ -37,6 +37,8 @@ type executor struct {
 	// published and clientWork add up over the log entry, for Applied.
 	published  []command.Message
 	clientWork int64
+	// provedLong is set if the latest step yielded because an earlier attempt found it long.
+	provedLong bool
 }
 
 // newCall prepares a command that writes to reply, and may do up to workRoom.
@@ -55,6 +57,7 @@ func (x *executor) newCall(db int, args [][]byte, reply *command.Reply, workRoom
 func (x *executor) runStep(c *command.Call) (failed bool) {
 	spentBefore := x.allowance.meter.Spent()
 	r, isRefused := x.steps.beginCommand()
+	x.provedLong = isRefused && errors.Is(r.cause, errYields)
 	var err error
 	if isRefused {
 		err = x.refuse(c, r)

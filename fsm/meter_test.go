@@ -94,7 +94,7 @@ func TestAFullLogEntryHandsCommandsBack(t *testing.T) {
 		outcome.Reply.Close()
 		got = append(got, fmt.Sprint(outcome.Ran, outcome.Kind == fsm.EntryFull))
 	}
-	expect(t, got, "[0 false 1 false 0 false 1 false 1 false 0 true]")
+	expect(t, got, "[0 false 1 false 0 true 1 false 1 false 0 true]")
 }
 
 func TestHeavyCommandsThatLookSmallShareNoLogEntry(t *testing.T) {

@@ -17,7 +17,7 @@ const (
 	Served
 	// Released means that the command stopped waiting, and took nothing.
 	Released
-	// EntryFull means that nothing ran, as the log entry had no room even for small commands.
+	// EntryFull means that nothing ran, as other commands had left too little room in the log entry.
 	EntryFull
 	// Offered means that the command that waits can take something, if its client is still
 	// there. The origin answers with Accept or Release.

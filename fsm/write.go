@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"quorill/fsm/command"
 	"quorill/fsm/store"
 	"quorill/fsm/waiters"
 	"quorill/fsm/wire"
@@ -79,6 +80,7 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	a.allowance.beginArrival(hasPriority || endsEntry)
 	a.executor.runStep(c)
 	a.allowance.endArrival()
+	lackedRoom := a.lackedRoom(c)
 	if c.Held {
 		outcome.Kind = Held
 		outcome.Offer = holdLimit.Showing
@@ -88,10 +90,20 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	// Even a command that did nothing may have deleted expired keys, which concerns their waiters.
 	a.applied.Emptied = append(a.applied.Emptied, c.Emptied...)
 	a.scheduler.Serve(&c.Effects)
-	if c.Yielded && isFirst && c.WorkRoom == 0 && a.rules.reportsEntryFull() {
+	if isFirst && lackedRoom {
 		outcome.Kind = EntryFull
 	}
 	return !c.Yielded && c.Wait == nil
+}
+
+// lackedRoom reports whether the command that has just run yielded only because others had filled
+// the log entry. It will probably fit in the next. One that is long in itself will not, and needs a
+// priority retry; those go one at a time, so the two must not be confused.
+func (a *attempt) lackedRoom(c *command.Call) bool {
+	if !a.rules.isMetered() {
+		return c.Yielded && c.WorkRoom == 0 && a.rules.reportsEntryFull()
+	}
+	return c.Yielded && c.WorkRoom < command.WorkBudget && !a.executor.provedLong
 }
 
 // holdLimit says which offers a command of a request must wait for. If the request was held
