@@ -15,6 +15,9 @@ import (
 	"quorill/cluster/vitals"
 )
 
+// onlyGroup names the one Raft group that a node has.
+const onlyGroup = ""
+
 // Start checks the node's storage and starts it. It does not wait for other nodes.
 func Start(config Config) (*Node, error) {
 	if err := member.CheckName(config.Name); err != nil {
@@ -110,7 +113,7 @@ func (n *Node) assemble() {
 	n.Hub = pubsub.NewHub(n.Subscriptions)
 
 	n.Replica = replica.New(ctx, replica.Config{
-		Self: n.id, Network: n.network, Health: n.monitor, Log: n.config.Log,
+		Self: n.id, Network: n.network.ForGroup(onlyGroup), Health: n.monitor, Log: n.config.Log,
 		Now: n.config.Now, DiskShort: n.disk.isShort, Draining: n.draining.Load, SnapshotBytes: n.config.SnapshotBytes,
 		Publish:             n.Hub.Publish,
 		OnSnapshotInstalled: func() { n.Hub.DropAll(pubsub.Skipped) },
@@ -122,7 +125,7 @@ func (n *Node) assemble() {
 
 	n.Rosters = newRosterCache(n.id, n.network, n.Replica, n.Hub, n.Report)
 	n.Admin = admin.New(ctx, admin.Config{
-		Self: n.id, Network: n.network, Replica: n.Replica, Storage: &n.storage, Monitor: n.monitor,
+		Self: n.id, Network: n.network.ForGroup(onlyGroup), Replica: n.Replica, Storage: &n.storage, Monitor: n.monitor,
 		Now: n.config.Now, Space: n.config.Space, Draining: n.draining.Load, Fail: n.Fail,
 	})
 	n.Members = membership.NewManager(ctx, n.membershipConfig())

@@ -63,6 +63,13 @@ func IsRefusal(err error) bool {
 
 // A Network is one node's end of all its peer connections.
 type Network struct {
+	*endpoint
+	// group keeps the channels of one Raft group apart from those of others in the process.
+	group string
+}
+
+// An endpoint is what all the Networks of one process share.
+type endpoint struct {
 	self      member.ID
 	addresses map[string]string
 	hasSecret bool
@@ -93,10 +100,10 @@ func New(self member.ID, secret string, addresses map[string]string, log *slog.L
 	if err != nil {
 		return nil, err
 	}
-	n := &Network{
+	n := &Network{endpoint: &endpoint{
 		self: self, addresses: addresses, hasSecret: secret != "", tls: config, log: log,
 		handlers: map[Channel]func(context.Context, *Conn){}, conns: map[*Conn]struct{}{}, claims: map[member.ID]claim{},
-	}
+	}}
 	n.UseBook("", nil, func(AddressBook) {})
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n, nil
@@ -116,11 +123,23 @@ func (n *Network) Cluster() string {
 	return n.cluster
 }
 
+// ForGroup returns the same network with channels of its own, for one Raft group. The group with
+// the empty name uses the plain channel names, as release 0.1.0 does.
+func (n *Network) ForGroup(name string) *Network { return &Network{endpoint: n.endpoint, group: name} }
+
+// wireName returns the name under which a channel goes in the handshake.
+func (n *Network) wireName(channel Channel) Channel {
+	if n.group == "" {
+		return channel
+	}
+	return Channel(n.group) + "/" + channel
+}
+
 // Handle serves a channel. The handler owns the connection.
 func (n *Network) Handle(channel Channel, handler func(context.Context, *Conn)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.handlers[channel] = handler
+	n.handlers[n.wireName(channel)] = handler
 }
 
 // Listen accepts peers at addr until Close.
@@ -246,7 +265,7 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	c.Peer = to.ID
 	timed, stop := context.WithTimeout(ctx, handshakeTimeout)
 	defer stop()
-	h := hello{Format: format, Cluster: n.Cluster(), From: n.self, To: to.ID, Channel: channel, Addr: n.ownAddr}
+	h := hello{Format: format, Cluster: n.Cluster(), From: n.self, To: to.ID, Channel: n.wireName(channel), Addr: n.ownAddr}
 	refusal, err := exchange[hello, Refusal](timed, c, h)
 	if err != nil || refusal != "" {
 		_ = c.Close()
