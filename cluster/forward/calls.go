@@ -160,11 +160,22 @@ func (t *callTable) timeLeft(c *call) time.Duration {
 func (t *callTable) withdraw(c *call) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if c.sent {
+		return false
+	}
 	withdrawn := t.outbox.withdraw(c.id)
 	if withdrawn {
 		delete(t.byID, c.id)
 	}
 	return withdrawn
+}
+
+// stopResending keeps a call that was sent from being sent again, as to a new leader. It can still
+// get the outcome of the copy that is on its way.
+func (t *callTable) stopResending(c *call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.outbox.stopResending(c.id)
 }
 
 // abandon gives up on a call that was sent.

@@ -111,8 +111,12 @@ func (o *Origin) submitOnce(
 			}
 			stop = nil // it has been sent, so its outcome must be awaited
 		case <-deadline.C:
-			if taker.hasLeft(began) && o.calls.withdraw(c) {
-				return nil, fsm.Outcome{}, ErrClusterDown
+			if taker.hasLeft(began) {
+				if o.calls.withdraw(c) {
+					return nil, fsm.Outcome{}, ErrClusterDown
+				}
+				o.calls.stopResending(c)
+				taker = nil // there is nothing more to check
 			}
 			left := o.calls.timeLeft(c)
 			if left <= 0 {
