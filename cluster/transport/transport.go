@@ -135,8 +135,9 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
 			t.Followers.noteContact(member.ID(id), request.Term, last)
 			t.Commits.noteAccepted(id, to, request)
 		}
-		if err != nil && time.Since(began) >= rpcIdleTimeout {
-			// A follower whose disk hangs would keep in memory every copy that it was sent.
+		if err != nil && (time.Since(began) >= rpcIdleTimeout || err.Error() == errBacklog.Error()) {
+			// A follower whose disk hangs would keep in memory every copy that it was sent. Its
+			// refusal crosses the network as text only.
 			t.awaitHeartbeat(id, request.Term)
 		}
 		if err == nil || !t.pauseBeforeRetry(id, request.Term) {
