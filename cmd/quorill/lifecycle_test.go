@@ -155,7 +155,7 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 	q.check("XPENDING jobs workers - + 2", `\[\[3-0 w2 \d+ 2\] \[4-0 w1 \d+ 1\]\]`)
 
 	// The old workers are gone, so a policy hands their jobs to a new one.
-	q.do("Q.POLICY jobs workers ACK-TIMEOUT 1", "Q.ADD jobs DELAY 86400000 job tomorrow")
+	delayed := q.do("Q.POLICY jobs workers ACK-TIMEOUT 1", "Q.ADD jobs DELAY 86400000 job tomorrow")
 	done := map[string]bool{}
 	eventually(t, "the work is done", func() bool {
 		streams, _ := q.XReadGroup(t.Context(), &redis.XReadGroupArgs{Group: "workers", Consumer: "new", Streams: []string{"jobs", ">"}, Block: -1}).Result()
@@ -206,6 +206,10 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 		t.Fatal("the restored cluster has the old one's ID")
 	}
 
+	// While a database has timers, each cluster's sweeps note in the state how far they have looked.
+	// Only without any can two clusters have the same digest.
+	q.do("PERSIST lease", "Q.CANCEL jobs "+delayed)
+	run(t, true, "Wrote", "backup", "--out", quiet, "--addr", f.addr(4))
 	exact := newFleet(t, 1)
 	run(t, true, "Restored", "restore", "--from", quiet, "--dir", exact.dir(0))
 	exact.start(0, 1).check("XLEN load", fmt.Sprint(acknowledged.Load()))
