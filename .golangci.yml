@@ -74,6 +74,12 @@ linters:
           allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "a type knows no other type, and neither queue nor the machine"}
+        fsm-waiters:
+          files: ["**/fsm/waiters/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "waiters knows no type of value, and reaches the machine through its Host"}
         fsm-queue:
           files: ["**/fsm/queue/**", "!$test"]
           list-mode: lax

@@ -37,15 +37,15 @@ type allowance struct {
 	// wastedWork is that of earlier attempts, and largestWork that of the largest command so far.
 	wastedWork, largestWork int64
 	// hadLongCommand is set once a request's command has finished after more than busyWork. No
-	// other is begun then, as one that drops the attempt would have all that work done again.
+	// other is begun then: if that one dropped the attempt, the long one would run again.
 	hadLongCommand bool
 
 	// The fields below are about the command that is running.
 
 	// yieldsIfLong is set for a request's command that has no right to the whole budget.
 	yieldsIfLong bool
-	// spentAtArrival is the meter's reading when a request's command began.
-	spentAtArrival int64
+	// spentAtClientCommand is the meter's reading when a request's command began.
+	spentAtClientCommand int64
 	// causeIfExhausted is that of the command's refusal, should it reach its limit on the meter.
 	causeIfExhausted error
 }
@@ -63,10 +63,8 @@ func (al *allowance) room() int64 {
 	if !al.rules.isMetered() {
 		return al.estimates.room()
 	}
-	if failpoint.EntryDivisor > 1 && al.index%16 == 0 && al.meter.Spent() > 1000 {
-		// The fault suite makes only some log entries so small. Commands that yield go one at a
-		// time, so if all were, its load could not be served.
-		return command.SmallWork * min(1, 2000/al.meter.Spent())
+	if room, isTiny := al.tinyRoom(); isTiny {
+		return room
 	}
 	work := al.meter.Spent() + al.wastedWork
 	switch {
@@ -79,8 +77,21 @@ func (al *allowance) room() int64 {
 	}
 }
 
-// roomForArrival is room for a request's command.
-func (al *allowance) roomForArrival(hasPriority bool) int64 {
+// tinyRoom is the room in the fault suite's build, which makes one log entry in sixteen fill after a
+// few commands, so that yielding is common. If all entries did, its load could not be served.
+func (al *allowance) tinyRoom() (room int64, isTiny bool) {
+	const oneIn, tinyBusyWork, tinyFullWork = 16, 1000, 2000
+	if failpoint.EntryDivisor == 1 || al.index%oneIn != 0 || al.meter.Spent() <= tinyBusyWork {
+		return 0, false
+	}
+	if al.meter.Spent() > tinyFullWork {
+		return 0, true
+	}
+	return command.SmallWork, true
+}
+
+// roomForClientCommand is room for a request's command.
+func (al *allowance) roomForClientCommand(hasPriority bool) int64 {
 	switch {
 	case hasPriority:
 		return command.WorkBudget
@@ -99,19 +110,19 @@ func (al *allowance) roomForWaiter() int64 {
 	return command.WorkBudget
 }
 
-// beginArrival and endArrival go around a request's command.
+// beginClientCommand and endClientCommand go around a request's command.
 //
 // A few arguments can ask for much work, so only a command that has priority, or whose request ends
 // the log entry, may use the whole budget. Any other that proves long yields, and the leader puts it
 // at the end of a later log entry.
-func (al *allowance) beginArrival(mayRunLong bool) {
+func (al *allowance) beginClientCommand(mayRunLong bool) {
 	al.yieldsIfLong = !mayRunLong
-	al.spentAtArrival = al.meter.Spent()
+	al.spentAtClientCommand = al.meter.Spent()
 }
 
-func (al *allowance) endArrival() {
+func (al *allowance) endClientCommand() {
 	al.yieldsIfLong = false
-	if al.meter.Spent()-al.spentAtArrival > busyWork {
+	if al.meter.Spent()-al.spentAtClientCommand > busyWork {
 		al.hadLongCommand = true
 	}
 }
@@ -127,7 +138,7 @@ func (al *allowance) admit(spec *command.Spec, c *command.Call) bool {
 	// nobody would send them again in parts.
 	boundsItself := spec.Is(command.Internal) && spec.Name != execName
 	if !c.InTransaction && !boundsItself {
-		yielded := c.Yields(min(int64(len(c.Args)), command.WorkBudget))
+		yielded := c.YieldIfOver(min(int64(len(c.Args)), command.WorkBudget))
 		if yielded {
 			return false
 		}

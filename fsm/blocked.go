@@ -46,7 +46,7 @@ func (h *waiterHost) Retry(w *waiters.Waiter, gate command.Gate) waiters.Result 
 	} else {
 		failed := h.executor.runStep(c)
 		if failed {
-			h.Leave(w)
+			h.OnUnblock(w)
 		}
 	}
 	h.steps.end(outer)
@@ -55,14 +55,14 @@ func (h *waiterHost) Retry(w *waiters.Waiter, gate command.Gate) waiters.Result 
 	return waiters.Result{Wait: c.Wait, Yielded: c.Yielded, Reply: reply, Signalled: c.Signalled}
 }
 
-func (h *waiterHost) Leave(w *waiters.Waiter) {
+func (h *waiterHost) OnUnblock(w *waiters.Waiter) {
 	args := w.Args()
 	spec := h.table.Find(args[0])
-	if spec.Leave == nil || !h.rules.callsLeave() {
+	if spec.OnUnblock == nil || !h.rules.callsOnUnblock() {
 		return
 	}
 	c := h.executor.newCall(w.DB, args, command.NewReply(w.Protocol), h.allowance.room())
-	spec.Leave(&c)
+	spec.OnUnblock(&c)
 }
 
 func (h *waiterHost) Offered(id waiters.ID, offer uint64) {

@@ -20,7 +20,7 @@ const (
 	// The passing of time calls for these three.
 	sweepName = "q.sweep" // [work]; fires the timers of a database that are due
 	wakeName  = "q.wake"  // key ...; deletes the keys if they have expired, and retries their waiters
-	lapseName = "q.lapse" // reminds or lapses the offers that have had no answer
+	lapseName = "q.lapse" // starts the last wait of unanswered offers, or lets them lapse
 )
 
 func isTimerCommand(name []byte) bool {
@@ -46,9 +46,9 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 	}
 }
 
-// Say returns a command whose reply is these bytes. It keeps a node's own reply in
+// LiteralReply returns a command whose reply is these bytes. It keeps a node's own reply in
 // its place among those that come from the log.
-func Say(reply []byte) [][]byte { return internal(sayName, reply) }
+func LiteralReply(reply []byte) [][]byte { return internal(sayName, reply) }
 
 func runSay(c *command.Call) error {
 	c.Out.Raw(c.Args[1])
@@ -67,7 +67,7 @@ func runPublish(c *command.Call) error {
 	return nil
 }
 
-// Within wraps a command.Reaching command, so that it may change only keys that match one of the
+// Within wraps a command.TouchesUnnamedKeys command, so that it may change only keys that match one of the
 // patterns. That is how a user's rights reach the keys that the arguments do not name.
 func Within(patterns, args [][]byte) [][]byte {
 	return append(internal(withinName, wire.AppendList(nil, patterns)), args...)

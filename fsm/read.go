@@ -43,13 +43,15 @@ func (v View) execute(c *command.Call) error {
 }
 
 // HoldsReads reports whether reads must wait, because they would show an item that is reserved for
-// a blocked client. upTo is the Progress.Waits from when they arrived: later offers do not hold them.
-func (m *Machine) HoldsReads(reads Commands, upTo uint64) bool {
+// a blocked client. waitsAtArrival is the Progress.Waits from when they arrived: later offers do not hold them.
+func (m *Machine) HoldsReads(reads Commands, waitsAtArrival uint64) bool {
 	offers := m.offers.Load()
 	if offers == nil {
 		return false
 	}
-	isHeld := func(name []byte) bool { return offers.HoldsRead(command.Key{DB: reads.DB, Name: string(name)}, upTo) }
+	isHeld := func(name []byte) bool {
+		return offers.HoldsRead(command.Key{DB: reads.DB, Name: string(name)}, waitsAtArrival)
+	}
 	var args [][]byte
 	for r := wire.NewReader(reads.Encoded); r.More(); {
 		args = r.List(args)

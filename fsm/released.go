@@ -53,8 +53,8 @@ func (r rules) limitsWaiters() bool { return r >= command.FirstRelease }
 // freeing makes every command yield.
 func (r rules) limitsFreeing() bool { return r >= command.FirstRelease }
 
-// callsLeave reports whether command.Spec.Leave runs when a wait ends with nothing taken.
-func (r rules) callsLeave() bool { return r >= command.FirstRelease }
+// callsOnUnblock reports whether command.Spec.OnUnblock runs when a wait ends with nothing taken.
+func (r rules) callsOnUnblock() bool { return r >= command.FirstRelease }
 
 // estimates is how the first release counted a log entry's work. It had no meter, and each handler
 // reported the items that it handled, in command.Call.Work. Its methods stand in for those of the
@@ -101,7 +101,7 @@ func (e *estimates) admit(spec *command.Spec, c *command.Call) bool {
 	if !mayYield || c.FreedBefore < command.MaxLogEntryWork {
 		return true
 	}
-	yielded := c.Yields(1)
+	yielded := c.YieldIfOver(1)
 	return !yielded
 }
 

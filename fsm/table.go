@@ -11,15 +11,15 @@ import (
 	"quorill/fsm/str"
 )
 
-// A new command is a command.Spec in the package of its data type. A new data type is added to
-// both allTypes and Specs.
+// A new command is a command.Spec in the package of its data type. A new data type goes into both
+// allTypes and Specs; docs/architecture.md lists the other places.
 
 // allTypes returns what the commands on keys, such as DEL, need from each data type.
 func allTypes() keyspace.Types {
 	return keyspace.Types{
-		keyspace.Stream: queue.Behaviour(),
-		keyspace.List:   list.Behaviour(),
-		keyspace.String: str.Behaviour(),
+		keyspace.Stream: queue.TypeOps(),
+		keyspace.List:   list.TypeOps(),
+		keyspace.String: str.TypeOps(),
 	}
 }
 

@@ -50,7 +50,7 @@ func newTransaction(x *executor, exec *command.Call) transaction {
 // run is the transaction's handler. It drops the attempt if a command cannot finish.
 func (t *transaction) run() error {
 	x, exec := t.executor, t.exec
-	yielded := exec.Yields(min(int64(t.replyCount), command.WorkBudget))
+	yielded := exec.YieldIfOver(min(int64(t.replyCount), command.WorkBudget))
 	if yielded {
 		return nil
 	}

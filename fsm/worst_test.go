@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -61,6 +62,9 @@ func (w *worstCase) fill(spec *command.Spec, form []string) []string {
 	key := map[string]string{"stream": "s", "list": "l", "string": "big"}[spec.Group]
 	if key == "" {
 		key = "s"
+	}
+	if strings.HasPrefix(spec.Name, "incr") || strings.HasPrefix(spec.Name, "decr") {
+		key = "k1" // the long string is no number
 	}
 	for at, word := range form {
 		seen[word]++
@@ -155,11 +159,14 @@ func (w *worstCase) requests(spec *command.Spec) map[string]fsm.Request {
 		if len(long[i]) > len(form) {
 			steps = append(steps, w.fill(spec, long[i]))
 		}
-		steps = append(steps, slices.Repeat([][]string{w.fill(spec, form)}, min(w.items/100, command.MaxSteps-1))...)
+		steps = append(steps, slices.Repeat([][]string{w.fill(spec, form)}, min(w.items/100, command.MaxTransactionCommands-1))...)
 		requests[strings.Join(form, " ")] = internal(1, fsm.Exec(nil, commands(steps...), len(steps)))
 	}
 	return requests
 }
+
+// argumentError matches the quoted reply of a transaction whose first command could not be parsed.
+var argumentError = regexp.MustCompile(`^"\*\d+\\r\\n-ERR (syntax|wrong number|value is not|Invalid stream ID)`)
 
 // The budget bounds a command's time only if the meter sees all that it does. So no command
 // may take far longer for each unit than plain writes do. The table is walked, and a new
@@ -168,7 +175,7 @@ func TestTheMeterSeesWhatEachCommandDoesAtItsWorst(t *testing.T) {
 	const tolerance, attempts = 8, 3
 	w := newWorstCase(t, *worstItems)
 	pairs := []string{"MSET"}
-	for i := range min(w.items, command.MaxSteps/2) {
+	for i := range min(w.items, command.MaxMSetKeys/2) {
 		pairs = append(pairs, fmt.Sprint("new", i), "v")
 	}
 	plain := w.measure(fsm.Request{Commands: commands(pairs)})
@@ -177,8 +184,10 @@ func TestTheMeterSeesWhatEachCommandDoesAtItsWorst(t *testing.T) {
 		return m.cpu < plain.cpu/2 || m.perUnit() < tolerance*plain.perUnit()
 	}
 	for _, spec := range leaves(fsm.Specs()) {
+		wasAccepted := false
 		for form, r := range w.requests(spec) {
 			m := w.measure(r)
+			wasAccepted = wasAccepted || !argumentError.MatchString(m.reply)
 			for attempt := 1; attempt < attempts && !isMetered(m); attempt++ {
 				m = w.measure(r) // the collector may have borrowed its thread
 			}
@@ -187,6 +196,9 @@ func TestTheMeterSeesWhatEachCommandDoesAtItsWorst(t *testing.T) {
 				report = t.Errorf
 			}
 			report("%5d ms %4.0f ns/unit  %s %.70s: %s", m.cpu.Milliseconds(), m.perUnit(), spec.Title(), form, m.reply)
+		}
+		if !wasAccepted {
+			t.Errorf("%s refused the arguments of every form, so it was not tried: mend its Syntax, or fill", spec.Title())
 		}
 	}
 }

@@ -65,7 +65,7 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	isFirst := outcome.Ran == 0
 	hasPriority := isFirst && r.Kind == PriorityRetry
 	c := &a.call
-	*c = a.executor.newCall(r.DB, a.args, outcome.Reply, a.allowance.roomForArrival(hasPriority))
+	*c = a.executor.newCall(r.DB, a.args, outcome.Reply, a.allowance.roomForClientCommand(hasPriority))
 	if a.steps.isToBeSkipped() {
 		a.steps.skip()
 		c.Out.Error(errSkipped.Error())
@@ -77,9 +77,9 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	holdLimit := a.holdLimit(r, isFirst)
 	a.executor.holdLimit = holdLimit
 
-	a.allowance.beginArrival(hasPriority || endsEntry)
+	a.allowance.beginClientCommand(hasPriority || endsEntry)
 	a.executor.runStep(c)
-	a.allowance.endArrival()
+	a.allowance.endClientCommand()
 	lackedRoom := a.lackedRoom(c)
 	if c.Held {
 		outcome.Kind = Held

@@ -137,7 +137,7 @@ func (l *login) authorize(spec *command.Spec, args [][]byte) error {
 // keys that they find in the state and not in their arguments, so authorize cannot check those.
 // Such a command is wrapped with the user's key patterns, for the state machine to enforce.
 func (l *login) restrictKeys(spec *command.Spec, args [][]byte) [][]byte {
-	if !spec.Is(command.Reaching) {
+	if !spec.Is(command.TouchesUnnamedKeys) {
 		return args
 	}
 	patterns, all := l.user.Load().KeyPatterns()

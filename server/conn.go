@@ -73,6 +73,7 @@ func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
 		publisher: c.publisher,
 		watcher:   watcher{executor: s.backend.executor, pipeline: c.pipeline},
 	}
+	// EXEC swaps the writer while it runs local commands, but no admin command may be in a transaction.
 	c.admin = admin.NewSession(&s.backend.admin, admin.Client{
 		Ctx:            c.socket.ctx,
 		Out:            c.replies.Writer,

@@ -106,7 +106,7 @@ func (p *pipeline) replyStatus(status string) {
 	// A cluster that the first release has only just founded can be below that release's behaviour
 	// version. Its state machine would answer with an error in place of the status.
 	if p.pending.len() > 0 && p.pending.isWrite && p.behaviour.Upgraded(command.FirstRelease) {
-		p.addInternal(fsm.Say([]byte("+" + status + "\r\n")))
+		p.addInternal(fsm.LiteralReply([]byte("+" + status + "\r\n")))
 		return
 	}
 	p.submit()

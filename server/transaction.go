@@ -107,8 +107,8 @@ func (t *transactor) reserve(tx *transaction, commandBytes int) error {
 	if totalBytes > t.maxBytes {
 		return t.tooLargeError()
 	}
-	if tx.count == command.MaxSteps {
-		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxSteps)
+	if tx.count == command.MaxTransactionCommands {
+		return command.Errorf("ERR a transaction may hold at most %d commands", command.MaxTransactionCommands)
 	}
 	extraBytes := totalBytes - unbudgetedCommandBytes - tx.budgetedBytes
 	if extraBytes <= 0 {
@@ -224,7 +224,7 @@ func (t *transactor) replaceLocalCommands(queued fsm.Commands) (steps fsm.Comman
 		default:
 			t.addLocalStep(&steps, spec, args)
 		}
-		if len(steps.Encoded) > t.maxBytes+stepSlackBytes*command.MaxSteps {
+		if len(steps.Encoded) > t.maxBytes+stepSlackBytes*command.MaxTransactionCommands {
 			err = t.tooLargeError()
 		}
 	}
@@ -242,7 +242,7 @@ func (t *transactor) addLocalStep(steps *fsm.Commands, spec *command.Spec, args 
 			t.replies.Error(err.Error())
 		}
 	})
-	steps.Add(fsm.Say(reply))
+	steps.Add(fsm.LiteralReply(reply))
 	if db := t.session.settings.db; db != dbBefore {
 		steps.Add(fsm.Select(db))
 	}

@@ -7,7 +7,7 @@ import "slices"
 type Roster struct {
 	// AdvertisedMaster is the member that Sentinel clients are told is the master. It need not be
 	// the leader, since any member serves any client. So it changes only when that member goes
-	// away or becomes slow.
+	// away or becomes slow. Its JSON name is the one that release 0.1.0 uses.
 	AdvertisedMaster ID        `json:"entrance"`
 	Members          []Listing `json:"members"`
 }

@@ -19,7 +19,7 @@ const (
 	// connection. Each frame gets an empty one as its answer, and holds
 	//
 	//	whether more is waiting | for each topic: name | is a pattern | new count
-	channel peer.Channel = "census"
+	channel peer.Channel = "census" // the name that release 0.1.0 uses
 
 	frameBytes = 256 << 10
 	// The subscriptions of a node that is silent for idleTimeout no longer count.

@@ -91,7 +91,7 @@ func (t *leaderTracker) leadWhenElected(ctx context.Context, config leader.Confi
 			return
 		}
 		err = t.lead(ctx, config, elected)
-		t.log.Debug("a reign ended", "term", elected.Term, "reason", err)
+		t.log.Debug("the leadership ended", "term", elected.Term, "reason", err)
 		watch.Pause(ctx, leadershipRetryPause)
 	}
 }

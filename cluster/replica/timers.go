@@ -64,7 +64,8 @@ func (t *timerLoop) sweepOrSleep(ctx context.Context, leadership *leader.Leaders
 	wasPaused := leadership.Pauses.CheckIn(sleep)
 	if hasTimers := dueMillis != math.MaxInt64; wasPaused && hasTimers {
 		// Only a log entry ends the outage. Without this one it would last until the next write.
-		t.origin.Mark(0)
+		const unusedMark = 0
+		t.origin.Mark(unusedMark)
 	}
 	select {
 	case <-changed:
@@ -86,7 +87,8 @@ func (t *timerLoop) sweep(ctx context.Context, leadership *leader.Leadership) {
 	deadline := time.Now().Add(maxSweepTime)
 	for time.Now().Before(deadline) {
 		began := time.Now()
-		if !t.writeDue(nowMicros) {
+		wrote := t.writeDue(nowMicros)
+		if !wrote {
 			return
 		}
 		nowMicros = t.machine.Progress().TimeMicros

@@ -18,8 +18,9 @@ const (
 	// A snapshot is due when a restart would replay more than Config.SnapshotBytes of log. Each
 	// entry has a fixed cost, so it counts as at least replayBytesPerEntry.
 	replayBytesPerEntry = 4 << 10
-	// A short log can still mean much work. So writes to the state count too, at
-	// stateBytesPerLogByte to one, and so does each unit of work, as stateBytesPerWork written.
+	// A short log can still mean much work. So a snapshot is also due once
+	// (bytes written to the state + units of work * stateBytesPerWork) / stateBytesPerLogByte
+	// is more than SnapshotBytes.
 	stateBytesPerLogByte = 8
 	stateBytesPerWork    = 24
 
@@ -109,8 +110,8 @@ func (u *upkeep) takeSnapshot(ctx context.Context) {
 }
 
 // renewSnapshot replaces the newest snapshot by one at the same index, which frees the files that
-// only the old one needs. It goes round Raft, which takes no snapshot until it has applied an
-// entry. A follower that restarts in an idle cluster is given none.
+// only the old one needs. It bypasses Raft, which takes no snapshot until it has applied an
+// entry. That never happens on a follower that has restarted in an idle cluster.
 func (u *upkeep) renewSnapshot() error {
 	meta, _ := u.storage.Snapshots.Newest()
 	if meta.Index == 0 || u.storage.applied.Get() < meta.Index {

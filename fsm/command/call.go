@@ -34,9 +34,9 @@ type Call struct {
 	// must defer what does not fit the reply's allowance.
 	Reply *Reply
 	Host  Host
-	// MayUse, unless nil, says which keys a Reaching command may change.
+	// MayUse, unless nil, says which keys a TouchesUnnamedKeys command may change.
 	MayUse func(name []byte) bool
-	// WorkRoom is how many items the command may handle in this log entry. One that needs more Yields.
+	// WorkRoom is how many items the command may handle in this log entry. One that needs more yields.
 	WorkRoom int64
 	// FreedBefore is the FreeingWork of Tx when the command, or its transaction, began.
 	FreedBefore int64
@@ -98,20 +98,20 @@ type Wait struct {
 // NowMillis returns the cluster's Unix time.
 func (c *Call) NowMillis() int64 { return c.NowMicros / 1000 }
 
-// Yields reports whether so much work must wait for another log entry. If so, the
-// handler returns nil at once, having changed and written nothing.
-func (c *Call) Yields(work int64) bool {
+// YieldIfOver marks the call as yielded if the log entry has no room for so many items, and reports
+// whether it did. If so, the handler returns nil at once, having changed and written nothing.
+func (c *Call) YieldIfOver(work int64) bool {
 	c.Yielded = work > c.WorkRoom
 	return c.Yielded
 }
 
-// Affords reports whether a command that needs so much work may go on. If not, the
+// TryReserveWork counts so many items for the command, and reports whether it may go on. If not, the
 // handler returns the error, which is nil if it has yielded. advice ends the error.
-func (c *Call) Affords(work int64, advice string) (bool, error) {
+func (c *Call) TryReserveWork(work int64, advice string) (bool, error) {
 	if work > WorkBudget {
 		return false, Limitf("ERR this command would handle more than the limit of %d items; %s", WorkBudget, advice)
 	}
-	if c.Yields(work) {
+	if c.YieldIfOver(work) {
 		return false, nil
 	}
 	c.Work += work
@@ -122,7 +122,11 @@ func (c *Call) Affords(work int64, advice string) (bool, error) {
 // transaction in a log entry that has no meter. There, a read that stops undoes the transaction.
 func (c *Call) Spend(work int64) bool {
 	c.Work += work
-	return !c.InTransaction || c.Behaviour >= SafeDelivery || !c.Yields(c.Work)
+	if !c.InTransaction || c.Behaviour >= SafeDelivery {
+		return true
+	}
+	yielded := c.YieldIfOver(c.Work)
+	return !yielded
 }
 
 // FreeingWork returns the work that the deletes in a Tx count for, in items.

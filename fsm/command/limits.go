@@ -32,9 +32,10 @@ const (
 	// DiscardWork is what each record counts for, of a value that is freed one by one.
 	DiscardWork = 2
 
-	// MaxSteps limits the commands of a transaction, and the keys of an MSET. Making a
+	// MaxTransactionCommands and MaxMSetKeys are below WorkBudget because making a
 	// key takes several times as long as handling an entry.
-	MaxSteps = 100_000
+	MaxTransactionCommands = 100_000
+	MaxMSetKeys            = 100_000
 
 	// BytesPerWork is how much stored data a command copies or compares for one unit.
 	BytesPerWork = 256

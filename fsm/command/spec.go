@@ -2,7 +2,7 @@
 // state, the log's time and a reply. It owns no command, and knows no type of value.
 //
 // A command is a [Spec] in a [Table], whose [Handler] gets a [Call]. A handler checks everything before
-// it changes anything. One that would hold up other clients asks [Call.Affords] first, and may be told
+// it changes anything. One that would hold up other clients asks [Call.TryReserveWork] first, and may be told
 // to yield: it then does nothing, and its node sends it again for a later log entry.
 package command
 
@@ -49,8 +49,8 @@ const (
 	Pipelined
 	// Internal commands come from nodes, not clients.
 	Internal
-	// Reaching commands change keys that their arguments do not name.
-	Reaching
+	// TouchesUnnamedKeys commands change keys that their arguments do not name.
+	TouchesUnnamedKeys
 	// EveryKey commands are only for a user who may use all keys.
 	EveryKey
 	// Connection puts a command of another group in that ACL category.
@@ -98,12 +98,12 @@ type Spec struct {
 	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.
 	Group, Syntax, Summary string
 	Run                    Handler
-	// Leave, unless nil, is called when a blocked write stops waiting without having taken anything.
-	Leave func(*Call)
-	// Spares reports whether a write leaves alone the items of its key that are offered to blocked
-	// clients. If it does not, or Spares is nil, the write waits until the offers have ended. Spares
+	// OnUnblock, unless nil, is called when a blocked write stops waiting without having taken anything.
+	OnUnblock func(*Call)
+	// KeepsOffered reports whether a write leaves alone the items of its key that are offered to blocked
+	// clients. If it does not, or KeepsOffered is nil, the write waits until the offers have ended. KeepsOffered
 	// must change nothing.
-	Spares func(*Call, Offered) bool
+	KeepsOffered func(*Call, Offered) bool
 	// MeetsExpired, unless nil, reports whether an AnyKey read needs another sweep first.
 	MeetsExpired func(*Call) bool
 	Subcommands  []*Spec

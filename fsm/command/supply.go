@@ -43,11 +43,12 @@ type Offered struct {
 	AddedBefore int64
 }
 
-// Any reports whether anything is offered from the key. If not, something is to be moved to it.
+// Any reports whether anything is offered from the key. It is false if the key is only the
+// destination of an offered move.
 func (o Offered) Any() bool { return o.FromStart || o.FromEnd }
 
-// Always is the Spec.Spares of a write that removes no item.
-func Always(*Call, Offered) bool { return true }
+// AlwaysKeepsOffered is the Spec.KeepsOffered of a write that removes no item.
+func AlwaysKeepsOffered(*Call, Offered) bool { return true }
 
 // A Gate keeps a blocking command from taking anything for a client that may be gone. The
 // handler asks for its Share of each Supply, and takes those only if the gate IsOpen.

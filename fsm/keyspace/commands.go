@@ -8,8 +8,8 @@ import (
 	"quorill/fsm/store"
 )
 
-// Behaviour is what the commands on keys, and sweeps, need from one type of value.
-type Behaviour struct {
+// TypeOps is what the commands on keys, and sweeps, need from one type of value.
+type TypeOps struct {
 	// Drop removes the records of a value, in time that does not grow with it.
 	Drop func(*store.Tx, Value)
 	// LogicalBytes returns the size of what a value holds.
@@ -24,7 +24,7 @@ type Behaviour struct {
 }
 
 // Types gives the behaviour of every type.
-type Types map[Type]Behaviour
+type Types map[Type]TypeOps
 
 // Commands returns the commands that work on keys of any type.
 func Commands(types Types) []*command.Spec {
@@ -168,7 +168,7 @@ func flush(c *command.Call, from, to int) error {
 	if len(c.Args) > 2 || len(c.Args) == 2 && !command.Is(c.Args[1], "sync") && !command.Is(c.Args[1], "async") {
 		return command.ErrSyntax
 	}
-	if c.Yields(command.RangeDeleteWork) {
+	if c.YieldIfOver(command.RangeDeleteWork) {
 		return nil
 	}
 	for db := from; db < to; db++ {

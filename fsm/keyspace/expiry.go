@@ -26,7 +26,7 @@ func (f TimeForm) Millis(c *command.Call, n int64) (int64, error) {
 	return n*f.UnitMillis + base, nil
 }
 
-// isFarOff is the command.Spec.Spares of the commands that set an expiry. One that is further off than
+// isFarOff is the command.Spec.KeepsOffered of the commands that set an expiry. One that is further off than
 // any offer can last cannot delete what is offered, so the command need not wait.
 func (f TimeForm) isFarOff(c *command.Call, _ command.Offered) bool {
 	const longerThanAnyOfferMillis = 5000
@@ -46,9 +46,9 @@ func (types Types) expiryCommands() []*command.Spec {
 	key := command.Keys{First: 1, Last: 1}
 	setter := func(name string, form TimeForm, time, summary string) *command.Spec {
 		return &command.Spec{Name: name, Arity: -3, Flags: command.Write | command.Fast, Keys: key,
-			Run:    func(c *command.Call) error { return types.expire(c, form) },
-			Spares: form.isFarOff,
-			Syntax: "key " + time + " [NX|XX|GT|LT]", Summary: summary}
+			Run:          func(c *command.Call) error { return types.expire(c, form) },
+			KeepsOffered: form.isFarOff,
+			Syntax:       "key " + time + " [NX|XX|GT|LT]", Summary: summary}
 	}
 	getter := func(name string, form TimeForm, summary string) *command.Spec {
 		return &command.Spec{Name: name, Arity: 2, Flags: command.Read | command.Fast, Keys: key,
@@ -64,9 +64,9 @@ func (types Types) expiryCommands() []*command.Spec {
 		getter("expiretime", TimeForm{1000, true}, "Gives the Unix time at which a key expires."),
 		getter("pexpiretime", TimeForm{1, true}, "The same, in milliseconds."),
 		&command.Spec{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: key, Run: persist,
-			Spares:  command.Always,
-			Syntax:  "key",
-			Summary: "Takes away a key's expiry."},
+			KeepsOffered: command.AlwaysKeepsOffered,
+			Syntax:       "key",
+			Summary:      "Takes away a key's expiry."},
 	)...)
 }
 

@@ -1,6 +1,6 @@
 // Package keyspace owns the databases: which keys exist, of what type, and where
 // each is stored. It also owns expiry, timers and watches. It does not look inside a value:
-// what it needs from a type, it gets through that type's Behaviour.
+// what it needs from a type, it gets through that type's TypeOps.
 //
 // Under a database's prefix:
 //

@@ -76,23 +76,23 @@ func (r *popRequest) waitOrReply(c *command.Call, writeNull func()) {
 	}
 }
 
-// The functions below are command.Spec.Spares: each reports whether a write can go ahead while some
+// The functions below are command.Spec.KeepsOffered: each reports whether a write can go ahead while some
 // of the list's elements are offered to blocked clients.
 
-// pushSpares lets a push go ahead unless it would come before what is offered from that side.
-func (s side) pushSpares(_ *command.Call, offered command.Offered) bool {
+// pushKeepsOffered lets a push go ahead unless it would come before what is offered from that side.
+func (s side) pushKeepsOffered(_ *command.Call, offered command.Offered) bool {
 	if s == left {
 		return !offered.FromStart
 	}
 	return !offered.FromEnd
 }
 
-// lremSpares lets LREM go ahead on a list that is only the target of a move. Workers move jobs to
+// lremKeepsOffered lets LREM go ahead on a list that is only the target of a move. Workers move jobs to
 // such a list, and remove from it those that are done.
-func lremSpares(_ *command.Call, offered command.Offered) bool { return !offered.Any() }
+func lremKeepsOffered(_ *command.Call, offered command.Offered) bool { return !offered.Any() }
 
-// ltrimSpares lets LTRIM go ahead if it would remove nothing.
-func ltrimSpares(c *command.Call, _ command.Offered) bool {
+// ltrimKeepsOffered lets LTRIM go ahead if it would remove nothing.
+func ltrimKeepsOffered(c *command.Call, _ command.Offered) bool {
 	l, _, kept, err := findRange(c)
 	return err != nil || l == nil || kept == l.length()
 }

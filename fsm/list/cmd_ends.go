@@ -49,7 +49,7 @@ func (s side) pusher(creates bool) command.Handler {
 // number, and writes what comes before them in the reply.
 func (l *list) popToReply(c *command.Call, s side, count int64, writeHeader func(n int)) error {
 	n := min(count, l.length())
-	if ok, err := c.Affords(n, "pop with a smaller count"); !ok {
+	if ok, err := c.TryReserveWork(n, "pop with a smaller count"); !ok {
 		return err
 	}
 	writeHeader(int(n))
@@ -217,7 +217,7 @@ func move(c *command.Call, from, to side, rest [][]byte) error {
 		return err
 	}
 	work := max(1, command.WorkOfBytes(e.sizeBytes))
-	yielded := c.Yields(work)
+	yielded := c.YieldIfOver(work)
 	if yielded {
 		return nil
 	}

@@ -30,7 +30,7 @@ func (l *list) matches(text []byte, s side, n int64, spend func(work int64) bool
 }
 
 // search returns the first count positions from a side that hold text, or all if count is zero.
-// If that is too much work, ok is false and the handler returns err at once, as for Call.Affords.
+// If that is too much work, ok is false and the handler returns err at once, as for Call.TryReserveWork.
 func (l *list) search(
 	c *command.Call, text []byte, s side, count int64, advice string,
 ) (found []int64, ok bool, err error) {
@@ -45,7 +45,7 @@ func (l *list) search(
 			break
 		}
 	}
-	ok, err = c.Affords(spent, advice)
+	ok, err = c.TryReserveWork(spent, advice)
 	if !ok {
 		c.Work += spent // the search was made even so
 	}

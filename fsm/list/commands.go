@@ -6,7 +6,7 @@ import "quorill/fsm/command"
 // while disk is short, since they are how a safe consumer drains a list.
 func Commands() []*command.Spec {
 	const read, write, fast, afterWaiters = command.Read, command.Write, command.Fast, command.AfterWaiters
-	const grows, blocking = write | command.Grows, write | command.Blocking
+	const grows, blocking = command.Grows, write | command.Blocking
 	key := command.Keys{First: 1, Last: 1}
 	twoKeys := command.Keys{First: 1, Last: 2}
 	beforeTimeout := command.Keys{First: 1, Last: -2}
@@ -16,17 +16,17 @@ func Commands() []*command.Spec {
 		move     = "source destination LEFT|RIGHT LEFT|RIGHT"
 	)
 	return command.Since(command.FirstRelease, command.InGroup("list",
-		&command.Spec{Name: "lpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
-			Run: left.pusher(true), Spares: left.pushSpares,
+		&command.Spec{Name: "lpush", Arity: -3, Flags: write | grows | fast | afterWaiters, Keys: key,
+			Run: left.pusher(true), KeepsOffered: left.pushKeepsOffered,
 			Syntax: elements, Summary: "Adds elements on the left."},
-		&command.Spec{Name: "rpush", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
-			Run: right.pusher(true), Spares: right.pushSpares,
+		&command.Spec{Name: "rpush", Arity: -3, Flags: write | grows | fast | afterWaiters, Keys: key,
+			Run: right.pusher(true), KeepsOffered: right.pushKeepsOffered,
 			Syntax: elements, Summary: "Adds elements on the right."},
-		&command.Spec{Name: "lpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
-			Run: left.pusher(false), Spares: left.pushSpares,
+		&command.Spec{Name: "lpushx", Arity: -3, Flags: write | grows | fast | afterWaiters, Keys: key,
+			Run: left.pusher(false), KeepsOffered: left.pushKeepsOffered,
 			Syntax: elements, Summary: "LPUSH, if the list exists."},
-		&command.Spec{Name: "rpushx", Arity: -3, Flags: grows | fast | afterWaiters, Keys: key,
-			Run: right.pusher(false), Spares: right.pushSpares,
+		&command.Spec{Name: "rpushx", Arity: -3, Flags: write | grows | fast | afterWaiters, Keys: key,
+			Run: right.pusher(false), KeepsOffered: right.pushKeepsOffered,
 			Syntax: elements, Summary: "RPUSH, if the list exists."},
 		&command.Spec{Name: "lpop", Arity: -2, Flags: write | command.Takes | fast | afterWaiters, Keys: key, Run: left.pop,
 			Syntax: "key [count]", Summary: "Takes elements from the left."},
@@ -58,13 +58,13 @@ func Commands() []*command.Spec {
 			Syntax: "key index", Summary: "Reads one element, as fast in the middle as at an end."},
 		&command.Spec{Name: "lpos", Arity: -3, Flags: read | afterWaiters, Keys: key, Run: lpos,
 			Syntax: "key element [RANK rank] [COUNT count] [MAXLEN length]", Summary: "Finds elements."},
-		&command.Spec{Name: "lset", Arity: 4, Flags: grows, Keys: key, Run: lset,
+		&command.Spec{Name: "lset", Arity: 4, Flags: write | grows, Keys: key, Run: lset,
 			Syntax: "key index element", Summary: "Replaces an element."},
-		&command.Spec{Name: "linsert", Arity: 5, Flags: grows | afterWaiters, Keys: key, Run: linsert,
+		&command.Spec{Name: "linsert", Arity: 5, Flags: write | grows | afterWaiters, Keys: key, Run: linsert,
 			Syntax: "key BEFORE|AFTER pivot element", Summary: "Adds an element beside another."},
-		&command.Spec{Name: "lrem", Arity: 4, Flags: write, Keys: key, Run: lrem, Spares: lremSpares,
+		&command.Spec{Name: "lrem", Arity: 4, Flags: write, Keys: key, Run: lrem, KeepsOffered: lremKeepsOffered,
 			Syntax: "key count element", Summary: "Removes elements that equal this one."},
-		&command.Spec{Name: "ltrim", Arity: 4, Flags: write, Keys: key, Run: ltrim, Spares: ltrimSpares,
+		&command.Spec{Name: "ltrim", Arity: 4, Flags: write, Keys: key, Run: ltrim, KeepsOffered: ltrimKeepsOffered,
 			Syntax: "key start stop", Summary: "Keeps only a range, in the same short time whatever it drops."},
 	)...)
 }

@@ -209,9 +209,9 @@ func (l *list) deletePages(from, to int64) {
 	}
 }
 
-// Behaviour returns what the commands on keys need from lists.
-func Behaviour() keyspace.Behaviour {
-	return keyspace.Behaviour{
+// TypeOps returns what the commands on keys need from lists.
+func TypeOps() keyspace.TypeOps {
+	return keyspace.TypeOps{
 		Drop:         dropList,
 		Horizon:      func(tx *store.Tx, v keyspace.Value) command.Horizon { return load(tx, v).horizon() },
 		LogicalBytes: estimateBytes,

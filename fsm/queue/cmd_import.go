@@ -55,7 +55,7 @@ func importPending(c *command.Call) error {
 		}
 		deliveries = append(deliveries, stream.Delivery{ID: id, Consumer: number, TimeMillis: timeMillis, Count: count})
 	}
-	if ok, err := c.Affords(int64(len(deliveries)), "give fewer at a time"); !ok {
+	if ok, err := c.TryReserveWork(int64(len(deliveries)), "give fewer at a time"); !ok {
 		return err
 	}
 	for _, d := range deliveries {

@@ -51,7 +51,7 @@ func qredrive(c *command.Call) (err error) {
 	remaining := int64(0)
 	if letters != nil {
 		count = min(count, maxRedriven, letters.Entries.Len())
-		if c.Yields(count*redriveWork + min(letters.Entries.Len()-count, maxRefused)*refusalWork) {
+		if c.YieldIfOver(count*redriveWork + min(letters.Entries.Len()-count, maxRefused)*refusalWork) {
 			return nil
 		}
 		r.run(count)

@@ -53,9 +53,9 @@ func (layer) DeliveryFinished(g *stream.Group, id paged.ID) {
 // find returns the stream under the named key, or nil if there is no such key.
 func find(c *command.Call, name []byte) (*stream.Stream, error) { return stream.Find(layer{}, c, name) }
 
-// Behaviour returns what the commands on keys need from streams, with their policies.
-func Behaviour() keyspace.Behaviour {
-	return keyspace.Behaviour{
+// TypeOps returns what the commands on keys need from streams, with their policies.
+func TypeOps() keyspace.TypeOps {
+	return keyspace.TypeOps{
 		Drop: drop, LogicalBytes: logicalBytes, OnTimer: onTimer, Renamed: renamed,
 		Horizon: func(tx *store.Tx, v keyspace.Value) command.Horizon { return stream.Load(layer{}, tx, v).Horizon() },
 	}

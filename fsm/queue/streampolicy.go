@@ -98,10 +98,10 @@ func (p *streamPolicy) AdmitAppend(size paged.Size) (bool, error) {
 	}
 }
 
-// yieldsForRoom is command.Call.Yields for the work of finding room for an entry.
+// yieldsForRoom is command.Call.YieldIfOver for the work of finding room for an entry.
 func (p *streamPolicy) yieldsForRoom(size paged.Size) bool {
 	needsRoom := p.retention.active() && (p.delays.backlog || p.retention.excess(size).Positive())
-	return needsRoom && p.stream.Call.Yields(loadGroupsWork(p.stream))
+	return needsRoom && p.stream.Call.YieldIfOver(loadGroupsWork(p.stream))
 }
 
 func (p *streamPolicy) MakeRoom(size paged.Size) error { return p.retention.makeRoom(size) }

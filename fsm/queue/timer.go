@@ -61,7 +61,7 @@ func (t *timer) forget() { t.dueMillis = 0 }
 // cancel is for a stream that is being deleted, and so will not be saved.
 func (t *timer) cancel() { keyspace.CancelTimer(t.stream.Tx, t.inKeyspace(), t.dueMillis) }
 
-// onTimer is the keyspace.Behaviour.OnTimer of streams.
+// onTimer is the keyspace.TypeOps.OnTimer of streams.
 func onTimer(c *command.Call, t keyspace.Timer, room int64) (work int64) {
 	if t.Part == keyspace.WholeValue {
 		return stream.OnTimer(c, t, room)

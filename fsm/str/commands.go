@@ -13,26 +13,26 @@ type commands struct{ keyspace.Types }
 
 // Commands returns the string commands.
 func Commands(types keyspace.Types) []*command.Spec {
-	const read, write, grows, fast = command.Read, command.Write, command.Write | command.Grows, command.Fast
+	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
 	const times = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms"
 	const conditions = "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
 	cmd := commands{types}
 	key := command.Keys{First: 1, Last: 1}
 	pairs := command.Keys{First: 1, Last: -1, Pairs: true}
 	return command.Since(command.FirstRelease, command.InGroup("string",
-		&command.Spec{Name: "set", Arity: -3, Flags: grows, Keys: key, Run: cmd.set,
+		&command.Spec{Name: "set", Arity: -3, Flags: write | grows, Keys: key, Run: cmd.set,
 			Syntax: "key value [NX|XX|" + conditions + "] [GET] [" + times + "|KEEPTTL]", Summary: "Stores a string."},
-		&command.Spec{Name: "setnx", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.msetnx,
+		&command.Spec{Name: "setnx", Arity: 3, Flags: write | grows | fast, Keys: key, Run: cmd.msetnx,
 			Syntax: "key value", Summary: "Stores a string unless the key exists."},
-		&command.Spec{Name: "setex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setWithExpiry(1000),
+		&command.Spec{Name: "setex", Arity: 4, Flags: write | grows, Keys: key, Run: cmd.setWithExpiry(1000),
 			Syntax: "key seconds value", Summary: "Stores a string that expires."},
-		&command.Spec{Name: "psetex", Arity: 4, Flags: grows, Keys: key, Run: cmd.setWithExpiry(1),
+		&command.Spec{Name: "psetex", Arity: 4, Flags: write | grows, Keys: key, Run: cmd.setWithExpiry(1),
 			Syntax: "key ms value", Summary: "The same, in milliseconds."},
-		&command.Spec{Name: "getset", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.getset,
+		&command.Spec{Name: "getset", Arity: 3, Flags: write | grows | fast, Keys: key, Run: cmd.getset,
 			Syntax: "key value", Summary: "Stores a string, and gives the old one."},
-		&command.Spec{Name: "mset", Arity: -3, Flags: grows, Keys: pairs, Run: cmd.mset,
+		&command.Spec{Name: "mset", Arity: -3, Flags: write | grows, Keys: pairs, Run: cmd.mset,
 			Syntax: "key value [key value ...]", Summary: "Stores several strings at once."},
-		&command.Spec{Name: "msetnx", Arity: -3, Flags: grows, Keys: pairs, Run: cmd.msetnx,
+		&command.Spec{Name: "msetnx", Arity: -3, Flags: write | grows, Keys: pairs, Run: cmd.msetnx,
 			Syntax: "key value [key value ...]", Summary: "The same, unless any of the keys exists."},
 		&command.Spec{Name: "get", Arity: 2, Flags: read | fast, Keys: key, Run: get,
 			Syntax: "key", Summary: "Gives a string."},
@@ -49,13 +49,13 @@ func Commands(types keyspace.Types) []*command.Spec {
 			Syntax: "key", Summary: "Gives a string's length."},
 		&command.Spec{Name: "digest", Arity: 2, Flags: read, Keys: key, Run: digest,
 			Syntax: "key", Summary: "Gives a string's hash, for IFDEQ and IFDNE."},
-		&command.Spec{Name: "incr", Arity: 2, Flags: grows | fast, Keys: key, Run: cmd.add(1),
+		&command.Spec{Name: "incr", Arity: 2, Flags: write | grows | fast, Keys: key, Run: cmd.add(1),
 			Syntax: "key", Summary: "Adds one to a number."},
-		&command.Spec{Name: "incrby", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.add(1),
+		&command.Spec{Name: "incrby", Arity: 3, Flags: write | grows | fast, Keys: key, Run: cmd.add(1),
 			Syntax: "key amount", Summary: "Adds to a number."},
-		&command.Spec{Name: "decr", Arity: 2, Flags: grows | fast, Keys: key, Run: cmd.add(-1),
+		&command.Spec{Name: "decr", Arity: 2, Flags: write | grows | fast, Keys: key, Run: cmd.add(-1),
 			Syntax: "key", Summary: "Takes one from a number."},
-		&command.Spec{Name: "decrby", Arity: 3, Flags: grows | fast, Keys: key, Run: cmd.add(-1),
+		&command.Spec{Name: "decrby", Arity: 3, Flags: write | grows | fast, Keys: key, Run: cmd.add(-1),
 			Syntax: "key amount", Summary: "Takes from a number."},
 	)...)
 }
@@ -159,7 +159,7 @@ func (cmd commands) add(sign int64) command.Handler {
 		}
 		var n int64
 		if s.exists() {
-			n, err = command.Int(s.short) // a long string has none, and is no number either
+			n, err = command.Int(s.short) // short is empty for a long string, so that fails, as it should
 		} else {
 			err = command.CheckName("key", name)
 		}

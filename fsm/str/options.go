@@ -58,7 +58,7 @@ func (test comparison) evaluate(c *command.Call, s value) (bool, error) {
 		return false, command.Errorf("ERR must be exactly %d hexadecimal characters", digestLength)
 	}
 	work := command.WorkOfBytes(s.sizeBytes)
-	yielded := c.Yields(work)
+	yielded := c.YieldIfOver(work)
 	if yielded {
 		return false, nil
 	}

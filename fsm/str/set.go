@@ -187,10 +187,10 @@ func (cmd commands) setAll(c *command.Call, mayReplace bool) (stored bool, err e
 		return false, command.WrongArity(string(bytes.ToLower(c.Args[0])))
 	}
 	pairCount := int64(len(c.Args) / 2)
-	if pairCount > command.MaxSteps {
-		return false, command.Limitf("ERR one command may set at most %d keys; split it", command.MaxSteps)
+	if pairCount > command.MaxMSetKeys {
+		return false, command.Limitf("ERR one command may set at most %d keys; split it", command.MaxMSetKeys)
 	}
-	if ok, err := c.Affords(2*pairCount, "split it"); !ok {
+	if ok, err := c.TryReserveWork(2*pairCount, "split it"); !ok {
 		return false, err
 	}
 	for pair := range slices.Chunk(c.Args[1:], 2) {

@@ -97,9 +97,9 @@ func (cmd commands) store(c *command.Call, name []byte, old value, text []byte) 
 	return v
 }
 
-// Behaviour returns what the commands on keys need from strings.
-func Behaviour() keyspace.Behaviour {
-	return keyspace.Behaviour{
+// TypeOps returns what the commands on keys need from strings.
+func TypeOps() keyspace.TypeOps {
+	return keyspace.TypeOps{
 		Drop: func(tx *store.Tx, v keyspace.Value) {
 			s := load(tx, v)
 			if s.long() {

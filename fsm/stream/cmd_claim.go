@@ -220,7 +220,7 @@ func xautoclaim(l Layer, c *command.Call) error {
 	if !beforeFirstRelease(c) {
 		attempts = min(attempts, command.MaxAutoClaimLooks)
 	}
-	if c.Yields(min(attempts, g.Pending.Len())) {
+	if c.YieldIfOver(min(attempts, g.Pending.Len())) {
 		return nil
 	}
 	if err := r.begin(c, g); err != nil {

@@ -104,7 +104,7 @@ func (d deletion) run(c *command.Call, s *Stream, acker *Group) error {
 	var groups GroupSet
 	if d.refs >= deleteRefs {
 		work := int64(len(ids)) * s.GroupCount
-		if ok, err := c.Affords(work, "give fewer IDs, as each counts once for every group"); !ok {
+		if ok, err := c.TryReserveWork(work, "give fewer IDs, as each counts once for every group"); !ok {
 			return err
 		}
 		groups = s.GroupSet()

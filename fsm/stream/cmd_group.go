@@ -185,7 +185,7 @@ func xgroupDelConsumer(l Layer, c *command.Call) error {
 			"XACK or XAUTOCLAIM some first",
 			gone.pending.Len(), command.WorkBudget)
 	}
-	if c.Yields(gone.pending.Len()) {
+	if c.YieldIfOver(gone.pending.Len()) {
 		return nil
 	}
 	held := gone.pending.Len()

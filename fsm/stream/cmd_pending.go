@@ -105,7 +105,10 @@ func xpending(l Layer, c *command.Call) error {
 		return err
 	}
 	if summary {
-		if c.Spend(g.Consumers.Len()) && spendOnRecords(c, g.Consumers.Len()) {
+		if !c.Spend(g.Consumers.Len()) {
+			return nil
+		}
+		if spendOnRecords(c, g.Consumers.Len()) {
 			writePendingSummary(c.Out, g)
 		}
 		return nil

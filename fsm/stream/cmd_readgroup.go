@@ -104,7 +104,7 @@ func xreadgroup(l Layer, c *command.Call) error {
 		return command.Limitf("ERR this read would deliver more than the limit of %d entries; "+
 			"read in steps with a smaller COUNT", command.WorkBudget)
 	}
-	if c.Yields(min(command.WorkBudget, work+indexWork(reads, &r))) {
+	if c.YieldIfOver(min(command.WorkBudget, work+indexWork(reads, &r))) {
 		return nil
 	}
 	dueMillis := int64(Never)

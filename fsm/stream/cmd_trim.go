@@ -105,7 +105,7 @@ func (o *trimOptions) reach(s *Stream, n int64) paged.Span {
 	return ids
 }
 
-// affordable is command.Call.Affords for the trim that follows the adding of so many entries.
+// affordable is command.Call.TryReserveWork for the trim that follows the adding of so many entries.
 func (o *trimOptions) affordable(c *command.Call, s *Stream, adding int64) (bool, error) {
 	if o.refs < deleteRefs || s.GroupCount == 0 {
 		return true, nil
@@ -117,10 +117,10 @@ func (o *trimOptions) affordable(c *command.Call, s *Stream, adding int64) (bool
 	}
 	groups := s.GroupSet()
 	if o.refs == onlyAcked {
-		return !c.Yields(min(command.WorkBudget, min(n, s.Entries.Len())+groups.pendingCount())), nil
+		return !c.YieldIfOver(min(command.WorkBudget, min(n, s.Entries.Len())+groups.pendingCount())), nil
 	}
 	pending := groups.pendingIn(o.reach(s, n), command.WorkBudget+1)
-	return c.Affords(pending, "too many of the entries are pending, so trim in smaller steps")
+	return c.TryReserveWork(pending, "too many of the entries are pending, so trim in smaller steps")
 }
 
 // apply trims the stream. The caller saves it.

@@ -223,7 +223,7 @@ func (g *Group) BlockedConsumers() (names map[string]bool, work int64) {
 	return names, work
 }
 
-// leaveRead is the command.Spec.Leave of XREADGROUP. A consumer was alive for as long as it was
+// leaveRead is the command.Spec.OnUnblock of XREADGROUP. A consumer was alive for as long as it was
 // blocked, so it is marked as seen when it stops waiting.
 func leaveRead(l Layer, c *command.Call) {
 	r, _ := parseRead(c, true)

@@ -17,7 +17,7 @@ const (
 	fewIDs = command.SmallWork / pageWork
 )
 
-// affordsIDs is command.Call.Affords for a command that visits ids, in that order, in each container.
+// affordsIDs is command.Call.TryReserveWork for a command that visits ids, in that order, in each container.
 func affordsIDs(c *command.Call, ids []paged.ID, containers ...container) (bool, error) {
 	if len(ids) <= fewIDs && !c.InTransaction || beforeFirstRelease(c) {
 		return true, nil
@@ -25,7 +25,7 @@ func affordsIDs(c *command.Call, ids []paged.ID, containers ...container) (bool,
 	if c.Behaviour < command.SafeDelivery {
 		return affordsIDsUnmetered(c, ids, containers)
 	}
-	return c.Affords(int64(len(ids)), "give fewer IDs at a time")
+	return c.TryReserveWork(int64(len(ids)), "give fewer IDs at a time")
 }
 
 // sortIDs sorts the IDs of a command whose effect does not depend on their order, so that it visits

@@ -27,7 +27,7 @@ type Policy interface {
 	// under the stream's prefix.
 	MayHaveManyRecords() bool
 
-	// AdmitAppend is asked before XADD chooses an ID. It answers as command.Call.Affords does.
+	// AdmitAppend is asked before XADD chooses an ID. It answers as command.Call.TryReserveWork does.
 	AdmitAppend(size paged.Size) (bool, error)
 	// MakeRoom prepares for a new entry, or says why it cannot be added. Either way it may have
 	// removed entries, so the caller saves the stream.

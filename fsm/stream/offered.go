@@ -8,7 +8,7 @@ import (
 )
 
 // A write that could remove an entry which is offered to a blocked client has to wait. These functions,
-// the command.Spec.Spares of the commands that remove entries, report when it need not. That matters
+// the command.Spec.KeepsOffered of the commands that remove entries, report when it need not. That matters
 // because such commands run often on a busy queue, and seldom touch the newest entries, which are the
 // ones that are offered. A command that is malformed removes nothing, and so never waits.
 
@@ -20,7 +20,7 @@ func (s *Stream) removable(offered command.Offered) int64 {
 	return max(0, s.Entries.Len()-(s.Entries.Appended()-offered.AddedBefore))
 }
 
-func xaddSpares(l Layer, c *command.Call, offered command.Offered) bool {
+func xaddKeepsOffered(l Layer, c *command.Call, offered command.Offered) bool {
 	r, err := parseAdd(c.Args[2:])
 	s, _ := Find(l, c, c.Args[1])
 	if err != nil || s == nil {
@@ -33,7 +33,7 @@ func xaddSpares(l Layer, c *command.Call, offered command.Offered) bool {
 	return r.trim.refs == onlyAcked || removed <= s.removable(offered)
 }
 
-func xtrimSpares(l Layer, c *command.Call, offered command.Offered) bool {
+func xtrimKeepsOffered(l Layer, c *command.Call, offered command.Offered) bool {
 	o, err := parseTrim(c.Args[2:])
 	s, _ := Find(l, c, c.Args[1])
 	return err != nil || s == nil || o.refs == onlyAcked || o.excess(s, 0) <= s.removable(offered)
@@ -49,12 +49,12 @@ func idsSpare(l Layer, c *command.Call, offered command.Offered, args [][]byte) 
 	return s.Entries.Count(paged.Span{Last: highest}) <= s.removable(offered)
 }
 
-func xdelSpares(l Layer, c *command.Call, offered command.Offered) bool {
+func xdelKeepsOffered(l Layer, c *command.Call, offered command.Offered) bool {
 	return idsSpare(l, c, offered, c.Args[2:])
 }
 
-// deletionSpares is for a command whose options start at a position.
-func deletionSpares(l Layer, position int) func(*command.Call, command.Offered) bool {
+// deletionKeepsOffered is for a command whose options start at a position.
+func deletionKeepsOffered(l Layer, position int) func(*command.Call, command.Offered) bool {
 	return func(c *command.Call, offered command.Offered) bool {
 		d, err := parseDeletion(c.Args[position:])
 		return err != nil || d.refs == onlyAcked || idsSpare(l, c, offered, d.ids)

@@ -35,10 +35,10 @@ func affordsIDsUnmetered(c *command.Call, ids []paged.ID, containers []container
 			work = max(work, pageChangeWork(visited, ids, c.WorkRoom))
 		}
 	}
-	return c.Affords(work, adviceOnFarIDs)
+	return c.TryReserveWork(work, adviceOnFarIDs)
 }
 
-// affordsIDsInGroups is command.Call.Affords for a command that looks up each ID in every group. Only
+// affordsIDsInGroups is command.Call.TryReserveWork for a command that looks up each ID in every group. Only
 // behaviour version 3 needs it.
 func affordsIDsInGroups(c *command.Call, ids []paged.ID, groups GroupSet) (bool, error) {
 	if len(ids)*len(groups) <= fewIDs && !c.InTransaction || c.Behaviour != command.FirstRelease {
@@ -50,7 +50,7 @@ func affordsIDsInGroups(c *command.Call, ids []paged.ID, groups GroupSet) (bool,
 			work += pageChangeWork(&g.Pending, ids, c.WorkRoom-work)
 		}
 	}
-	return c.Affords(work, adviceOnFarIDs+" in every group")
+	return c.TryReserveWork(work, adviceOnFarIDs+" in every group")
 }
 
 // pageChangeWork returns the work of moving between pages to visit ids. It stops counting once past room.

@@ -5,8 +5,8 @@ import "quorill/fsm/command"
 // A read that may block must not take entries for a client that is gone, or that are reserved for
 // another. So it first asks the command.Gate for its share of each kind of entry.
 
-// maxReservedPending bounds the pending entries that are offered at once. Finding the next means
-// stepping over those, and the others are offered as soon as those have been taken.
+// maxReservedPending bounds the pending entries that are offered at once, because each new offer
+// has to scan past them. The rest are offered as soon as these have been taken.
 const maxReservedPending = 1024
 
 // The kinds of entry, each of which is a pool of its own. The letters are stored in offers.

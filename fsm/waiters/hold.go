@@ -56,7 +56,7 @@ func (ix *Index) holdsOnKey(spec *command.Spec, c *command.Call, key command.Key
 	if oldest > upTo {
 		return false
 	}
-	return spec.Spares == nil || !spec.Spares(c, offered)
+	return spec.KeepsOffered == nil || !spec.KeepsOffered(c, offered)
 }
 
 // A Summary is what other goroutines may know of the reservations after a log entry. It is

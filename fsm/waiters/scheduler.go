@@ -10,8 +10,8 @@ import (
 type Host interface {
 	// Retry runs a waiter's command again, behind a gate.
 	Retry(w *Waiter, gate command.Gate) Result
-	// Leave runs the command.Spec.Leave of a waiter that stops waiting without having taken anything.
-	Leave(w *Waiter)
+	// OnUnblock runs the command.Spec.OnUnblock of a waiter that stops waiting without having taken anything.
+	OnUnblock(w *Waiter)
 
 	// Offered asks the origin to answer an offer with Accept or Release.
 	Offered(id ID, offer uint64)
@@ -161,7 +161,7 @@ func (s *Scheduler) ReleaseOrigins(mayBeGone func(origin uint64) bool) {
 func (s *Scheduler) release(r *round, w *Waiter) {
 	s.unpark(w)
 	s.host.Released(w.ID)
-	s.host.Leave(w)
+	s.host.OnUnblock(w)
 	if w.hasReservation() {
 		s.noteReservationGivenUp()
 		r.addFreedBy(w.offer)

@@ -44,7 +44,7 @@ func (s *Scheduler) timeOut(r *round, w *Waiter, upTo uint64) {
 	}
 	s.unpark(w)
 	s.host.TimedOut(w.ID)
-	s.host.Leave(w)
+	s.host.OnUnblock(w)
 }
 
 // givenUpKey is that of a record with one varint: the wait counter when a reservation last ended

@@ -47,7 +47,10 @@ func (r round) withClient(ctx context.Context, node int, run func(*session)) {
 
 // prepare reports whether the key is ready for waiters.
 func (r round) prepare(s *session) bool {
-	return r.key.Type == history.List || s.call(r.key, &history.Op{Kind: history.Create})
+	if r.key.Type == history.List {
+		return true
+	}
+	return s.call(r.key, &history.Op{Kind: history.Create})
 }
 
 // take returns one of the blocking calls that the key has.
@@ -121,7 +124,11 @@ func (r round) wait(ctx context.Context, s *session) {
 func (r round) addJobsSlowly(ctx context.Context, s *session) {
 	for range jobsPerNode {
 		pause := time.Duration(s.Int64N(int64(time.Second)))
-		if !rig.Sleep(ctx, pause) || !s.call(r.key, r.add(s)) {
+		if !rig.Sleep(ctx, pause) {
+			return
+		}
+		added := s.call(r.key, r.add(s))
+		if !added {
 			return
 		}
 	}

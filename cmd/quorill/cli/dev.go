@@ -215,7 +215,7 @@ func (d *devCluster) printGuide(leader *devNode) {
 	d.printf(`
 The cluster is ready, led by %s, with its data in %s. Any node serves any client.
 
-  Connect          redis-cli -p %d%s XADD jobs '*' task hello
+  Connect          redis-cli -p %d%s
   Open the console http://127.0.0.1:%d
   See the members  %s status --addr %s%s
   Kill the leader  kill -9 %d

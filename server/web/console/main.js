@@ -3,14 +3,14 @@ import { entryPage, tabs } from './entries.js';
 import { showNodes, showUnreachable } from './nodes.js';
 import { notices, remember, streamList, streamSummary } from './streams.js';
 
-const refreshMillis = 1000, patienceMillis = 5000;
+const refreshMillis = 1000, timeoutMillis = 5000;
 
 async function ask(what, query = {}) {
   let response;
   try {
     // Built from the origin, as fetch refuses an address with a password in it.
     const url = new URL(`api/${what}?${new URLSearchParams(query)}`, location.origin + location.pathname);
-    response = await fetch(url, { signal: AbortSignal.timeout(patienceMillis) });
+    response = await fetch(url, { signal: AbortSignal.timeout(timeoutMillis) });
   } catch {
     throw new Error('This node does not answer. Still trying; every other node has a console too.');
   }
