@@ -9,7 +9,7 @@ import (
 	"quorill/fsm/resp"
 )
 
-// TypeOps returns the behaviour version in force, as of the last log entry that was applied here.
+// Behaviour returns the behaviour version in force, as of the last log entry that was applied here.
 func (r *Replica) Behaviour() uint64 { return r.storage.Machine.Progress().Behaviour }
 
 // Upgraded reports whether this replica has seen the cluster take up a behaviour version.
