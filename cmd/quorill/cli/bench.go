@@ -20,9 +20,9 @@ const (
 )
 
 type benchOptions struct {
-	target         target
-	server         load.Target
-	configureNodes load.Plan
+	target target
+	server load.Target
+	plan   load.Plan
 }
 
 func benchCommand() *cobra.Command {
@@ -42,29 +42,29 @@ func benchCommand() *cobra.Command {
 		RunE:      o.run,
 	})
 	f := cmd.Flags()
-	f.IntVar(&o.configureNodes.Connections, "connections", 50, "how many `clients`")
-	f.IntVar(&o.configureNodes.Batch, "batch", 1, "`messages` in each round trip, as a pipeline")
-	f.IntVar(&o.configureNodes.PayloadBytes, "payload-bytes", 100, "the size of a message, in `bytes`")
-	f.IntVar(&o.configureNodes.Rate, "rate", 500, "`messages` a second, for latency")
-	f.DurationVar(&o.configureNodes.Duration, "duration", 10*time.Second, "how long")
+	f.IntVar(&o.plan.Connections, "connections", 50, "how many `clients`")
+	f.IntVar(&o.plan.Batch, "batch", 1, "`messages` in each round trip, as a pipeline")
+	f.IntVar(&o.plan.PayloadBytes, "payload-bytes", 100, "the size of a message, in `bytes`")
+	f.IntVar(&o.plan.Rate, "rate", 500, "`messages` a second, for latency")
+	f.DurationVar(&o.plan.Duration, "duration", 10*time.Second, "how long")
 	f.IntVar(&o.server.MaxLen, "maxlen", 0, "trim the stream to about this `length` with each append")
 	f.BoolVar(&o.server.WaitAOF, "waitaof", false, "send WAITAOF 1 1 0 after each batch, to make Redis durable")
 	return cmd
 }
 
 func (o *benchOptions) run(cmd *cobra.Command, args []string) error {
-	o.configureNodes.Workload = load.Append
+	o.plan.Workload = load.Append
 	if len(args) > 0 {
-		o.configureNodes.Workload = args[0]
+		o.plan.Workload = args[0]
 	}
-	if err := errors.Join(checkAddr("--addr", o.target.addr), checkPlan(o.configureNodes, o.server.MaxLen)); err != nil {
+	if err := errors.Join(checkAddr("--addr", o.target.addr), checkPlan(o.plan, o.server.MaxLen)); err != nil {
 		return err
 	}
-	if o.configureNodes.Workload != load.Latency {
+	if o.plan.Workload != load.Latency {
 		if cmd.Flags().Changed("rate") {
 			return errors.New("--rate is for the latency workload; the others go as fast as they can")
 		}
-		o.configureNodes.Rate = 0
+		o.plan.Rate = 0
 	}
 
 	// A closed terminal or pipe must end the run in an orderly way, or its keys would be left behind.
@@ -79,12 +79,12 @@ func (o *benchOptions) run(cmd *cobra.Command, args []string) error {
 	o.server.Password = options.Password
 	o.server.TLS = options.TLSConfig
 	var messagesBefore int64
-	o.configureNodes.Progress = func(elapsed time.Duration, messages int64) {
+	o.plan.Progress = func(elapsed time.Duration, messages int64) {
 		cmd.PrintErrf("%4.0f s  %9d messages  %8d/s\n", elapsed.Seconds(), messages, messages-messagesBefore)
 		messagesBefore = messages
 	}
 
-	result, err := o.server.Run(ctx, o.configureNodes)
+	result, err := o.server.Run(ctx, o.plan)
 	if err != nil {
 		return err
 	}
