@@ -146,3 +146,23 @@ func TestNewestLeaderPassesOverADeposedOne(t *testing.T) {
 		t.Fatalf("got %q", got.ID)
 	}
 }
+
+func TestStoppedWritesResumeOnlyOnceAllThatWaitedIsApplied(t *testing.T) {
+	reading := func(applied, last uint64) (r Reading) {
+		r.Role, r.Term = "leader", 1
+		r.CommitIndex, r.AppliedIndex, r.LastIndex = applied, applied, last
+		return r
+	}
+	start := time.Now()
+	var s stall
+	for second, step := range []struct {
+		applied, last uint64
+		stopped       bool
+	}{{10, 11, false}, {10, 12, false}, {10, 12, true}, {11, 13, true}, {12, 14, false}} {
+		now := start.Add(time.Duration(second) * time.Second)
+		s = s.after(reading(step.applied, step.last), now)
+		if reason := s.explain(nil, now); (reason != "") != step.stopped {
+			t.Errorf("after %d s the reason is %q", second, reason)
+		}
+	}
+}

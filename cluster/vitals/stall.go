@@ -14,6 +14,8 @@ type stall struct {
 	leader Reading
 	// since is zero while nothing waits, as on an idle cluster.
 	since time.Time
+	// waitingIndex is the last log entry that was waiting before writes counted as stopped.
+	waitingIndex uint64
 }
 
 // after returns the stall once the leader's reading has been seen at now.
@@ -21,13 +23,17 @@ func (s stall) after(leader Reading, now time.Time) stall {
 	before := s.leader
 	moved := leader.Term != before.Term || leader.CommitIndex != before.CommitIndex ||
 		leader.AppliedIndex != before.AppliedIndex
+	hadStopped := !s.since.IsZero() && now.Sub(s.since) >= stalledAfter && leader.Term == before.Term
 	switch {
 	case leader.AppliedIndex >= leader.LastIndex:
 		return stall{leader: leader}
+	case hadStopped && leader.AppliedIndex < s.waitingIndex:
+		// Progress on one large entry is not yet service: the writes behind it are still waiting.
+		return stall{leader, s.since, s.waitingIndex}
 	case moved || s.since.IsZero():
-		return stall{leader, now}
+		return stall{leader, now, leader.LastIndex}
 	}
-	return stall{leader, s.since}
+	return stall{leader, s.since, leader.LastIndex}
 }
 
 func (s stall) duration(now time.Time) time.Duration {
