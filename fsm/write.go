@@ -18,7 +18,8 @@ func (a *attempt) applyBatch(b Batch, endsEntry bool) {
 	if b.Sequence < next && !failpoint.On(failpoint.Reapply) {
 		return // it has been applied already
 	}
-	setLastSequence(a.tx, b.Origin, b.Sequence)
+	// Even with the deliberate defect the number must not go back, or the origin would be stuck.
+	setLastSequence(a.tx, b.Origin, max(b.Sequence, next-1))
 	a.outbox.acknowledge(b.Origin, b.Sequence)
 	for i := range b.Requests {
 		r := &b.Requests[i]
