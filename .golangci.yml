@@ -69,7 +69,7 @@ linters:
           deny:
             - {pkg: quorill/fsm, desc: "keyspace reaches a type only through its Behaviour"}
         fsm-types:
-          files: ["**/fsm/stream/**", "**/fsm/list/**", "**/fsm/str/**", "!$test"]
+          files: ["**/fsm/stream/**", "**/fsm/list/**", "**/fsm/str/**", "**/fsm/hash/**", "**/fsm/set/**", "**/fsm/zset/**", "!$test"]
           list-mode: lax
           allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
           deny:

@@ -5,10 +5,13 @@ import (
 	"slices"
 
 	"quorill/fsm/command"
+	"quorill/fsm/hash"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/list"
 	"quorill/fsm/queue"
+	"quorill/fsm/set"
 	"quorill/fsm/str"
+	"quorill/fsm/zset"
 )
 
 // A new command is a command.Spec in the package of its data type. A new data type goes into both
@@ -17,16 +20,20 @@ import (
 // allTypes returns what the commands on keys, such as DEL, need from each data type.
 func allTypes() keyspace.Types {
 	return keyspace.Types{
-		keyspace.Stream: queue.TypeOps(),
-		keyspace.List:   list.TypeOps(),
-		keyspace.String: str.TypeOps(),
+		keyspace.Stream:    queue.TypeOps(),
+		keyspace.List:      list.TypeOps(),
+		keyspace.String:    str.TypeOps(),
+		keyspace.Hash:      hash.TypeOps(),
+		keyspace.Set:       set.TypeOps(),
+		keyspace.SortedSet: zset.TypeOps(),
 	}
 }
 
 // Specs returns the commands by which clients read or change the state.
 func Specs() []*command.Spec {
 	types := allTypes()
-	specs := slices.Concat(queue.Commands(), list.Commands(), str.Commands(types), keyspace.Commands(types))
+	specs := slices.Concat(queue.Commands(), list.Commands(), str.Commands(types),
+		hash.Commands(types), set.Commands(types), zset.Commands(types), keyspace.Commands(types))
 	return append(specs, &command.Spec{
 		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
 		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",

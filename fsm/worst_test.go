@@ -6,6 +6,7 @@ package fsm_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"runtime"
@@ -23,6 +24,19 @@ import (
 
 var worstItems = flag.Int("worst-items", 3000, "the size of the keys and argument lists with which each command is tried at its worst")
 
+// A worstGroup prepares the worst case for a group of commands whose placeholders have their own meanings.
+type worstGroup struct {
+	// setup returns the commands that add item number i, counted from 1, to the group's keys.
+	setup func(i int) []string
+	// value returns a costly value for the placeholder form[at], which has appeared seen times. If it has
+	// none, the usual value is taken.
+	value func(w *worstCase, spec *command.Spec, form []string, at, seen int) (value string, ok bool)
+}
+
+var worstGroups = map[string]worstGroup{
+	"hash": worstHash, "set": worstSet, "sorted-set": worstSortedSet, "scripting": worstScript,
+}
+
 // A worstCase is a state in which there is much of everything, and the log's cost of commands on it.
 type worstCase struct {
 	*replica
@@ -38,6 +52,11 @@ func newWorstCase(t *testing.T, items int) *worstCase {
 	var lines []string
 	for i := 1; i <= items; i++ {
 		lines = append(lines, fmt.Sprint("XADD s ", i, " f ", value), "RPUSH l "+value, fmt.Sprint("SET k", i, " 1"))
+		for _, name := range slices.Sorted(maps.Keys(worstGroups)) {
+			if setup := worstGroups[name].setup; setup != nil {
+				lines = append(lines, setup(i)...)
+			}
+		}
 		if i%50 == 0 {
 			lines = append(lines, fmt.Sprint("XGROUP CREATECONSUMER s g c", i), "Q.ADD s DELAY 1000000 f v", "XREADGROUP GROUP g w COUNT 45 STREAMS s >",
 				fmt.Sprint("XADD dead * f v q-stream s q-group g q-id ", i, " q-deliveries 1 q-reason fatal"))
@@ -68,6 +87,12 @@ func (w *worstCase) fill(spec *command.Spec, form []string) []string {
 	}
 	for at, word := range form {
 		seen[word]++
+		if valueOf := worstGroups[spec.Group].value; valueOf != nil && isPlaceholder(word) {
+			if value, ok := valueOf(w, spec, form, at, seen[word]); ok {
+				args = append(args, value)
+				continue
+			}
+		}
 		// IDs and keys go to and fro, so that no two neighbours share a page.
 		scattered := seen[word]*7919%w.items + 1
 		value, known := map[string]string{

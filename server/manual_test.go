@@ -15,8 +15,9 @@ var rewriteManual = flag.Bool("rewrite-manual", false, "write the command tables
 func TestTheManualListsEveryCommand(t *testing.T) {
 	const path, mark = "../docs/commands.md", "<!-- What follows comes from the command table, by `make docs`. -->\n"
 	var tables strings.Builder
-	for _, group := range [][2]string{{"stream", "Streams"}, {"list", "Lists"}, {"pubsub", "Pub/sub"}, {"transactions", "Transactions"},
-		{"string", "Strings"}, {"generic", "Keys"}, {"connection", "Connections"}, {"server", "Server"}, {"sentinel", "Discovery"}} {
+	for _, group := range [][2]string{{"stream", "Streams"}, {"list", "Lists"}, {"sorted-set", "Sorted sets"}, {"hash", "Hashes"},
+		{"set", "Sets"}, {"pubsub", "Pub/sub"}, {"transactions", "Transactions"}, {"scripting", "Scripts"},
+		{"string", "Strings"}, {"bitmap", "Bits"}, {"generic", "Keys"}, {"connection", "Connections"}, {"server", "Server"}, {"sentinel", "Discovery"}} {
 		fmt.Fprintf(&tables, "\n## %s\n\n| Command | What it does |\n|---|---|\n", group[1])
 		for _, parent := range newCommandTable().All() {
 			for _, s := range append([]*command.Spec{parent}, parent.Subcommands...) {

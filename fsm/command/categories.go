@@ -1,11 +1,14 @@
 package command
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Categories returns the command's ACL categories. Users' rules depend on them, so they
 // are those that Redis gives it.
 func (s *Spec) Categories() (names []string) {
-	inDataGroup := slices.Contains([]string{"stream", "list", "string", "pubsub"}, s.Group)
+	inDataGroup := slices.Contains([]string{"stream", "list", "string", "bitmap", "hash", "set", "sorted-set", "pubsub"}, s.Group)
 	ofData := inDataGroup && s.Subcommands == nil && s.Name != "pubsub|help"
 	fast := s.Is(Fast) || s.Name == "digest"
 	for _, c := range []struct {
@@ -15,7 +18,7 @@ func (s *Spec) Categories() (names []string) {
 		{"@keyspace", s.Group == "generic" || s.Group == "server" && s.Is(AnyKey|Write)},
 		{"@read", s.Is(Read) && s.Name != "time"},
 		{"@write", s.Is(Write)},
-		{"@" + s.Group, ofData},
+		{"@" + strings.ReplaceAll(s.Group, "-", ""), ofData},
 		{"@admin", s.Is(Admin)},
 		{"@fast", fast},
 		{"@slow", !fast},

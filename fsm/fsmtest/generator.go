@@ -42,6 +42,8 @@ type Generator struct {
 	// fillPercent is the share of commands that just append or deliver. The higher it is, the rarer
 	// are the commands that undo their work.
 	fillPercent int
+	// collectionPercent is the share of commands on hashes, sets and sorted sets, and of scripts.
+	collectionPercent int
 }
 
 // New returns the generator for a seed. Seeds differ in how long streams grow.
@@ -49,6 +51,7 @@ func New(seed uint64) *Generator {
 	return &Generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Keys: []string{"a", "b", "c\x00\xff\r\n"}, Groups: []string{"g", "h"},
 		Lists: []string{"l", "m"}, Strings: []string{"k", "n"}, topMillis: 3, fillPercent: []int{10, 40, 70}[seed%3],
+		collectionPercent: []int{5, 70}[seed%2],
 	}
 }
 
@@ -131,6 +134,10 @@ func (g *Generator) Next() []string {
 		next := g.queued[0]
 		g.queued = g.queued[1:]
 		return next
+	}
+	if g.chance(g.collectionPercent) {
+		makers := []func() []string{g.onHashes, g.onSets, g.onSortedSets, g.onSortedSets, g.script}
+		return makers[g.IntN(len(makers))]()
 	}
 	if g.chance(g.fillPercent * 2 / 3) {
 		if g.chance(15) {

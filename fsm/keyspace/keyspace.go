@@ -40,9 +40,14 @@ const (
 	Stream
 	List
 	String
+	Hash
+	Set
+	SortedSet
 )
 
-func (t Type) String() string { return [...]string{"none", "stream", "list", "string"}[t] }
+func (t Type) String() string {
+	return [...]string{"none", "stream", "list", "string", "hash", "set", "zset"}[t]
+}
 
 // A Value locates what a key holds.
 type Value struct {

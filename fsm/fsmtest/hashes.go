@@ -1,0 +1,3 @@
+package fsmtest
+
+func (g *Generator) onHashes() []string { return words("TYPE", g.Name()) }

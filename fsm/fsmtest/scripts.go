@@ -1,0 +1,3 @@
+package fsmtest
+
+func (g *Generator) script() []string { return words("TYPE", g.Name()) }

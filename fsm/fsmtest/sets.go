@@ -1,0 +1,3 @@
+package fsmtest
+
+func (g *Generator) onSets() []string { return words("TYPE", g.Name()) }
