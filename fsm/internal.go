@@ -9,13 +9,14 @@ import (
 // Nodes put these internal commands in the log. Clients cannot name them, so their arguments are
 // trusted. Numbers and flags among the arguments are varints.
 const (
-	sayName     = "q.say"     // reply
-	publishName = "q.publish" // channel payload receivers
-	watchName   = "q.watch"   // token begins key ...
-	unwatchName = "q.unwatch" // token
-	execName    = "q.exec"    // token replyCount commands
-	selectName  = "q.select"  // db; only among the commands of q.exec
-	withinName  = "q.within"  // patterns command argument ...
+	sayName      = "q.say"      // reply
+	publishName  = "q.publish"  // channel payload receivers
+	spublishName = "q.spublish" // the same, for a shard channel
+	watchName    = "q.watch"    // token begins key ...
+	unwatchName  = "q.unwatch"  // token
+	execName     = "q.exec"     // token replyCount commands
+	selectName   = "q.select"   // db; only among the commands of q.exec
+	withinName   = "q.within"   // patterns command argument ...
 
 	// The passing of time calls for these three.
 	sweepName = "q.sweep" // [work]; fires the timers of a database that are due
@@ -35,6 +36,7 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 	return []*command.Spec{
 		{Name: sayName, Arity: -1, Flags: write, Since: first, Run: runSay},
 		{Name: publishName, Arity: -1, Flags: write, Since: first, Run: runPublish},
+		{Name: spublishName, Arity: -1, Flags: write, Since: command.SafeDelivery, Run: runPublish},
 		{Name: watchName, Arity: -1, Flags: write, Since: first, Run: runWatch, Keys: command.Keys{First: 3, Last: -1}},
 		{Name: unwatchName, Arity: -1, Flags: write, Since: first, Run: runUnwatch},
 		{Name: sweepName, Arity: -1, Flags: write, Since: first, Run: sweepHandler(types)},
@@ -57,12 +59,17 @@ func runSay(c *command.Call) error {
 
 // Publish returns a command that puts a message in the log's order. Its reply is
 // receivers, which the state machine could not know.
-func Publish(channel, payload []byte, receivers int64) [][]byte {
-	return internal(publishName, channel, payload, wire.AppendInt(nil, receivers))
+func Publish(m command.Message, receivers int64) [][]byte {
+	name := publishName
+	if m.Shard {
+		name = spublishName
+	}
+	return internal(name, m.Channel, m.Payload, wire.AppendInt(nil, receivers))
 }
 
 func runPublish(c *command.Call) error {
-	c.Published = append(c.Published, command.Message{Channel: c.Args[1], Payload: c.Args[2]})
+	isShard := string(c.Args[0]) == spublishName
+	c.Published = append(c.Published, command.Message{Channel: c.Args[1], Payload: c.Args[2], Shard: isShard})
 	c.Out.Int(wire.NewReader(c.Args[3]).Int())
 	return nil
 }

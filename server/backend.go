@@ -123,9 +123,9 @@ type subscriptionCounts interface {
 	Share(ctx context.Context)
 
 	Receivers(work *meter.Meter, channel []byte) (int64, error)
-	Subscribers(channel []byte) int64
-	Channels() []string
-	Topics() (channels, patterns int)
+	Subscribers(pubsub.Topic) int64
+	Names(pubsub.Kind) []string
+	Topics(pubsub.Kind) int
 }
 
 // A messageBarrier orders a change of subscriptions with the messages in the log.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"quorill/cluster/forward"
+	"quorill/cluster/pubsub"
 	"quorill/fsm/command"
 )
 
@@ -137,9 +138,9 @@ func (h clientCommands) selectByID(ids [][]byte) (found []*conn, err error) {
 // describeClient returns a connection's line of CLIENT LIST. Any goroutine may call it.
 func describeClient(c *conn) string {
 	s := c.session.snapshot()
-	channels, patterns := c.subscriber.topicCounts()
+	topics := c.subscriber.tally()
 	flags := strings.Join(namesOfSet(
-		namedFlag{"P", channels+patterns > 0},
+		namedFlag{"P", !topics.IsEmpty()},
 		namedFlag{"x", s.inMulti},
 		namedFlag{"b", c.blocker.isBlocked()},
 	), "")
@@ -148,10 +149,11 @@ func describeClient(c *conn) string {
 		lastCommand = spec.Name
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d "+
-		"sub=%d psub=%d ssub=0 cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+		"sub=%d psub=%d ssub=%d cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
 		c.session.id, c.socket.remoteAddr(), c.socket.localAddr(), s.name,
 		c.session.ageSeconds(), c.session.idleSeconds(), cmp.Or(flags, "N"), s.db,
-		channels, patterns, lastCommand, c.login.userName(), s.protocol, s.libName, s.libVer)
+		topics[pubsub.Channel], topics[pubsub.Pattern], topics[pubsub.ShardChannel],
+		lastCommand, c.login.userName(), s.protocol, s.libName, s.libVer)
 }
 
 func (h clientCommands) kill(args [][]byte) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"quorill/cluster/pubsub"
 	"quorill/fsm/command"
 	"quorill/fsm/glob"
 	"quorill/fsm/resp"
@@ -20,12 +21,16 @@ func pubsubCommandsOf(c *conn) pubsubCommands {
 	return pubsubCommands{ctx: c.socket.ctx, counts: c.server.backend.pubsub.counts, out: c.replies.Writer}
 }
 
-func (h pubsubCommands) channels(args [][]byte) error {
+func (h pubsubCommands) channels(args [][]byte) error { return h.list(pubsub.Channel, args) }
+
+func (h pubsubCommands) shardChannels(args [][]byte) error { return h.list(pubsub.ShardChannel, args) }
+
+func (h pubsubCommands) list(kind pubsub.Kind, args [][]byte) error {
 	if len(args) > 3 {
 		return command.BadSubcommand(args)
 	}
 	h.counts.Await(h.ctx)
-	names := h.counts.Channels()
+	names := h.counts.Names(kind)
 	if len(args) == 3 {
 		names = slices.DeleteFunc(names, func(name string) bool { return !glob.Match(args[2], name) })
 	}
@@ -34,22 +39,26 @@ func (h pubsubCommands) channels(args [][]byte) error {
 	return nil
 }
 
-func (h pubsubCommands) numSub(args [][]byte) error {
-	channels := args[2:]
+func (h pubsubCommands) numSub(args [][]byte) error { return h.count(pubsub.Channel, args[2:]) }
+
+func (h pubsubCommands) shardNumSub(args [][]byte) error {
+	return h.count(pubsub.ShardChannel, args[2:])
+}
+
+func (h pubsubCommands) count(kind pubsub.Kind, channels [][]byte) error {
 	if len(channels) > 0 {
 		h.counts.Await(h.ctx)
 	}
 	h.out.Array(2 * len(channels))
 	for _, channel := range channels {
 		h.out.Bulk(channel)
-		h.out.Int(h.counts.Subscribers(channel))
+		h.out.Int(h.counts.Subscribers(pubsub.Topic{Name: string(channel), Kind: kind}))
 	}
 	return nil
 }
 
 func (h pubsubCommands) numPat([][]byte) error {
 	h.counts.Await(h.ctx)
-	_, patterns := h.counts.Topics()
-	h.out.Int(int64(patterns))
+	h.out.Int(int64(h.counts.Topics(pubsub.Pattern)))
 	return nil
 }

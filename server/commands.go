@@ -243,10 +243,18 @@ func pubsubSpecs(t *commandTable) []*command.Spec {
 			Name: "punsubscribe", Arity: -1, Flags: changesTopics,
 			Syntax: "[pattern ...]", Summary: "Stops listening to patterns.",
 		}),
+		publishing.row((*publisher).publish, command.Spec{
+			Name: "spublish", Arity: 3, Flags: command.Fast | command.Pipelined, Since: command.SafeDelivery,
+			Syntax:  "channel message",
+			Summary: "The same as PUBLISH, for a shard channel. Those have names of their own, which no pattern matches.",
+		}),
+		subscribing.row((*subscriber).ssubscribe, command.Spec{
+			Name: "ssubscribe", Arity: -2, Flags: changesTopics, Since: command.SafeDelivery,
+			Syntax: "channel [channel ...]", Summary: "Listens to shard channels.",
+		}),
 		subscribing.row((*subscriber).sunsubscribe, command.Spec{
 			Name: "sunsubscribe", Arity: -1, Flags: changesTopics,
-			Syntax:  "[channel ...]",
-			Summary: "Does nothing, as there are no shard channels. Some clients send it to tidy up.",
+			Syntax: "[channel ...]", Summary: "Stops listening to shard channels.",
 		}),
 		command.Container("pubsub", "pubsub", "Describes the subscriptions on all nodes.",
 			counts.row(pubsubCommands.channels, command.Spec{
@@ -260,6 +268,14 @@ func pubsubSpecs(t *commandTable) []*command.Spec {
 			counts.row(pubsubCommands.numPat, command.Spec{
 				Name: "pubsub|numpat", Arity: 2,
 				Summary: "Counts the different patterns.",
+			}),
+			counts.row(pubsubCommands.shardChannels, command.Spec{
+				Name: "pubsub|shardchannels", Arity: -2, Since: command.SafeDelivery,
+				Syntax: "[pattern]", Summary: "Lists the shard channels that have subscribers.",
+			}),
+			counts.row(pubsubCommands.shardNumSub, command.Spec{
+				Name: "pubsub|shardnumsub", Arity: -2, Since: command.SafeDelivery,
+				Syntax: "[channel ...]", Summary: "Counts shard channels' subscribers.",
 			})),
 	)
 }

@@ -16,7 +16,7 @@
 //	session        the database, protocol and name that the client has chosen
 //	blocker        waits for a blocked command, and notices a timeout or a hang-up
 //	pipeline       gathers consecutive commands, and sends them to the cluster together
-//	publisher      PUBLISH
+//	publisher      PUBLISH and SPUBLISH
 //	subscriber     SUBSCRIBE and its relatives, and the delivery of messages
 //	watcher        the keys of WATCH
 //	transactor     MULTI, EXEC and the commands around them

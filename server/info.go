@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"quorill/cluster/pubsub"
 	"quorill/fsm/command"
 	"quorill/server/sentinel"
 )
@@ -152,14 +153,14 @@ func persistenceFields() []field {
 }
 
 func (r *infoReport) statsFields() []field {
-	channels, patterns := r.subscriptions.Topics()
 	return []field{
 		number("total_connections_received", r.stats.acceptedConnections.Load()),
 		number("total_commands_processed", r.stats.commandsReceived.Load()),
 		number("rejected_connections", r.stats.rejectedConnections.Load()),
 		number("evicted_keys", 0),
-		number("pubsub_channels", channels),
-		number("pubsub_patterns", patterns),
+		number("pubsub_channels", r.subscriptions.Topics(pubsub.Channel)),
+		number("pubsub_patterns", r.subscriptions.Topics(pubsub.Pattern)),
+		number("pubsubshard_channels", r.subscriptions.Topics(pubsub.ShardChannel)),
 		number("pubsub_dropped_clients", r.stats.droppedSubscribers.Load()),
 	}
 }

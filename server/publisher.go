@@ -10,9 +10,9 @@ import (
 	"quorill/server/sentinel"
 )
 
-// A publisher runs a client's PUBLISH commands. A message goes through the log like a write, which
-// gives all subscribers the same order. The number of receivers is not replicated state, so it is
-// counted here and sent along.
+// A publisher runs a client's PUBLISH and SPUBLISH commands. A message goes through the log like a
+// write, which gives all subscribers the same order. The number of receivers is not replicated
+// state, so it is counted here and sent along.
 type publisher struct {
 	ctx      context.Context
 	counts   subscriptionCounts
@@ -37,21 +37,24 @@ func (p *publisher) newMatchingBudget() *meter.Meter {
 	return &p.matching
 }
 
-// prepare returns the internal command that stands for a PUBLISH in the log.
+// prepare returns the internal command that stands for a PUBLISH or an SPUBLISH in the log.
 func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, error) {
-	channel, payload := args[1], args[2]
-	if sentinel.IsEventChannel(channel) {
+	m := command.Message{Channel: args[1], Payload: args[2], Shard: command.Is(args[0], "spublish")}
+	if !m.Shard && sentinel.IsEventChannel(m.Channel) {
 		return nil, command.Errorf(
-			"ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", channel)
+			"ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", m.Channel)
 	}
-	topic := pubsub.Topic{Name: string(channel)}
+	topic := pubsub.TopicOf(m)
 	if err := topic.Check(); err != nil {
 		return nil, err
 	}
 	p.counts.Await(p.ctx)
-	receivers, err := p.counts.Receivers(matching, channel)
+	if m.Shard {
+		return fsm.Publish(m, p.counts.Subscribers(topic)), nil
+	}
+	receivers, err := p.counts.Receivers(matching, m.Channel)
 	if err != nil {
 		return nil, err
 	}
-	return fsm.Publish(channel, payload, receivers), nil
+	return fsm.Publish(m, receivers), nil
 }

@@ -27,58 +27,45 @@ type subscriber struct {
 	current atomic.Pointer[subscription]
 }
 
-// A subscription is a connection's place in the hub, for as long as it has a channel or a pattern.
+// A subscription is a connection's place in the hub, for as long as it has any topic.
 type subscription struct {
 	*pubsub.Subscriber
 	ended chan struct{}
 }
 
-// A topicKind says whether the arguments of a command are channels or patterns.
-type topicKind int
-
-const (
-	channelTopics topicKind = iota
-	patternTopics
-)
-
-func (k topicKind) topics(names [][]byte) (topics []pubsub.Topic) {
+func topicsOf(kind pubsub.Kind, names [][]byte) (topics []pubsub.Topic) {
 	for _, name := range names {
-		topics = append(topics, pubsub.Topic{Name: string(name), Pattern: k == patternTopics})
+		topics = append(topics, pubsub.Topic{Name: string(name), Kind: kind})
 	}
 	return topics
 }
 
 func (s *subscriber) subscribe(args [][]byte) error {
-	return s.addTopics("subscribe", channelTopics, args[1:])
+	return s.addTopics("subscribe", pubsub.Channel, args[1:])
 }
 
 func (s *subscriber) psubscribe(args [][]byte) error {
-	return s.addTopics("psubscribe", patternTopics, args[1:])
+	return s.addTopics("psubscribe", pubsub.Pattern, args[1:])
+}
+
+func (s *subscriber) ssubscribe(args [][]byte) error {
+	return s.addTopics("ssubscribe", pubsub.ShardChannel, args[1:])
 }
 
 func (s *subscriber) unsubscribe(args [][]byte) error {
-	return s.removeTopics("unsubscribe", channelTopics, args[1:])
+	return s.removeTopics("unsubscribe", pubsub.Channel, args[1:])
 }
 
 func (s *subscriber) punsubscribe(args [][]byte) error {
-	return s.removeTopics("punsubscribe", patternTopics, args[1:])
+	return s.removeTopics("punsubscribe", pubsub.Pattern, args[1:])
 }
 
-// sunsubscribe answers as Redis does a client that has no shard channel.
 func (s *subscriber) sunsubscribe(args [][]byte) error {
-	if len(args) == 1 {
-		s.confirmNothing("sunsubscribe", 0)
-	}
-	for _, channel := range args[1:] {
-		s.replies.Push(3)
-		s.replies.Field("sunsubscribe").Bulk(channel)
-		s.replies.Int(0)
-	}
-	return nil
+	return s.removeTopics("sunsubscribe", pubsub.ShardChannel, args[1:])
 }
 
 // addTopics subscribes to all of the names or to none. confirmation starts each reply.
-func (s *subscriber) addTopics(confirmation string, kind topicKind, names [][]byte) error {
+func (s *subscriber) addTopics(confirmation string, kind pubsub.Kind, names [][]byte) error {
 	if err := s.awaitEarlierMessages(); err != nil {
 		return err
 	}
@@ -87,7 +74,7 @@ func (s *subscriber) addTopics(confirmation string, kind topicKind, names [][]by
 	}
 	defer s.endIfEmpty()
 	s.sendBacklog()
-	topics := kind.topics(names)
+	topics := topicsOf(kind, names)
 	counts, err := s.current.Load().Subscribe(topics)
 	if err != nil {
 		return err
@@ -97,12 +84,12 @@ func (s *subscriber) addTopics(confirmation string, kind topicKind, names [][]by
 }
 
 // removeTopics unsubscribes from the names or, if there are none, from all topics of that kind.
-func (s *subscriber) removeTopics(confirmation string, kind topicKind, names [][]byte) error {
-	topics := kind.topics(names)
+func (s *subscriber) removeTopics(confirmation string, kind pubsub.Kind, names [][]byte) error {
+	topics := topicsOf(kind, names)
 	counts := make([]int, len(topics))
 	if sub := s.current.Load(); sub != nil {
 		if len(names) == 0 {
-			topics = sub.Topics(kind == patternTopics)
+			topics = sub.Topics(kind)
 		}
 		if err := s.awaitEarlierMessages(); err != nil {
 			return err
@@ -113,8 +100,7 @@ func (s *subscriber) removeTopics(confirmation string, kind topicKind, names [][
 	if len(topics) > 0 {
 		s.confirm(confirmation, topics, counts)
 	} else {
-		channels, patterns := s.topicCounts()
-		s.confirmNothing(confirmation, channels+patterns)
+		s.confirmNothing(confirmation, s.tally().Confirmed(kind))
 	}
 	s.endIfEmpty()
 	return nil
@@ -155,12 +141,12 @@ func (s *subscriber) shareCounts() { s.backend.counts.Share(s.socket.ctx) }
 // isSubscribed may be called from any goroutine.
 func (s *subscriber) isSubscribed() bool { return s.current.Load() != nil }
 
-// topicCounts may be called from any goroutine.
-func (s *subscriber) topicCounts() (channels, patterns int) {
+// tally may be called from any goroutine.
+func (s *subscriber) tally() pubsub.Tally {
 	if sub := s.current.Load(); sub != nil {
-		return sub.Counts()
+		return sub.Tally()
 	}
-	return 0, 0
+	return pubsub.Tally{}
 }
 
 // isListenOnly reports whether the client is limited to the commands of a subscriber. In RESP2 it
@@ -265,10 +251,14 @@ func (s *subscriber) sendFinalMessages() {
 
 func (s *subscriber) writeMessage(d pubsub.Delivery) {
 	out := s.replies.Writer
-	if d.By.Pattern {
+	switch {
+	case d.By.Kind == pubsub.Pattern:
 		out.Push(4)
 		out.Field("pmessage").String(d.By.Name)
-	} else {
+	case d.Shard:
+		out.Push(3)
+		out.String("smessage")
+	default:
 		out.Push(3)
 		out.String("message")
 	}
@@ -277,7 +267,7 @@ func (s *subscriber) writeMessage(d pubsub.Delivery) {
 }
 
 func (s *subscriber) endIfEmpty() {
-	if channels, patterns := s.topicCounts(); channels+patterns == 0 {
+	if s.tally().IsEmpty() {
 		s.end()
 	}
 }

@@ -217,7 +217,7 @@ func (t *transactor) replaceLocalCommands(queued fsm.Commands) (steps fsm.Comman
 		switch {
 		case spec == nil || !isLocal(spec):
 			steps.Add(args)
-		case spec.Name == "publish":
+		case spec.Name == "publish", spec.Name == "spublish":
 			var publication [][]byte
 			publication, err = t.publisher.prepare(matching, args)
 			steps.Add(publication)

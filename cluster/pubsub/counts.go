@@ -3,6 +3,8 @@ package pubsub
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"quorill/cluster/member"
@@ -25,9 +27,9 @@ type Counts struct {
 
 	mu  sync.RWMutex
 	own table
-	// channels and patterns are the totals over all nodes' tables.
-	channels, patterns map[string]int64
-	patternList        patternList
+	// totals adds up all nodes' tables, by kind and name.
+	totals      [kinds]map[string]int64
+	patternList patternList
 	// changes counts the changes to own.
 	changes  uint64
 	outbound map[member.ID]*outboundShare
@@ -39,18 +41,19 @@ type Counts struct {
 func NewCounts(self member.ID, network *peer.Network, members func() member.List) *Counts {
 	c := &Counts{
 		self: self, network: network, members: members, own: table{},
-		channels: map[string]int64{}, patterns: map[string]int64{},
 		outbound: map[member.ID]*outboundShare{}, inbound: map[member.ID]*inboundShare{},
 	}
-	network.Handle(channel, c.receive)
+	for kind := range kinds {
+		c.totals[kind] = map[string]int64{}
+	}
+	network.Handle(countsChannel, c.receive)
 	return c
 }
 
 // set changes a table, and the totals with it. The caller holds c.mu.
 func (c *Counts) set(in table, t Topic, count int64) {
-	totals := c.channels
-	if t.Pattern {
-		totals = c.patterns
+	totals := c.totals[t.Kind]
+	if t.Kind == Pattern {
 		c.patternList.Store(nil)
 	}
 	totals[t.Name] += count - in[t]
@@ -95,40 +98,38 @@ func (c *Counts) Await(ctx context.Context) {
 // It charges the matching to work, and fails if that passes the meter's limit.
 func (c *Counts) Receivers(work *meter.Meter, channel []byte) (int64, error) {
 	var patterns []string
-	finished := work.Try(func() { patterns = matching(work, channel, &c.patternList, c.patterns, c.mu.RLocker()) })
+	finished := work.Try(func() {
+		patterns = matching(work, channel, &c.patternList, c.totals[Pattern], c.mu.RLocker())
+	})
 	if !finished {
 		return 0, errSlowMatch
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	n := c.channels[string(channel)]
+	n := c.totals[Channel][string(channel)]
 	for _, pattern := range patterns {
-		n += c.patterns[pattern]
+		n += c.totals[Pattern][pattern]
 	}
 	return n, nil
 }
 
-// Subscribers returns how many connections subscribe to a channel by name.
-func (c *Counts) Subscribers(channel []byte) int64 {
+// Subscribers returns how many connections subscribe to a topic by name.
+func (c *Counts) Subscribers(t Topic) int64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.channels[string(channel)]
+	return c.totals[t.Kind][t.Name]
 }
 
-// Channels returns those that are subscribed to by name, in no order.
-func (c *Counts) Channels() []string {
+// Names returns the topics of one kind that have subscribers, in no order.
+func (c *Counts) Names(kind Kind) []string {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	names := make([]string, 0, len(c.channels))
-	for name := range c.channels {
-		names = append(names, name)
-	}
-	return names
+	return slices.Collect(maps.Keys(c.totals[kind]))
 }
 
-// Topics returns the number of different channels, and of different patterns.
-func (c *Counts) Topics() (channels, patterns int) {
+// Topics returns the number of different topics of one kind that have subscribers.
+func (c *Counts) Topics(kind Kind) int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return len(c.channels), len(c.patterns)
+	return len(c.totals[kind])
 }

@@ -40,10 +40,32 @@ const (
 	CutOff     Loss = "this node has no leader"
 )
 
-// A Topic is a channel, or a pattern of channels.
+// A Kind is one of the three things that a client can subscribe to. Each has names of its own.
+type Kind uint8
+
+// The kinds. Nodes send these numbers to each other.
+const (
+	Channel Kind = iota
+	// A Pattern matches the names of channels, but not those of shard channels.
+	Pattern
+	// A ShardChannel stays within one shard in Redis Cluster. Here it reaches every node, as a channel does.
+	ShardChannel
+
+	kinds
+)
+
+// A Topic is what a client subscribes to.
 type Topic struct {
-	Name    string
-	Pattern bool
+	Name string
+	Kind Kind
+}
+
+// TopicOf returns the channel or shard channel to which a message is sent.
+func TopicOf(m command.Message) Topic {
+	if m.Shard {
+		return Topic{string(m.Channel), ShardChannel}
+	}
+	return Topic{string(m.Channel), Channel}
 }
 
 type message struct {
@@ -73,10 +95,11 @@ type Hub struct {
 	queued     uint64
 	dispatched watch.Value[uint64]
 
-	mu                 sync.Mutex
-	subscribers        map[*Subscriber]struct{}
-	channels, patterns map[string]map[*Subscriber]struct{}
-	patternList        patternList
+	mu          sync.Mutex
+	subscribers map[*Subscriber]struct{}
+	// byTopic has the subscribers to each name of each kind.
+	byTopic     [kinds]map[string]map[*Subscriber]struct{}
+	patternList patternList
 	// heldBytes is the memory of all backlogs, and totalTopicBytes that of all subscriptions.
 	heldBytes, totalTopicBytes int
 	// totalSearchBytes adds up the searchBytes of the different patterns.
@@ -85,10 +108,13 @@ type Hub struct {
 
 // NewHub returns a hub that works while Run runs.
 func NewHub(counts *Counts) *Hub {
-	return &Hub{
+	h := &Hub{
 		Activated: watch.NewSignal(), counts: counts, wake: watch.NewSignal(), subscribers: map[*Subscriber]struct{}{},
-		channels: map[string]map[*Subscriber]struct{}{}, patterns: map[string]map[*Subscriber]struct{}{},
 	}
+	for kind := range kinds {
+		h.byTopic[kind] = map[string]map[*Subscriber]struct{}{}
+	}
+	return h
 }
 
 // Active reports whether there are subscribers.
@@ -106,7 +132,9 @@ func (h *Hub) Publish(messages []command.Message) {
 		return
 	}
 	for _, m := range messages {
-		own := &message{Message: command.Message{Channel: bytes.Clone(m.Channel), Payload: bytes.Clone(m.Payload)}}
+		m.Channel = bytes.Clone(m.Channel)
+		m.Payload = bytes.Clone(m.Payload)
+		own := &message{Message: m}
 		h.inbox = append(h.inbox, own)
 		h.inboxBytes += own.sizeBytes()
 	}
@@ -154,16 +182,21 @@ func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern 
 }
 
 func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
-	patterns := matching(nil, m.Channel, &h.patternList, h.patterns, &h.mu)
+	kind := ShardChannel
+	var patterns []string
+	if !m.Shard {
+		kind = Channel
+		patterns = matching(nil, m.Channel, &h.patternList, h.byTopic[Pattern], &h.mu)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for s := range h.channels[string(m.Channel)] {
+	for s := range h.byTopic[kind][string(m.Channel)] {
 		s.add(Delivery{message: m})
 	}
 	for _, pattern := range patterns {
-		for s := range h.patterns[pattern] {
+		for s := range h.byTopic[Pattern][pattern] {
 			if wants(s, pattern) {
-				s.add(Delivery{m, Topic{pattern, true}})
+				s.add(Delivery{m, Topic{pattern, Pattern}})
 			}
 		}
 	}

@@ -29,7 +29,7 @@ const maxSearchBytes = 240 << 10
 
 // searchBytes is the part of a pattern that may be attempted at every position of a channel.
 func (t Topic) searchBytes() int {
-	if !t.Pattern {
+	if t.Kind != Pattern {
 		return 0
 	}
 	_, afterStar, _ := strings.Cut(t.Name, "*")
@@ -38,7 +38,7 @@ func (t Topic) searchBytes() int {
 
 // Check refuses a name that is too long.
 func (t Topic) Check() error {
-	if t.Pattern && len(t.Name) > maxPatternBytes {
+	if t.Kind == Pattern && len(t.Name) > maxPatternBytes {
 		return command.Errorf("ERR pattern is longer than the limit of %d bytes", maxPatternBytes)
 	}
 	if len(t.Name) > maxChannelBytes {

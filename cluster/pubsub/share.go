@@ -18,8 +18,11 @@ const (
 	// On this channel a node sends the changes to its table, starting from an empty one on each new
 	// connection. Each frame gets an empty one as its answer, and holds
 	//
-	//	whether more is waiting | for each topic: name | is a pattern | new count
-	channel peer.Channel = "census" // the name that release 0.1.0 uses
+	//	whether more is waiting | for each topic: name | kind | new count
+	//
+	// Release 0.1.0 knows only the first two kinds. It is never sent the third, because SSUBSCRIBE is
+	// refused until every node has been upgraded.
+	countsChannel peer.Channel = "census" // the name that release 0.1.0 uses
 
 	frameBytes = 256 << 10
 	// The subscriptions of a node that is silent for idleTimeout no longer count.
@@ -130,7 +133,7 @@ func (c *Counts) sendTo(ctx context.Context, to member.Member, out *outboundShar
 		c.mu.RLock()
 		changes := c.changes
 		c.mu.RUnlock()
-		if conn, err := c.network.Dial(ctx, to, channel); err == nil {
+		if conn, err := c.network.Dial(ctx, to, countsChannel); err == nil {
 			c.sendOn(ctx, conn, out)
 			_ = conn.Close()
 		} else {
@@ -186,7 +189,7 @@ func (c *Counts) takeUnsent(out *outboundShare) (body []byte, changes uint64, mo
 			break
 		}
 		body = wire.AppendBytes(body, t.Name)
-		body = wire.AppendBool(body, t.Pattern)
+		body = wire.AppendUint(body, uint64(t.Kind))
 		body = wire.AppendInt(body, c.own[t])
 		delete(out.unsent, t)
 	}
@@ -234,7 +237,10 @@ func (c *Counts) record(s *inboundShare, theirs table, r *wire.Reader) {
 	defer c.mu.Unlock()
 	more := r.Bool()
 	for r.More() {
-		c.set(theirs, Topic{string(r.Bytes()), r.Bool()}, r.Int())
+		name, kind, count := r.Bytes(), r.Uint(), r.Int()
+		if kind < uint64(kinds) {
+			c.set(theirs, Topic{string(name), Kind(kind)}, count)
+		}
 	}
 	if !more && !s.complete {
 		s.complete = true

@@ -23,6 +23,21 @@ type Delivery struct {
 	By Topic
 }
 
+// A Tally is one subscriber's number of topics of each kind.
+type Tally [kinds]int
+
+// Confirmed returns the number that confirms a change to a topic of this kind. Redis counts channels
+// and patterns together, and shard channels apart.
+func (t Tally) Confirmed(kind Kind) int {
+	if kind == ShardChannel {
+		return t[ShardChannel]
+	}
+	return t[Channel] + t[Pattern]
+}
+
+// IsEmpty reports whether there is no topic of any kind.
+func (t Tally) IsEmpty() bool { return t == Tally{} }
+
 // A Subscriber is one connection's subscriptions and unsent messages. One goroutine
 // at a time may use it.
 type Subscriber struct {
@@ -36,7 +51,7 @@ type Subscriber struct {
 
 	// The hub's lock guards the rest.
 	topics       map[Topic]struct{}
-	patterns     int
+	tally        Tally
 	backlog      []Delivery
 	backlogBytes int
 	closed       bool
@@ -55,16 +70,9 @@ func (h *Hub) NewSubscriber(dropped func(Loss)) *Subscriber {
 	return s
 }
 
-func (h *Hub) index(t Topic) map[string]map[*Subscriber]struct{} {
-	if t.Pattern {
-		return h.patterns
-	}
-	return h.channels
-}
-
 func (t Topic) sizeBytes() int { return topicOverheadBytes + len(t.Name) }
 
-// Subscribe adds all of the topics or none, and returns the count after each.
+// Subscribe adds all of the topics or none, and returns the confirmed count after each.
 func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 	h := s.hub
 	var wantedBytes, searchBytes int
@@ -75,7 +83,7 @@ func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 			return nil, err
 		}
 		wantedBytes += t.sizeBytes()
-		if h.index(t)[t.Name] == nil {
+		if h.byTopic[t.Kind][t.Name] == nil {
 			searchBytes += t.searchBytes()
 		}
 	}
@@ -89,18 +97,18 @@ func (s *Subscriber) Subscribe(topics []Topic) (counts []int, err error) {
 	}
 	for _, t := range topics {
 		s.set(t, !s.closed)
-		counts = append(counts, len(s.topics))
+		counts = append(counts, s.tally.Confirmed(t.Kind))
 	}
 	return counts, nil
 }
 
-// Unsubscribe removes the topics, and returns the count after each.
+// Unsubscribe removes the topics, and returns the confirmed count after each.
 func (s *Subscriber) Unsubscribe(topics []Topic) (counts []int) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
 	for _, t := range topics {
 		s.set(t, false)
-		counts = append(counts, len(s.topics))
+		counts = append(counts, s.tally.Confirmed(t.Kind))
 	}
 	return counts
 }
@@ -110,7 +118,7 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 	if _, was := s.topics[t]; was == subscribed {
 		return
 	}
-	index := s.hub.index(t)
+	index := s.hub.byTopic[t.Kind]
 	change := 1
 	if subscribed {
 		if index[t.Name] == nil {
@@ -129,27 +137,27 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 		}
 	}
 	s.hub.totalTopicBytes += change * t.sizeBytes()
-	if t.Pattern {
-		s.patterns += change
+	s.tally[t.Kind] += change
+	if t.Kind == Pattern {
 		s.hub.patternList.Store(nil)
 	}
 	s.hub.counts.setOwn(t, int64(len(index[t.Name])))
 }
 
-// Topics returns the subscriber's patterns, or else its channels, in order.
-func (s *Subscriber) Topics(patterns bool) []Topic {
+// Topics returns the subscriber's topics of one kind, in order.
+func (s *Subscriber) Topics(kind Kind) []Topic {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	topics := slices.DeleteFunc(slices.Collect(maps.Keys(s.topics)), func(t Topic) bool { return t.Pattern != patterns })
+	topics := slices.DeleteFunc(slices.Collect(maps.Keys(s.topics)), func(t Topic) bool { return t.Kind != kind })
 	slices.SortFunc(topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
 	return topics
 }
 
-// Counts returns the number of its channels and of its patterns.
-func (s *Subscriber) Counts() (channels, patterns int) {
+// Tally returns the number of its topics of each kind.
+func (s *Subscriber) Tally() Tally {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	return len(s.topics) - s.patterns, s.patterns
+	return s.tally
 }
 
 func (s *Subscriber) add(d Delivery) {

@@ -78,8 +78,12 @@ type Key struct {
 	Name string
 }
 
-// A Message is what PUBLISH sends. It points into the log entry.
-type Message struct{ Channel, Payload []byte }
+// A Message is what PUBLISH or SPUBLISH sends. It points into the log entry.
+type Message struct {
+	Channel, Payload []byte
+	// Shard is set if Channel is a shard channel. Those have names of their own, which no pattern matches.
+	Shard bool
+}
 
 // A Wait says what a blocked command waits for.
 type Wait struct {

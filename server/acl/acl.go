@@ -122,9 +122,9 @@ func (u *User) mayUseChannelsOf(spec *command.Spec, args [][]byte) bool {
 		return true
 	}
 	switch spec.Name {
-	case "publish":
+	case "publish", "spublish":
 		return u.channels.match(args[1])
-	case "subscribe":
+	case "subscribe", "ssubscribe":
 		return every(args[1:], u.channels.match)
 	case "psubscribe": // as in Redis, the pattern itself must have been granted
 		return every(args[1:], u.channels.contains)
