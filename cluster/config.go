@@ -40,6 +40,8 @@ type Config struct {
 	SnapshotBytes int64
 	// ClaimWait is how long a node listens for another cluster before it founds one alone.
 	ClaimWait time.Duration
+	// LapseDelay is added to the time that a blocked client's node has to answer an offer.
+	LapseDelay time.Duration
 	// Space gives the free and total bytes of the disk.
 	Space func() (free, total uint64, err error)
 	// BeforeSync is called as part of each sync of the log, and can make it slow or hang.

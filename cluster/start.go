@@ -112,6 +112,7 @@ func (n *Node) assemble() {
 	n.Subscriptions = pubsub.NewCounts(n.id, n.network, members)
 	n.Hub = pubsub.NewHub(n.Subscriptions)
 
+	n.storage.Machine.DelayLapses(n.config.LapseDelay.Milliseconds())
 	n.Replica = replica.New(ctx, replica.Config{
 		Self: n.id, Network: n.network.ForGroup(onlyGroup), Health: n.monitor, Log: n.config.Log,
 		Now: n.config.Now, DiskShort: n.disk.isShort, Draining: n.draining.Load, SnapshotBytes: n.config.SnapshotBytes,

@@ -30,6 +30,8 @@ type Machine struct {
 	wakeups waiters.Wakeups
 	// offers tells other goroutines what is reserved for waiters. It holds nil while nothing is.
 	offers atomic.Pointer[waiters.Summary]
+	// lapseDelayMillis is set by DelayLapses.
+	lapseDelayMillis int64
 
 	// mu guards the fields below. Only the goroutine that applies changes them, so that one may
 	// read them without it.

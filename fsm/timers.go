@@ -17,6 +17,10 @@ import (
 //   - A waiter that may now find something to take (waiters.Wakeups): q.wake.
 //   - An offer that has had no answer (waiters.Summary): q.lapse.
 
+// DelayLapses makes Due wait so much longer for the answer to an offer. It changes only when a lapse is
+// proposed, so replicas need not agree on it. Call it before the machine is in use.
+func (m *Machine) DelayLapses(millis int64) { m.lapseDelayMillis = millis }
+
 // Due returns the writes that the time calls for. Each sweep does about sweepWork, in the meter's
 // units. An error is ErrClosed or a store.Fault.
 func (m *Machine) Due(nowMicros, sweepWork int64) (writes []Commands, err error) {
@@ -40,7 +44,7 @@ func (m *Machine) Due(nowMicros, sweepWork int64) (writes []Commands, err error)
 			}
 		}
 		// One q.lapse serves the offers of all databases.
-		if db == 0 && offers != nil && offers.DueMillis <= nowMillis {
+		if db == 0 && offers != nil && offers.DueMillis+m.lapseDelayMillis <= nowMillis {
 			c.Add(internal(lapseName))
 		}
 		if c.Encoded != nil {
@@ -69,7 +73,7 @@ func (m *Machine) DueMillis(exact bool) (millis int64, err error) {
 		}
 	}
 	if offers := m.offers.Load(); offers != nil {
-		millis = min(millis, offers.DueMillis)
+		millis = min(millis, offers.DueMillis+m.lapseDelayMillis)
 	}
 	return min(millis, m.wakeups.FirstMillis()), nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"quorill/cluster/clustertest"
 	"quorill/internal/proxy"
 )
 
@@ -40,7 +41,7 @@ func TestAClientThatHungUpBeforeAJobCameDoesNotTakeIt(t *testing.T) {
 }
 
 func TestClientsOfASilentNodeTakeNothingAndHoldUpNobody(t *testing.T) {
-	c := startThree(t)
+	c := startThree(t, clustertest.PromptLapses)
 	leader, silent, other := c.Roles()
 	for range 20 {
 		block(connect(t, c.addrs[silent]), connect(t, c.addrs[silent]), "BRPOP q 0")

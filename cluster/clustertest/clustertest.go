@@ -16,6 +16,13 @@ import (
 // Timeout is how long a test waits for what should happen much sooner.
 const Timeout = 30 * time.Second
 
+// A node that does not answer an offer within 150 ms loses its clients' place in line. On a busy
+// machine any node can be that late, so in tests the leader waits longer.
+const lapseDelay = 10 * time.Second
+
+// PromptLapses is an adjustment for Start, for a test of what happens when a node does not answer.
+func PromptLapses(c *cluster.Config) { c.LapseDelay = 0 }
+
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
@@ -59,7 +66,7 @@ func Plan(t testing.TB, size int) *Cluster {
 		name := fmt.Sprint("n", i+1)
 		c.Configs = append(c.Configs, cluster.Config{
 			Name: name, Dir: filepath.Join(root, name), PeerListen: ports.Addr(port),
-			Peers: map[string]string{}, ClaimWait: time.Millisecond,
+			Peers: map[string]string{}, ClaimWait: time.Millisecond, LapseDelay: lapseDelay,
 			Log: slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", name), BeforeSync: c.Disks[i].beforeSync,
 		})
 	}

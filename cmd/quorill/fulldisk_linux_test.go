@@ -190,10 +190,11 @@ func TestANodeWaitsQuietlyOnAFullDisk(t *testing.T) {
 	node.expectJobs(1)
 
 	disk.free()
+	// This is more log than starts a snapshot. Pushing on until it is taken could fill the disk again.
+	for range 40 {
+		eventually(t, "a push is accepted", func() bool { return node.push(1<<20) == nil })
+	}
 	eventually(t, "a snapshot is taken", func() bool {
-		if node.push(1<<20) != nil {
-			return false
-		}
 		snapshots, err := filepath.Glob(filepath.Join(disk.dir(), "snapshots", "0*"))
 		must(t, err)
 		return len(snapshots) > 0
