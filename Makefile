@@ -1,7 +1,7 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build dist test test-redis client-tools test-clients test-watching transcripts docs jepsen bench bench-size bench-endurance bench-queue bench-limits fuzz lint need-redis
+.PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks transcripts docs jepsen bench bench-size bench-endurance bench-queue bench-limits bench-bullmq fuzz lint need-redis
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -44,6 +44,26 @@ test-clients: client-tools
 test-watching: client-tools
 	go test ./cmd/quorill -count 1 -timeout 8m -run TestWatching -client-tools '$(CLIENT_TOOLS)/bin' $(TESTFLAGS)
 
+# Sidekiq, Laravel and Symfony are those of Debian 12, and installing them needs root. What is there already is kept.
+FRAMEWORKS = cmd/quorill/frameworks
+FRAMEWORK_TOOLS = $(CURDIR)/.tools/frameworks
+FRAMEWORK_DEBS = ruby-sidekiq php-cli php-redis php-predis php-laravel-framework \
+	php-symfony-messenger php-symfony-redis-messenger php-symfony-event-dispatcher
+FRAMEWORK_CONDA = python=3.13 celery=5.6.3 kombu=5.6.2 rq=2.4.1 redis-py=5.3.0 nodejs=22 redis-server=8.8.0
+framework-tools:
+	grep -qsxF '$(FRAMEWORK_CONDA)' '$(FRAMEWORK_TOOLS)/installed' || { rm -rf '$(FRAMEWORK_TOOLS)' && \
+		micromamba create -y -q -p '$(FRAMEWORK_TOOLS)' -c conda-forge $(FRAMEWORK_CONDA) && \
+		echo '$(FRAMEWORK_CONDA)' > '$(FRAMEWORK_TOOLS)/installed'; }
+	cd $(FRAMEWORKS)/testdata/node && { test node_modules/.package-lock.json -nt package-lock.json || \
+		PATH='$(FRAMEWORK_TOOLS)/bin':"$$PATH" npm ci --no-audit --no-fund; }
+	CGO_ENABLED=0 go build -C $(FRAMEWORKS)/testdata/asynq -o '$(FRAMEWORK_TOOLS)/bin/asynq-jobs' .
+	test "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(FRAMEWORK_DEBS) 2>&1 | sort -u)" = installed || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=600 $(FRAMEWORK_DEBS); }
+
+# Eight job frameworks against a cluster. TESTFLAGS='-v -only Celery' runs one, and shows its counts.
+test-frameworks: framework-tools
+	go test ./$(FRAMEWORKS) -count 1 -timeout 15m -tools '$(FRAMEWORK_TOOLS)/bin' $(TESTFLAGS)
+
 transcripts: need-redis
 	go test ./server -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
 
@@ -78,6 +98,10 @@ bench-queue:
 bench-limits:
 	CGO_ENABLED=0 go run ./cmd/bench limits $(FLAGS)
 
+JOBS ?= 50000
+bench-bullmq: framework-tools
+	go test ./$(FRAMEWORKS) -count 1 -timeout 1h -v -run BullMQSpeed -tools '$(FRAMEWORK_TOOLS)/bin' -bench-jobs $(JOBS)
+
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s
 
@@ -86,6 +110,7 @@ lint:
 	golangci-lint run ./...
 	golangci-lint run --build-tags failpoints,tinyentries,nextrelease ./internal/failpoint
 	cd $(CLIENTS) && golangci-lint run .
+	cd $(FRAMEWORKS)/testdata/asynq && golangci-lint run .
 
 need-redis:
 	@test -n '$(REDIS)' || { echo 'Put Redis 8.8 on PATH, or pass REDIS=/path/to/redis-server.'; exit 1; }
