@@ -2,9 +2,9 @@
 // and knows nothing of clients or their connections.
 //
 // This package owns what belongs to the process: the data directory, the connections to peers, the
-// clock, the state of the disk, pub/sub, the roster for Sentinel clients, and the order in which
-// everything starts and stops. The rest is in its subpackages, and Node has a field for each part
-// that a caller needs.
+// clock, the state of the disk, pub/sub, the roster for Sentinel clients, the relay between the nodes'
+// servers, and the order in which everything starts and stops. The rest is in its subpackages, and
+// Node has a field for each part that a caller needs.
 //
 // Each package imports only those on lower lines, which the linter checks:
 //

@@ -31,6 +31,8 @@ type Node struct {
 	Subscriptions *pubsub.Counts
 	// Rosters says where clients can connect.
 	Rosters *RosterCache
+	// Relay lets this node's server reach those of the other nodes.
+	Relay *Relay
 
 	config  Config
 	id      member.ID

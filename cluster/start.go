@@ -125,6 +125,7 @@ func (n *Node) assemble() {
 	n.Origin = n.Replica.Origin
 
 	n.Rosters = newRosterCache(n.id, n.network, n.Replica, n.Hub, n.Report)
+	n.Relay = newRelay(n.id, n.network, n.monitor, members)
 	n.Admin = admin.New(ctx, admin.Config{
 		Self: n.id, Network: n.network.ForGroup(onlyGroup), Replica: n.Replica, Storage: &n.storage, Monitor: n.monitor,
 		Now: n.config.Now, Space: n.config.Space, Draining: n.draining.Load, Fail: n.Fail,

@@ -25,25 +25,44 @@ func parseClientType(name []byte) (clientType, error) {
 	return "", command.Errorf("ERR Unknown client type '%s'", command.Name(name))
 }
 
-func typeOfClient(c *conn) clientType {
-	if c.subscriber.isSubscribed() {
-		return pubsubClient
-	}
-	return normalClient
-}
+// A clientFilter is the options of CLIENT LIST or CLIENT KILL. A zero field matches every connection.
+type clientFilter struct {
+	// ids and node say whom to ask for what. The other fields are applied to the answers.
+	ids  []int64
+	node []byte
 
-// A killFilter is the options of CLIENT KILL. A zero field matches every connection.
-type killFilter struct {
-	id                    int64
 	minAgeSeconds         int64
 	addr, localAddr, user []byte
 	clientType            clientType
-	// includeSelf allows the connection that sent the command to be closed too.
+	// includeSelf allows CLIENT KILL to close the connection that sent it.
 	includeSelf bool
 }
 
-func parseKillFilter(options [][]byte, users acl.Users) (killFilter, error) {
-	var f killFilter
+func parseListFilter(options [][]byte) (f clientFilter, err error) {
+	if len(options) >= 2 && command.Is(options[0], "node") {
+		f.node = options[1]
+		options = options[2:]
+	}
+	switch {
+	case len(options) == 0:
+	case len(options) == 2 && command.Is(options[0], "type"):
+		f.clientType, err = parseClientType(options[1])
+	case len(options) > 1 && command.Is(options[0], "id"):
+		for _, arg := range options[1:] {
+			id, err := command.IntOr(arg, "ERR Invalid client ID")
+			if err != nil {
+				return f, err
+			}
+			f.ids = append(f.ids, id)
+		}
+	default:
+		err = command.ErrSyntax
+	}
+	return f, err
+}
+
+func parseKillFilter(options [][]byte, users acl.Users) (clientFilter, error) {
+	var f clientFilter
 	for pair := range slices.Chunk(options, 2) {
 		if len(pair) < 2 {
 			return f, command.ErrSyntax
@@ -55,13 +74,16 @@ func parseKillFilter(options [][]byte, users acl.Users) (killFilter, error) {
 	return f, nil
 }
 
-func (f *killFilter) set(option, value []byte, users acl.Users) (err error) {
+func (f *clientFilter) set(option, value []byte, users acl.Users) (err error) {
 	switch {
 	case command.Is(option, "id"):
-		f.id, err = command.Int(value)
-		if err != nil || f.id < 1 {
+		id, err := command.Int(value)
+		if err != nil || id < 1 {
 			return command.Error("ERR client-id should be greater than 0")
 		}
+		f.ids = []int64{id}
+	case command.Is(option, "node"):
+		f.node = value
 	case command.Is(option, "maxage"):
 		// MAXAGE is the age that a connection may have, so those that have reached it are closed.
 		f.minAgeSeconds, err = command.IntOr(value, "ERR maxage is not an integer or out of range")
@@ -89,11 +111,10 @@ func (f *killFilter) set(option, value []byte, users acl.Users) (err error) {
 	return err
 }
 
-func (f *killFilter) matches(c *conn) bool {
-	return (f.clientType == "" || f.clientType == typeOfClient(c)) &&
-		(f.id == 0 || f.id == c.session.id) &&
-		c.session.ageSeconds() >= f.minAgeSeconds &&
-		(f.user == nil || string(f.user) == c.login.userName()) &&
-		(f.addr == nil || string(f.addr) == c.socket.remoteAddr()) &&
-		(f.localAddr == nil || string(f.localAddr) == c.socket.localAddr())
+func (f *clientFilter) rejects(c clientRecord) bool {
+	return f.clientType != "" && f.clientType != c.clientType ||
+		c.ageSeconds < f.minAgeSeconds ||
+		f.user != nil && string(f.user) != c.user ||
+		f.addr != nil && string(f.addr) != c.addr ||
+		f.localAddr != nil && string(f.localAddr) != c.localAddr
 }

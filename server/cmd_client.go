@@ -1,13 +1,9 @@
 package server
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
-	"quorill/cluster/forward"
-	"quorill/cluster/pubsub"
 	"quorill/fsm/command"
 )
 
@@ -17,17 +13,17 @@ const maxLabelBytes = 1 << 10
 
 const errNoTracking command.Error = "ERR client-side caching is not supported: no invalidation messages would be sent"
 
-// clientCommands answers CLIENT, which describes and ends this node's connections.
+// clientCommands answers CLIENT, which sets up a connection, and describes and ends those of all nodes.
 type clientCommands struct {
-	clients *clientRegistry
-	access  *accessControl
+	directory *clientDirectory
+	access    *accessControl
 	// self is the connection that sent the command.
 	self *conn
 	out  *replyWriter
 }
 
 func clientCommandsOf(c *conn) clientCommands {
-	return clientCommands{clients: c.server.clients, access: c.server.access, self: c, out: c.replies}
+	return clientCommands{directory: c.server.directory, access: c.server.access, self: c, out: c.replies}
 }
 
 // checkLabel keeps a label to one word, so that it cannot forge a line of CLIENT LIST.
@@ -85,96 +81,46 @@ func (h clientCommands) setInfo(args [][]byte) error {
 }
 
 func (h clientCommands) info([][]byte) error {
-	h.out.Text(describeClient(h.self))
+	h.out.Text(describeClient(h.self).line)
 	return nil
 }
 
 func (h clientCommands) list(args [][]byte) error {
-	listed, err := h.selectForList(args[2:])
+	filter, err := parseListFilter(args[2:])
+	if err != nil {
+		return err
+	}
+	groups, err := h.directory.search(h.self.socket.ctx, filter)
 	if err != nil {
 		return err
 	}
 	var text strings.Builder
-	for _, c := range listed {
-		if !c.blocker.isAbandoned() {
-			text.WriteString(describeClient(c))
+	for _, group := range groups {
+		for _, client := range group.clients {
+			text.WriteString(client.line)
 		}
 	}
 	h.out.Text(text.String())
 	return nil
 }
 
-// selectForList returns the connections that the options of CLIENT LIST ask for.
-func (h clientCommands) selectForList(options [][]byte) ([]*conn, error) {
-	switch {
-	case len(options) == 0:
-		return h.clients.all(), nil
-	case len(options) == 2 && command.Is(options[0], "type"):
-		wanted, err := parseClientType(options[1])
-		if err != nil {
-			return nil, err
-		}
-		return slices.DeleteFunc(h.clients.all(), func(c *conn) bool { return typeOfClient(c) != wanted }), nil
-	case len(options) > 1 && command.Is(options[0], "id"):
-		return h.selectByID(options[1:])
-	default:
-		return nil, command.ErrSyntax
-	}
-}
-
-func (h clientCommands) selectByID(ids [][]byte) (found []*conn, err error) {
-	for _, arg := range ids {
-		id, err := command.IntOr(arg, "ERR Invalid client ID")
-		if err != nil {
-			return nil, err
-		}
-		if c := h.clients.find(id); c != nil && !slices.Contains(found, c) {
-			found = append(found, c)
-		}
-	}
-	return found, nil
-}
-
-// describeClient returns a connection's line of CLIENT LIST. Any goroutine may call it.
-func describeClient(c *conn) string {
-	s := c.session.snapshot()
-	topics := c.subscriber.tally()
-	flags := strings.Join(namesOfSet(
-		namedFlag{"P", !topics.IsEmpty()},
-		namedFlag{"x", s.inMulti},
-		namedFlag{"b", c.blocker.isBlocked()},
-	), "")
-	lastCommand := "NULL"
-	if spec := c.session.lastCommand.Load(); spec != nil {
-		lastCommand = spec.Name
-	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d "+
-		"sub=%d psub=%d ssub=%d cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-		c.session.id, c.socket.remoteAddr(), c.socket.localAddr(), s.name,
-		c.session.ageSeconds(), c.session.idleSeconds(), cmp.Or(flags, "N"), s.db,
-		topics[pubsub.Channel], topics[pubsub.Pattern], topics[pubsub.ShardChannel],
-		lastCommand, c.login.userName(), s.protocol, s.libName, s.libVer)
-}
-
-func (h clientCommands) kill(args [][]byte) error {
+func (h clientCommands) kill(args [][]byte) (err error) {
 	// The old form of the command has only an address, and a different reply.
 	isOldForm := len(args) == 3
-	filter := killFilter{addr: args[2], includeSelf: true}
+	filter := clientFilter{addr: args[2], includeSelf: true}
 	if !isOldForm {
-		var err error
 		filter, err = parseKillFilter(args[2:], h.access.users())
 		if err != nil {
 			return err
 		}
 	}
-	victims := slices.DeleteFunc(h.clients.all(), func(c *conn) bool {
-		return !filter.matches(c) || c == h.self && !filter.includeSelf
-	})
-	h.disconnect(victims)
+	closed, err := h.disconnect(filter)
 	switch {
+	case err != nil:
+		return err
 	case !isOldForm:
-		h.out.Int(int64(len(victims)))
-	case len(victims) == 0:
+		h.out.Int(closed)
+	case closed == 0:
 		return command.Error("ERR No such client")
 	default:
 		h.out.OK()
@@ -182,44 +128,65 @@ func (h clientCommands) kill(args [][]byte) error {
 	return nil
 }
 
-// disconnect closes connections, and returns once none of them can be handed anything more. The
-// client's own connection closes after its reply.
-func (h clientCommands) disconnect(victims []*conn) {
-	for _, c := range victims {
-		if c == h.self {
-			h.out.closing = true
-		} else {
-			c.socket.close()
-			h.clients.remove(c)
-		}
+// disconnect closes the connections that match, and counts them. The client's own connection
+// closes only after its reply.
+func (h clientCommands) disconnect(filter clientFilter) (closed int64, err error) {
+	groups, err := h.directory.searchTargets(h.self.socket.ctx, filter)
+	if err != nil {
+		return 0, err
 	}
-	// All are closed first, so that their waits are withdrawn together.
-	for _, c := range victims {
-		c.blocker.unblock(errHungUp)
+	isSelf := func(c clientRecord) bool { return c.id == h.self.session.id }
+	matchesSelf := len(groups) > 0 && slices.ContainsFunc(groups[0].clients, isSelf)
+	if matchesSelf {
+		groups[0].clients = slices.DeleteFunc(groups[0].clients, isSelf)
 	}
+	closed, err = disconnectGroups(h.self.socket.ctx, groups)
+	if err == nil && matchesSelf && filter.includeSelf {
+		h.out.closing = true
+		closed++
+	}
+	return closed, err
 }
 
 func (h clientCommands) unblock(args [][]byte) error {
-	var cause error
+	withError := len(args) == 4 && command.Is(args[3], "error")
 	switch {
 	case len(args) > 4:
 		return command.BadSubcommand(args)
-	case len(args) == 3 || command.Is(args[3], "timeout"):
-		cause = forward.ErrTimedOut
-	case command.Is(args[3], "error"):
-		cause = errUnblocked
-	default:
+	case len(args) == 4 && !withError && !command.Is(args[3], "timeout"):
 		return command.Error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
 	}
 	id, err := command.Int(args[2])
 	if err != nil {
 		return err
 	}
+	groups, err := h.directory.searchTargets(h.self.socket.ctx, clientFilter{ids: []int64{id}})
+	if err != nil {
+		return err
+	}
 	unblocked := false
-	if c := h.clients.find(id); c != nil {
-		unblocked = c.blocker.unblock(cause)
+	if len(groups) > 0 {
+		unblocked, err = groups[0].host.unblock(h.self.socket.ctx, id, withError)
+		if err != nil {
+			return unconfirmedError(groups[0].host)
+		}
 	}
 	h.out.Bool(unblocked)
+	return nil
+}
+
+func (h clientCommands) reply(args [][]byte) error {
+	switch {
+	case command.Is(args[2], "on"):
+		h.out.setMode(repliesOn)
+		h.out.OK()
+	case command.Is(args[2], "off"):
+		h.out.setMode(repliesOff)
+	case !command.Is(args[2], "skip"):
+		return command.ErrSyntax
+	case h.out.mode != repliesOff:
+		h.out.setMode(skipNextReply)
+	}
 	return nil
 }
 

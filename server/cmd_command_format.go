@@ -52,7 +52,7 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	out.String(s.Name)
 	out.Int(int64(s.Arity))
 	writeStatuses(out, flagNames(s)...)
-	fixedKeys := s.Keys
+	fixedKeys := routingKeys(s)
 	if fixedKeys.Movable() {
 		fixedKeys = command.Keys{}
 	}
@@ -72,6 +72,19 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	}
 }
 
+// routingKeys returns the arguments by which a client of Redis Cluster chooses a node. Those are
+// the command's keys, or else its shard channels.
+func routingKeys(s *command.Spec) command.Keys {
+	switch s.Name {
+	case "spublish":
+		return command.Keys{First: 1, Last: 1}
+	case "ssubscribe", "sunsubscribe":
+		return command.Keys{First: 1, Last: -1}
+	default:
+		return s.Keys
+	}
+}
+
 func keyStep(keys command.Keys) int64 {
 	if keys.Pairs {
 		return 2
@@ -81,19 +94,23 @@ func keyStep(keys command.Keys) int64 {
 
 // writeKeySpecs writes Redis's key specifications, which say where the keys begin and how to find the rest.
 func writeKeySpecs(out *resp.Writer, s *command.Spec) {
-	if s.Keys.First == 0 {
+	keys := routingKeys(s)
+	if keys.First == 0 {
 		out.Set(0)
 		return
 	}
 	out.Set(1)
 	out.Map(3)
-	if s.Is(command.Write) {
+	switch {
+	case s.Keys.First == 0:
+		writeStatuses(out.Field("flags"), "not_key")
+	case s.Is(command.Write):
 		writeStatuses(out.Field("flags"), "RW", "update")
-	} else {
+	default:
 		writeStatuses(out.Field("flags"), "RO", "access")
 	}
-	writeBeginSearch(out.Field("begin_search"), s.Keys)
-	writeFindKeys(out.Field("find_keys"), s.Keys)
+	writeBeginSearch(out.Field("begin_search"), keys)
+	writeFindKeys(out.Field("find_keys"), keys)
 }
 
 func writeBeginSearch(out *resp.Writer, keys command.Keys) {

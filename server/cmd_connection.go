@@ -74,6 +74,9 @@ func (h connectionCommands) reset([][]byte) error {
 		s.name = ""
 	})
 	h.login.reset()
+	if h.out.mode == repliesOff {
+		h.out.setMode(repliesOn)
+	}
 	h.out.Status("RESET")
 	return nil
 }

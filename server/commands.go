@@ -53,7 +53,7 @@ func connectionSpecs(t *commandTable) []*command.Spec {
 
 func clientSpec(t *commandTable) *command.Spec {
 	clients := newHandlerGroup(t, clientCommandsOf)
-	return command.Container("client", "connection", "Manages the connections to this node.",
+	return command.Container("client", "connection", "Manages connections.",
 		clients.row(clientCommands.id, command.Spec{
 			Name: "client|id", Arity: 2,
 			Summary: "Gives the connection's ID.",
@@ -76,16 +76,22 @@ func clientSpec(t *commandTable) *command.Spec {
 		}),
 		clients.row(clientCommands.list, command.Spec{
 			Name: "client|list", Arity: -2, Flags: command.Admin,
-			Syntax: "[TYPE type] [ID id [id ...]]", Summary: "Describes this node's connections.",
+			Syntax:  "[NODE name] [TYPE type|ID id [id ...]]",
+			Summary: "Describes the connections to all nodes that answer, or to one.",
 		}),
 		clients.row(clientCommands.kill, command.Spec{
 			Name: "client|kill", Arity: -3, Flags: adminNoMulti,
-			Syntax:  "addr|[ID id] [ADDR addr] [LADDR addr] [TYPE type] [USER user] [MAXAGE seconds] [SKIPME YES|NO]",
-			Summary: "Closes connections to this node.",
+			Syntax: "addr|[ID id] [ADDR addr] [LADDR addr] [NODE name] [TYPE type] [USER user] [MAXAGE seconds] " +
+				"[SKIPME YES|NO]",
+			Summary: "Closes connections, of those that CLIENT LIST shows.",
 		}),
 		clients.row(clientCommands.unblock, command.Spec{
 			Name: "client|unblock", Arity: -3, Flags: adminNoMulti,
-			Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends the wait of a client of this node.",
+			Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends the wait of a client of any node.",
+		}),
+		clients.row(clientCommands.reply, command.Spec{
+			Name: "client|reply", Arity: 3, Flags: command.NoTransaction,
+			Syntax: "ON|OFF|SKIP", Summary: "Turns the connection's replies on or off, or skips the next. Messages still come.",
 		}),
 		clients.row(clientCommands.tracking, command.Spec{
 			Name: "client|tracking", Arity: -3,

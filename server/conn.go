@@ -139,7 +139,11 @@ func (c *conn) runBuffered() {
 		if args == nil {
 			break
 		}
-		c.dispatch(args)
+		if c.replies.mode == skipNextReply {
+			c.dispatchWithoutReply(args)
+		} else {
+			c.dispatch(args)
+		}
 	}
 	c.pipeline.submit()
 	c.requests.releaseArgs()
@@ -154,6 +158,17 @@ func (c *conn) closeForProtocolError(err error) {
 		c.pipeline.replyError(err)
 	}
 	c.replies.closing = true
+}
+
+// dispatchWithoutReply runs the command after CLIENT REPLY SKIP. It is submitted by itself, because
+// the replies to a run come as one piece.
+func (c *conn) dispatchWithoutReply(args [][]byte) {
+	c.replies.setMode(skippingReply)
+	c.dispatch(args)
+	c.pipeline.submit()
+	if c.replies.mode == skippingReply { // otherwise the command has chosen a mode
+		c.replies.setMode(repliesOn)
+	}
 }
 
 // dispatch runs one command, or adds it to the pipeline or to the open transaction.

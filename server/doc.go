@@ -1,7 +1,7 @@
 // Package server answers Redis clients on behalf of one node. It owns their connections:
 // the protocol, logging in, pipelines, blocking, transactions and subscriptions. It keeps
 // no data and knows nothing of Raft. Commands on keys go to the cluster, which it reaches
-// only through the interfaces in backend.go.
+// only through the interfaces in backend.go, and other nodes' servers through serverRelay.
 //
 // # A connection
 //
@@ -23,7 +23,8 @@
 //	admin.Session  the operator's commands, and a backup in progress
 //
 // All connections share the commandTable, the accessControl, the clientRegistry, the
-// memory budgets and the statistics, which the Server holds.
+// memory budgets and the statistics, which the Server holds. Its clientDirectory joins the
+// registries of all nodes, for CLIENT LIST, KILL and UNBLOCK.
 //
 // # The path of a command
 //

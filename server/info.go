@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +42,7 @@ type infoReport struct {
 
 	clients       *clientRegistry
 	stats         *stats
+	sampler       *sampler
 	sentinel      *sentinel.Sentinel
 	health        health
 	keyCounts     keyCounter
@@ -59,6 +59,7 @@ func newInfoReport(s *Server) *infoReport {
 		port:          port,
 		clients:       s.clients,
 		stats:         s.stats,
+		sampler:       &sampler{commands: &s.stats.commandsReceived},
 		sentinel:      s.sentinel,
 		health:        s.backend.health,
 		keyCounts:     s.backend.keyCounts,
@@ -77,10 +78,11 @@ func (r *infoReport) sections() []infoSection {
 	return []infoSection{
 		{title: "Server", fields: r.serverFields},
 		{title: "Clients", fields: r.clientsFields},
-		{title: "Memory", fields: memoryFields},
+		{title: "Memory", fields: r.memoryFields},
 		{title: "Persistence", fields: persistenceFields},
 		{title: "Stats", fields: r.statsFields},
 		{title: "Replication", fields: r.replicationFields},
+		{title: "CPU", fields: cpuFields},
 		// Tools take a server that shows this section unasked for a Sentinel that holds no data.
 		{title: "Sentinel", fields: r.sentinelFields, onlyByName: true},
 		{title: "Cluster", fields: clusterFields},
@@ -135,16 +137,7 @@ func (r *infoReport) clientsFields() []field {
 		number("connected_clients", r.clients.count()),
 		number("maxclients", r.clients.maxClients),
 		number("blocked_clients", r.stats.blockedClients.Load()),
-	}
-}
-
-func memoryFields() []field {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	return []field{
-		number("used_memory", heap[0].Value.Uint64()),
-		number("maxmemory", 0),
-		{"maxmemory_policy", "noeviction"},
+		number("pubsub_clients", r.stats.subscribedClients.Load()),
 	}
 }
 
@@ -156,6 +149,7 @@ func (r *infoReport) statsFields() []field {
 	return []field{
 		number("total_connections_received", r.stats.acceptedConnections.Load()),
 		number("total_commands_processed", r.stats.commandsReceived.Load()),
+		number("instantaneous_ops_per_sec", r.sampler.commandsPerSecond.Load()),
 		number("rejected_connections", r.stats.rejectedConnections.Load()),
 		number("evicted_keys", 0),
 		number("pubsub_channels", r.subscriptions.Topics(pubsub.Channel)),

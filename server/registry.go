@@ -8,9 +8,19 @@ import (
 	"sync"
 )
 
+// Client IDs must differ from those of every other node, and of every earlier run of this one, yet a
+// node takes clients before it can reach any other. So each process counts up from a random place
+// in this range. If two have had a million clients each, the chance that they have shared an ID is
+// one in four billion. The range leaves 2^48 IDs below 2^53, up to which a double is exact.
+const (
+	leastFirstClientID = 1 << 32
+	mostFirstClientID  = 1<<53 - 1<<48
+)
+
 // A clientRegistry holds this node's open connections, by client ID. Any goroutine may use it.
 type clientRegistry struct {
 	maxClients int
+	firstID    int64
 
 	mu     sync.Mutex
 	conns  map[int64]*conn
@@ -18,9 +28,8 @@ type clientRegistry struct {
 }
 
 func newClientRegistry(maxClients int) *clientRegistry {
-	// Each process starts its IDs at a random place, so that a CLIENT KILL that is sent to the
-	// wrong node finds nobody. They stay small enough to be exact in a double.
-	return &clientRegistry{maxClients: maxClients, conns: map[int64]*conn{}, lastID: rand.Int64N(1<<20) * 1e9}
+	firstID := leastFirstClientID + rand.Int64N(mostFirstClientID-leastFirstClientID)
+	return &clientRegistry{maxClients: maxClients, conns: map[int64]*conn{}, firstID: firstID, lastID: firstID - 1}
 }
 
 // add registers the connection that build returns for a new ID. If there are too many clients it
@@ -44,11 +53,25 @@ func (r *clientRegistry) remove(c *conn) {
 	delete(r.conns, c.session.id)
 }
 
-// find returns the connection with this ID, or nil.
-func (r *clientRegistry) find(id int64) *conn {
+// find returns the open connections that have these IDs, each once.
+func (r *clientRegistry) find(ids ...int64) (found []*conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.conns[id]
+	seen := map[int64]bool{}
+	for _, id := range ids {
+		if c := r.conns[id]; c != nil && !seen[id] {
+			seen[id] = true
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// hasIssued reports whether this process gave out all of the IDs, even if their clients have left.
+func (r *clientRegistry) hasIssued(ids []int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !slices.ContainsFunc(ids, func(id int64) bool { return id < r.firstID || id > r.lastID })
 }
 
 // all returns the connections, oldest first.

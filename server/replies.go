@@ -17,6 +17,9 @@ type replyWriter struct {
 	mu sync.Mutex
 	*resp.Writer
 	output *socket.Output
+	// sink lies between the Writer and output.
+	sink *replySink
+	mode replyMode
 
 	// closing is set once the connection is to end after the replies so far. No further command is
 	// run or answered. Only the connection's goroutine uses it.
@@ -25,7 +28,8 @@ type replyWriter struct {
 
 func newReplyWriter(s *clientSocket, budget *socket.Budget, stallTimeout time.Duration) *replyWriter {
 	output := socket.NewOutput(s.conn, budget, stallTimeout)
-	return &replyWriter{Writer: resp.NewStream(resp.RESP2, output), output: output}
+	sink := &replySink{output: output}
+	return &replyWriter{Writer: resp.NewStream(resp.RESP2, sink), output: output, sink: sink}
 }
 
 // whileUnlocked calls wait, which may take long and must not write, and lets messages be pushed

@@ -72,10 +72,11 @@ type Server struct {
 	stats    *stats
 
 	// These are set by Serve.
-	backend  backend
-	sentinel *sentinel.Sentinel
-	info     *infoReport
-	stopHTTP func()
+	backend   backend
+	directory *clientDirectory
+	sentinel  *sentinel.Sentinel
+	info      *infoReport
+	stopHTTP  func()
 
 	// ctx ends when Shutdown begins. Shutdown then waits for the goroutines.
 	ctx        context.Context
@@ -147,6 +148,7 @@ func (s *Server) ObserveSync(took time.Duration) { s.stats.syncSeconds.Observe(t
 // Serve accepts clients in the background, until Shutdown.
 func (s *Server) Serve(node *cluster.Node) {
 	s.backend = newBackend(node)
+	s.directory = newClientDirectory(s.ctx, localClients{name: node.Name(), registry: s.clients}, node.Relay)
 	s.sentinel = sentinel.New(s.config.MasterName, s.backend.sentinel, s.config.Log)
 	s.info = newInfoReport(s)
 	if s.httpListener != nil {
@@ -161,6 +163,7 @@ func (s *Server) Serve(node *cluster.Node) {
 		})
 	}
 	s.goroutines.Go(func() { s.sentinel.AnnounceSwitches(s.ctx) })
+	s.goroutines.Go(func() { s.info.sampler.run(s.ctx) })
 	s.goroutines.Go(s.acceptClients)
 }
 

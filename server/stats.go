@@ -17,6 +17,7 @@ type stats struct {
 	commandsReceived    atomic.Int64
 	commandsFailed      atomic.Int64
 	blockedClients      atomic.Int64
+	subscribedClients   atomic.Int64
 	droppedSubscribers  atomic.Int64
 	// dropLogLimit keeps the log short when many subscribers are dropped together.
 	dropLogLimit oncePerSecond

@@ -121,18 +121,22 @@ func (s *subscriber) awaitEarlierMessages() error {
 // of the client's subscriptions after each topic.
 func (s *subscriber) confirm(confirmation string, topics []pubsub.Topic, counts []int) {
 	s.shareCounts()
-	for i, topic := range topics {
-		s.replies.Push(3)
-		s.replies.Field(confirmation).String(topic.Name)
-		s.replies.Int(int64(counts[i]))
-	}
+	s.replies.push(func() {
+		for i, topic := range topics {
+			s.replies.Push(3)
+			s.replies.Field(confirmation).String(topic.Name)
+			s.replies.Int(int64(counts[i]))
+		}
+	})
 }
 
 // confirmNothing answers an unsubscribe that had no topic to remove.
 func (s *subscriber) confirmNothing(confirmation string, subscriptions int) {
-	s.replies.Push(3)
-	s.replies.Field(confirmation).Null()
-	s.replies.Int(int64(subscriptions))
+	s.replies.push(func() {
+		s.replies.Push(3)
+		s.replies.Field(confirmation).Null()
+		s.replies.Int(int64(subscriptions))
+	})
 }
 
 // shareCounts returns once a PUBLISH on any node would count the present subscriptions.
@@ -175,6 +179,7 @@ func (s *subscriber) begin() {
 	})
 	sub.Operator.Store(s.isSentinelClient)
 	s.current.Store(sub)
+	s.stats.subscribedClients.Add(1)
 	s.goroutines.Go(func() {
 		s.pushUntilEnded(sub)
 		select {
@@ -211,7 +216,7 @@ func (s *subscriber) pushBacklog(sub *subscription) {
 		s.replies.output.AwaitRoom()
 		s.replies.mu.Lock()
 		s.replies.output.Buffering = s.replies.Protocol == resp.RESP3
-		sent := sub.Send(s.writeMessage)
+		sent := s.sendSome(sub)
 		err := s.replies.Flush()
 		s.replies.mu.Unlock()
 		if err != nil {
@@ -232,7 +237,7 @@ func (s *subscriber) sendBacklog() {
 	}
 	left := sub.Backlog()
 	for left > 0 && !s.replies.Failed() {
-		sent := sub.Send(s.writeMessage)
+		sent := s.sendSome(sub)
 		if sent == 0 {
 			return
 		}
@@ -247,6 +252,12 @@ func (s *subscriber) sendFinalMessages() {
 		_ = s.backend.barrier.SettleMessages() // without a leader no more will come
 	}
 	s.sendBacklog()
+}
+
+// sendSome writes the oldest few messages, and returns how many.
+func (s *subscriber) sendSome(sub *subscription) (sent int) {
+	s.replies.push(func() { sent = sub.Send(s.writeMessage) })
+	return sent
 }
 
 func (s *subscriber) writeMessage(d pubsub.Delivery) {
@@ -282,6 +293,7 @@ func (s *subscriber) end() {
 		sub.Drop(pubsub.TooSlow) // so that it is counted and logged
 	}
 	sub.Close()
+	s.stats.subscribedClients.Add(-1)
 	close(sub.ended)
 }
 
