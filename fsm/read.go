@@ -23,6 +23,7 @@ func (v View) Run(reads Commands, nowMicros int64, out *resp.Writer) (ran int, w
 		args := commands.List(nil)
 		store.Check(commands.Err())
 		c := &command.Call{Args: args, DB: reads.DB, Tx: tx, NowMicros: nowMicros, Out: out, Behaviour: BehaviourVersion}
+		c.Ordinal = ran
 		if err := v.execute(c); err != nil {
 			out.Error(err.Error())
 		} else if c.Wait != nil {

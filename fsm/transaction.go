@@ -195,8 +195,9 @@ func (t *transaction) runCommands() error {
 	c := new(command.Call)
 	room := int64(command.WorkBudget)
 	commands := t.commands()
-	for commands.next() {
+	for ordinal := 0; commands.next(); ordinal++ {
 		*c = x.newCall(commands.db, commands.args, exec.Reply, max(0, room))
+		c.Ordinal = ordinal
 		c.InTransaction = true
 		c.FreedBefore = exec.FreedBefore
 		x.steps.noteTransactionCommand(c.Args)

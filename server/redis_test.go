@@ -82,7 +82,6 @@ func blur(args []string, v client.Value, moreFields ...string) client.Value {
 			walk(item)
 		}
 	}
-	byText := func(a, b client.Value) int { return strings.Compare(a.Text, b.Text) }
 	switch name := strings.ToUpper(args[0]); {
 	case name == "XINFO", name == "HELLO":
 		walk(v)
@@ -96,12 +95,10 @@ func blur(args []string, v client.Value, moreFields ...string) client.Value {
 		hide(&v.Items[1])
 	case name == "TTL", name == "PTTL", name == "MEMORY", name == "CLIENT" && len(args) == 2:
 		hide(&v)
-	case name == "KEYS", name == "PUBSUB" && strings.EqualFold(args[min(1, len(args)-1)], "channels"):
-		slices.SortFunc(v.Items, byText)
-	case name == "SCAN" && len(v.Items) == 2:
-		slices.SortFunc(v.Items[1].Items, byText)
+	case name == "PUBSUB" && strings.HasSuffix(strings.ToUpper(args[min(1, len(args)-1)]), "CHANNELS"):
+		sortRuns(v.Items, 1)
 	}
-	return v
+	return blurOrder(args, v)
 }
 
 // eachClaimed visits the entries that come with an idle time.

@@ -42,6 +42,9 @@ type Call struct {
 	FreedBefore int64
 	// Behaviour is the behaviour version whose rules hold.
 	Behaviour uint64
+	// Ordinal counts the commands that came before this one in its transaction, script or run of reads.
+	// Those share a time, so this is what makes their random picks differ.
+	Ordinal int
 	// InTransaction is set for a command that can neither wait nor yield.
 	InTransaction bool
 	// Woken is set for a blocked command that is being run again.

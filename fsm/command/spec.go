@@ -144,6 +144,12 @@ func (s *Spec) KeysOf(args [][]byte) [][]byte {
 		return nil
 	case k.Keyword != "":
 		return keysAfter(k.Keyword, args[1:])
+	case k.Counted && k.Pairs:
+		rest := args[k.First+1:]
+		if n, err := Int(args[k.First]); err == nil && n > 0 && n <= int64(len(rest)/2) {
+			return keysOfPairs(rest[:2*n])
+		}
+		return nil
 	case k.Counted:
 		rest := args[k.First+1:]
 		if n, err := Int(args[k.First]); err == nil && n > 0 && n <= int64(len(rest)) {
@@ -151,11 +157,7 @@ func (s *Spec) KeysOf(args [][]byte) [][]byte {
 		}
 		return nil
 	case k.Pairs:
-		var keys [][]byte
-		for pair := range slices.Chunk(args[k.First:], 2) {
-			keys = append(keys, pair[0])
-		}
-		return keys
+		return keysOfPairs(args[k.First:])
 	case k.More != nil:
 		return slices.Concat(args[k.First:k.Last+1], k.More(args))
 	case k.Last < 0:
@@ -163,6 +165,13 @@ func (s *Spec) KeysOf(args [][]byte) [][]byte {
 	default:
 		return args[k.First : k.Last+1]
 	}
+}
+
+func keysOfPairs(args [][]byte) (keys [][]byte) {
+	for pair := range slices.Chunk(args, 2) {
+		keys = append(keys, pair[0])
+	}
+	return keys
 }
 
 func keysAfter(keyword string, args [][]byte) [][]byte {

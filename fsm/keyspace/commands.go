@@ -14,6 +14,8 @@ type TypeOps struct {
 	Drop func(*store.Tx, Value)
 	// LogicalBytes returns the size of what a value holds.
 	LogicalBytes func(*store.Tx, Value) int64
+	// Encoding returns the name that Redis would be likely to give to the value's layout in memory.
+	Encoding func(*store.Tx, Value) string
 	// OnTimer is set for a type that sets Timers. It handles about room items at most, and returns how
 	// many it did. The value may have been deleted since the timer was set.
 	OnTimer func(c *command.Call, t Timer, room int64) (work int64)

@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
 )
 
 // A selection is the keys that a SCAN or KEYS returns. They are walked twice, to count and to send, so
@@ -14,10 +13,9 @@ import (
 // listed. Nor may they be left out, since a clock that stepped back would then revive them. So the
 // walk stops at the first: SCAN's client asks again, and KEYS waits for more sweeps.
 type selection struct {
-	cursor   uint64
-	visits   int64 // zero for no limit
-	pattern  []byte
-	typeName []byte // nil for any
+	cursor uint64
+	// A Count of zero stands for no limit.
+	ScanOptions
 
 	stopsAtExpired bool
 }
@@ -27,7 +25,7 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 	visited := int64(0)
 	last := uint64(0)
 	for key := range Of(c).Keys(s.cursor) {
-		if s.visits > 0 && visited >= s.visits && key.Cursor != last {
+		if s.Count > 0 && visited >= s.Count && key.Cursor != last {
 			return key.Cursor
 		}
 		visited++
@@ -35,7 +33,7 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 		if !c.Spend(1) {
 			break
 		}
-		if !glob.MatchMetered(c.Tx.Meter, s.pattern, key.Name) {
+		if !s.Matches(c, key.Name) {
 			continue
 		}
 		if s.typeName != nil && !command.Is(s.typeName, key.Type.String()) {
@@ -68,7 +66,7 @@ func (s selection) write(c *command.Call, n int) {
 }
 
 func keys(c *command.Call) error {
-	s := selection{pattern: c.Args[1]}
+	s := selection{ScanOptions: ScanOptions{pattern: c.Args[1]}}
 	n, _ := s.count(c)
 	s.write(c, n)
 	return nil
@@ -76,38 +74,20 @@ func keys(c *command.Call) error {
 
 // keysMeetsExpired is the MeetsExpired of KEYS.
 func keysMeetsExpired(c *command.Call) bool {
-	_, stoppedAt := selection{pattern: c.Args[1], stopsAtExpired: true}.count(c)
+	_, stoppedAt := selection{ScanOptions: ScanOptions{pattern: c.Args[1]}, stopsAtExpired: true}.count(c)
 	return stoppedAt != 0
 }
 
 func scan(c *command.Call) error {
-	cursor, ok := command.Uint(c.Args[1])
-	if !ok {
-		return command.Error("ERR invalid cursor")
+	cursor, err := ParseCursor(c.Args[1])
+	if err != nil {
+		return err
 	}
-	s := selection{cursor: cursor, visits: 10, pattern: []byte("*")}
-	s.stopsAtExpired = c.Behaviour >= command.SafeDelivery
-	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
-		var err error
-		switch {
-		case len(rest) < 2:
-			return command.ErrSyntax
-		case command.Is(rest[0], "count"):
-			s.visits, err = command.Int(rest[1])
-			if err != nil {
-				return err
-			}
-			if s.visits < 1 {
-				return command.ErrSyntax
-			}
-		case command.Is(rest[0], "match"):
-			s.pattern = rest[1]
-		case command.Is(rest[0], "type"):
-			s.typeName = rest[1]
-		default:
-			return command.ErrSyntax
-		}
+	options, err := ParseScanOptions(c.Args[2:], None)
+	if err != nil {
+		return err
 	}
+	s := selection{cursor: cursor, ScanOptions: options, stopsAtExpired: c.Behaviour >= command.SafeDelivery}
 	n, next := s.count(c)
 	c.Out.Array(2)
 	c.Out.String(strconv.FormatUint(next, 10))

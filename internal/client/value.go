@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,16 +15,19 @@ type Kind byte
 
 // The kinds of reply.
 const (
-	Status   Kind = '+'
-	Error    Kind = '-'
-	Integer  Kind = ':'
-	Bulk     Kind = '$'
-	Array    Kind = '*'
-	Null     Kind = '_'
-	Map      Kind = '%'
-	Set      Kind = '~'
-	Verbatim Kind = '='
-	Push     Kind = '>'
+	Status    Kind = '+'
+	Error     Kind = '-'
+	Integer   Kind = ':'
+	Bulk      Kind = '$'
+	Array     Kind = '*'
+	Null      Kind = '_'
+	Map       Kind = '%'
+	Set       Kind = '~'
+	Verbatim  Kind = '='
+	Push      Kind = '>'
+	Double    Kind = ','
+	Boolean   Kind = '#'
+	BigNumber Kind = '('
 )
 
 // A Value is one reply, with its type kept exactly.
@@ -49,7 +53,7 @@ func Read(r *bufio.Reader) (Value, error) {
 	// The empty cases are malformed lines.
 	switch {
 	case !ended:
-	case v.Kind == Status, v.Kind == Error:
+	case v.Kind == Status, v.Kind == Error, isScalar(v.Kind, text):
 		v.Text = text
 		return v, nil
 	case v.Kind == Null && text == "", (v.Kind == Bulk || v.Kind == Array) && n == -1:
@@ -68,6 +72,20 @@ func Read(r *bufio.Reader) (Value, error) {
 		return v, v.readItems(r, 2*n)
 	}
 	return v, &Garbled{line}
+}
+
+// isScalar reports whether text is a valid double, boolean or big number. A Value keeps those as text,
+// so that tests see how they were written.
+func isScalar(kind Kind, text string) bool {
+	switch kind {
+	case Double:
+		_, err := strconv.ParseFloat(text, 64)
+		return err == nil || errors.Is(err, strconv.ErrRange)
+	case Boolean:
+		return text == "t" || text == "f"
+	default:
+		return kind == BigNumber && text != ""
+	}
 }
 
 // Garbled is the error for bytes that are not RESP.
@@ -111,6 +129,8 @@ func (v Value) String() string {
 		return strconv.FormatInt(v.Int, 10)
 	case v.Kind == Bulk:
 		return strconv.Quote(v.Text)
+	case v.Kind == Double, v.Kind == Boolean, v.Kind == BigNumber:
+		return string(v.Kind) + v.Text
 	case v.Kind == Verbatim:
 		return "=" + strconv.Quote(v.Text)
 	}
