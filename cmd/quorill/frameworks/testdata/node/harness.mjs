@@ -23,7 +23,9 @@ function sentinel(nodes, password) { // nodes: [{ host: "127.0.0.1", port: 7001 
 export const connection = sentinelMode ? sentinel(nodes, password) : plain(nodes[0], password);
 
 // A job whose reply was lost comes back once its lock has expired, which by default takes up to a minute.
-export const quickRecovery = sentinelMode ? { lockDuration: 3000, stalledInterval: 1000, maxStalledCount: 10 } : {};
+export const quickRecovery = sentinelMode
+  ? { lockDuration: 3000, stalledInterval: 1000, maxStalledCount: 10, runRetryDelay: 500, retryProcessDelay: 500 }
+  : {};
 
 export const kindOf = (id) => id.split("-")[0];
 

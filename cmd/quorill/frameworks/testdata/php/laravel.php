@@ -18,9 +18,11 @@ function plain(string $host, int $port, string $password): array
 
 function sentinel(array $nodes, string $password): array // $nodes: ['127.0.0.1:7001', ...]
 {
+    // Predis 1 sends a Sentinel no password, unless it is given a finished connection.
+    $connect = fn ($node) => (new Predis\Connection\Factory())->create("tcp://$node?timeout=3&password=$password");
     return [
         'client' => 'predis',
-        'default' => array_map(fn ($node) => "tcp://$node?timeout=3&password=$password", $nodes),
+        'default' => array_map($connect, $nodes),
         'options' => ['replication' => 'sentinel', 'service' => 'quorill', 'parameters' => ['password' => $password]],
     ];
 }

@@ -1,4 +1,5 @@
 import sys
+import time
 import warnings
 
 from celery import Celery, chord
@@ -43,6 +44,13 @@ def enqueue(job_id):
         step(job_id).apply_async(**by_kind.get(kind_of(job_id), {"priority": 3}))
 
 
+def restore_unacked(channel):
+    # A worker that reconnects forgets the tasks that it held. Celery gives them back after visibility_timeout, but
+    # looks for them only every 100 s, which no setting changes.
+    for tag in channel.client.zrangebyscore(channel.unacked_index_key, 0, time.time() - 5):
+        channel.qos.restore_by_tag(tag)
+
+
 def state(job_id):
     meta = app.backend.get_task_meta(job_id)
     if meta["status"] == "SUCCESS":
@@ -51,6 +59,8 @@ def state(job_id):
         return "failed"
     with app.connection_for_read() as connection:
         channel = connection.default_channel
+        if SENTINEL_MODE:
+            restore_unacked(channel)
         waiting = channel.queue_declare("celery").message_count
         unacked = channel.client.hlen(channel.unacked_key)
     return f"{meta['status']}, with {waiting} waiting and {unacked} unacked" if waiting or unacked else "gone"

@@ -96,8 +96,8 @@ def admin
 end
 
 def inspect_workload
+  sleep 0.1 until Sidekiq::Stats.new.processed > 0 # The worker writes its counts with its heartbeat.
   stats = Sidekiq::Stats.new
-  expect stats.processed, (1..)
   expect stats.processes_size, 1
   expect stats.queues, QUEUES.to_h { |name| [name, 0] }
   expect stats.dead_size, Sidekiq::DeadSet.new.count { |job| job["error_class"] == "Planned" }
