@@ -20,7 +20,8 @@ func TestTheSnippetsInTheManualAreTheTestedOnes(t *testing.T) {
 		sources = append(sources, source...)
 	}
 	snippets := regexp.MustCompile("(?s)```(?:go|js|php|python|ruby)\n(.*?)```").FindAllSubmatch(manual, -1)
-	if len(snippets) < len(frameworks) {
+	// BullMQ and Bull share a snippet.
+	if len(snippets) != len(frameworks)-1 {
 		t.Fatalf("found %d snippets for %d frameworks", len(snippets), len(frameworks))
 	}
 	for _, snippet := range snippets {
