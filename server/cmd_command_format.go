@@ -134,7 +134,7 @@ func writeFindKeys(out *resp.Writer, keys command.Keys) {
 		out.Field("spec").Map(3)
 		out.Field("keynumidx").Int(0)
 		out.Field("firstkey").Int(1)
-		out.Field("keystep").Int(1)
+		out.Field("keystep").Int(keyStep(keys))
 		return
 	}
 	lastKey := keys.Last
