@@ -68,7 +68,7 @@ func parseTarget(w http.ResponseWriter, r *http.Request, u *acl.User) (t target,
 // streams describes the stream that the request names, or else all whose names contain a text.
 func (s *site) streams(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	found := newStreamList()
-	look := func(view fsm.View) { found.addMatching(view, u, []byte(r.FormValue("match"))) }
+	look := func(view fsm.View) { found.addMatching(view, s.finder, u, []byte(r.FormValue("match"))) }
 	if r.URL.Query().Has("key") {
 		t, ok := parseTarget(w, r, u)
 		if !ok {

@@ -67,7 +67,7 @@ func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 		sc.addStreams(&streamList{Partial: true})
 	default:
 		found := newStreamList()
-		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addMatching(view, u, nil) }); err != nil {
+		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addMatching(view, s.finder, u, nil) }); err != nil {
 			http.Error(w, "The node is stopping.", http.StatusServiceUnavailable)
 			return
 		}

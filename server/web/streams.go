@@ -64,33 +64,28 @@ func (l *streamList) isFull() bool {
 
 // addMatching adds the streams whose names contain part. A stream with exactly that name is looked
 // up first, so that it is found whatever the bounds.
-func (l *streamList) addMatching(view fsm.View, u *acl.User, part []byte) {
+func (l *streamList) addMatching(view fsm.View, finder *streamFinder, u *acl.User, part []byte) {
 	if u.MayUse(part) {
 		for db := range command.Databases {
 			l.addNamed(view, db, part)
 		}
 	}
-	scanned := 0
-	for db := range command.Databases {
-		for key := range keyspace.Open(view.Read(), db).Keys(0) {
-			scanned++
-			if scanned > maxKeysScanned || l.Partial {
-				l.Partial = true
-				return
-			}
-			if len(key.Name) > len(part) && bytes.Contains(key.Name, part) && u.MayUse(key.Name) {
-				l.add(view, db, key.Name, key.Value)
-			}
+	streams, isComplete := finder.find(view)
+	for key := range streams {
+		if l.Partial {
+			return
+		}
+		name := []byte(key.Name)
+		if len(name) > len(part) && bytes.Contains(name, part) && u.MayUse(name) {
+			l.addNamed(view, key.DB, name)
 		}
 	}
+	l.Partial = l.Partial || !isComplete
 }
 
+// addNamed adds a key if it is a stream, with as many of its groups as there is room for.
 func (l *streamList) addNamed(view fsm.View, db int, key []byte) {
-	l.add(view, db, key, keyspace.Open(view.Read(), db).Lookup(key))
-}
-
-// add adds a key if it is a stream, with as many of its groups as there is room for.
-func (l *streamList) add(view fsm.View, db int, key []byte, v keyspace.Value) {
+	v := keyspace.Open(view.Read(), db).Lookup(key)
 	if v.Type != keyspace.Stream || v.Expired(l.NowMillis) {
 		return
 	}

@@ -81,11 +81,12 @@ type site struct {
 	Config
 	// readers is a semaphore for reading the state.
 	readers chan struct{}
+	finder  *streamFinder
 }
 
 // Serve answers on listener until stop is called.
 func Serve(listener net.Listener, config Config) (stop func()) {
-	s := &site{Config: config, readers: make(chan struct{}, maxReaders)}
+	s := &site{Config: config, readers: make(chan struct{}, maxReaders), finder: &streamFinder{scanLimit: maxKeysScanned}}
 	server := &http.Server{
 		Handler:        s.routes(),
 		ReadTimeout:    10 * time.Second,
