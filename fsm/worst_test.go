@@ -35,6 +35,7 @@ type worstGroup struct {
 
 var worstGroups = map[string]worstGroup{
 	"hash": worstHash, "set": worstSet, "sorted-set": worstSortedSet, "scripting": worstScript,
+	"string": worstString, "bitmap": worstString,
 }
 
 // A worstCase is a state in which there is much of everything, and the log's cost of commands on it.
@@ -69,7 +70,7 @@ func newWorstCase(t *testing.T, items int) *worstCase {
 			lines = nil
 		}
 	}
-	w.write("RPUSH l last", "SET "+strings.Repeat("a", min(items, command.MaxNameBytes))+" v")
+	w.write("RPUSH l last", "SET text "+strings.Repeat("abc", min(items, 5000)/10), "SET "+strings.Repeat("a", min(items, command.MaxNameBytes))+" v")
 	w.checkpoint, w.index = w.replica.checkpoint(), w.Progress().Index
 	return w
 }

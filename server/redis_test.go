@@ -93,7 +93,8 @@ func blur(args []string, v client.Value, moreFields ...string) client.Value {
 		eachClaimed(v, func(entry client.Value) { hide(&entry.Items[2]) })
 	case name == "ROLE":
 		hide(&v.Items[1])
-	case name == "TTL", name == "PTTL", name == "MEMORY", name == "CLIENT" && len(args) == 2:
+	case name == "TTL", name == "PTTL", name == "MEMORY", name == "OBJECT" && slices.Contains(args, "IDLETIME"),
+		name == "CLIENT" && len(args) == 2:
 		hide(&v)
 	case name == "PUBSUB" && strings.HasSuffix(strings.ToUpper(args[min(1, len(args)-1)]), "CHANNELS"):
 		sortRuns(v.Items, 1)

@@ -148,7 +148,8 @@ func (g *Generator) Next() []string {
 		return append([]string{"XADD", g.key(), fmt.Sprint(g.topMillis, "-*")}, g.fields()...)
 	}
 	makers := []func() []string{g.write, g.write, g.read, g.manage, g.consume, g.consume, g.inspect, g.onKeys,
-		g.ackOrDelete, g.ackOrDelete, g.onLists, g.onLists, g.onLists, g.onStrings, g.onExpiry}
+		g.ackOrDelete, g.ackOrDelete, g.onLists, g.onLists, g.onLists, g.onStrings, g.onExpiry,
+		g.onStringParts, g.onCounters}
 	args := g.maybeCorrupt(makers[g.IntN(len(makers))]())
 	if g.chance(10) {
 		args[0] = strings.ToLower(args[0])

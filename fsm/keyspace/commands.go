@@ -15,6 +15,7 @@ type TypeOps struct {
 	// LogicalBytes returns the size of what a value holds.
 	LogicalBytes func(*store.Tx, Value) int64
 	// Encoding returns the name that Redis would be likely to give to the value's layout in memory.
+	// If it is nil, that is the type's name.
 	Encoding func(*store.Tx, Value) string
 	// OnTimer is set for a type that sets Timers. It handles about room items at most, and returns how
 	// many it did. The value may have been deleted since the timer was set.
@@ -41,6 +42,9 @@ func Commands(types Types) []*command.Spec {
 			Syntax: "key [key ...]", Summary: "The same as DEL."},
 		&command.Spec{Name: "exists", Arity: -2, Flags: fastRead | afterWaiters, Keys: allKeys, Run: exists,
 			Syntax: "key [key ...]", Summary: "Counts the keys that exist."},
+		&command.Spec{Name: "touch", Arity: -2, Flags: fastRead | afterWaiters, Keys: allKeys,
+			Since: command.SafeDelivery, Run: exists,
+			Syntax: "key [key ...]", Summary: "The same as EXISTS, since no time of last use is kept."},
 		&command.Spec{Name: "type", Arity: 2, Flags: fastRead | afterWaiters, Keys: oneKey, Run: typeOf,
 			Syntax: "key", Summary: "Gives a key's type."},
 		&command.Spec{Name: "scan", Arity: -2, Flags: command.Read | command.AnyKey, Run: scan,
@@ -50,6 +54,10 @@ func Commands(types Types) []*command.Spec {
 			MeetsExpired: keysMeetsExpired,
 			Syntax:       "pattern",
 			Summary:      "Lists the keys that match."},
+		&command.Spec{Name: "randomkey", Arity: 1, Flags: command.Read | command.AnyKey,
+			Since: command.SafeDelivery, Run: randomKey, MeetsExpired: randomKeyMeetsExpired,
+			Summary: "Gives the name of some key."},
+		types.objectCommand(),
 		&command.Spec{Name: "rename", Arity: 3, Flags: write, Keys: twoKeys, Since: command.FirstRelease,
 			Run:     types.rename,
 			Syntax:  "key new-key",

@@ -214,6 +214,7 @@ func TypeOps() keyspace.TypeOps {
 	return keyspace.TypeOps{
 		Drop:         dropList,
 		Horizon:      func(tx *store.Tx, v keyspace.Value) command.Horizon { return load(tx, v).horizon() },
+		Encoding:     func(*store.Tx, keyspace.Value) string { return "quicklist" },
 		LogicalBytes: estimateBytes,
 	}
 }

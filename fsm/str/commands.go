@@ -1,8 +1,7 @@
 package str
 
 import (
-	"math"
-	"strconv"
+	"slices"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
@@ -11,12 +10,19 @@ import (
 // commands has the handlers that delete keys. They need all the types, since SET replaces a key of any.
 type commands struct{ keyspace.Types }
 
-// Commands returns the string commands.
+// times are the options that give an expiry.
+const times = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms"
+
+// Commands returns the commands on strings and their bits.
 func Commands(types keyspace.Types) []*command.Spec {
-	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
-	const times = "EX seconds|PX ms|EXAT unix-seconds|PXAT unix-ms"
-	const conditions = "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
 	cmd := commands{types}
+	return slices.Concat(stringCommands(cmd), bitmapCommands(cmd))
+}
+
+func stringCommands(cmd commands) []*command.Spec {
+	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
+	const since = command.SafeDelivery
+	const conditions = "IFEQ value|IFNE value|IFDEQ digest|IFDNE digest"
 	key := command.Keys{First: 1, Last: 1}
 	pairs := command.Keys{First: 1, Last: -1, Pairs: true}
 	return command.Since(command.FirstRelease, command.InGroup("string",
@@ -34,6 +40,10 @@ func Commands(types keyspace.Types) []*command.Spec {
 			Syntax: "key value [key value ...]", Summary: "Stores several strings at once."},
 		&command.Spec{Name: "msetnx", Arity: -3, Flags: write | grows, Keys: pairs, Run: cmd.msetnx,
 			Syntax: "key value [key value ...]", Summary: "The same, unless any of the keys exists."},
+		&command.Spec{Name: "msetex", Arity: -4, Flags: write | grows, Since: since, Run: cmd.msetex,
+			Keys:    command.Keys{First: 1, Counted: true, Pairs: true},
+			Syntax:  "count key value [key value ...] [NX|XX] [" + times + "|KEEPTTL]",
+			Summary: "Stores several strings at once, with one expiry."},
 		&command.Spec{Name: "get", Arity: 2, Flags: read | fast, Keys: key, Run: get,
 			Syntax: "key", Summary: "Gives a string."},
 		&command.Spec{Name: "mget", Arity: -2, Flags: read | fast, Keys: command.Keys{First: 1, Last: -1}, Run: mget,
@@ -57,6 +67,23 @@ func Commands(types keyspace.Types) []*command.Spec {
 			Syntax: "key", Summary: "Takes one from a number."},
 		&command.Spec{Name: "decrby", Arity: 3, Flags: write | grows | fast, Keys: key, Run: cmd.add(-1),
 			Syntax: "key amount", Summary: "Takes from a number."},
+		&command.Spec{Name: "incrbyfloat", Arity: 3, Flags: write | grows | fast, Keys: key, Since: since,
+			Run: cmd.incrbyfloat, Syntax: "key amount", Summary: "Adds to a number that may have a fraction."},
+		&command.Spec{Name: "increx", Arity: -2, Flags: write | grows | fast, Keys: key, Since: since, Run: cmd.increx,
+			Syntax: "key [BYINT amount|BYFLOAT amount] [SATURATE] [LBOUND min] [UBOUND max] [" + times +
+				"|PERSIST] [ENX]",
+			Summary: "Adds to a number within bounds, and changes its expiry, as a rate limiter does."},
+		&command.Spec{Name: "append", Arity: 3, Flags: write | grows | fast, Keys: key, Since: since, Run: cmd.append,
+			Syntax: "key value", Summary: "Adds to the end of a string."},
+		&command.Spec{Name: "setrange", Arity: 4, Flags: write | grows, Keys: key, Since: since, Run: cmd.setrange,
+			Syntax: "key offset value", Summary: "Overwrites a part of a string."},
+		&command.Spec{Name: "getrange", Arity: 4, Flags: read, Keys: key, Since: since, Run: getrange,
+			Syntax: "key start stop", Summary: "Gives a part of a string."},
+		&command.Spec{Name: "substr", Arity: 4, Flags: read, Keys: key, Since: since, Run: getrange,
+			Syntax: "key start stop", Summary: "The same as GETRANGE."},
+		&command.Spec{Name: "lcs", Arity: -3, Flags: read, Keys: command.Keys{First: 1, Last: 2}, Since: since, Run: lcs,
+			Syntax:  "key key [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
+			Summary: "Finds the longest common subsequence of two strings."},
 	)...)
 }
 
@@ -143,49 +170,4 @@ func (cmd commands) delex(c *command.Call) error {
 	}
 	c.Out.Bool(deletes)
 	return nil
-}
-
-// add returns the handler of INCR and INCRBY if sign is 1, and of DECR and DECRBY if it is -1.
-func (cmd commands) add(sign int64) command.Handler {
-	return func(c *command.Call) error {
-		name := c.Args[1]
-		amount, err := parseAmount(c.Args[2:], sign)
-		if err != nil {
-			return err
-		}
-		s, err := find(c, name)
-		if err != nil {
-			return err
-		}
-		var n int64
-		if s.exists() {
-			n, err = command.Int(s.short) // short is empty for a long string, so that fails, as it should
-		} else {
-			err = command.CheckName("key", name)
-		}
-		if err != nil {
-			return err
-		}
-		if amount > 0 && n > math.MaxInt64-amount || amount < 0 && n < math.MinInt64-amount {
-			return command.Error("ERR increment or decrement would overflow")
-		}
-		cmd.store(c, name, s, strconv.AppendInt(nil, n+amount, 10))
-		c.Out.Int(n + amount)
-		return nil
-	}
-}
-
-// parseAmount returns what to add: sign times the argument, or times one if there is none.
-func parseAmount(args [][]byte, sign int64) (int64, error) {
-	if len(args) == 0 {
-		return sign, nil
-	}
-	amount, err := command.Int(args[0])
-	if err != nil {
-		return 0, err
-	}
-	if sign < 0 && amount == math.MinInt64 {
-		return 0, command.Error("ERR decrement would overflow")
-	}
-	return sign * amount, nil
 }

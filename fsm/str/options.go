@@ -13,7 +13,18 @@ import (
 // digestLength is the number of hexadecimal digits in a digest.
 const digestLength = 16
 
-func (s value) digest() string { return fmt.Sprintf("%0*x", digestLength, xxh3.Hash(s.bytes())) }
+func (s value) digest() string { return fmt.Sprintf("%0*x", digestLength, s.hash()) }
+
+func (s value) hash() uint64 {
+	if !s.chunked() {
+		return xxh3.Hash(s.bytes())
+	}
+	hasher := xxh3.New()
+	for b := range s.reader().bytes(0, s.sizeBytes) {
+		_, _ = hasher.Write(b) // it cannot fail
+	}
+	return hasher.Sum64()
+}
 
 // A comparison is one of the conditions IFEQ, IFNE, IFDEQ and IFDNE.
 type comparison struct {

@@ -1,9 +1,6 @@
 package str
 
 import (
-	"bytes"
-	"slices"
-
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 )
@@ -18,10 +15,8 @@ type setRequest struct {
 	expiry expiryOption
 }
 
-// parseSet reads the arguments after the key. As in Redis, an option may be repeated.
-func parseSet(args [][]byte) (setRequest, error) {
-	r := setRequest{text: args[0]}
-	options := args[1:]
+// parseSetOptions reads the arguments after the value. As in Redis, an option may be repeated.
+func parseSetOptions(options [][]byte) (r setRequest, err error) {
 	for len(options) > 0 {
 		taken := r.parseOption(options)
 		if taken == 0 {
@@ -55,10 +50,11 @@ func (r *setRequest) parseOption(args [][]byte) (taken int) {
 }
 
 func (cmd commands) set(c *command.Call) error {
-	r, err := parseSet(c.Args[2:])
+	r, err := parseSetOptions(c.Args[3:])
 	if err != nil {
 		return err
 	}
+	r.text = c.Args[2]
 	return cmd.runSet(c, r)
 }
 
@@ -113,11 +109,18 @@ func (cmd commands) runSet(c *command.Call, r setRequest) error {
 	default:
 		c.Out.Null()
 	}
-	isNewAndExpired := !old.exists() && r.expiry.hasTime() && expiresMillis <= c.NowMillis()
-	if !allowed || isNewAndExpired {
-		return nil
+	if allowed {
+		cmd.storeWithExpiry(c, name, old, r, expiresMillis)
 	}
+	return nil
+}
 
+// storeWithExpiry replaces old with the request's text. expiresMillis is the time that r.expiry stands for.
+func (cmd commands) storeWithExpiry(c *command.Call, name []byte, old value, r setRequest, expiresMillis int64) {
+	isNewAndExpired := !old.exists() && r.expiry.hasTime() && expiresMillis <= c.NowMillis()
+	if isNewAndExpired {
+		return
+	}
 	stored := cmd.store(c, name, old, r.text)
 	switch {
 	case r.expiry.hasTime():
@@ -127,7 +130,6 @@ func (cmd commands) runSet(c *command.Call, r setRequest) error {
 	default:
 		keyspace.Persist(c, name, stored)
 	}
-	return nil
 }
 
 func (cmd commands) getex(c *command.Call) error {
@@ -159,53 +161,4 @@ func (cmd commands) getex(c *command.Call) error {
 		keyspace.Persist(c, name, s.Value)
 	}
 	return nil
-}
-
-func (cmd commands) mset(c *command.Call) error {
-	_, err := cmd.setAll(c, true)
-	if err != nil || c.Yielded {
-		return err
-	}
-	c.Out.OK()
-	return nil
-}
-
-// msetnx is MSETNX or SETNX.
-func (cmd commands) msetnx(c *command.Call) error {
-	stored, err := cmd.setAll(c, false)
-	if err != nil || c.Yielded {
-		return err
-	}
-	c.Out.Bool(stored)
-	return nil
-}
-
-// setAll stores all the pairs of keys and values in the arguments, or none. Unless mayReplace, it
-// stores none if any of the keys exists. It may set c.Yielded.
-func (cmd commands) setAll(c *command.Call, mayReplace bool) (stored bool, err error) {
-	if len(c.Args)%2 == 0 {
-		return false, command.WrongArity(string(bytes.ToLower(c.Args[0])))
-	}
-	pairCount := int64(len(c.Args) / 2)
-	if pairCount > command.MaxMSetKeys {
-		return false, command.Limitf("ERR one command may set at most %d keys; split it", command.MaxMSetKeys)
-	}
-	if ok, err := c.TryReserveWork(2*pairCount, "split it"); !ok {
-		return false, err
-	}
-	for pair := range slices.Chunk(c.Args[1:], 2) {
-		name := pair[0]
-		if err := command.CheckName("key", name); err != nil {
-			return false, err
-		}
-		if !mayReplace && lookup(c, name).exists() {
-			return false, nil
-		}
-	}
-	for pair := range slices.Chunk(c.Args[1:], 2) {
-		name, text := pair[0], pair[1]
-		v := cmd.store(c, name, lookup(c, name), text)
-		keyspace.Persist(c, name, v)
-	}
-	return true, nil
 }

@@ -1,10 +1,17 @@
-// Package str owns strings: the locks, counters and results that queue code keeps
-// beside its queues. It reaches the rest of the state only through package keyspace.
+// Package str owns strings and the bit commands on them: the locks, counters and results that queue code
+// keeps beside its queues. It reaches the rest of the state only through package keyspace.
 //
-// Under a key's prefix:
+// A string has one of three layouts under its key's prefix. The size is a varint.
 //
-//	m    the header: the size as a varint, and then the bytes of a short string
-//	b    the body: the bytes of a long one
+//	short     m          size | the bytes
+//	whole     m          size
+//	          b          the bytes
+//	chunked   m          size | a bitmap of the chunks that are stored
+//	          b number   the bytes from number*chunkBytes on (number has 8 bytes)
+//
+// Chunks let a command read or change a part of a long string at a cost that does not grow with it. A
+// chunk may be missing or end early, and then reads as zeros, so a sparse bitmap takes little room.
+// Release 0.1.0 stored every long string whole. Such a string is split when a part of it first changes.
 package str
 
 import (
@@ -14,8 +21,16 @@ import (
 	"quorill/fsm/wire"
 )
 
-// A longer string has a record of its own, so that it is loaded only to be read.
-const maxShortBytes = 128
+const (
+	// A longer string has records of its own, so that it is loaded only to be read.
+	maxShortBytes = 128
+	// A longer string is chunked.
+	chunkBytes = 8 << 10
+	// maxStringBytes is as in Redis.
+	maxStringBytes = 512 << 20
+	// A string with more chunks is freed by a range delete.
+	maxPointDeletes = 1024
+)
 
 // A value is what one key holds, which may be nothing or of another type.
 type value struct {
@@ -24,19 +39,28 @@ type value struct {
 	sizeBytes int
 	// short is the string, unless it is long.
 	short []byte
+	// chunks is empty unless the string is chunked.
+	chunks chunkSet
 }
 
 func headerKey(v keyspace.Value) store.Key { return v.Prefix.With('m') }
 
 func bodyKey(v keyspace.Value) store.Key { return v.Prefix.With('b') }
 
+func chunkKey(v keyspace.Value, number int) store.Key { return bodyKey(v).WithNumbers(uint64(number)) }
+
 func load(tx *store.Tx, v keyspace.Value) value {
 	s := value{Value: v, tx: tx}
-	if v.Type == keyspace.String {
-		r := wire.NewReader(tx.Get(headerKey(v)))
-		s.sizeBytes = int(r.Uint())
+	if v.Type != keyspace.String {
+		return s
+	}
+	r := wire.NewReader(tx.Get(headerKey(v)))
+	s.sizeBytes = int(r.Uint())
+	store.Check(r.Err())
+	if s.long() {
+		s.chunks = r.Rest()
+	} else {
 		s.short = r.Rest()
-		store.Check(r.Err())
 	}
 	return s
 }
@@ -50,15 +74,32 @@ func find(c *command.Call, name []byte) (value, error) {
 	return load(c.Tx, v), err
 }
 
+// findToChange is find for commands that create the key if it is missing.
+func findToChange(c *command.Call, name []byte) (value, error) {
+	if err := command.CheckName("key", name); err != nil {
+		return value{}, err
+	}
+	return find(c, name)
+}
+
 func (s value) exists() bool { return s.Type != keyspace.None }
 
 func (s value) long() bool { return s.sizeBytes > maxShortBytes }
 
+func (s value) chunked() bool { return len(s.chunks) > 0 }
+
+// bytes loads all of the string. The result must not be changed.
 func (s value) bytes() []byte {
-	if s.long() {
+	switch {
+	case s.chunked():
+		text := make([]byte, s.sizeBytes)
+		s.reader().readAt(text, 0)
+		return text
+	case s.long():
 		return s.tx.Fetch(bodyKey(s.Value))
+	default:
+		return s.short
 	}
-	return s.short
 }
 
 // write answers with the string, or with nil if the key holds none.
@@ -66,6 +107,8 @@ func (s value) write(c *command.Call) {
 	switch {
 	case s.Type != keyspace.String:
 		c.Out.Null()
+	case s.chunked():
+		s.writeChunks(c)
 	case s.long():
 		c.WriteStored(bodyKey(s.Value), s.sizeBytes)
 	default:
@@ -83,30 +126,68 @@ func (cmd commands) store(c *command.Call, name []byte, old value, text []byte) 
 		}
 		v = keyspace.Of(c).Create(name, keyspace.String)
 	}
-	header := wire.AppendUint(nil, uint64(len(text)))
-	if len(text) > maxShortBytes {
-		c.Tx.SetBorrowed(bodyKey(v), text)
-	} else {
-		header = append(header, text...)
-		if old.long() {
-			c.Tx.Discard(bodyKey(v), old.sizeBytes)
-		}
+	s := value{Value: v, tx: c.Tx, sizeBytes: len(text)}
+	isChunked := len(text) > chunkBytes && c.Behaviour >= command.SafeDelivery
+	overwritesBody := s.long() && !isChunked && !old.chunked()
+	if !overwritesBody {
+		old.dropBody()
 	}
-	c.Tx.Set(headerKey(v), header)
+	switch {
+	case isChunked:
+		s.storeChunks(text)
+	case s.long():
+		c.Tx.SetBorrowed(bodyKey(v), text)
+	default:
+		s.short = text
+	}
+	s.saveHeader()
 	keyspace.Touch(c, name)
 	return v
+}
+
+func (s value) saveHeader() {
+	header := wire.AppendUint(nil, uint64(s.sizeBytes))
+	header = append(header, s.short...)
+	header = append(header, s.chunks...)
+	s.tx.Set(headerKey(s.Value), header)
+}
+
+// dropBody removes all records but the header.
+func (s value) dropBody() {
+	switch {
+	case s.chunks.len() > maxPointDeletes:
+		s.tx.DeleteRange(bodyKey(s.Value), bodyKey(s.Value).End())
+	case s.chunked():
+		for number := range s.chunks.all() {
+			s.tx.Discard(chunkKey(s.Value, number), chunkBytes)
+		}
+	case s.long():
+		s.tx.Discard(bodyKey(s.Value), s.sizeBytes)
+	}
+}
+
+// encoding is for OBJECT ENCODING.
+func (s value) encoding() string {
+	const maxEmbeddedBytes = 44
+	_, err := command.Int(s.short)
+	switch {
+	case err == nil:
+		return "int"
+	case s.sizeBytes <= maxEmbeddedBytes:
+		return "embstr"
+	default:
+		return "raw"
+	}
 }
 
 // TypeOps returns what the commands on keys need from strings.
 func TypeOps() keyspace.TypeOps {
 	return keyspace.TypeOps{
 		Drop: func(tx *store.Tx, v keyspace.Value) {
-			s := load(tx, v)
-			if s.long() {
-				tx.Discard(bodyKey(v), s.sizeBytes)
-			}
+			load(tx, v).dropBody()
 			tx.Delete(headerKey(v))
 		},
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 { return int64(load(tx, v).sizeBytes) },
+		Encoding:     func(tx *store.Tx, v keyspace.Value) string { return load(tx, v).encoding() },
 	}
 }

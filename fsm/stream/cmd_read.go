@@ -21,6 +21,27 @@ type readRequest struct {
 	keys, ids       [][]byte
 }
 
+// repeatedCount marks an XREAD that has waited and is being run again: the read starts with a COUNT of
+// this value. A negative count means nothing else, so a leader on any release accepts the command.
+const repeatedCount = "-9223372036854775808"
+
+func isRepeated(c *command.Call) bool {
+	return !c.InTransaction && command.Is(c.Args[1], "count") && string(c.Args[2]) == repeatedCount
+}
+
+// repeatedRead returns the XREAD to run after a wait. Resolving $ only once, to the given positions,
+// leaves no gap however often the read is repeated.
+func repeatedRead(c *command.Call, positions []paged.ID) [][]byte {
+	again := slices.Clone(c.Args[:len(c.Args)-len(positions)])
+	if !isRepeated(c) {
+		again = slices.Insert(again, 1, []byte("COUNT"), []byte(repeatedCount))
+	}
+	for _, id := range positions {
+		again = append(again, AppendID(nil, id))
+	}
+	return again
+}
+
 func parseRead(c *command.Call, grouped bool) (r readRequest, err error) {
 	hasGroup := false
 	args := c.Args[1:]
@@ -160,11 +181,14 @@ func xread(l Layer, c *command.Call) error {
 	positions := make([]paged.ID, len(r.keys))
 	counts := make([]int64, len(r.keys))
 	answering := 0
+	// As in Redis, a read that has waited minds a key of another type only once it has entries to give.
+	var wrongType error
 	for i, key := range r.keys {
 		s, err := Find(l, c, key)
-		if err != nil {
+		if err != nil && !(r.blocks && isRepeated(c)) {
 			return err
 		}
+		wrongType = cmp.Or(wrongType, err)
 		positions[i], err = readPosition(s, r.ids[i])
 		if err != nil {
 			return err
@@ -177,13 +201,11 @@ func xread(l Layer, c *command.Call) error {
 		}
 	}
 	if answering == 0 {
-		// Resolving $ once leaves no gap, however often the read is repeated.
-		again := slices.Clone(c.Args[:len(c.Args)-len(r.ids)])
-		for _, id := range positions {
-			again = append(again, AppendID(nil, id))
-		}
-		r.replyOrWait(c, again)
+		r.replyOrWait(c, repeatedRead(c, positions))
 		return nil
+	}
+	if wrongType != nil {
+		return wrongType
 	}
 	startStreams(c.Out, answering)
 	for i, key := range r.keys {
