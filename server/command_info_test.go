@@ -14,24 +14,28 @@ import (
 // workings, such as loading from disk.
 var comparedFlags = []string{"write", "readonly", "denyoom", "admin", "blocking", "fast", "no_auth", "movablekeys"}
 
-// flagDifferences gives, for each command, the flags that deliberately differ from Redis's.
-var flagDifferences = map[string][]string{}
+// deliberateDifferences gives, for each command, the flags and categories that are not compared.
+var deliberateDifferences = map[string][]string{
+	// A short disk does not refuse these: they drain a queue, or store nothing.
+	"lmove": {"denyoom"}, "rpoplpush": {"denyoom"}, "blmove": {"denyoom"}, "brpoplpush": {"denyoom"},
+	"subscribe": {"denyoom"}, "psubscribe": {"denyoom"}, "ssubscribe": {"denyoom"},
+	// DIGEST reads all of a string, so it stays out of the log. TIME is a read that the leader confirms.
+	"digest": {"fast"}, "time": {"readonly"},
+	// A Sentinel client asks for ROLE on each new connection, whatever its user's rights.
+	"role": {"@admin", "@dangerous"},
+}
 
 // describeCommand gives the arity, flags, key positions and ACL categories in a reply to COMMAND INFO.
 func describeCommand(info client.Value) string {
-	name := info.Items[0].Text
-	var flags, categories []string
-	for _, flag := range info.Items[2].Items {
-		if slices.Contains(comparedFlags, flag.Text) && !slices.Contains(flagDifferences[name], flag.Text) {
-			flags = append(flags, flag.Text)
+	var traits []string
+	for _, trait := range slices.Concat(info.Items[2].Items, info.Items[6].Items) {
+		isCompared := strings.HasPrefix(trait.Text, "@") || slices.Contains(comparedFlags, trait.Text)
+		if isCompared && !slices.Contains(deliberateDifferences[info.Items[0].Text], trait.Text) {
+			traits = append(traits, trait.Text)
 		}
 	}
-	for _, category := range info.Items[6].Items {
-		categories = append(categories, category.Text)
-	}
-	slices.Sort(flags)
-	slices.Sort(categories)
-	return fmt.Sprint("arity ", info.Items[1], ", flags ", flags, ", keys ", info.Items[3:6], ", ", categories)
+	slices.Sort(traits)
+	return fmt.Sprint("arity ", info.Items[1], ", keys ", info.Items[3:6], ", ", traits)
 }
 
 // Clients route commands by these facts, and users' rules depend on the categories.

@@ -98,8 +98,10 @@ func (g *Generator) onCounters() []string {
 	case 2:
 		return words(g.pick("GETDEL", "PEXPIRETIME"), key)
 	case 3:
+		// With a time that has passed, Redis stores keys that DBSIZE still counts.
+		expiry := [][]string{nil, {"KEEPTTL"}, {"PXAT", "4000000000500"}, {"EX", "0"}}[g.IntN(4)]
 		return slices.Concat(words("MSETEX", "2", g.pick(g.Strings...), g.text(), "word", g.word()),
-			g.maybe(40, g.pick("NX", "XX")), g.expiry("KEEPTTL"))
+			g.maybe(40, g.pick("NX", "XX")), expiry)
 	case 4:
 		g.queued = append(g.queued, slices.Concat(words("LCS", "word", "other"), g.maybe(20, "LEN"),
 			g.maybe(60, "IDX"), g.maybe(30, "MINMATCHLEN", g.number(4)), g.maybe(30, "WITHMATCHLEN")))
