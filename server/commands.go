@@ -91,7 +91,8 @@ func clientSpec(t *commandTable) *command.Spec {
 		}),
 		clients.row(clientCommands.reply, command.Spec{
 			Name: "client|reply", Arity: 3, Flags: command.NoTransaction,
-			Syntax: "ON|OFF|SKIP", Summary: "Turns the connection's replies on or off, or skips the next. Messages still come.",
+			Syntax:  "ON|OFF|SKIP",
+			Summary: "Turns the connection's replies on or off, or skips the next. Messages still come.",
 		}),
 		clients.row(clientCommands.tracking, command.Spec{
 			Name: "client|tracking", Arity: -3,
