@@ -58,7 +58,7 @@ func writeInfo(out *resp.Writer, s *command.Spec) {
 	}
 	out.Int(int64(fixedKeys.First))
 	out.Int(int64(fixedKeys.Last))
-	out.Int(min(int64(fixedKeys.First), keyStep(fixedKeys)))
+	out.Int(keyStep(fixedKeys))
 	writeStatuses(out, s.Categories()...)
 	out.Set(0) // tips
 	writeKeySpecs(out, s)
@@ -86,10 +86,14 @@ func routingKeys(s *command.Spec) command.Keys {
 }
 
 func keyStep(keys command.Keys) int64 {
-	if keys.Pairs {
+	switch {
+	case keys.First == 0:
+		return 0
+	case keys.Pairs:
 		return 2
+	default:
+		return 1
 	}
-	return 1
 }
 
 // writeKeySpecs writes Redis's key specifications, which say where the keys begin and how to find the rest.
