@@ -7,7 +7,7 @@ package command
 // A Horizon is how many items had ever been added to a value at some moment. It tells the
 // items that were there then from those that came later.
 type Horizon struct {
-	// Value is the storage prefix of the list or stream. It differs once a key is made anew.
+	// Value is the storage prefix of the value. It differs once a key is made anew.
 	Value string
 	Added int64
 }
@@ -28,6 +28,10 @@ type Supply struct {
 	// Length is set if adding an item can remove the oldest, as in a capped stream. It
 	// is the number of items that the value stores.
 	Length int64
+	// CountOlder is set if an item can be added anywhere among the others, as in a sorted set. It looks at
+	// up to limit items, in the order in which the command would take them. It returns how many come before
+	// the first that was added after Horizon.Added was at added.
+	CountOlder func(added, limit int64) int64
 }
 
 // PoolOf returns the name of a pool in the named key's value. Its storage prefix alone would
@@ -36,7 +40,12 @@ func PoolOf(prefix, name []byte) string { return string(prefix) + string(name) }
 
 // Offered says what blocked clients have been offered from one key, and have yet to take.
 type Offered struct {
-	FromStart, FromEnd bool
+	// FromStart and FromEnd count the items at each end.
+	FromStart, FromEnd int64
+	// WantsMore is set if one of the clients would take more than it was offered, or waits for other
+	// keys too. Writes that do not touch its items may have gone ahead, which it would have to see
+	// if it took those items only after a further write.
+	WantsMore bool
 	// Added is set if some of it is from a Supply with a Horizon. That lies after the first
 	// AddedBefore items that were ever added.
 	Added       bool
@@ -45,7 +54,7 @@ type Offered struct {
 
 // Any reports whether anything is offered from the key. It is false if the key is only the
 // destination of an offered move.
-func (o Offered) Any() bool { return o.FromStart || o.FromEnd }
+func (o Offered) Any() bool { return o.FromStart > 0 || o.FromEnd > 0 }
 
 // AlwaysKeepsOffered is the Spec.KeepsOffered of a write that removes no item.
 func AlwaysKeepsOffered(*Call, Offered) bool { return true }

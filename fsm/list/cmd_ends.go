@@ -70,7 +70,7 @@ func (s side) pop(c *command.Call) error {
 	count := int64(1)
 	if hasCount {
 		var err error
-		count, err = command.IntFrom(c.Args[2], 0, "ERR value is out of range, must be positive")
+		count, err = command.ParsePopCount(c.Args[2])
 		if err != nil {
 			return err
 		}
@@ -95,16 +95,16 @@ func (s side) pop(c *command.Call) error {
 // blockingPop is BLPOP or BRPOP.
 func (s side) blockingPop(c *command.Call) error {
 	last := len(c.Args) - 1
-	r := popRequest{names: c.Args[1:last], side: s, count: 1}
-	if err := r.parseTimeout(c, c.Args[last]); err != nil {
+	r := command.Pop{Names: c.Args[1:last], FromEnd: s == right, Count: 1}
+	if err := r.ParseTimeout(c, c.Args[last]); err != nil {
 		return err
 	}
-	l, _, err := r.findSource(c)
+	l, _, err := command.FindSource(c, &r, find)
 	if err != nil {
 		return err
 	}
 	if l == nil {
-		r.waitOrReply(c, c.Out.NullArray)
+		r.WaitOrReply(c, c.Out.NullArray)
 		return nil
 	}
 	return l.popToReply(c, s, 1, func(int) {
@@ -114,7 +114,7 @@ func (s side) blockingPop(c *command.Call) error {
 }
 
 func lmpop(c *command.Call) error {
-	r, err := parseMultiPop(c.Args[1:])
+	r, err := command.ParseMultiPop(c.Args[1:], "left", "right")
 	if err != nil {
 		return err
 	}
@@ -122,54 +122,30 @@ func lmpop(c *command.Call) error {
 }
 
 func blmpop(c *command.Call) error {
-	r, err := parseMultiPop(c.Args[2:])
+	r, err := command.ParseMultiPop(c.Args[2:], "left", "right")
 	if err != nil {
 		return err
 	}
-	if err := r.parseTimeout(c, c.Args[1]); err != nil {
+	if err := r.ParseTimeout(c, c.Args[1]); err != nil {
 		return err
 	}
 	return multiPop(c, &r)
 }
 
-// parseMultiPop reads "numkeys key [key ...] LEFT|RIGHT [COUNT count]".
-func parseMultiPop(args [][]byte) (popRequest, error) {
-	keyCount, err := command.IntFrom(args[0], 1, "ERR numkeys should be greater than 0")
-	if err != nil {
-		return popRequest{}, err
-	}
-	if keyCount >= int64(len(args)-1) {
-		return popRequest{}, command.ErrSyntax
-	}
-	r := popRequest{names: args[1 : 1+keyCount], count: 1}
-	r.side, err = parseSide(args[1+keyCount])
-	if err != nil {
-		return popRequest{}, err
-	}
-	options := args[2+keyCount:]
-	if len(options) >= 2 && command.Is(options[0], "count") {
-		r.count, err = command.IntFrom(options[1], 1, "ERR count should be greater than 0")
-		if err != nil {
-			return popRequest{}, err
-		}
-		options = options[2:]
-	}
-	if len(options) > 0 {
-		return popRequest{}, command.ErrSyntax
-	}
-	return r, nil
-}
-
-func multiPop(c *command.Call, r *popRequest) error {
-	l, count, err := r.findSource(c)
+func multiPop(c *command.Call, r *command.Pop) error {
+	l, count, err := command.FindSource(c, r, find)
 	if err != nil {
 		return err
 	}
 	if l == nil {
-		r.waitOrReply(c, c.Out.NullArray)
+		r.WaitOrReply(c, c.Out.NullArray)
 		return nil
 	}
-	return l.popToReply(c, r.side, count, func(n int) {
+	from := left
+	if r.FromEnd {
+		from = right
+	}
+	return l.popToReply(c, from, count, func(n int) {
 		c.Out.Array(2)
 		c.Out.Bulk(l.name)
 		c.Out.Array(n)
@@ -195,18 +171,18 @@ func rpoplpush(c *command.Call) error { return move(c, right, left, c.Args[3:]) 
 // move moves an element from the list c.Args[1] to c.Args[2]. It may block if rest holds a timeout.
 func move(c *command.Call, from, to side, rest [][]byte) error {
 	targetName := c.Args[2]
-	r := popRequest{names: c.Args[1:2], side: from, count: 1, target: targetName}
+	r := command.Pop{Names: c.Args[1:2], FromEnd: from == right, Count: 1, Target: targetName}
 	if len(rest) > 0 {
-		if err := r.parseTimeout(c, rest[0]); err != nil {
+		if err := r.ParseTimeout(c, rest[0]); err != nil {
 			return err
 		}
 	}
-	source, _, err := r.findSource(c)
+	source, _, err := command.FindSource(c, &r, find)
 	if err != nil {
 		return err
 	}
 	if source == nil {
-		r.waitOrReply(c, c.Out.Null)
+		r.WaitOrReply(c, c.Out.Null)
 		return nil
 	}
 

@@ -109,13 +109,16 @@ func (n node) before(at int) run { return run{n, 0, at} }
 
 func (n node) from(at int) run { return run{n, at, n.len()} }
 
-// runOf encodes one item in buffer.
-func runOf(it *Item, buffer []byte) run {
-	b := binary.BigEndian.AppendUint16(buffer, 1)
+// appendNodeOf appends a node that has one item.
+func appendNodeOf(b []byte, it *Item) []byte {
+	b = binary.BigEndian.AppendUint16(b, 1)
 	b = binary.BigEndian.AppendUint64(b, it.Order)
-	b = it.appendTo(append(b, 0, 0))
-	binary.BigEndian.PutUint16(b[countBytes+orderBytes:], uint16(len(b)-slotOffset(1)))
-	return run{b, 0, 1}
+	endAt := len(b)
+	b = append(b, 0, 0)
+	start := len(b)
+	b = it.appendTo(b)
+	binary.BigEndian.PutUint16(b[endAt:], uint16(len(b)-start))
+	return b
 }
 
 // join returns a new node with the items of the runs.
@@ -147,5 +150,5 @@ func join(runs ...run) node {
 // with returns a copy of the node in which one item takes the place of the items [from, to).
 func (n node) with(from, to int, it *Item) node {
 	var buffer [usualItemBytes]byte
-	return join(n.before(from), runOf(it, buffer[:0]), n.from(to))
+	return join(n.before(from), node(appendNodeOf(buffer[:0], it)).all(), n.from(to))
 }

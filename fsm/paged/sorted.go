@@ -1,8 +1,12 @@
 package paged
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"iter"
+	"math/bits"
+	"slices"
 
 	"quorill/fsm/meter"
 	"quorill/fsm/store"
@@ -152,13 +156,56 @@ func (s *Sorted) Add(name []byte, order uint64) {
 	switch {
 	case s.hasIndex:
 		s.putInIndex(name, order)
-	case s.Len() > maxInlineItems || s.sizeBytes > maxUnindexedBytes:
-		s.hasIndex = true
-		for it := range s.Walk(0, 1) {
-			s.putInIndex(it.Name.Bytes(), it.Order)
-		}
+	case s.needsIndex():
+		items := slices.Collect(s.Walk(0, 1))
+		s.buildIndex(func(rank int) ([]byte, uint64) { return items[rank].Name.Bytes(), items[rank].Order })
 	}
 }
+
+// Fill gives a new Sorted count names, which at returns by rank.
+func (s *Sorted) Fill(count int, at func(rank int) (name []byte, order uint64)) {
+	s.tree.fill(count, func(rank int) Item {
+		name, order := at(rank)
+		s.sizeBytes += int64(len(name))
+		return s.newItem(name, order)
+	})
+	if s.needsIndex() {
+		s.buildIndex(at)
+	}
+}
+
+func (s *Sorted) needsIndex() bool {
+	return s.Len() > maxInlineItems || s.sizeBytes > maxUnindexedBytes
+}
+
+// buildIndex makes the index. at returns the names of the tree by rank.
+func (s *Sorted) buildIndex(at func(rank int) (name []byte, order uint64)) {
+	type hashed struct {
+		hash uint64
+		rank int
+	}
+	all := make([]hashed, s.Len())
+	s.tree.charge(len(all) * bits.Len(uint(len(all))) / skippedItemsPerUnit)
+	for rank := range all {
+		name, _ := at(rank)
+		all[rank] = hashed{hashOf(name), rank}
+	}
+	slices.SortFunc(all, func(a, b hashed) int {
+		if a.hash != b.hash {
+			return cmp.Compare(a.hash, b.hash)
+		}
+		nameOfA, _ := at(a.rank)
+		nameOfB, _ := at(b.rank)
+		return bytes.Compare(nameOfA, nameOfB)
+	})
+	s.hasIndex = true
+	s.index.fill(len(all), func(i int) Item {
+		name, order := at(all[i].rank)
+		return Item{Order: all[i].hash, Name: s.records.newName(name), Value: indexValue(order)}
+	})
+}
+
+func indexValue(order uint64) Text { return shortText(binary.BigEndian.AppendUint64(nil, order)) }
 
 // Move changes the order of a name that is there.
 func (s *Sorted) Move(name []byte, from, to uint64) {
@@ -192,16 +239,19 @@ func (s *Sorted) forget(name []byte) {
 }
 
 func (s *Sorted) addToTree(name []byte, order uint64) {
-	s.added++
-	var serial [binary.MaxVarintLen64]byte
 	s.tree.seek(order, name)
-	s.tree.insert(&Item{
-		Order: order, Name: s.records.newName(name), Value: shortText(wire.AppendInt(serial[:0], s.added)),
-	})
+	it := s.newItem(name, order)
+	s.tree.insert(&it)
+}
+
+// newItem returns an item for the tree, with the next serial number.
+func (s *Sorted) newItem(name []byte, order uint64) Item {
+	s.added++
+	return Item{Order: order, Name: s.records.newName(name), Value: shortText(wire.AppendInt(nil, s.added))}
 }
 
 func (s *Sorted) putInIndex(name []byte, order uint64) {
-	it := Item{Order: hashOf(name), Value: shortText(binary.BigEndian.AppendUint64(nil, order))}
+	it := Item{Order: hashOf(name), Value: indexValue(order)}
 	if s.index.seek(it.Order, name) {
 		it.Name = s.index.current().Name
 		s.index.replace(&it)

@@ -204,6 +204,12 @@ func TestSortedAgreesWithAMap(t *testing.T) {
 			for _, name := range names[from : from+count] {
 				delete(model, name)
 			}
+			if round == 4 {
+				names = f.checkSorted(sorted, model)
+				sorted.Drop()
+				sorted = NewSorted(f.tx, f.prefix)
+				sorted.Fill(len(names), func(rank int) ([]byte, uint64) { return []byte(names[rank]), model[names[rank]] })
+			}
 			sorted.Save()
 			f.commit()
 			sorted = OpenSorted(f.tx, f.prefix)

@@ -1,6 +1,6 @@
 // Package waiters owns blocked writes, such as BLPOP and XREADGROUP with BLOCK: their stored
 // records, their order, and the protocol by which they take items. It runs no command and
-// sends no reply itself, but asks its Host to. It knows nothing of lists, streams or log entries.
+// sends no reply itself, but asks its Host to. It knows nothing of data types or log entries.
 //
 // A waiter is part of the replicated state, so all replicas serve waiters in the same order.
 //
@@ -44,6 +44,9 @@
 // In Redis a push serves its waiter before the next command runs. Here that takes one more
 // commit, during which other commands must neither show a reserved item nor remove it. Such a
 // command is held: it does not run, and its origin sends it again. See HoldLimit.
+//
+// In a sorted set, a write can also put a member ahead of a reserved one, and is held for that too. Each
+// member has a serial number, by which a gate tells whether it came after an offer or a horizon.
 //
 // # Timeouts
 //

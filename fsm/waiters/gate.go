@@ -36,18 +36,18 @@ func (g *reservingGate) Reserved(pool string) int64 {
 }
 
 func (g *reservingGate) Share(s command.Supply, want int64) int64 {
-	unreserved := s.Items - g.Reserved(s.Pool)
-	n := min(want, unreserved)
+	reserved := g.Reserved(s.Pool)
+	n := min(want, s.Items-reserved)
 	if n <= 0 {
 		return 0
 	}
 	g.shares = append(g.shares, share{
-		pool: s.Pool, source: s.Keys[0], items: n, fromEnd: s.FromEnd,
+		pool: s.Pool, source: s.Keys[0], items: n, fromEnd: s.FromEnd, isPartial: n < want,
 		supplyAdded: s.Horizon.Added, supplyItems: s.Items,
 	})
 	g.keys = append(g.keys, s.Keys...)
 	at := slices.IndexFunc(g.seen, func(h command.Horizon) bool { return h.Value == s.Horizon.Value })
-	if at < 0 || unreserved-addedSince(g.seen[at].Added, s) < n {
+	if at < 0 || !wereThere(reserved+n, g.seen[at].Added, s) {
 		g.needsAnswer = true
 	}
 	return n
@@ -67,6 +67,15 @@ func addedSince(earlier int64, s command.Supply) int64 {
 		return s.Horizon.Added
 	}
 	return s.Horizon.Added - earlier
+}
+
+// wereThere reports whether a supply's next n items had been added when its Horizon.Added was earlier.
+func wereThere(n, earlier int64, s command.Supply) bool {
+	addedLater := addedSince(earlier, s)
+	if s.CountOlder == nil || addedLater == 0 {
+		return n <= s.Items-addedLater
+	}
+	return s.CountOlder(s.Horizon.Added-addedLater, n) == n
 }
 
 // An acceptedGate is the gate of a command whose offer was accepted. It lets through what was
@@ -95,6 +104,9 @@ func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
 	}
 	own := g.offer.shares[at]
 	addedLater := addedSince(own.supplyAdded, s)
+	if s.CountOlder != nil && addedLater > 0 {
+		return g.shareOfSorted(own, s, want)
+	}
 	if s.Length > 0 && addedLater >= s.Length {
 		// In a capped stream the later items have pushed out all the others. They could do so
 		// before every answer, and the reader would get nothing for as long as the stream is busy.
@@ -104,6 +116,27 @@ func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
 	othersTookSome := n < own.items && s.Items < s.Length
 	if n < want && addedLater > 0 && (hasLapsed || othersTookSome) {
 		g.isShort = true
+	}
+	g.allowedItems += n
+	return n
+}
+
+// shareOfSorted is Share for a supply that has gained items since the offer, which may stand ahead of the
+// offered ones. The command must take the first items or none, so if those are new the offer is renewed.
+//
+// There is one exception, without which a busy key could put off the command for ever. While an offer
+// reserves, only a write that arrived before it was made can get ahead of it, and the client was seen
+// after that.
+func (g *acceptedGate) shareOfSorted(own share, s command.Supply, want int64) int64 {
+	n := min(want, own.items, s.Items)
+	isComplete := n == min(want, s.Items)
+	isOvertaken := !wereThere(n, own.supplyAdded, s)
+	switch {
+	case g.offer.state == lapsed:
+		g.isShort = g.isShort || isOvertaken || !isComplete
+	case isOvertaken:
+		hasLostItems := s.Items-addedSince(own.supplyAdded, s) < n
+		g.isShort = g.isShort || hasLostItems || !isComplete
 	}
 	g.allowedItems += n
 	return n

@@ -42,8 +42,26 @@ type share struct {
 	source  command.Key
 	items   int64
 	fromEnd bool
+	// isPartial is set if the command asks for more items than these.
+	isPartial bool
 	// supplyAdded and supplyItems are the supply's Horizon.Added and Items when the offer was made.
 	supplyAdded, supplyItems int64
+}
+
+// These are the bits of a stored share's flags.
+const (
+	fromEndFlag = 1 << iota
+	partialFlag
+)
+
+func (s *share) flags() (flags uint64) {
+	if s.fromEnd {
+		flags |= fromEndFlag
+	}
+	if s.isPartial {
+		flags |= partialFlag
+	}
+	return flags
 }
 
 func (id ID) offerKey() store.Key { return store.Key{'x'}.WithNumbers(id.Origin, id.Request) }
@@ -51,7 +69,7 @@ func (id ID) offerKey() store.Key { return store.Key{'x'}.WithNumbers(id.Origin,
 // encode returns an offer's record. Numbers are varints, and strings follow their lengths.
 //
 //	offer:  number | sinceMillis | state | share count | share ... | key name ...
-//	share:  pool | source name | items | fromEnd | supplyAdded | supplyItems
+//	share:  pool | source name | items | flags | supplyAdded | supplyItems
 func (o *offer) encode() []byte {
 	b := wire.AppendUint(nil, o.number)
 	b = wire.AppendInt(b, o.sinceMillis)
@@ -61,7 +79,7 @@ func (o *offer) encode() []byte {
 		b = wire.AppendBytes(b, s.pool)
 		b = wire.AppendBytes(b, s.source.Name)
 		b = wire.AppendInt(b, s.items)
-		b = wire.AppendBool(b, s.fromEnd)
+		b = wire.AppendUint(b, s.flags())
 		b = wire.AppendInt(b, s.supplyAdded)
 		b = wire.AppendInt(b, s.supplyItems)
 	}
@@ -72,14 +90,13 @@ func decodeOffer(record []byte, db int) *offer {
 	r := wire.NewReader(record)
 	o := &offer{number: r.Uint(), sinceMillis: r.Int(), state: offerState(r.Uint())}
 	for range r.Count() {
-		o.shares = append(o.shares, share{
-			pool:        string(r.Bytes()),
-			source:      command.Key{DB: db, Name: string(r.Bytes())},
-			items:       r.Int(),
-			fromEnd:     r.Bool(),
-			supplyAdded: r.Int(),
-			supplyItems: r.Int(),
-		})
+		s := share{pool: string(r.Bytes()), source: command.Key{DB: db, Name: string(r.Bytes())}, items: r.Int()}
+		flags := r.Uint()
+		s.fromEnd = flags&fromEndFlag != 0
+		s.isPartial = flags&partialFlag != 0
+		s.supplyAdded = r.Int()
+		s.supplyItems = r.Int()
+		o.shares = append(o.shares, s)
 	}
 	o.keys = readKeyNames(r, db)
 	store.Check(r.Err())

@@ -15,8 +15,10 @@ type reservations struct {
 	byKey offerQueues[command.Key]
 	// itemsByPool counts the reserved items.
 	itemsByPool counters[string]
-	// sharesByEnd counts the shares at each end of a key's items.
-	sharesByEnd counters[keyEnd]
+	// itemsByEnd counts those at each end of a key's items.
+	itemsByEnd counters[keyEnd]
+	// wantingMore counts, by source, the shares that command.Offered.WantsMore is about.
+	wantingMore counters[command.Key]
 }
 
 // A keyEnd is the start or the end of a key's items.
@@ -30,7 +32,8 @@ func newReservations() reservations {
 		byPool:      offerQueues[string]{},
 		byKey:       offerQueues[command.Key]{},
 		itemsByPool: counters[string]{},
-		sharesByEnd: counters[keyEnd]{},
+		itemsByEnd:  counters[keyEnd]{},
+		wantingMore: counters[command.Key]{},
 	}
 }
 
@@ -38,8 +41,7 @@ func (rs *reservations) add(w *Waiter) {
 	rs.all = rs.all.with(w)
 	for _, s := range w.offer.shares {
 		rs.byPool.add(s.pool, w)
-		rs.itemsByPool.add(s.pool, s.items)
-		rs.sharesByEnd.add(keyEnd{s.source, s.fromEnd}, 1)
+		rs.count(w, s, 1)
 	}
 	for _, key := range w.offer.keys {
 		rs.byKey.add(key, w)
@@ -50,11 +52,19 @@ func (rs *reservations) remove(w *Waiter) {
 	rs.all = rs.all.without(w)
 	for _, s := range w.offer.shares {
 		rs.byPool.remove(s.pool, w)
-		rs.itemsByPool.add(s.pool, -s.items)
-		rs.sharesByEnd.add(keyEnd{s.source, s.fromEnd}, -1)
+		rs.count(w, s, -1)
 	}
 	for _, key := range w.offer.keys {
 		rs.byKey.remove(key, w)
+	}
+}
+
+// count adds a waiter's share to the counters if sign is 1, and takes it off if sign is -1.
+func (rs *reservations) count(w *Waiter, s share, sign int64) {
+	rs.itemsByPool.add(s.pool, sign*s.items)
+	rs.itemsByEnd.add(keyEnd{s.source, s.fromEnd}, sign*s.items)
+	if s.isPartial || len(w.keys) > 1 {
+		rs.wantingMore.add(s.source, sign)
 	}
 }
 
@@ -84,8 +94,9 @@ func (rs *reservations) oldestOn(key command.Key) uint64 { return rs.byKey[key].
 func (rs *reservations) offeredFrom(key command.Key) command.Offered {
 	const maxOffersExamined = 16
 	offered := command.Offered{
-		FromStart: rs.sharesByEnd[keyEnd{key, false}] > 0,
-		FromEnd:   rs.sharesByEnd[keyEnd{key, true}] > 0,
+		FromStart: rs.itemsByEnd[keyEnd{key, false}],
+		FromEnd:   rs.itemsByEnd[keyEnd{key, true}],
+		WantsMore: rs.wantingMore[key] > 0,
 	}
 	queue := rs.byKey[key]
 	for _, w := range queue[:min(len(queue), maxOffersExamined)] {
