@@ -34,7 +34,7 @@ func flagNames(s *command.Spec) []string {
 		namedFlag{"blocking", s.Is(command.Blocking)},
 		namedFlag{"fast", s.Is(command.Fast)},
 		namedFlag{"no_auth", s.Is(command.NoAuth)},
-		namedFlag{"movablekeys", s.Keys.Movable()},
+		namedFlag{"movablekeys", s.Keys.Movable() || s.Keys.More != nil},
 	)
 }
 
@@ -99,20 +99,29 @@ func keyStep(keys command.Keys) int64 {
 // writeKeySpecs writes Redis's key specifications, which say where the keys begin and how to find the rest.
 func writeKeySpecs(out *resp.Writer, s *command.Spec) {
 	keys := routingKeys(s)
-	if keys.First == 0 {
-		out.Set(0)
-		return
-	}
-	out.Set(1)
-	out.Map(3)
 	switch {
+	case keys.First == 0:
+		out.Set(0)
 	case s.Keys.First == 0:
-		writeStatuses(out.Field("flags"), "not_key")
+		out.Set(1)
+		writeKeySpec(out, keys, "not_key")
+	case s.Group == "sorted-set" && keys.More != nil:
+		// A command such as ZUNIONSTORE has its destination, and then a count of its sources.
+		out.Set(2)
+		writeKeySpec(out, keys, "OW", "update")
+		writeKeySpec(out, command.Keys{First: 2, Counted: true}, "RO", "access")
 	case s.Is(command.Write):
-		writeStatuses(out.Field("flags"), "RW", "update")
+		out.Set(1)
+		writeKeySpec(out, keys, "RW", "update")
 	default:
-		writeStatuses(out.Field("flags"), "RO", "access")
+		out.Set(1)
+		writeKeySpec(out, keys, "RO", "access")
 	}
+}
+
+func writeKeySpec(out *resp.Writer, keys command.Keys, flags ...string) {
+	out.Map(3)
+	writeStatuses(out.Field("flags"), flags...)
 	writeBeginSearch(out.Field("begin_search"), keys)
 	writeFindKeys(out.Field("find_keys"), keys)
 }
