@@ -84,12 +84,30 @@ func Commands(types Types) []*command.Spec {
 // Delete removes a key that exists, with its value v. A command that has freed much already leaves the
 // value's records to a sweep, so that it does not hold up other clients.
 func (types Types) Delete(c *command.Call, name []byte, v Value) {
+	types.drop(c, v)
+	Of(c).Remove(name, v)
+	Changed(c, name)
+}
+
+func (types Types) drop(c *command.Call, v Value) {
 	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.FirstRelease {
 		types[v.Type].Drop(c.Tx, v)
 	} else {
 		Of(c).dropLater(v, c.NowMillis())
 	}
-	Of(c).Remove(name, v)
+}
+
+// Replace deletes the named key, if it exists, and calls create, which may make it anew. The old value's
+// records last until create returns, so the new value can be computed from them.
+func (types Types) Replace(c *command.Call, name []byte, create func()) {
+	old := Of(c).Lookup(name)
+	if old.Type == None {
+		create()
+		return
+	}
+	Of(c).Remove(name, old)
+	create()
+	types.drop(c, old)
 	Changed(c, name)
 }
 
