@@ -1,7 +1,9 @@
 REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
-.PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks transcripts docs jepsen bench bench-size bench-endurance bench-queue bench-limits bench-bullmq fuzz lint need-redis
+.PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks
+.PHONY: transcripts docs jepsen fuzz lint need-redis
+.PHONY: bench bench-size bench-endurance bench-queue bench-limits bench-zset bench-jobs bench-import bench-types bench-bullmq
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -97,6 +99,18 @@ bench-queue:
 
 bench-limits:
 	CGO_ENABLED=0 go run ./cmd/bench limits $(FLAGS)
+
+bench-zset:
+	CGO_ENABLED=0 go run ./cmd/bench zset $(FLAGS)
+
+bench-jobs:
+	CGO_ENABLED=0 go run ./cmd/bench jobs $(FLAGS)
+
+bench-import: need-redis
+	CGO_ENABLED=0 go run ./cmd/bench import --redis '$(REDIS)' $(FLAGS)
+
+bench-types: need-redis
+	CGO_ENABLED=0 go run ./cmd/bench types --redis '$(REDIS)' $(FLAGS)
 
 JOBS ?= 50000
 bench-bullmq: framework-tools
