@@ -70,6 +70,7 @@ function boot(): void
     $app = new Application(__DIR__);
     $app->instance('config', new Illuminate\Config\Repository([
         'database' => ['redis' => $sentinelMode ? sentinel(nodes(), $password) : plain($host, $port, $password)],
+        'logging' => ['default' => 'stderr', 'channels' => ['stderr' => ['driver' => 'errorlog']]],
         'cache' => ['default' => 'redis', 'prefix' => 'laravel', 'stores' => ['redis' => ['driver' => 'redis']]],
         'queue' => ['default' => 'redis', 'connections' => ['redis' => [
             'driver' => 'redis', 'queue' => 'default', 'retry_after' => $sentinelMode ? 4 : 90,
