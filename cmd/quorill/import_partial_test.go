@@ -281,7 +281,7 @@ func TestImportCountsEachKeyOfAnHonestSourceOnce(t *testing.T) {
 	run(t, true, "Keys copied: 0, with 0 entries and elements. Already there: 0. Skipped: 0.\nBoth sides agree", args...)
 
 	// Redis counts an expired key until it removes it.
-	source.do("DEBUG SET-ACTIVE-EXPIRE 0", "SET expired v PX 1", "SET a 1", "SET lease v EX 9000", "HSET h f v", "SELECT 3", "RPUSH l x", "SELECT 0")
+	source.do("DEBUG SET-ACTIVE-EXPIRE 0", "SET expired v PX 1", "SET a 1", "SET lease v EX 9000", "VADD vectors VALUES 2 1 2 element", "SELECT 3", "RPUSH l x", "SELECT 0")
 	run(t, true, "Keys copied: 3, with 1 entries and elements. Already there: 0. Skipped: 1.\nBoth sides agree", args...)
 	cluster.check("DBSIZE", "2")
 }

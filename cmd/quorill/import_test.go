@@ -51,13 +51,14 @@ func TestImportKeepsEveryDetail(t *testing.T) {
 	source := startRedis(t, "--tls-port", fmt.Sprint(tlsPort), "--tls-cert-file", caFile, "--tls-key-file", writeFile(t, key), "--tls-auth-clients", "no")
 	const odd = "odd\x00\xff\r\n"
 	lines := []string{"ACL SETUSER reader on >sesame ~* +@read +info +time +select", "XGROUP CREATE s g 0 MKSTREAM", "XGROUP CREATE empty g $ MKSTREAM",
-		"SET " + odd + " " + odd, "SET blank ", "XADD last 18446744073709551615-18446744073709551615 f v", "ZADD board 1 a"}
+		"SET " + odd + " " + odd, "SET blank ", "XADD last 18446744073709551615-18446744073709551615 f v"}
 	for i := range 1200 {
 		value := strings.Repeat("v", []int{1, 200_000}[i%400/399])
 		lines = append(lines, fmt.Sprint("XADD s ", i+1, " f ", value, " f twice"), fmt.Sprint("RPUSH l ", i, value))
 	}
 	source.do(append(lines, "XREADGROUP GROUP g "+odd+" COUNT 900 STREAMS s >", "XCLAIM s g slow 0 7 IDLE 500000 RETRYCOUNT 9", "XGROUP CREATE s late 1100",
 		"XGROUP CREATECONSUMER s late idle", "XDEL s 8 1200", "XTRIM s MINID 5", "EXPIRE s 9000", "EXPIRE l 9000", "SELECT 3", "SET other db", "SELECT 0")...)
+	skipped := source.addVectorSet("vectors")
 	isNew := strings.Contains(source.do("INFO server"), "redis_version:8.8")
 	if isNew {
 		source.do("XNACK s g FATAL IDS 1 9")
@@ -69,7 +70,7 @@ func TestImportKeepsEveryDetail(t *testing.T) {
 	args := []string{"import", "--addr", f.addr(0), "--from", "rediss://reader@" + ports.Addr(tlsPort), "--from-ca-file", caFile, "--from-password-file", writeFile(t, "sesame")}
 	run(t, false, `key "blank": was already in Quorill`, args...)
 	q.check("GET blank", "mine")
-	run(t, true, "Keys copied: 1, with 0 entries and elements. Already there: 6. Skipped: 1.\nEvery key of the source that was not skipped is the same in Quorill.\nKeys that only Quorill has: 1.", append(args, "--replace")...)
+	run(t, true, fmt.Sprintf("Keys copied: 1, with 0 entries and elements. Already there: 6. Skipped: %d.\nEvery key of the source that was not skipped is the same in Quorill.\nKeys that only Quorill has: 1.", skipped), append(args, "--replace")...)
 	q.check("DBSIZE", "7")
 	q.check("XPENDING s g 7 8 9", `(?s)\[\[7-0 slow 5\d{5} 9\] \[8-0 odd.* 1\]\]`)
 	q.check("TTL s", `89\d\d|9000`)
@@ -136,7 +137,7 @@ func TestImportBearsKeysThatExpireAndItemsThatGrow(t *testing.T) {
 	source.do(append(slices.Repeat([]string{"RPUSH growing v"}, 340), slices.Repeat([]string{"RPUSH growing " + strings.Repeat("v", 1<<20)}, 12)...)...)
 	var lines []string
 	for i := range 3000 {
-		lines = append(lines, fmt.Sprintf([]string{"SET k%d v", "RPUSH k%d v", "XADD k%d * f v"}[i%3], i), fmt.Sprint("PEXPIRE k", i, " ", 1+i/2))
+		lines = append(lines, fmt.Sprintf([]string{"SET k%d v", "RPUSH k%d v", "XADD k%d * f v", "HSET k%d f v", "SADD k%d v", "ZADD k%d 1 v"}[i%6], i), fmt.Sprint("PEXPIRE k", i, " ", 1+i/2))
 	}
 	source.do(lines...)
 	run(t, true, "Both sides agree", "import", "--addr", f.addr(0), "--from", "redis://:sesame@"+source.Options().Addr)

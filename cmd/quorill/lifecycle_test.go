@@ -151,7 +151,11 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 	f.start(2, 3)
 	q := f.start(0, 3)
 	eventually(t, "the cluster is up", func() bool { return q.DBSize(t.Context()).Err() == nil })
-	run(t, true, `key "profile": skipped`, "import", "--from", "redis://:sesame@"+source.Options().Addr, "--addr", f.addr(0))
+	want := "Skipped: 0."
+	if source.addVectorSet("vectors") > 0 {
+		want = `key "vectors": skipped`
+	}
+	run(t, true, want, "import", "--from", "redis://:sesame@"+source.Options().Addr, "--addr", f.addr(0))
 	q.check("XPENDING jobs workers - + 2", `\[\[3-0 w2 \d+ 2\] \[4-0 w1 \d+ 1\]\]`)
 
 	// The old workers are gone, so a policy hands their jobs to a new one.
@@ -188,7 +192,7 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 	run(t, true, "Wrote", "backup", "--out", quiet, "--addr", f.addr(4))
 
 	restored := newFleet(t, 3)
-	run(t, true, "Restored 5 keys", "restore", "--from", busy, "--dir", restored.dir(0))
+	run(t, true, "Restored 6 keys", "restore", "--from", busy, "--dir", restored.dir(0))
 	restored.start(0, 1)
 	restored.add(1)
 	r := restored.add(2)
@@ -196,7 +200,7 @@ func TestLifecycleFromRedisToARestoredCluster(t *testing.T) {
 	if r.check("GET load:count", fmt.Sprint(length)); length < max(1, before) {
 		t.Fatalf("the backup has %d of the %d writes before it", length, before)
 	}
-	for _, line := range []string{"XRANGE jobs - +", "XINFO GROUPS jobs", "Q.DELAYED jobs", "LRANGE mail 0 -1", "PEXPIRETIME lease", fmt.Sprint("XRANGE load - + COUNT ", length)} {
+	for _, line := range []string{"XRANGE jobs - +", "XINFO GROUPS jobs", "Q.DELAYED jobs", "LRANGE mail 0 -1", "HGETALL profile", "PEXPIRETIME lease", fmt.Sprint("XRANGE load - + COUNT ", length)} {
 		if r.do(line) != q.do(line) {
 			t.Fatalf("%s differs", line)
 		}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,7 +57,7 @@ func importCommand() *cobra.Command {
 	var job importer.Job
 	cmd := t.addFlags(&cobra.Command{
 		Use:   "import --from redis://HOST:PORT",
-		Short: "Copy streams, lists and strings from a running Redis, and compare",
+		Short: "Copy the keys of a running Redis, and compare",
 		Args: func(_ *cobra.Command, args []string) error {
 			// Cobra's own error would repeat the argument, which may be a URL with a password.
 			if len(args) > 0 {
@@ -63,7 +65,8 @@ func importCommand() *cobra.Command {
 			}
 			return nil
 		},
-		Long: "Copy streams, lists and strings from a running Redis 6.2 to 8.8, and then compare both sides.\n\n" +
+		Long: "Copy strings, lists, hashes, sets, sorted sets and streams from a running Redis 6.2 to 8.8, " +
+			"and then compare both sides.\n\n" +
 			"Stop the source's clients first. It is only read. After an interruption, run the same command again.",
 		RunE: func(cmd *cobra.Command, _ []string) error { return runImport(cmd, &t, source, &job) },
 	})
@@ -72,6 +75,11 @@ func importCommand() *cobra.Command {
 	f.StringVar(&source.passwordFile, "from-password-file", "", "`file` with the source's password")
 	f.StringVar(&source.caFile, "from-ca-file", "", "`file` with the certificates to trust for the source")
 	f.BoolVar(&job.Replace, "replace", false, "overwrite keys that exist here and differ from the source's")
+	f.BoolVar(&job.DryRun, "dry-run", false, "write nothing, and report what an import would do")
+	f.StringArrayVar(&job.Match, "match", nil, "copy only the keys that match this glob `pattern`; may be repeated")
+	f.StringArrayVar(&job.Exclude, "exclude", nil, "leave out the keys that match this glob `pattern`; may be repeated")
+	f.BoolVar(&job.PersistFields, "persist-fields", false,
+		"copy hash fields that have their own expiry as fields that never expire")
 	_ = cmd.MarkFlagRequired("from") // This fails only for a flag that does not exist.
 	return cmd
 }
@@ -105,15 +113,19 @@ func runImport(cmd *cobra.Command, t *target, source importSource, job *importer
 	return reportImport(cmd, t.asJSON, result)
 }
 
-// reportImport prints the result, and returns an error if the two sides differ.
+// reportImport prints the result, and returns an error if the two sides differ, or would after an import.
 func reportImport(cmd *cobra.Command, asJSON bool, r importer.Result) (err error) {
-	rows := []string{fmt.Sprintf("Keys copied: %d, with %d entries and elements. Already there: %d. Skipped: %d.",
-		r.Copied, r.Items, r.AlreadyThere, r.Skipped)}
+	rows := importCounts(r)
 	switch {
+	case r.Problems > 0 && r.DryRun:
+		err = fmt.Errorf("keys or databases for which an import would fail: %d, named above. "+
+			"Mend what the lines say; --replace overwrites the keys that differ", r.Problems)
 	case r.Problems > 0:
 		err = fmt.Errorf("keys or databases that are not the same on both sides: %d, named above. "+
 			"Mend what the lines say, with the source's clients stopped, "+
 			"and run this again; --replace overwrites the keys that differ", r.Problems)
+	case r.DryRun:
+		rows = append(rows, "Nothing stands in the way of an import.")
 	case r.OnlyHere > 0:
 		rows = append(rows, "Every key of the source that was not skipped is the same in Quorill.")
 	default:
@@ -124,5 +136,22 @@ func reportImport(cmd *cobra.Command, asJSON bool, r importer.Result) (err error
 			fmt.Sprintf("Keys that only Quorill has: %d. "+
 				"Delete those that an earlier import brought, and the source has since used up.", r.OnlyHere))
 	}
+	if r.LeftOut > 0 {
+		rows = append(rows, fmt.Sprintf("Keys that the filter leaves out, which were not compared: %d.", r.LeftOut))
+	}
 	return errors.Join(printResult(cmd, asJSON, r, rows...), err)
+}
+
+// importCounts returns the lines that say how many keys were copied, or would be.
+func importCounts(r importer.Result) []string {
+	counts := fmt.Sprintf("%d, with %d entries and elements. Already there: %d. Skipped: %d.",
+		r.Copied, r.Items, r.AlreadyThere, r.Skipped)
+	if !r.DryRun {
+		return []string{"Keys copied: " + counts}
+	}
+	rows := []string{"This was a dry run, and wrote nothing.", "Keys to copy: " + counts}
+	for _, kind := range slices.Sorted(maps.Keys(r.CopiedByType)) {
+		rows = append(rows, fmt.Sprintf("  %s: %d", kind, r.CopiedByType[kind]))
+	}
+	return rows
 }

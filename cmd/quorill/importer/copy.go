@@ -6,10 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"iter"
+	"slices"
 	"strings"
-
-	"quorill/fsm/command"
 )
 
 const stagingPrefix = "quorill-import:"
@@ -29,17 +27,46 @@ var (
 	errSkipped = errors.New("the key has been skipped")
 )
 
-func isSupportedType(kind string) bool { return kind == "string" || kind == "list" || kind == "stream" }
-
 // copyAll copies the listed keys, after deleting the staging keys that an interrupted import has left.
 func (d *database) copyAll(ctx context.Context) error {
-	err := forEach(ctx, d.to.keys(ctx, stagingPattern()), func(ctx context.Context, leftover string) error {
-		return d.to.do(ctx, "DEL", leftover).err
+	err := forEach(ctx, d.to.scan(ctx, stagingPattern()), func(ctx context.Context, leftovers []string) error {
+		var commands [][]any
+		for _, name := range leftovers {
+			commands = append(commands, []any{"DEL", name})
+		}
+		_, err := d.write(ctx, commands...)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	return forEach(ctx, d.listing.keys, d.copyAndRecord)
+	return forEach(ctx, batches(d.listing.keys), func(ctx context.Context, keys []listedKey) (err error) {
+		if keys[0].looksSmall() {
+			keys, err = d.copyBatch(ctx, keys)
+		}
+		for i := 0; i < len(keys) && err == nil; i++ {
+			err = d.copyAndRecord(ctx, keys[i])
+		}
+		return err
+	})
+}
+
+// write sends commands that change the cluster. All writes go through it, so a dry run sends none, and gets empty
+// replies.
+func (d *database) write(ctx context.Context, commands ...[]any) ([]reply, error) {
+	if d.DryRun {
+		return make([]reply, len(commands)), nil
+	}
+	return d.to.pipeline(ctx, commands...)
+}
+
+// wasWritten reads the reply to the command that makes a key appear: SET, RENAME or RENAMENX. It reports false if that
+// left a key that the cluster already had.
+func (d *database) wasWritten(r reply) bool { return d.DryRun || r.text() == "OK" || r.number() == 1 }
+
+// compareLater notes the keys that the cluster should now have. After a dry run, it lacks those that count as copied.
+func (d *database) compareLater(keys ...listedKey) error {
+	return d.toCompare.add(slices.DeleteFunc(keys, func(key listedKey) bool { return d.DryRun && key.copied })...)
 }
 
 // copyAndRecord copies one key, and either records why it could not, or notes the key for the comparison.
@@ -60,7 +87,8 @@ func (d *database) copyAndRecord(ctx context.Context, listed listedKey) error {
 	case err != nil:
 		return fmt.Errorf("copying %.200q: %w", key, err)
 	}
-	return d.toCompare.add(spooledKey{key, copied})
+	listed.copied = copied
+	return d.compareLater(listed)
 }
 
 // copyKey copies one key. It reports false if it left a key that the cluster already had.
@@ -72,10 +100,10 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 	case kind.text() == "none":
 		return false, errGone
 	case !isSupportedType(kind.text()):
-		d.recordSkip(key, fmt.Sprintf("because Quorill has no type %.40q", kind.text()), &d.result.Skipped)
-		return false, errSkipped
-	case len(key) > command.MaxNameBytes:
-		return false, uncopyableError(fmt.Sprintf("its name is longer than %d bytes", command.MaxNameBytes))
+		return false, cmp.Or(d.skip(ctx, key, kind.text()), errSkipped)
+	}
+	if err := checkName("its name", key); err != nil {
+		return false, err
 	}
 	here := d.to.do(ctx, "EXISTS", key)
 	if here.err != nil {
@@ -89,7 +117,7 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 			return false, err
 		}
 	}
-	expiryMillis, err := d.from.expiry(ctx, key, d.source.isRedis6)
+	expiryMillis, err := d.from.expiry(ctx, key)
 	switch {
 	case err != nil:
 	case expiryMillis == expiryOfMissingKey:
@@ -106,104 +134,133 @@ func (d *database) copyKey(ctx context.Context, key string) (copied bool, err er
 		return false, uncopyableError("it changed while it was being copied")
 	}
 	if copied {
-		d.copied.Add(1)
+		d.countCopied(kind.text(), 0)
+	}
+	if copied && here.number() > 0 {
+		d.noteReplacement(key)
 	}
 	return copied, err
 }
 
-// checkSize refuses an item that would not fit in a request to the cluster.
-func (d *database) checkSize(key string, item reply) error {
-	const commandBytes = 200
-	if size := len(key) + item.sizeBytes() + commandBytes; size > d.maxRequestBytes {
-		return uncopyableError(fmt.Sprintf("it has a value of %d bytes: "+
-			"start the nodes with a larger --max-request-bytes", size))
+// skip records a key of a type that Quorill lacks. A key of that name in the cluster must then be another.
+func (d *database) skip(ctx context.Context, key, kind string) error {
+	d.recordSkip(key, fmt.Sprintf("because Quorill has no type %.40q", kind), &d.result.Skipped)
+	here := d.to.do(ctx, "EXISTS", key)
+	if here.number() > 0 {
+		d.recordOnlyHere(key)
 	}
-	return nil
+	return here.err
 }
 
 func (d *database) copyString(ctx context.Context, key string, expiryMillis int64) (copied bool, err error) {
+	// The length comes first, so that a value that is too large is not read.
+	length := d.from.do(ctx, "STRLEN", key)
+	if err := cmp.Or(length.err, d.limits.checkSize(len(key)+int(length.number()))); err != nil {
+		return false, err
+	}
 	value := d.from.do(ctx, "GET", key)
-	if err := cmp.Or(value.err, d.checkSize(key, value)); err != nil {
+	if err := cmp.Or(value.err, d.limits.checkSize(len(key)+len(value.text()))); err != nil {
 		return false, err
 	}
 	if value.value == nil {
 		return false, errGone
 	}
-	set := []any{"SET", key, value.value}
+	done, err := d.write(ctx, d.setCommand(key, value.value, expiryMillis))
+	return err == nil && d.wasWritten(done[0]), err
+}
+
+func (d *database) setCommand(key string, value any, expiryMillis int64) []any {
+	set := []any{"SET", key, value}
 	if expiryMillis != 0 {
 		set = append(set, "PXAT", expiryMillis)
 	}
 	if !d.Replace {
 		set = append(set, "NX")
 	}
-	done := d.to.do(ctx, set...)
-	return done.value != nil, done.err
+	return set
 }
 
-// copyStaged builds a list or a stream under a staging name, and renames it once it is complete.
+// copyStaged builds a collection or a stream under a staging name, and renames it once it is complete.
 func (d *database) copyStaged(ctx context.Context, key, kind string, expiryMillis int64) (copied bool, err error) {
 	stage := newStagingName()
-	fill, count := d.fillList, "LLEN"
-	if kind == "stream" {
-		fill = d.fillStream
-		count = "XLEN"
-	}
 	defer func() {
 		if !copied {
-			d.to.do(context.WithoutCancel(ctx), "DEL", stage) // If this fails, the next import deletes it.
+			// If this fails, the next import deletes it.
+			_, _ = d.write(context.WithoutCancel(ctx), []any{"DEL", stage})
 		}
 	}()
-	items, err := fill(ctx, key, stage)
-	if err != nil {
-		return false, err
+	var items int64
+	count := "XLEN"
+	if kind == "stream" {
+		items, err = d.fillStream(ctx, key, stage)
+	} else {
+		count = collections[kind].count
+		items, err = d.fillCollection(ctx, key, kind, stage)
+	}
+	if err != nil || d.DryRun {
+		return err == nil, err
 	}
 	if staged := d.to.do(ctx, count, stage); staged.number() != items {
 		return false, cmp.Or(staged.err, errors.New("its copy was deleted half way: is another import running?"))
 	}
-	var finish [][]any
+	done, err := d.write(ctx, d.publishCommands(stage, key, expiryMillis)...)
+	return err == nil && d.wasWritten(done[len(done)-1]), err
+}
+
+// publishCommands returns the commands that give a complete staging key its expiry, and then its name.
+func (d *database) publishCommands(stage, key string, expiryMillis int64) (commands [][]any) {
 	if expiryMillis != 0 {
-		finish = append(finish, []any{"PEXPIREAT", stage, expiryMillis})
+		commands = append(commands, []any{"PEXPIREAT", stage, expiryMillis})
 	}
-	rename := "RENAMENX"
 	if d.Replace {
-		rename = "RENAME"
+		return append(commands, []any{"RENAME", stage, key})
 	}
-	done, err := d.to.pipeline(ctx, append(finish, []any{rename, stage, key})...)
-	return err == nil && (d.Replace || done[len(done)-1].number() == 1), err
+	return append(commands, []any{"RENAMENX", stage, key})
 }
 
-// send writes a command for each item of a page.
-func (d *database) send(ctx context.Context, page []reply, commandFor func(reply) []any) error {
-	var commands [][]any
-	for _, item := range page {
-		if err := d.checkSize("", item); err != nil {
-			return err
+// fillCollection copies a collection's items to the staging key, and returns how many that should then have.
+func (d *database) fillCollection(ctx context.Context, key, kind, stage string) (items int64, err error) {
+	c := collections[kind]
+	dropsExpiries := false
+	for page, err := range c.pages(ctx, d.from, key) {
+		if err := cmp.Or(err, d.limits.checkPage(c, page)); err != nil {
+			return items, err
 		}
-		commands = append(commands, commandFor(item))
-	}
-	_, err := d.to.pipeline(ctx, commands...)
-	d.items.Add(int64(len(page)))
-	return err
-}
-
-func (d *database) fillList(ctx context.Context, key, stage string) (items int64, err error) {
-	return d.sendPages(ctx, d.from.elements(ctx, key), func(element reply) []any {
-		return []any{"RPUSH", stage, element.value}
-	})
-}
-
-// sendPages writes a command for each item, and returns how many items there were.
-func (d *database) sendPages(
-	ctx context.Context, pages iter.Seq2[[]reply, error], commandFor func(reply) []any,
-) (items int64, err error) {
-	for page, err := range pages {
+		fieldsExpire, err := d.fieldsExpire(ctx, key, kind, page)
 		if err != nil {
 			return items, err
 		}
-		if err := d.send(ctx, page, commandFor); err != nil {
+		if fieldsExpire && !d.PersistFields {
+			return items, errFieldsExpire
+		}
+		dropsExpiries = dropsExpiries || fieldsExpire
+		added, err := d.writePage(ctx, kind, stage, page)
+		if err != nil {
 			return items, err
 		}
-		items += int64(len(page))
+		items += added
+		d.items.Add(added)
+	}
+	if dropsExpiries {
+		d.recordSkip(key, fieldExpiriesDropped, nil)
 	}
 	return items, nil
+}
+
+// writePage adds a page to the staging key, and returns how many of its items were new there.
+func (d *database) writePage(ctx context.Context, kind, stage string, page []any) (added int64, err error) {
+	c := collections[kind]
+	var commands [][]any
+	for part := range c.split(page, d.limits.maxPartBytes()) {
+		commands = append(commands, c.addCommand(stage, part))
+	}
+	replies, err := d.write(ctx, commands...)
+	if kind == "list" || d.DryRun {
+		return countItems(kind, page), err
+	}
+	// A scan may repeat an item, so only the cluster can tell.
+	for _, r := range replies {
+		added += r.number()
+	}
+	return added, err
 }

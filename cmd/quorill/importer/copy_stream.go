@@ -15,23 +15,42 @@ func (d *database) fillStream(ctx context.Context, key, stage string) (items int
 	}
 	info, groups := replies[0], replies[1]
 	lastID := info.field("last-generated-id").text()
-	items, err = d.sendPages(ctx, d.from.entries(ctx, key, lastID), func(entry reply) []any {
-		fields, _ := entry.at(1).value.([]any)
-		return append([]any{"XADD", stage, entry.at(0).value}, fields...)
-	})
+	items, err = d.copyEntries(ctx, key, stage, lastID)
 	if err != nil {
 		return items, err
 	}
 	if n := info.field("iids-tracked").number(); n > 0 {
 		d.recordSkip(key, fmt.Sprintf("only its %d IDMP tokens, which Redis does not show", n), nil)
 	}
-	if _, err := d.to.pipeline(ctx, d.streamSettings(stage, lastID, info)...); err != nil {
+	if _, err := d.write(ctx, d.streamSettings(stage, lastID, info)...); err != nil {
 		return items, err
 	}
 	for _, group := range groups.items() {
 		if err := d.copyGroup(ctx, key, stage, group); err != nil {
 			return items, err
 		}
+	}
+	return items, nil
+}
+
+// copyEntries copies the entries up to lastID, and returns how many there were.
+func (d *database) copyEntries(ctx context.Context, key, stage, lastID string) (items int64, err error) {
+	for page, err := range d.from.entries(ctx, key, lastID) {
+		if err != nil {
+			return items, err
+		}
+		var commands [][]any
+		for _, entry := range page {
+			if err := d.limits.checkSize(entry.sizeBytes()); err != nil {
+				return items, err
+			}
+			commands = append(commands, append([]any{"XADD", stage, entry.at(0).value}, entry.at(1).values()...))
+		}
+		if _, err := d.write(ctx, commands...); err != nil {
+			return items, err
+		}
+		items += int64(len(page))
+		d.items.Add(int64(len(page)))
 	}
 	return items, nil
 }
@@ -58,6 +77,9 @@ func (d *database) streamSettings(stage, lastID string, info reply) [][]any {
 // copyGroup copies a group's cursor, its consumers and its pending entries.
 func (d *database) copyGroup(ctx context.Context, key, stage string, group reply) error {
 	name := group.field("name").text()
+	if err := checkName("the name of one of its groups", name); err != nil {
+		return err
+	}
 	commands := [][]any{{"XGROUP", "CREATE", stage, name, group.field("last-delivered-id").value}}
 	if read := group.field("entries-read"); read.value != nil {
 		commands[0] = append(commands[0], "ENTRIESREAD", read.value)
@@ -73,11 +95,14 @@ func (d *database) copyGroup(ctx context.Context, key, stage string, group reply
 		}
 		seenMillis := idleToUnixMillis(nowMillis, c.field("idle"))
 		activeMillis := idleToUnixMillis(nowMillis, inactive)
-		consumer := c.field("name").value
+		consumer := c.field("name").text()
+		if err := checkName("the name of one of its consumers", consumer); err != nil {
+			return err
+		}
 		commands = append(commands, []any{"Q.IMPORT", "CONSUMER", stage, name, consumer, seenMillis, activeMillis})
 	}
 	for some := range slices.Chunk(commands, maxPageItems) {
-		if _, err := d.to.pipeline(ctx, some...); err != nil {
+		if _, err := d.write(ctx, some...); err != nil {
 			return err
 		}
 	}
@@ -94,7 +119,7 @@ func (d *database) copyPending(ctx context.Context, key, stage, group string) er
 			args = append(args, p.at(0).value, p.at(1).text(), idleToUnixMillis(nowMillis, p.at(2)), p.at(3).value)
 		}
 		if err == nil {
-			err = d.to.do(ctx, args...).err
+			_, err = d.write(ctx, args)
 		}
 		if strings.Contains(fmt.Sprint(err), "has no consumer") {
 			return uncopyableError("it changed while it was being copied")

@@ -8,38 +8,6 @@ import (
 	"quorill/cluster/watch"
 )
 
-// listKeys fills the listing from the source's SCAN.
-func (d *database) listKeys(ctx context.Context) error {
-	var names []string
-	for name, err := range d.from.keys(ctx, "*") {
-		if err != nil {
-			return err
-		}
-		names = append(names, name)
-		if len(names) < scanKeys {
-			continue
-		}
-		if err := d.listBatch(ctx, names); err != nil {
-			return err
-		}
-		names = names[:0]
-	}
-	return d.listBatch(ctx, names)
-}
-
-func (d *database) listBatch(ctx context.Context, names []string) error {
-	expiries, err := d.from.expiries(ctx, names, d.source.isRedis6)
-	if err != nil {
-		return err
-	}
-	keys := make([]listedKey, len(names))
-	for i, name := range names {
-		keys[i] = listedKey{name: name, expiryMillis: expiries[i]}
-	}
-	d.listed.Add(int64(len(keys)))
-	return d.listing.add(keys)
-}
-
 // A countCheck sets the source's own counts of a database's keys beside the number that the listing accounts for.
 type countCheck struct {
 	dbsize, info int64
@@ -47,6 +15,8 @@ type countCheck struct {
 	atLeast, atMost int64
 	// mayHoldExpired is set if expired keys that SCAN never gave could explain a surplus.
 	mayHoldExpired bool
+	// isFiltered is set if the listing has keys that are not copied.
+	isFiltered bool
 }
 
 func (t countCheck) agrees() bool {
@@ -57,6 +27,9 @@ func (t countCheck) String() string {
 	text := fmt.Sprintf("the source counts %d keys by DBSIZE and %d by INFO, but its SCAN accounts for %d, "+
 		"so the copy may be partial. "+
 		"Stop its clients, and give the address of Redis itself, not of a proxy", t.dbsize, t.info, t.atMost)
+	if t.isFiltered {
+		text += ". The keys that the filter leaves out are counted too, so their clients must also stop"
+	}
 	if t.mayHoldExpired {
 		text += ". A replica, or a master under CLIENT PAUSE, also counts expired keys that it does not show: " +
 			"import from a master that is not paused"
@@ -100,6 +73,7 @@ func (d *database) count(ctx context.Context) (countCheck, error) {
 	}
 	info := keyCounts(replies[1].text())[d.number]
 	t := countCheck{dbsize: replies[0].number(), info: info.keys, atMost: d.listing.size - removed}
+	t.isFiltered = !d.filter.selectsAll()
 	surplus := max(t.dbsize, t.info) - t.atMost
 	t.mayHoldExpired = surplus > 0 && surplus <= info.expires
 	t.atLeast, err = d.listing.countUnexpired(replies[2].unixMillis() + expirySlackMillis)
@@ -116,7 +90,7 @@ func (d *database) countRemoved(ctx context.Context) (int64, error) {
 	nowMillis := now.unixMillis()
 	var total int64
 	var expired []string
-	for key, err := range d.listing.keys {
+	for key, err := range d.listing.expiring.keys {
 		if err != nil {
 			return 0, err
 		}

@@ -1,13 +1,17 @@
 package importer
 
+import "sync/atomic"
+
 // A database is the part of a Job for one database number, which is the same on both sides.
 type database struct {
 	*Job
 	number   int
-	from, to endpoint
-	// listing has the keys to copy, and toCompare those that the cluster should have once the copying is done.
+	from, to *endpoint
+	// listing has the source's keys, and toCompare those that the cluster should have once the copying is done.
 	listing   *listing
 	toCompare *spool
+	// onlyHere counts the keys that only the cluster has.
+	onlyHere atomic.Int64
 }
 
 func (j *Job) open(number int) (*database, error) {
@@ -20,10 +24,12 @@ func (j *Job) open(number int) (*database, error) {
 		toCompare.close()
 		return nil, err
 	}
+	from := connect(j.From, number, "the source")
+	from.lacksExpireTime = j.source.isRedis6
 	return &database{
 		Job:       j,
 		number:    number,
-		from:      connect(j.From, number, "the source"),
+		from:      from,
 		to:        connect(j.To, number, "Quorill"),
 		listing:   listing,
 		toCompare: toCompare,

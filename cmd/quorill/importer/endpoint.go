@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,9 +16,11 @@ type endpoint struct {
 	// capped is for asking for many items at once. It gives up on a reply that turns out to be too large.
 	capped *redis.Client
 	name   string
+	// lacksExpireTime is set for a server that has no PEXPIRETIME.
+	lacksExpireTime bool
 }
 
-func connect(options *redis.Options, db int, name string) endpoint {
+func connect(options *redis.Options, db int, name string) *endpoint {
 	o := *options
 	o.DB = db
 	o.PoolSize = workers + 1
@@ -32,10 +33,10 @@ func connect(options *redis.Options, db int, name string) endpoint {
 		}
 		return &cappedConn{Conn: conn}, nil
 	}
-	return endpoint{redis.NewClient(&o), redis.NewClient(&capped), name}
+	return &endpoint{Client: redis.NewClient(&o), capped: redis.NewClient(&capped), name: name}
 }
 
-func (e endpoint) close() {
+func (e *endpoint) close() {
 	_ = e.Close()
 	_ = e.capped.Close()
 }
@@ -64,68 +65,48 @@ func (c *cappedConn) Read(b []byte) (int, error) {
 
 // page is do for a command that gives up to count items. If the reply is too large, it fails with
 // errPageTooLarge, unless it asked for only one item.
-func (e endpoint) page(ctx context.Context, count int, args ...any) reply {
+func (e *endpoint) page(ctx context.Context, count int, args ...any) reply {
 	if count == 1 {
 		return e.do(ctx, args...)
 	}
 	return e.replyOf(e.capped.Do(ctx, args...))
 }
 
-func (e endpoint) replyOf(cmd *redis.Cmd) reply {
+func (e *endpoint) replyOf(cmd *redis.Cmd) reply {
 	value, err := cmd.Result()
+	if err == nil {
+		return reply{value: value}
+	}
 	if errors.Is(err, redis.Nil) {
 		return reply{}
 	}
-	if err != nil {
-		err = fmt.Errorf("%s, asked %s: %w", e.name, cmd.Args()[0], err)
-	}
-	return reply{value, err}
+	return reply{value, fmt.Errorf("%s, asked %s: %w", e.name, cmd.Args()[0], err)}
 }
 
-func (e endpoint) do(ctx context.Context, args ...any) reply { return e.replyOf(e.Do(ctx, args...)) }
-
-// pipeline sends the commands together, and returns their replies and the first error.
-func (e endpoint) pipeline(ctx context.Context, commands ...[]any) (replies []reply, err error) {
-	pipeline := e.Pipeline()
-	var sent []*redis.Cmd
-	for _, args := range commands {
-		sent = append(sent, pipeline.Do(ctx, args...))
-	}
-	_, failure := pipeline.Exec(ctx)
-	for _, cmd := range sent {
-		r := e.replyOf(cmd)
-		replies = append(replies, r)
-		err = cmp.Or(err, r.err)
-	}
-	if err == nil && failure != nil && !errors.Is(failure, redis.Nil) {
-		err = fmt.Errorf("%s: %w", e.name, failure)
-	}
-	return replies, err
-}
+func (e *endpoint) do(ctx context.Context, args ...any) reply { return e.replyOf(e.Do(ctx, args...)) }
 
 // doWithTime runs a command, and returns the server's time just after it. Idle times in the reply count from then.
-func (e endpoint) doWithTime(ctx context.Context, args ...any) (r reply, nowMillis int64) {
+func (e *endpoint) doWithTime(ctx context.Context, args ...any) (r reply, nowMillis int64) {
 	replies, err := e.pipeline(ctx, args, []any{"TIME"})
 	return reply{replies[0].value, err}, replies[1].unixMillis()
 }
 
-// keys yields the keys that match a pattern. As with SCAN, one may come more than once.
-func (e endpoint) keys(ctx context.Context, pattern string) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
+// scan yields the names of the keys that match a pattern, a page at a time. One may come more than once.
+func (e *endpoint) scan(ctx context.Context, pattern string) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
 		cursor := "0"
 		for {
 			page := e.do(ctx, "SCAN", cursor, "MATCH", pattern, "COUNT", scanKeys)
 			if page.err != nil {
-				yield("", page.err)
+				yield(nil, page.err)
 				return
 			}
+			var names []string
 			for _, key := range page.at(1).items() {
-				if !yield(key.text(), nil) {
-					return
-				}
+				names = append(names, key.text())
 			}
 			cursor = page.at(0).text()
-			if cursor == "0" {
+			if len(names) > 0 && !yield(names, nil) || cursor == "0" {
 				return
 			}
 		}

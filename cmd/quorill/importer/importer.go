@@ -5,9 +5,12 @@
 //  1. Inspect the source, and refuse one that may show only part of its data (source.go and scope.go).
 //  2. List its keys. A SCAN may cover only part of the data, so the listing is checked against the source's own key
 //     counts, both now and at the end (listing.go and count.go).
-//  3. Copy each key (copy.go). A list or a stream is built under a staging name, and renamed when it is complete. So a
+//  3. Copy each key (copy.go). Any but a string is built under a staging name, and renamed when it is complete. So a
 //     key is either absent or complete, and an import that is run again needs no memory of the earlier one.
-//  4. Compare both sides, by hashing each key's parts (compare.go and summary.go).
+//  4. Compare both sides: each key, and then the names of all keys (compare.go, summary.go and names.go).
+//
+// Small keys go through the last two phases in batches (batch.go and copy_batch.go). Any other key goes alone, a page
+// at a time (collection.go and read.go). A dry run takes the same paths, and leaves out the writes.
 package importer
 
 import (
@@ -22,7 +25,7 @@ import (
 )
 
 const (
-	// workers is how many keys are handled at a time. Each write waits for an fsync, so one at a time would be slow.
+	// workers is how many keys or batches are handled at a time. Each write waits for an fsync, so one at a time would be slow.
 	workers = 16
 	// scanKeys is how many keys one SCAN asks for.
 	scanKeys = 1000
@@ -35,12 +38,21 @@ type Job struct {
 	OneDB bool
 	// Replace overwrites keys that the cluster already has, if they differ from the source's.
 	Replace bool
+	// Match and Exclude are glob patterns. A key is copied if it matches one of Match, or Match is empty, and none of
+	// Exclude.
+	Match, Exclude []string
+	// PersistFields copies the hashes whose fields have their own expiries, without those.
+	PersistFields bool
+	// DryRun only reads both sides, and reports what an import would do.
+	DryRun bool
 	// Print is given a line for each finding.
 	Print func(string)
 
+	filter filter
+
 	// These are set by inspect.
 	source             source
-	maxRequestBytes    int
+	limits             limits
 	clusterKeysAtStart map[int]keyCount
 
 	// These are read by Progress.
@@ -57,13 +69,18 @@ func (j *Job) Progress() string {
 	if j.awaitsMaster.Load() {
 		return "waiting for the replica to hear from its master"
 	}
-	return fmt.Sprintf("%d keys listed, %d keys and %d items copied, %d comparisons made",
-		j.listed.Load(), j.copied.Load(), j.items.Load(), j.compared.Load())
+	verb := "copied"
+	if j.DryRun {
+		verb = "read"
+	}
+	return fmt.Sprintf("%d keys listed, %d keys and %d items %s, %d comparisons made",
+		j.listed.Load(), j.copied.Load(), j.items.Load(), verb, j.compared.Load())
 }
 
 // Run copies, and then compares. An error means that it could not finish. Keys that differ are in the Result.
 func (j *Job) Run(ctx context.Context) (Result, error) {
-	j.result.Findings = []Finding{}
+	j.result = Result{DryRun: j.DryRun, CopiedByType: map[string]int64{}, Findings: []Finding{}}
+	j.filter = newFilter(j.Match, j.Exclude)
 	if err := j.inspect(ctx); err != nil {
 		return j.result, err
 	}
@@ -88,6 +105,9 @@ func (j *Job) Run(ctx context.Context) (Result, error) {
 				"Mend that, and run the same command again", number, err)
 		}
 	}
+	if err := j.checkFilter(databases); err != nil {
+		return j.result, err
+	}
 	for _, d := range databases {
 		if err := d.copyAll(ctx); err != nil {
 			return j.result, fmt.Errorf("%w\nRun the same command again to go on", err)
@@ -97,6 +117,9 @@ func (j *Job) Run(ctx context.Context) (Result, error) {
 		err := d.compareAll(ctx)
 		if err == nil && j.result.Problems == 0 {
 			err = d.checkCounts(ctx)
+		}
+		if err != nil && j.DryRun {
+			return j.result, fmt.Errorf("comparing failed: %w", err)
 		}
 		if err != nil {
 			return j.result, fmt.Errorf("all is copied, but comparing failed: %w\nRun the same command again", err)

@@ -22,16 +22,20 @@ func (r reply) number() int64 {
 	return n
 }
 
-func (r reply) items() (items []reply) {
+func (r reply) values() []any {
 	values, _ := r.value.([]any)
-	for _, v := range values {
+	return values
+}
+
+func (r reply) items() (items []reply) {
+	for _, v := range r.values() {
 		items = append(items, reply{value: v})
 	}
 	return items
 }
 
 func (r reply) at(i int) reply {
-	if values, _ := r.value.([]any); i < len(values) {
+	if values := r.values(); i < len(values) {
 		return reply{value: values[i]}
 	}
 	return reply{}
@@ -57,9 +61,12 @@ func (r reply) unixMillis() int64 {
 // sizeBytes estimates how many bytes the value takes in a request.
 func (r reply) sizeBytes() int {
 	const framingBytes = 16
-	size := framingBytes + len(r.text())
-	for _, item := range r.items() {
-		size += item.sizeBytes()
+	return framingBytes + len(r.text()) + sizeOfAll(r.values())
+}
+
+func sizeOfAll(values []any) (sizeBytes int) {
+	for _, v := range values {
+		sizeBytes += reply{value: v}.sizeBytes()
 	}
-	return size
+	return sizeBytes
 }

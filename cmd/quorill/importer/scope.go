@@ -57,7 +57,7 @@ func (j *Job) checkScope(ctx context.Context, info string) error {
 
 // checkAllKeysReadable asks for two arbitrary keys in different hash slots. A shard refuses
 // that whatever its INFO says, and so does an ACL that covers only some keys.
-func checkAllKeysReadable(ctx context.Context, from endpoint) error {
+func checkAllKeysReadable(ctx context.Context, from *endpoint) error {
 	err := from.do(ctx, "EXISTS", rand.Text()+"{a}", rand.Text()+"{b}").err
 	isShardError := slices.ContainsFunc([]string{"CROSSSLOT", "MOVED", "ASK", "CLUSTERDOWN"}, func(code string) bool {
 		return redis.HasErrorPrefix(err, code)
@@ -73,7 +73,7 @@ func checkAllKeysReadable(ctx context.Context, from endpoint) error {
 }
 
 // checkAllDatabasesListed refuses a source that has keys in a database that its INFO leaves out.
-func checkAllDatabasesListed(ctx context.Context, from endpoint, infoBefore string) error {
+func checkAllDatabasesListed(ctx context.Context, from *endpoint, infoBefore string) error {
 	inUse, err := databasesInUse(ctx, from)
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ const (
 
 // databasesInUse tries each number until the source has no more. Asking how many there are
 // would take CONFIG, which the source's user need not have.
-func databasesInUse(ctx context.Context, from endpoint) ([]int, error) {
+func databasesInUse(ctx context.Context, from *endpoint) ([]int, error) {
 	var inUse []int
 	for first := 0; first < maxSearchedDatabases; first += databasesPerPipeline {
 		var commands [][]any

@@ -21,6 +21,8 @@ type source struct {
 	// isRedis6 is set for Redis 6, which has fewer of a stream's counters, and no PEXPIRETIME.
 	isRedis6  bool
 	isReplica bool
+	// knowsFieldExpiries is set if a field of a hash can have its own expiry, as it can from Redis 7.4 on.
+	knowsFieldExpiries bool
 	// databases has the numbers of those to copy.
 	databases []int
 	// keysAtStart has the databases that held keys at the start, whether or not they are copied.
@@ -49,7 +51,7 @@ func (j *Job) inspect(ctx context.Context) error {
 		return fmt.Errorf("%w\nCheck --from, and its password and certificate", info.err)
 	}
 	limit, ownMillis := to.doWithTime(ctx, "CONFIG", "GET", "proto-max-bulk-len")
-	j.maxRequestBytes, _ = strconv.Atoi(limit.at(1).text())
+	j.limits.maxRequestBytes, _ = strconv.Atoi(limit.at(1).text())
 	j.source.aheadMillis = max(sourceMillis, ownMillis) - time.Now().UnixMilli()
 	own := to.do(ctx, "INFO")
 	clusterID := regexp.MustCompile(`raft_cluster_id:\w+`)
@@ -81,7 +83,11 @@ func (j *Job) inspect(ctx context.Context) error {
 	j.source.isReplica = isReplica(info.text())
 	j.source.keysAtStart = keyCounts(info.text())
 	j.clusterKeysAtStart = keyCounts(own.text())
-	return j.findDatabases(j.source.keysAtStart, j.clusterKeysAtStart)
+	j.source.knowsFieldExpiries = major > 7 || major == 7 && minor >= 4 || knowsFieldExpiries(ctx, from)
+	if err := j.findDatabases(j.source.keysAtStart); err != nil {
+		return err
+	}
+	return j.findDatabasesOnlyHere(ctx)
 }
 
 var errCutOffReplica = errors.New("the source is a replica that is not in step with its master: " +
@@ -105,7 +111,7 @@ const masterContactTimeout = 15 * time.Second
 
 // awaitMaster returns a replica's INFO once its replication offset has moved, and a master's at once. A replica whose
 // link has silently stalled reports it as up for a minute, and may lack the last writes.
-func (j *Job) awaitMaster(ctx context.Context, from endpoint, info reply) reply {
+func (j *Job) awaitMaster(ctx context.Context, from *endpoint, info reply) reply {
 	j.awaitsMaster.Store(true)
 	defer j.awaitsMaster.Store(false)
 	offset := regexp.MustCompile(`slave_repl_offset:\d+`)
@@ -121,7 +127,7 @@ func (j *Job) awaitMaster(ctx context.Context, from endpoint, info reply) reply 
 }
 
 // inspectAgain finds what has changed in the source outside the databases that were copied.
-func (j *Job) inspectAgain(ctx context.Context, from endpoint) error {
+func (j *Job) inspectAgain(ctx context.Context, from *endpoint) error {
 	info := from.do(ctx, "INFO")
 	if info.err != nil {
 		return info.err
@@ -140,7 +146,7 @@ func (j *Job) inspectAgain(ctx context.Context, from endpoint) error {
 }
 
 // findDatabases chooses the databases to copy, and records a finding for each other one that has keys.
-func (j *Job) findDatabases(inSource, inCluster map[int]keyCount) error {
+func (j *Job) findDatabases(inSource map[int]keyCount) error {
 	j.source.databases = []int{j.From.DB}
 	if j.From.DB >= command.Databases {
 		return fmt.Errorf("there are only the databases 0 to %d here", command.Databases-1)
@@ -163,14 +169,42 @@ func (j *Job) findDatabases(inSource, inCluster map[int]keyCount) error {
 			j.source.databases = append(j.source.databases, number)
 		}
 	}
-	for _, number := range slices.Sorted(maps.Keys(inCluster)) {
-		if !j.OneDB && !slices.Contains(j.source.databases, number) {
-			j.result.OnlyHere += inCluster[number].keys
-			j.record(Finding{
-				DB: number, Key: "*",
-				Reason: fmt.Sprintf("all %d are only in Quorill, and are left as they are", inCluster[number].keys),
-			}, nil)
+	return nil
+}
+
+// findDatabasesOnlyHere records a finding for each database that has keys in the cluster, and none in the source.
+func (j *Job) findDatabasesOnlyHere(ctx context.Context) error {
+	for _, number := range slices.Sorted(maps.Keys(j.clusterKeysAtStart)) {
+		if j.OneDB || slices.Contains(j.source.databases, number) {
+			continue
+		}
+		keys, err := j.countSelectedInCluster(ctx, number)
+		if err != nil {
+			return err
+		}
+		if keys > 0 {
+			j.result.OnlyHere += keys
+			reason := fmt.Sprintf("all %d are only in Quorill, and are left as they are", keys)
+			j.record(Finding{DB: number, Key: "*", Reason: reason}, nil)
 		}
 	}
 	return nil
+}
+
+// countSelectedInCluster returns how many keys of one of the cluster's databases the filter selects.
+func (j *Job) countSelectedInCluster(ctx context.Context, number int) (keys int64, err error) {
+	if j.filter.selectsAll() {
+		return j.clusterKeysAtStart[number].keys, nil
+	}
+	to := connect(j.To, number, "Quorill")
+	defer to.close()
+	// The job's own filter is to note only the patterns that match in the source.
+	filter := newFilter(j.Match, j.Exclude)
+	for names, err := range to.scan(ctx, "*") {
+		if err != nil {
+			return 0, err
+		}
+		keys += int64(len(filter.selected(names)))
+	}
+	return keys, nil
 }

@@ -11,20 +11,22 @@ import (
 
 // A summary has a hash of each part of a key, so that a key of any size can be compared in little memory.
 type summary struct {
+	kind         string
 	parts        map[string]hash.Hash
 	expiryMillis int64
 }
 
 // The parts of a key, in the words of the message that reports a difference.
 const (
-	partType      = "its type or existence"
-	partContents  = "its contents"
-	partCounters  = "its last ID or counters"
-	partGroups    = "its groups or their cursors"
-	partConsumers = "its consumers"
-	partPending   = "its pending entries"
+	partType          = "its type or existence"
+	partContents      = "its contents"
+	partFieldExpiries = "the expiries of its fields, which Quorill lacks (see --persist-fields)"
+	partCounters      = "its last ID or counters"
+	partGroups        = "its groups or their cursors"
+	partConsumers     = "its consumers"
+	partPending       = "its pending entries"
 	// partSizes has each side's own counts, which show up a source that cuts its replies short.
-	partSizes = "its number of elements, entries, groups, consumers or pending entries"
+	partSizes = "its number of elements, fields, members, entries, groups, consumers or pending entries"
 )
 
 // add hashes values into a part. The lengths are included, so that different values never give the same input.
@@ -61,9 +63,9 @@ func (sum *summary) addPages(part string, pages iter.Seq2[[]reply, error], pick 
 func wholeItem(item reply) []reply { return []reply{item} }
 
 // summarize reads a key from one side. It leaves out idle times, which keep changing, and what Redis 6 does not have.
-func (d *database) summarize(ctx context.Context, s endpoint, key string) (*summary, error) {
-	sum := &summary{parts: map[string]hash.Hash{}}
+func (d *database) summarize(ctx context.Context, s *endpoint, key string) (*summary, error) {
 	kind := s.do(ctx, "TYPE", key)
+	sum := &summary{kind: kind.text(), parts: map[string]hash.Hash{}}
 	err := kind.err
 	sum.add(partType, kind)
 	switch kind.text() {
@@ -71,12 +73,11 @@ func (d *database) summarize(ctx context.Context, s endpoint, key string) (*summ
 		value := s.do(ctx, "GET", key)
 		sum.add(partContents, value)
 		err = value.err
-	case "list":
-		length := s.do(ctx, "LLEN", key)
-		sum.add(partSizes, length)
-		err = cmp.Or(length.err, sum.addPages(partContents, s.elements(ctx, key), wholeItem))
 	case "stream":
 		err = d.summarizeStream(ctx, s, key, sum)
+	}
+	if c := collections[kind.text()]; c != nil {
+		err = sum.addCollection(ctx, s, key, c)
 	}
 	if isKeyChangedError(err) {
 		// The key changed while it was read. The side's name makes sure that the two summaries differ.
@@ -84,12 +85,31 @@ func (d *database) summarize(ctx context.Context, s endpoint, key string) (*summ
 		err = nil
 	}
 	if err == nil {
-		sum.expiryMillis, err = s.expiry(ctx, key, d.source.isRedis6)
+		sum.expiryMillis, err = s.expiry(ctx, key)
 	}
 	return sum, err
 }
 
-func (d *database) summarizeStream(ctx context.Context, s endpoint, key string, sum *summary) error {
+// addCollection hashes the count of a collection, and its items if they have an order. The two sides scan the other
+// types in different orders and may repeat items, so those are compared by unorderedDifference.
+func (sum *summary) addCollection(ctx context.Context, s *endpoint, key string, c *collection) error {
+	count := s.do(ctx, c.count, key)
+	sum.add(partSizes, count)
+	if count.err != nil || !c.isOrdered() {
+		return count.err
+	}
+	for page, err := range c.pages(ctx, s, key) {
+		if err != nil {
+			return err
+		}
+		for i := range page {
+			sum.add(partContents, reply{value: c.canonical(page, i)})
+		}
+	}
+	return nil
+}
+
+func (d *database) summarizeStream(ctx context.Context, s *endpoint, key string, sum *summary) error {
 	replies, err := s.pipeline(ctx, []any{"XINFO", "STREAM", key}, []any{"XINFO", "GROUPS", key})
 	if err != nil {
 		return err
@@ -112,7 +132,7 @@ func (d *database) summarizeStream(ctx context.Context, s endpoint, key string, 
 	return nil
 }
 
-func (sum *summary) addGroup(ctx context.Context, s endpoint, key string, group reply) error {
+func (sum *summary) addGroup(ctx context.Context, s *endpoint, key string, group reply) error {
 	name := group.field("name")
 	sum.add(partGroups, name, group.field("last-delivered-id"))
 	sum.add(partSizes, group.field("consumers"), group.field("pending"))
