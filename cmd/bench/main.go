@@ -1,5 +1,5 @@
-// Bench measures the quorill binary: its speed beside Redis and NATS, and how it copes with large keys, timers and
-// heavy commands. It prints what it measures, and neither passes nor fails.
+// Bench measures the quorill binary: its speed beside Redis and NATS, and how it copes with large keys, many keys,
+// timers, heavy commands and an import. It prints what it measures, and neither passes nor fails.
 //
 // It is not part of a release. Like the fault suite, it knows a node only as a process with ports and files, and may
 // not import the server's packages.
@@ -42,7 +42,8 @@ func main() {
 	}
 	root.PersistentFlags().StringVar(&program, "program", "", "a `binary` to measure (default: built from here)")
 	root.PersistentFlags().StringVar(&logsDir, "out", "jepsen-reports/bench", "`directory` for the nodes' logs")
-	root.AddCommand(speedCommand(), sizeCommand(), enduranceCommand(), queueCommand(), limitsCommand())
+	root.AddCommand(speedCommand(), sizeCommand(), enduranceCommand(), queueCommand(), limitsCommand(),
+		sortedSetCommand(), jobsCommand(), importCommand(), typesCommand())
 	if err == nil {
 		err = errors.Join(root.ExecuteContext(ctx), os.RemoveAll(scratch))
 	}

@@ -31,7 +31,7 @@ func withNATS(server string) func(context.Context, func(runPlanFunc) error) erro
 		return []string{server, "-c", filepath.Join(dir, configFile)}, config
 	}
 	return func(ctx context.Context, use func(runPlanFunc) error) error {
-		return withServers(ctx, command, func(reserved []int) error {
+		return withServers(ctx, 3, command, func(reserved []int) error {
 			return use(func(p load.Plan) (result load.Result, err error) {
 				name := rand.Text()
 				leader := 0

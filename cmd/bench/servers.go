@@ -12,12 +12,12 @@ import (
 
 const configFile = "server.conf"
 
-// A serverCommand returns the command line and the configuration of server i of three.
+// A serverCommand returns the command line and the configuration of server i.
 type serverCommand func(i int, dir string, ports []int) (args []string, config string)
 
-// withServers runs three processes of another server until use returns. Each gets a directory with its configFile, a
-// port, and the port above that.
-func withServers(ctx context.Context, command serverCommand, use func(ports []int) error) error {
+// withServers runs n processes of another server until use returns. Each gets a directory with its configFile, a port,
+// and the port above that.
+func withServers(ctx context.Context, n int, command serverCommand, use func(ports []int) error) error {
 	scratch, err := os.MkdirTemp("", "quorill-bench")
 	if err != nil {
 		return err
@@ -25,7 +25,7 @@ func withServers(ctx context.Context, command serverCommand, use func(ports []in
 	defer func() { _ = os.RemoveAll(scratch) }()
 	var pool ports.Pool
 	defer pool.Close()
-	reserved := make([]int, 3)
+	reserved := make([]int, n)
 	for i := range reserved {
 		reserved[i], err = pool.Reserve(1)
 		if err != nil {

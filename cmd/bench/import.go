@@ -1,0 +1,123 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"quorill/cmd/quorill/load"
+)
+
+// An importSource is one kind of data to import. Its operation makes one small key.
+type importSource struct {
+	name   string
+	addKey operation
+}
+
+func importSources() []importSource {
+	return []importSource{
+		{"job hashes", func(n int64) [][]string { return one(jobHash(n)...) }},
+		{"strings that expire", func(n int64) [][]string {
+			return one("SET", "result:"+decimal(n), randomText(n, payloadBytes), "EX", "86400")
+		}},
+		{"five types", func(n int64) [][]string {
+			key, a, b := "key:"+decimal(n), randomText(n, 20), randomText(-n-1, 20)
+			return one([][]string{
+				jobHash(n), {"SET", key, a}, {"RPUSH", key, a, b}, {"SADD", key, a, b},
+				{"ZADD", key, decimal(startMillis + n), a, "0.1", b},
+			}[n%5]...)
+		}},
+	}
+}
+
+func importCommand() *cobra.Command {
+	var keys int64
+	var redisServer, only string
+	cmd := &cobra.Command{
+		Use: "import", Short: "Measure how fast small keys are imported from Redis (Linux)", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if keys < 1 {
+				return errors.New("--keys must be at least 1")
+			}
+			var table resultTable
+			for _, source := range importSources() {
+				if !strings.Contains(source.name, only) {
+					continue
+				}
+				table.record("Keys", "%d, %s", keys, source.name)
+				err := redisSetup{server: redisServer}.with(cmd.Context(), func(from load.Target) error {
+					if _, err := source.addKey.fill(cmd.Context(), from, keys); err != nil {
+						return err
+					}
+					return table.measure(cmd.Context(), keys, func(e *experiment) error { return e.imports(from.Addr) })
+				})
+				if err != nil {
+					return err
+				}
+			}
+			printTable(table.rows)
+			return nil
+		},
+	}
+	cmd.Flags().Int64Var(&keys, "keys", 500_000, "how many keys each source has")
+	cmd.Flags().StringVar(&redisServer, "redis", "", "the `path` of redis-server")
+	cmd.Flags().StringVar(&only, "only", "", "import only the sources whose name has this `text`")
+	_ = cmd.MarkFlagRequired("redis") // This fails only for a flag that does not exist.
+	return cmd
+}
+
+// imports measures a dry run, an import, and a second import that finds every key already there.
+func (e *experiment) imports(from string) error {
+	if err := e.recordImport("Dry run", from, e.entries, "--dry-run"); err != nil {
+		return err
+	}
+	if err := e.recordImport("Import, with its comparison (the target is 20,000)", from, e.entries); err != nil {
+		return err
+	}
+	return errors.Join(e.expectCount("DBSIZE", e.entries), e.recordImport("Run again", from, 0))
+}
+
+// recordImport times the whole of one `quorill import` through a follower.
+func (e *experiment) recordImport(name, from string, wantCopied int64, flags ...string) error {
+	args := append([]string{"import", "--json", "--from", "redis://" + from, "--addr", e.follower.Addr}, flags...)
+	cmd := exec.CommandContext(e.ctx, program, args...)
+	var findings strings.Builder
+	cmd.Stderr = &findings
+	nodesBefore := e.cpuTimeOfNodes()
+	start := time.Now()
+	out, err := cmd.Output()
+	took := time.Since(start)
+	var result struct{ Copied int64 }
+	if err == nil {
+		err = json.Unmarshal(out, &result)
+	}
+	if err == nil && result.Copied != wantCopied {
+		err = fmt.Errorf("it copied %d keys, and not %d", result.Copied, wantCopied)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%.2000s", name, err, findings.String())
+	}
+	microsPerKey := func(d time.Duration) int64 { return d.Microseconds() / e.entries }
+	state := cmd.ProcessState
+	e.record(name, "%.0f keys a second", float64(e.entries)/took.Seconds())
+	short, _, _ := strings.Cut(name, ",")
+	e.record(short+": CPU for a key, in the importer and the nodes", "%d µs and %d µs",
+		microsPerKey(state.UserTime()+state.SystemTime()), microsPerKey(e.cpuTimeOfNodes()-nodesBefore))
+	if usage, ok := state.SysUsage().(*syscall.Rusage); ok {
+		e.record(short+": the importer's peak memory", "%.0f MB", float64(usage.Maxrss)*1024/megabyte)
+	}
+	return nil
+}
+
+func (t *threeNodes) cpuTimeOfNodes() (sum time.Duration) {
+	for _, n := range t.Nodes {
+		sum += cpuTime(n)
+	}
+	return sum
+}
