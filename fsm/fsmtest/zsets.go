@@ -159,3 +159,10 @@ func (g *Generator) combination() []string {
 		slices.Concat(words("ZINTERCARD"), keys, g.maybe(40, "LIMIT", g.number(4))),
 	)
 }
+
+func (g *Generator) blockingSortedPop() []string {
+	return g.oneOf(
+		words(g.pick("BZPOPMIN", "BZPOPMAX"), g.sortedSet(), g.sortedSet(), "0"),
+		append(words("BZMPOP", "0", "2", g.sortedSet(), g.sortedSet(), g.pick("MIN", "MAX")), g.count(50)...),
+	)
+}
