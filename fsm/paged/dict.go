@@ -77,21 +77,23 @@ func (d *Dict) Save() {
 	} else {
 		b = append(wire.AppendInt(b, d.inlineCount), d.inline...)
 	}
-	d.records.tx.Meter.Charge(len(b) / copiedBytesPerUnit)
-	d.records.tx.Set(d.records.headerKey(), b)
+	d.records.saveHeader(b)
 }
 
 // Drop deletes all records, in time that does not grow with the Dict. It cannot be used afterwards.
 func (d *Dict) Drop() {
-	d.records.drop(func() {
-		if d.isTree {
-			d.tree.freeAll()
-			return
-		}
+	switch {
+	case d.records.areMany():
+		d.records.dropUnread()
+		return
+	case d.isTree:
+		d.tree.freeAll()
+	case d.records.count > 0:
 		for it := range d.From(0) {
 			it.free()
 		}
-	})
+	}
+	d.records.dropHeader()
 }
 
 // Len returns the number of items.
@@ -208,7 +210,7 @@ func (d *Dict) Delete(name []byte) (found bool) {
 	if d.isTree {
 		found = d.tree.seek(hashOf(name), name)
 		if found {
-			d.tree.remove(1, func(it Item) { d.sizeBytes -= it.sizeBytes() })
+			d.tree.remove(1, d.forget)
 		}
 		return found
 	}
@@ -216,11 +218,16 @@ func (d *Dict) Delete(name []byte) (found bool) {
 	if from == to {
 		return false
 	}
-	d.sizeBytes -= it.sizeBytes()
-	it.free()
+	d.forget(it)
 	d.spliceInline(from, to, nil)
 	d.inlineCount--
 	return true
+}
+
+// forget completes the removal of an item.
+func (d *Dict) forget(it Item) {
+	d.sizeBytes -= int64(it.Name.Len() + it.Value.Len())
+	it.free()
 }
 
 // At returns the item that has rank items before it. There must be one.
@@ -254,16 +261,12 @@ func (d *Dict) From(rank int64) iter.Seq[Item] {
 }
 
 // Scan returns the items of one step of a scan, which are about count, and the cursor of the next step,
-// or zero after the last. An inline Dict is scanned in one step.
+// or zero after the last. A step has all the items of a hash, or none. An inline Dict is scanned in one step.
 func (d *Dict) Scan(cursor uint64, count int64) (items iter.Seq[Item], next uint64) {
 	if !d.isTree {
 		return d.From(0), 0
 	}
-	return d.tree.scan(cursor, count)
-}
-
-// scan is Dict.Scan for a tree that is ordered by hashes. A step has all the items of a hash, or none.
-func (t *tree) scan(cursor uint64, count int64) (items iter.Seq[Item], next uint64) {
+	t := &d.tree
 	first := t.rankOf(cursor, nil)
 	if count < t.length-first {
 		next = t.at(first+count-1).Order + 1

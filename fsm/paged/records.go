@@ -14,8 +14,9 @@ const pointDropRecords = 128
 //
 //	prefix m           the header, which is all that a small container needs
 //	prefix n number    a page of a tree, or a long text
+//	prefix i ...       the index of a Sorted
 //
-// Records are only ever looked up by key, so no read steps over deleted ones. A number is never used twice.
+// Pages are only ever looked up by key, so no read steps over deleted ones. A number is never used twice.
 type records struct {
 	tx     *store.Tx
 	prefix store.Key
@@ -60,15 +61,17 @@ func (rs *records) free(number uint64, sizeBytes int) {
 	rs.tx.Discard(rs.key(number), sizeBytes)
 }
 
-// drop deletes all records. If there are few, freeEach is called to free the numbered ones.
-func (rs *records) drop(freeEach func()) {
-	if rs.count > pointDropRecords {
-		rs.tx.DeleteRange(rs.prefix, rs.prefix.End())
-		return
-	}
-	if rs.count > 0 {
-		freeEach()
-	}
+func (rs *records) saveHeader(header []byte) {
+	rs.tx.Meter.Charge(len(header) / copiedBytesPerUnit)
+	rs.tx.Set(rs.headerKey(), header)
+}
+
+// areMany reports whether a range delete is cheaper than freeing the records one by one.
+func (rs *records) areMany() bool { return rs.count > pointDropRecords }
+
+func (rs *records) dropUnread() { rs.tx.DeleteRange(rs.prefix, rs.prefix.End()) }
+
+func (rs *records) dropHeader() {
 	key := rs.headerKey()
 	rs.tx.Discard(key, len(rs.tx.Get(key)))
 }

@@ -1,43 +1,41 @@
 package paged
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
+	"errors"
 	"iter"
-	"math/bits"
-	"slices"
 
 	"quorill/fsm/meter"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 )
 
-// A Sorted needs no index up to maxInlineItems, if their names have no more than these bytes together.
-const maxUnindexedBytes = 8 << 10
+const (
+	// A Sorted needs no index up to maxInlineItems, unless a name is longer than maxUnindexedNameBytes. At
+	// the same sizes Redis gives up its compact form, which a scan's reply shows.
+	maxUnindexedNameBytes = 64
+	// Beyond these sizes, an index is dropped by a range delete.
+	pointDropNames, pointDropNameBytes = 1024, 256 << 10
+)
 
 // A Sorted holds names of any size, each with an order, and finds them by name, by order or by rank. It owns
 // all the records under its prefix. Changes last only if Save is called.
 //
 // It is a tree in which each name's value is its serial number (see Added). A small Sorted is searched for
-// a name from end to end. One that has grown has a second tree for good, the index. That is ordered by a hash
-// of the name, as a Dict is, and its values are the orders (8 bytes). The header's numbers are varints:
+// a name from end to end. One that has grown keeps an index for good. The header's numbers are varints:
 //
-//	last record number | record count | sizeBytes | added | tree | index, if there is one
+//	last record number | record count | sizeBytes | added | hasIndex | tree
 type Sorted struct {
 	records   records
 	sizeBytes int64
 	added     int64
-	tree      tree
 	hasIndex  bool
-	index     tree
+	tree      tree
 }
 
 // NewSorted returns an empty Sorted, for a prefix that has no records.
 func NewSorted(tx *store.Tx, prefix store.Key) *Sorted {
 	s := &Sorted{records: records{tx: tx, prefix: prefix}}
 	s.tree.records = &s.records
-	s.index.records = &s.records
 	return s
 }
 
@@ -47,11 +45,8 @@ func OpenSorted(tx *store.Tx, prefix store.Key) *Sorted {
 	r := s.records.openHeader()
 	s.sizeBytes = r.Int()
 	s.added = r.Int()
+	s.hasIndex = r.Bool()
 	s.tree = readTree(&s.records, &r)
-	s.hasIndex = r.More()
-	if s.hasIndex {
-		s.index = readTree(&s.records, &r)
-	}
 	store.Check(r.Err())
 	return s
 }
@@ -62,24 +57,29 @@ func (s *Sorted) Save() {
 		s.records.tx.Delete(s.records.headerKey())
 		return
 	}
-	b := s.records.newHeader(len(s.tree.root) + len(s.index.root))
+	b := s.records.newHeader(len(s.tree.root))
 	b = wire.AppendInt(b, s.sizeBytes)
 	b = wire.AppendInt(b, s.added)
-	b = s.tree.appendTo(b)
-	if s.hasIndex {
-		b = s.index.appendTo(b)
-	}
-	s.records.tx.Meter.Charge(len(b) / copiedBytesPerUnit)
-	s.records.tx.Set(s.records.headerKey(), b)
+	b = wire.AppendBool(b, s.hasIndex)
+	s.records.saveHeader(s.tree.appendTo(b))
 }
 
 // Drop deletes all records, in time that does not grow with the Sorted. It cannot be used afterwards.
 func (s *Sorted) Drop() {
-	s.records.drop(func() {
-		s.tree.freeAll()
-		s.index.freeAll()
-	})
+	if s.records.areMany() || s.Len() > pointDropNames || s.sizeBytes > pointDropNameBytes {
+		s.records.dropUnread()
+		return
+	}
+	if s.hasIndex {
+		for it := range s.Walk(0, 1) {
+			s.index().remove(it.Name.Bytes())
+		}
+	}
+	s.tree.freeAll()
+	s.records.dropHeader()
 }
+
+func (s *Sorted) index() index { return index{&s.records} }
 
 // Len returns the number of names.
 func (s *Sorted) Len() int64 { return s.tree.length }
@@ -87,7 +87,7 @@ func (s *Sorted) Len() int64 { return s.tree.length }
 // SizeBytes returns the size of all names.
 func (s *Sorted) SizeBytes() int64 { return s.sizeBytes }
 
-// HasIndex reports whether the Sorted has ever been large.
+// HasIndex reports whether the Sorted has ever been large, or held a long name.
 func (s *Sorted) HasIndex() bool { return s.hasIndex }
 
 // Added returns how many times a name has been added or moved. Each time, the new count becomes that
@@ -97,19 +97,16 @@ func (s *Sorted) Added() int64 { return s.added }
 // Serial returns the serial number of an item that At or Walk gave.
 func Serial(it Item) int64 { return wire.NewReader(it.Value.head).Int() }
 
-// OrderOf returns the order of a name.
-func (s *Sorted) OrderOf(name []byte) (order uint64, found bool) {
-	if !s.hasIndex {
-		return s.searchLeaves(name)
-	}
-	if !s.index.seek(hashOf(name), name) {
-		return 0, false
-	}
-	return binary.BigEndian.Uint64(s.index.current().Value.head), true
+func (s *Sorted) nextSerial() Text {
+	s.added++
+	return shortText(wire.AppendInt(nil, s.added))
 }
 
-// searchLeaves is OrderOf without an index.
-func (s *Sorted) searchLeaves(name []byte) (order uint64, found bool) {
+// OrderOf returns the order of a name.
+func (s *Sorted) OrderOf(name []byte) (order uint64, found bool) {
+	if s.hasIndex {
+		return s.index().get(name)
+	}
 	for rank := int64(0); rank < s.Len(); {
 		s.tree.seekRank(rank)
 		leaf := s.tree.path.leaf().node
@@ -136,127 +133,84 @@ func (s *Sorted) Walk(rank int64, step int) iter.Seq[Item] { return s.tree.walk(
 
 // Scan is as Dict.Scan. Of the items, only the names and the orders are of use.
 func (s *Sorted) Scan(cursor uint64, count int64) (items iter.Seq[Item], next uint64) {
-	if !s.hasIndex {
+	// If only a few names are left, the index could be mostly deleted records, which a scan must step over.
+	if !s.hasIndex || cursor == 0 && s.Len() <= max(count, maxInlineItems) {
 		return s.Walk(0, 1), 0
 	}
-	indexed, next := s.index.scan(cursor, count)
-	return func(yield func(Item) bool) {
-		for it := range indexed {
-			if !yield(Item{Order: binary.BigEndian.Uint64(it.Value.head), Name: it.Name}) {
-				return
-			}
-		}
-	}, next
+	return s.index().scan(cursor, count)
 }
 
 // Add adds a name that is not there.
 func (s *Sorted) Add(name []byte, order uint64) {
+	if !s.hasIndex && (s.Len() >= maxInlineItems || len(name) > maxUnindexedNameBytes) {
+		s.buildIndex()
+	}
 	s.sizeBytes += int64(len(name))
-	s.addToTree(name, order)
-	switch {
-	case s.hasIndex:
-		s.putInIndex(name, order)
-	case s.needsIndex():
-		items := slices.Collect(s.Walk(0, 1))
-		s.buildIndex(func(rank int) ([]byte, uint64) { return items[rank].Name.Bytes(), items[rank].Order })
+	s.insert(name, &Item{Order: order, Name: s.records.newName(name), Value: s.nextSerial()})
+}
+
+func (s *Sorted) insert(name []byte, it *Item) {
+	s.tree.seek(it.Order, name)
+	s.tree.insert(it)
+	if s.hasIndex {
+		s.index().put(name, it)
+	}
+}
+
+func (s *Sorted) buildIndex() {
+	s.hasIndex = true
+	for it := range s.Walk(0, 1) {
+		s.index().put(it.Name.Bytes(), &it)
 	}
 }
 
 // Fill gives a new Sorted count names, which at returns by rank.
 func (s *Sorted) Fill(count int, at func(rank int) (name []byte, order uint64)) {
+	longestBytes := 0
 	s.tree.fill(count, func(rank int) Item {
 		name, order := at(rank)
 		s.sizeBytes += int64(len(name))
-		return s.newItem(name, order)
+		longestBytes = max(longestBytes, len(name))
+		return Item{Order: order, Name: s.records.newName(name), Value: s.nextSerial()}
 	})
-	if s.needsIndex() {
-		s.buildIndex(at)
+	if count > maxInlineItems || longestBytes > maxUnindexedNameBytes {
+		s.buildIndex()
 	}
 }
-
-func (s *Sorted) needsIndex() bool {
-	return s.Len() > maxInlineItems || s.sizeBytes > maxUnindexedBytes
-}
-
-// buildIndex makes the index. at returns the names of the tree by rank.
-func (s *Sorted) buildIndex(at func(rank int) (name []byte, order uint64)) {
-	type hashed struct {
-		hash uint64
-		rank int
-	}
-	all := make([]hashed, s.Len())
-	s.tree.charge(len(all) * bits.Len(uint(len(all))) / skippedItemsPerUnit)
-	for rank := range all {
-		name, _ := at(rank)
-		all[rank] = hashed{hashOf(name), rank}
-	}
-	slices.SortFunc(all, func(a, b hashed) int {
-		if a.hash != b.hash {
-			return cmp.Compare(a.hash, b.hash)
-		}
-		nameOfA, _ := at(a.rank)
-		nameOfB, _ := at(b.rank)
-		return bytes.Compare(nameOfA, nameOfB)
-	})
-	s.hasIndex = true
-	s.index.fill(len(all), func(i int) Item {
-		name, order := at(all[i].rank)
-		return Item{Order: all[i].hash, Name: s.records.newName(name), Value: indexValue(order)}
-	})
-}
-
-func indexValue(order uint64) Text { return shortText(binary.BigEndian.AppendUint64(nil, order)) }
 
 // Move changes the order of a name that is there.
 func (s *Sorted) Move(name []byte, from, to uint64) {
-	s.tree.removeName(from, name)
-	s.addToTree(name, to)
-	if s.hasIndex {
-		s.putInIndex(name, to)
-	}
+	moved := Item{Order: to, Value: s.nextSerial()}
+	s.mustSeek(from, name)
+	s.tree.remove(1, func(it Item) { moved.Name = it.Name })
+	s.insert(name, &moved)
 }
 
 // Remove takes out a name that is there, and has this order.
 func (s *Sorted) Remove(name []byte, order uint64) {
-	s.tree.removeName(order, name)
-	s.forget(name)
+	s.mustSeek(order, name)
+	s.tree.remove(1, s.forget)
 }
 
 // RemoveRange takes out count items from a rank on.
 func (s *Sorted) RemoveRange(rank, count int64) {
 	for count > 0 {
 		s.tree.seekRank(rank)
-		count -= s.tree.remove(count, func(it Item) { s.forget(it.Name.Bytes()) })
+		count -= s.tree.remove(count, s.forget)
 	}
 }
 
-// forget completes the removal of a name from the tree.
-func (s *Sorted) forget(name []byte) {
-	s.sizeBytes -= int64(len(name))
+func (s *Sorted) mustSeek(order uint64, name []byte) {
+	if !s.tree.seek(order, name) {
+		store.Check(errors.New("the tree of a sorted set lacks a name that its index has"))
+	}
+}
+
+// forget completes the removal of an item from the tree.
+func (s *Sorted) forget(it Item) {
+	s.sizeBytes -= int64(it.Name.Len())
 	if s.hasIndex {
-		s.index.removeName(hashOf(name), name)
+		s.index().remove(it.Name.Bytes())
 	}
-}
-
-func (s *Sorted) addToTree(name []byte, order uint64) {
-	s.tree.seek(order, name)
-	it := s.newItem(name, order)
-	s.tree.insert(&it)
-}
-
-// newItem returns an item for the tree, with the next serial number.
-func (s *Sorted) newItem(name []byte, order uint64) Item {
-	s.added++
-	return Item{Order: order, Name: s.records.newName(name), Value: shortText(wire.AppendInt(nil, s.added))}
-}
-
-func (s *Sorted) putInIndex(name []byte, order uint64) {
-	it := Item{Order: hashOf(name), Value: indexValue(order)}
-	if s.index.seek(it.Order, name) {
-		it.Name = s.index.current().Name
-		s.index.replace(&it)
-		return
-	}
-	it.Name = s.records.newName(name)
-	s.index.insert(&it)
+	it.free()
 }

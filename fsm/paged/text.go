@@ -145,8 +145,6 @@ func (rs *records) cutItem(b []byte) (it Item, rest []byte) {
 	return it, b
 }
 
-func (it *Item) sizeBytes() int64 { return int64(it.Name.sizeBytes + it.Value.sizeBytes) }
-
 func (it *Item) free() {
 	it.Name.free()
 	it.Value.free()

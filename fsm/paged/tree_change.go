@@ -1,13 +1,6 @@
 package paged
 
-import (
-	"encoding/binary"
-	"errors"
-
-	"quorill/fsm/store"
-)
-
-var errMissingItem = errors.New("a tree and its index differ")
+import "encoding/binary"
 
 // insert puts an item where a seek has failed to find it.
 func (t *tree) insert(it *Item) {
@@ -31,15 +24,13 @@ func (t *tree) replace(it *Item) {
 }
 
 // remove takes out up to limit items from the current one on, as far as its leaf goes, and returns
-// how many. It shows each to visit before it frees the item's texts.
-func (t *tree) remove(limit int64, visit func(Item)) int64 {
+// how many. It hands each to release, which frees the item's texts or keeps them.
+func (t *tree) remove(limit int64, release func(Item)) int64 {
 	leaf := t.path.leaf()
 	count := min(limit, int64(leaf.node.len()-leaf.at))
 	end := leaf.at + int(count)
 	for at := leaf.at; at < end; at++ {
-		it := t.item(leaf.node, at)
-		visit(it)
-		it.free()
+		release(t.item(leaf.node, at))
 	}
 	leaf.node = join(leaf.node.before(leaf.at), leaf.node.from(end))
 	t.addToCounts(-count)
@@ -184,12 +175,4 @@ func (t *tree) merge(level int) {
 	parent.at = lowerAt
 	t.chargeCopy(p.node)
 	t.chargeCopy(parent.node)
-}
-
-// removeName takes out an item that must be there.
-func (t *tree) removeName(order uint64, name []byte) {
-	if !t.seek(order, name) {
-		store.Check(errMissingItem)
-	}
-	t.remove(1, func(Item) {})
 }

@@ -213,7 +213,11 @@ func TestSortedAgreesWithAMap(t *testing.T) {
 			sorted.Save()
 			f.commit()
 			sorted = OpenSorted(f.tx, f.prefix)
-			f.expectRecords(1 + sorted.records.count)
+			indexed := int64(0)
+			if sorted.hasIndex {
+				indexed = sorted.Len()
+			}
+			f.expectRecords(1 + sorted.records.count + indexed)
 		}
 		if seed%2 == 0 {
 			sorted.RemoveRange(0, sorted.Len())
@@ -244,12 +248,20 @@ func (f *fixture) checkSorted(s *Sorted, model map[string]uint64) []string {
 			f.Fatalf("RankOf(%q) = %d, want %d", name, got, rank)
 		}
 	}
-	recordCount := f.checkTree(&s.tree, s.tree.root, s.tree.height, s.Len())
-	if s.hasIndex {
-		recordCount += f.checkTree(&s.index, s.index.root, s.index.height, s.Len())
+	scanned := map[string]uint64{}
+	for cursor, steps := uint64(0), 0; cursor != 0 || steps == 0; steps++ {
+		items, next := s.Scan(cursor, 50)
+		for it := range items {
+			scanned[string(it.Name.Bytes())] = it.Order
+		}
+		cursor = next
 	}
+	if !maps.Equal(scanned, model) {
+		f.Fatalf("a scan gives %d names, want %d, or other orders", len(scanned), len(model))
+	}
+	recordCount := f.checkTree(&s.tree, s.tree.root, s.tree.height, s.Len())
 	if recordCount != s.records.count {
-		f.Fatalf("the trees refer to %d records of %d", recordCount, s.records.count)
+		f.Fatalf("the tree refers to %d records of %d", recordCount, s.records.count)
 	}
 	return names
 }

@@ -2,6 +2,8 @@ package zset
 
 import (
 	"bytes"
+	"math"
+	"strconv"
 
 	"quorill/fsm/collection"
 	"quorill/fsm/command"
@@ -169,8 +171,17 @@ func zscan(c *command.Call) error {
 	}
 	collection.Scan(c, z, cursor, options, 2, func(it paged.Item) {
 		collection.Write(c, it.Name)
-		var text [resp.MaxDoubleBytes]byte // a scan gives scores as strings in both protocols
-		c.Out.ShortBulk(resp.AppendDouble(text[:0], scoreOf(it.Order)))
+		z.writeScannedScore(c, scoreOf(it.Order))
 	})
 	return nil
+}
+
+// writeScannedScore writes a string in both protocols. As in Redis, a large set's scores get 17 digits.
+func (z *zset) writeScannedScore(c *command.Call, score float64) {
+	var text [resp.MaxDoubleBytes]byte
+	if z.HasIndex() && !math.IsInf(score, 0) {
+		c.Out.ShortBulk(strconv.AppendFloat(text[:0], score, 'g', 17, 64))
+	} else {
+		c.Out.ShortBulk(resp.AppendDouble(text[:0], score))
+	}
 }

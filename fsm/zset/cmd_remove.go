@@ -45,7 +45,7 @@ func (cmd commands) rangeRemover(k rangeKind) command.Handler {
 	}
 }
 
-// removeSpan removes some members, and saves the set. Each has to be found in the index too, so if most of a
+// removeSpan removes some members, and saves the set. Each has a record in the index, so if most of a
 // large set is to go, it is quicker to copy what stays and to drop the rest unread.
 func (cmd commands) removeSpan(c *command.Call, z *zset, s span) {
 	const minMembersToDrop = 1024
