@@ -88,3 +88,10 @@ func TestWritesThatArrivedBeforeAnOfferCannotPutOffItsPop(t *testing.T) {
 	n.expect(`9 done [1]; 8 done [["a", "5"]]; 4 offered`,
 		request(9, "ZADD z 6 later"), arrivedEarlier(request(8, "ZPOPMIN z")), n.accept(4))
 }
+
+func TestAWaiterForAnotherTypeKeepsNobodyWaiting(t *testing.T) {
+	n := newNode(t)
+	n.expect("1 parked; 2 parked; 3 parked", request(1, "BLPOP k 0"), request(2, "BZPOPMIN k 0"), request(3, "BZPOPMIN k 0"))
+	n.expect("2 offered; 9 done [1]", request(9, "ZADD k 1 a"))
+	n.expect(`2 served [["k", "a", "1"]]; 1 offered; 9 done [1]`, n.accept(2), request(9, "RPUSH k b"))
+}

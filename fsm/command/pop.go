@@ -10,6 +10,8 @@ type Pop struct {
 	Count int64
 	// Target is the key that it moves them to, or nil.
 	Target []byte
+	// Lane is the Wait.Lane. Each type needs its own, since clients can wait for one key as different types.
+	Lane string
 
 	blocks bool
 	// timeoutMillis is zero for no limit.
@@ -109,7 +111,7 @@ func (p *Pop) WaitOrReply(c *Call, writeNull func()) {
 		writeNull()
 		return
 	}
-	c.Wait = &Wait{TimeoutMillis: p.timeoutMillis, Args: c.Args}
+	c.Wait = &Wait{Lane: p.Lane, TimeoutMillis: p.timeoutMillis, Args: c.Args}
 	for _, name := range p.Names {
 		c.Wait.Keys = append(c.Wait.Keys, c.Key(name))
 	}

@@ -33,7 +33,7 @@ func (g *Generator) score() string {
 	switch {
 	case g.chance(15):
 		return g.pick("inf", "-inf", "+inf", "1e21", "1.5e-7", "9007199254740993", "0x10", "-2.5e300")
-	case g.chance(15):
+	case g.chance(18):
 		return fmt.Sprint(1.7e9 + 1e8*g.Float64())
 	case g.chance(20):
 		return fmt.Sprint(float64(g.IntN(100)-30) / 10)

@@ -25,10 +25,10 @@ type bounds interface {
 	spanIn(z *zset, d direction) span
 }
 
-func (k rangeKind) parse(low, high []byte) (bounds, error) {
+func (k rangeKind) parse(c *command.Call, low, high []byte) (bounds, error) {
 	switch k {
 	case byScore:
-		return parseScoreBounds(low, high)
+		return parseScoreBounds(c, low, high)
 	case byLex:
 		return parseLexBounds(low, high)
 	default:
@@ -38,7 +38,7 @@ func (k rangeKind) parse(low, high []byte) (bounds, error) {
 
 // findSpan returns the sorted set c.Args[1], or nil, and its members from c.Args[2] to c.Args[3].
 func (k rangeKind) findSpan(c *command.Call) (*zset, span, error) {
-	b, err := k.parse(c.Args[2], c.Args[3])
+	b, err := k.parse(c, c.Args[2], c.Args[3])
 	if err != nil {
 		return nil, span{}, err
 	}
@@ -77,11 +77,11 @@ func (b rankBounds) spanIn(z *zset, d direction) span {
 // scoreBounds are the orders [from, to).
 type scoreBounds struct{ from, to uint64 }
 
-func parseScoreBounds(low, high []byte) (scoreBounds, error) {
+func parseScoreBounds(c *command.Call, low, high []byte) (scoreBounds, error) {
 	low, excludesLow := bytes.CutPrefix(low, []byte("("))
 	high, excludesHigh := bytes.CutPrefix(high, []byte("("))
-	lowScore, lowOK := command.LenientFloat(low)
-	highScore, highOK := command.LenientFloat(high)
+	lowScore, lowOK := c.LenientFloat(low)
+	highScore, highOK := c.LenientFloat(high)
 	if !lowOK || !highOK {
 		return scoreBounds{}, command.Error("ERR min or max is not a float")
 	}

@@ -38,15 +38,20 @@ func (a *addition) option(arg []byte) *bool {
 	return nil
 }
 
-func parseAddition(args [][]byte) (a addition, err error) {
-	a.increments = command.Is(args[0], "zincrby")
+// parseOptions reads the options of a command, and leaves the rest of it in a.pairs.
+func (a *addition) parseOptions(args [][]byte) {
 	for a.pairs = args[2:]; len(a.pairs) > 0; a.pairs = a.pairs[1:] {
 		option := a.option(a.pairs[0])
 		if option == nil {
-			break
+			return
 		}
 		*option = true
 	}
+}
+
+func parseAddition(c *command.Call) (a addition, err error) {
+	a.increments = command.Is(c.Args[0], "zincrby")
+	a.parseOptions(c.Args)
 	switch {
 	case len(a.pairs) == 0 || len(a.pairs)%2 != 0:
 		return a, command.ErrSyntax
@@ -59,7 +64,7 @@ func parseAddition(args [][]byte) (a addition, err error) {
 	}
 	a.scores = make([]float64, len(a.pairs)/2)
 	for i := range a.scores {
-		a.scores[i], err = command.FloatOr(a.pairs[2*i], command.ErrNotFloat)
+		a.scores[i], err = c.FloatOr(a.pairs[2*i], command.ErrNotFloat)
 		if err != nil {
 			return a, err
 		}
@@ -102,7 +107,7 @@ func (a *addition) plan(z *zset, at int) update {
 
 // zadd is ZADD or ZINCRBY.
 func zadd(c *command.Call) error {
-	a, err := parseAddition(c.Args)
+	a, err := parseAddition(c)
 	if err != nil {
 		return err
 	}

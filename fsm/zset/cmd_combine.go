@@ -57,18 +57,18 @@ func parseCombineQuery(c *command.Call, args [][]byte, op operation, out output)
 		}
 	}
 	for options := args[1+keyCount:]; len(options) > 0 && err == nil; {
-		options, err = q.parseOption(options[0], options[1:])
+		options, err = q.parseOption(c, options[0], options[1:])
 	}
 	return q, err
 }
 
 // parseOption reads one option, and returns the arguments that it has not used.
-func (q *combineQuery) parseOption(option []byte, args [][]byte) (rest [][]byte, err error) {
+func (q *combineQuery) parseOption(c *command.Call, option []byte, args [][]byte) (rest [][]byte, err error) {
 	mergesScores := q.operation != difference && q.output != counted
 	switch {
 	case command.Is(option, "weights") && mergesScores && len(args) >= len(q.inputs):
 		for i := 0; i < len(q.inputs) && err == nil; i++ {
-			q.inputs[i].weight, err = command.FloatOr(args[i], "ERR weight value is not a float")
+			q.inputs[i].weight, err = c.FloatOr(args[i], "ERR weight value is not a float")
 		}
 		return args[len(q.inputs):], err
 	case command.Is(option, "aggregate") && mergesScores && len(args) > 0:

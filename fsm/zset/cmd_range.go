@@ -66,7 +66,7 @@ func (q *rangeQuery) find(c *command.Call, args [][]byte) (*zset, span, error) {
 	case q.direction == downwards:
 		low, high = high, low
 	}
-	b, err := q.kind.parse(low, high)
+	b, err := q.kind.parse(c, low, high)
 	if err != nil {
 		return nil, span{}, err
 	}

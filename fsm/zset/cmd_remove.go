@@ -146,6 +146,7 @@ func (cmd commands) popFromFirst(c *command.Call, p *command.Pop, l layout) erro
 		return err
 	}
 	if z == nil {
+		p.Lane = "zset"
 		p.WaitOrReply(c, c.Out.NullArray)
 		return nil
 	}

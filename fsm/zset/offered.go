@@ -55,7 +55,7 @@ func (z *zset) isOffered(offered command.Offered, order uint64, name []byte) boo
 // having run before the blocked pop. Job frameworks wake their workers by adding the same member with every
 // job, and holding a script means running it again.
 func addKeepsOffered(c *command.Call, offered command.Offered) bool {
-	a, err := parseAddition(c.Args)
+	a, err := parseAddition(c)
 	if err != nil {
 		return true
 	}
