@@ -52,6 +52,12 @@ func TestDifferential(t *testing.T) {
 		for _, key := range g.Lists {
 			compare([]string{"LRANGE", key, "0", "-1"})
 		}
+		for _, key := range g.Hashes {
+			compare([]string{"HGETALL", key})
+		}
+		for _, key := range g.Sets {
+			compare([]string{"SMEMBERS", key})
+		}
 	})
 }
 

@@ -34,7 +34,7 @@ func (s Seeds) Run(t *testing.T, test func(*testing.T, *Generator)) {
 type Generator struct {
 	*rand.Rand
 	// These are the names in use. Keys are mostly streams.
-	Keys, Groups, Lists, Strings []string
+	Keys, Groups, Lists, Strings, Hashes, Sets []string
 	// queued holds commands that must come next.
 	queued [][]string
 	// topMillis is about the highest ID so far.
@@ -51,6 +51,7 @@ func New(seed uint64) *Generator {
 	return &Generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Keys: []string{"a", "b", "c\x00\xff\r\n"}, Groups: []string{"g", "h"},
 		Lists: []string{"l", "m"}, Strings: []string{"k", "n"}, topMillis: 3, fillPercent: []int{10, 40, 70}[seed%3],
+		Hashes: []string{"h", "h2"}, Sets: []string{"s", "s2", "integers"},
 		collectionPercent: []int{5, 70}[seed%2],
 	}
 }

@@ -85,16 +85,19 @@ func (g *Generator) onLists() []string {
 	}
 }
 
-// Blocking returns a command that waits for ever unless a list has an element.
+// Blocking returns a command that waits for ever unless a list or a sorted set has an element.
 func (g *Generator) Blocking() []string {
 	return [][]string{
 		words(g.pick("BLPOP", "BRPOP"), g.list(), g.list(), "0"), append(words("BLMPOP", "0"), g.multiPop()...),
 		words("BLMOVE", g.list(), g.list(), g.side(), g.side(), "0"), words("BRPOPLPUSH", g.list(), g.list(), "0"),
-	}[g.IntN(4)]
+		g.blockingSortedPop(),
+	}[g.IntN(5)]
 }
 
 // Name returns one of the keys in use, of any type.
-func (g *Generator) Name() string { return g.pick(slices.Concat(g.Keys, g.Lists, g.Strings)...) }
+func (g *Generator) Name() string {
+	return g.pick(slices.Concat(g.Keys, g.Lists, g.Strings, g.Hashes, g.Sets, words("z"))...)
+}
 
 func (g *Generator) text() string {
 	return g.pick("", "v", "7", "-3", "07", "9223372036854775807", strings.Repeat("long", 50))
@@ -142,7 +145,8 @@ func (g *Generator) onStrings() []string {
 
 func (g *Generator) onExpiry() []string {
 	condition := g.maybe(50, g.pick("NX", "XX", "GT", "LT"))
-	switch key := g.among(g.Strings[0], g.Strings[1], g.Lists[1], g.Keys[1]); g.IntN(8) {
+	key := g.among(g.Strings[0], g.Strings[1], g.Lists[1], g.Keys[1], g.pick(g.Hashes...), g.pick(g.Sets...), "z")
+	switch g.IntN(8) {
 	case 0:
 		return append(words("EXPIREAT", key, g.unixTime(1)), condition...)
 	case 1:

@@ -103,7 +103,7 @@ func (cmd commands) spop(c *command.Call) error {
 		return command.ErrSyntax
 	}
 	name := c.Args[1]
-	count, err := command.IntFrom(c.Args[2], 0, "ERR value is out of range, must be positive")
+	count, err := command.ParsePopCount(c.Args[2])
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,220 @@
+package fsm_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"quorill/fsm"
+	"quorill/fsm/command"
+	"quorill/fsm/keyspace"
+	"quorill/internal/client"
+)
+
+// numbered returns a command with so many more arguments, each of which is format with its number.
+func numbered(start, format string, from, to int) string {
+	line := []string{start}
+	for i := from; i < to; i++ {
+		line = append(line, fmt.Sprintf(format, i))
+	}
+	return strings.Join(line, " ")
+}
+
+func textsOf(v client.Value) (texts []string) {
+	for _, item := range v.Items {
+		texts = append(texts, item.Text)
+	}
+	return texts
+}
+
+func countDistinct(texts []string) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(texts))))
+}
+
+// workOf returns the meter's units for a log entry with one command.
+func (r *replica) workOf(line string) int64 {
+	entry := r.entry
+	entry.Batches = [][]byte{r.batch(request(0, line))}
+	r.log = append(r.log, entry.Encode())
+	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
+	must(r.t, err)
+	return applied.Work
+}
+
+// valueRecords counts the stored records of all values in database 0.
+func (r *replica) valueRecords() (count int) {
+	view := r.view()
+	defer view.Close()
+	values := keyspace.Root().With(0, 'v')
+	for range view.Read().Scan(values, values.End()) {
+		count++
+	}
+	return count
+}
+
+func TestASmallHashIsOneRecordAndNoValueLeavesAny(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	job := numbered("HSET job data "+strings.Repeat("d", 500), "field%d value", 0, 12)
+	work := r.workOf(job)
+	expect(t, r.valueRecords(), "1")
+	if work += r.workOf("DEL job"); work > 1000 {
+		t.Errorf("making and deleting a job took %d units", work)
+	}
+
+	long := strings.Repeat("x", 20_000)
+	r.write(numbered("HSET h "+long+" "+long, "f%d v", 0, 500), numbered("SADD s "+long, "m%d", 0, 500),
+		"SUNIONSTORE t s", "SDIFFSTORE t t none", "SUNIONSTORE u s", "SET a "+long, "SETBIT b 99999999 1", "BITOP NOT c a")
+	r.write(numbered("HDEL h "+long, "f%d", 0, 500), "SPOP s 300", "SPOP s 300", "SDIFFSTORE t t u", "PEXPIREAT u 1",
+		"SET a short", "GETDEL a", "DEL b", "BITOP OR c none")
+	expect(t, r.read("DBSIZE"), "0")
+	expect(t, r.valueRecords(), "0")
+}
+
+func TestAScanMissesNothingWhileMembersComeAndGo(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ add, format, scan, remove string }{
+		{"SADD", "%d", "SSCAN k %s COUNT 20", "SREM"}, {"HSET", "%d v", "HSCAN k %s COUNT 20 NOVALUES", "HDEL"},
+	} {
+		r := newReplica(t)
+		const size = 1000
+		r.write(numbered(c.add+" k", c.format, 0, size))
+		var seen []string
+		for cursor, step := "", 0; cursor != "0"; step++ {
+			reply := r.read(strings.Fields(fmt.Sprintf(c.scan, "0"+cursor))...)
+			cursor = reply.Items[0].Text
+			found := textsOf(reply.Items[1])
+			seen = append(seen, found...)
+			r.write(c.remove+" k none "+strings.Join(found, " "), numbered(c.add+" k", "new"+c.format, 5*step, 5*step+5))
+		}
+		seen = slices.DeleteFunc(seen, func(member string) bool { return strings.HasPrefix(member, "new") })
+		expect(t, countDistinct(seen), fmt.Sprint(size))
+	}
+}
+
+func TestSmallCollectionsKeepRedissOrder(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("HSET h z 1 a 2 m 3", "HSET h a 4", "SADD s 30 -5 100 2", "SADD t 7 2", numbered("SADD wide", "%d", -256, 256))
+	expect(t, textsOf(r.read("HGETALL", "h")), "[z 1 a 4 m 3]")
+	expect(t, textsOf(r.read("SMEMBERS", "s")), "[-5 2 30 100]")
+	expect(t, textsOf(r.read("SSCAN", "s", "0").Items[1]), "[-5 2 30 100]")
+	expect(t, textsOf(r.read("SUNION", "s", "t")), "[-5 2 7 30 100]")
+	expect(t, textsOf(r.write("SPOP s 9")), "[-5 2 30 100]")
+	expect(t, strings.Join(textsOf(r.read("SMEMBERS", "wide")), " "), numbered("-256", "%d", -255, 256))
+}
+
+func TestRandomPicksAreFairAndTheSameOnAllReplicas(t *testing.T) {
+	t.Parallel()
+	const size, picks = 5, 1000
+	r, discarding := newReplica(t), newReplica(t)
+	discarding.discardsReplies = true
+	r.write(numbered("SADD s", "m%d", 0, size), numbered("HSET h", "m%d v", 0, size), "MSET a 1 b 2 c 3")
+	for _, line := range []string{"SRANDMEMBER s", "SRANDMEMBER s 2", "HRANDFIELD h -1", "RANDOMKEY"} {
+		// All the picks share one time.
+		steps := slices.Repeat([][]string{strings.Fields(line)}, picks)
+		outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, commands(steps...), picks))))
+		counts := map[string]int{}
+		for _, pick := range replies(t, outcomes[0].Reply)[0].Items {
+			counts[append(textsOf(pick), pick.Text)[0]]++
+		}
+		if len(counts) != size || slices.Min(slices.Collect(maps.Values(counts))) < picks/size*3/4 {
+			t.Errorf("%s gave %v", line, counts)
+		}
+	}
+
+	r.write(numbered("SADD large", "m%d", 0, 3000))
+	expect(t, countDistinct(textsOf(r.read("SRANDMEMBER", "large", "2999"))), "2999")
+	popped := slices.Concat(textsOf(r.write("SPOP large 2000")), []string{r.write("SPOP large").Text})
+	left := textsOf(r.read("SMEMBERS", "large"))
+	expect(t, fmt.Sprint(len(left), countDistinct(slices.Concat(popped, left))), "999 3000")
+	discarding.follow(r)
+	expect(t, discarding.digest(), r.digest())
+}
+
+func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("SADD s "+strings.Repeat("m", 100_000), "SETRANGE long 10000 x", "SETBIT sparse 4294967295 1", "SET kept 1")
+	endless := r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"SRANDMEMBER", "s", "-9000000000000"}), 1))))
+	for _, reply := range []client.Value{
+		replies(t, endless[0].Reply)[0], r.read("LCS", "long", "long"), r.write("BITOP NOT kept sparse"),
+	} {
+		if reply.Kind != client.Error || !strings.Contains(reply.Text, "limit") {
+			t.Errorf("got %.100s", reply)
+		}
+	}
+	expect(t, r.read("GET", "kept"), `"1"`)
+
+	// A long member makes a set a tree, of which one command may combine 2048.
+	r.write(strings.Split(numbered("DBSIZE", ";SADD tree%d "+strings.Repeat("m", 600), 0, 2049), ";")...)
+	expect(t, len(r.read(strings.Fields(numbered("SUNION", "tree%d", 0, 2048))...).Items), "1")
+	expect(t, r.read(strings.Fields(numbered("SUNION", "tree%d", 0, 2049))...),
+		"(error) ERR combining these sets would take more than the limit of 67108864 bytes of memory; name fewer keys")
+}
+
+func TestChangingAPartOfAStringCostsTheSameAtAnySize(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("SET small "+strings.Repeat("x", 20_000), "SET large "+strings.Repeat("x", 20_000+2<<20))
+	for _, line := range []string{"APPEND %s more", "SETRANGE %s 9000 part", "SETBIT %s 8 1", "BITFIELD %s INCRBY u16 #9 1"} {
+		small, large := r.workOf(fmt.Sprintf(line, "small")), r.workOf(fmt.Sprintf(line, "large"))
+		if large > small*11/10 {
+			t.Errorf("%s took %d units, and %d on a small string", line, large, small)
+		}
+	}
+}
+
+func TestALongStringFromTheFirstReleaseCanBeChanged(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	text := strings.Repeat("0123456789", 3000)
+	r.entry.Behaviour = command.FirstRelease
+	r.write("SET a "+text, "SET b "+text)
+	expect(t, r.valueRecords(), "4")
+	r.entry.Behaviour = fsm.BehaviourVersion
+	expect(t, r.read("GETRANGE", "a", "8190", "8194"), `"01234"`)
+	r.write("APPEND a end", "SET b "+text+"end")
+	expect(t, r.read("GET", "a").Text, text+"end")
+	expect(t, r.read("DIGEST", "a"), r.read("DIGEST", "b").String())
+	r.write("DEL a b")
+	expect(t, r.valueRecords(), "0")
+}
+
+// A large reply is loaded only as it is sent, which is after the rest of its log entry has been applied.
+func TestALargeReplyShowsTheValueAsItWas(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	text := strings.Repeat("x", 2<<20)
+	r.write("SETRANGE k 20000 "+text, "HSET h f "+text)
+	outcomes := r.apply(r.batch(request(0,
+		"SETRANGE k 20000 y", "GET k", "SETRANGE k 20000 z", "HGETDEL h FIELDS 1 f", "FLUSHDB")))
+	r.write("SET k other")
+	got := replies(t, outcomes[0].Reply)
+	expect(t, got[1].Text, strings.Repeat("\x00", 20000)+"y"+text[1:])
+	expect(t, got[3].Items[0].Text, text)
+}
+
+func TestAskingForAFieldsExpiryUndoesItsTransaction(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	steps := commands(strings.Fields("HSET h f v"), strings.Fields("HEXPIRE h 10 FIELDS 1 f"))
+	outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, steps, 2))))
+	expect(t, replies(t, outcomes[0].Reply)[0].HasCode("EXECABORT"), "true")
+	expect(t, r.read("EXISTS", "h"), "0")
+}
+
+func TestRandomKeyGivesNoExpiredKey(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write(numbered("MSETEX 5000", "k%d v", 0, 5000)+" PX 10", "SET live v")
+	r.entry.TimeMicros += 1_000_000
+	outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"RANDOMKEY"}), 1))))
+	for outcomes[0].Kind == fsm.EntryFull {
+		outcomes[0].Reply.Close()
+		outcomes = r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"RANDOMKEY"}), 1))))
+	}
+	expect(t, replies(t, outcomes[0].Reply)[0], `["live"]`)
+}
