@@ -13,8 +13,8 @@ import (
 	"quorill/internal/client"
 )
 
-// numbered returns a command with so many more arguments, each of which is format with its number.
-func numbered(start, format string, from, to int) string {
+// withNumbered returns a command with so many more arguments, each of which is format with its number.
+func withNumbered(start, format string, from, to int) string {
 	line := []string{start}
 	for i := from; i < to; i++ {
 		line = append(line, fmt.Sprintf(format, i))
@@ -57,7 +57,7 @@ func (r *replica) valueRecords() (count int) {
 func TestASmallHashIsOneRecordAndNoValueLeavesAny(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	job := numbered("HSET job data "+strings.Repeat("d", 500), "field%d value", 0, 12)
+	job := withNumbered("HSET job data "+strings.Repeat("d", 500), "field%d value", 0, 12)
 	work := r.workOf(job)
 	expect(t, r.valueRecords(), "1")
 	if work += r.workOf("DEL job"); work > 1000 {
@@ -65,9 +65,9 @@ func TestASmallHashIsOneRecordAndNoValueLeavesAny(t *testing.T) {
 	}
 
 	long := strings.Repeat("x", 20_000)
-	r.write(numbered("HSET h "+long+" "+long, "f%d v", 0, 500), numbered("SADD s "+long, "m%d", 0, 500),
+	r.write(withNumbered("HSET h "+long+" "+long, "f%d v", 0, 500), withNumbered("SADD s "+long, "m%d", 0, 500),
 		"SUNIONSTORE t s", "SDIFFSTORE t t none", "SUNIONSTORE u s", "SET a "+long, "SETBIT b 99999999 1", "BITOP NOT c a")
-	r.write(numbered("HDEL h "+long, "f%d", 0, 500), "SPOP s 300", "SPOP s 300", "SDIFFSTORE t t u", "PEXPIREAT u 1",
+	r.write(withNumbered("HDEL h "+long, "f%d", 0, 500), "SPOP s 300", "SPOP s 300", "SDIFFSTORE t t u", "PEXPIREAT u 1",
 		"SET a short", "GETDEL a", "DEL b", "BITOP OR c none")
 	expect(t, r.read("DBSIZE"), "0")
 	expect(t, r.valueRecords(), "0")
@@ -80,30 +80,30 @@ func TestAScanMissesNothingWhileMembersComeAndGo(t *testing.T) {
 	} {
 		r := newReplica(t)
 		const size = 1000
-		r.write(numbered(c.add+" k", c.format, 0, size))
+		r.write(withNumbered(c.add+" k", c.format, 0, size))
 		var seen []string
 		for cursor, step := "", 0; cursor != "0"; step++ {
 			reply := r.read(strings.Fields(fmt.Sprintf(c.scan, "0"+cursor))...)
 			cursor = reply.Items[0].Text
 			found := textsOf(reply.Items[1])
 			seen = append(seen, found...)
-			r.write(c.remove+" k none "+strings.Join(found, " "), numbered(c.add+" k", "new"+c.format, 5*step, 5*step+5))
+			r.write(c.remove+" k none "+strings.Join(found, " "), withNumbered(c.add+" k", "new"+c.format, 5*step, 5*step+5))
 		}
 		seen = slices.DeleteFunc(seen, func(member string) bool { return strings.HasPrefix(member, "new") })
 		expect(t, countDistinct(seen), fmt.Sprint(size))
 	}
 }
 
-func TestSmallCollectionsKeepRedissOrder(t *testing.T) {
+func TestSmallCollectionsHaveTheOrderThatRedisGives(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	r.write("HSET h z 1 a 2 m 3", "HSET h a 4", "SADD s 30 -5 100 2", "SADD t 7 2", numbered("SADD wide", "%d", -256, 256))
+	r.write("HSET h z 1 a 2 m 3", "HSET h a 4", "SADD s 30 -5 100 2", "SADD t 7 2", withNumbered("SADD wide", "%d", -256, 256))
 	expect(t, textsOf(r.read("HGETALL", "h")), "[z 1 a 4 m 3]")
 	expect(t, textsOf(r.read("SMEMBERS", "s")), "[-5 2 30 100]")
 	expect(t, textsOf(r.read("SSCAN", "s", "0").Items[1]), "[-5 2 30 100]")
 	expect(t, textsOf(r.read("SUNION", "s", "t")), "[-5 2 7 30 100]")
 	expect(t, textsOf(r.write("SPOP s 9")), "[-5 2 30 100]")
-	expect(t, strings.Join(textsOf(r.read("SMEMBERS", "wide")), " "), numbered("-256", "%d", -255, 256))
+	expect(t, strings.Join(textsOf(r.read("SMEMBERS", "wide")), " "), withNumbered("-256", "%d", -255, 256))
 }
 
 func TestRandomPicksAreFairAndTheSameOnAllReplicas(t *testing.T) {
@@ -111,11 +111,10 @@ func TestRandomPicksAreFairAndTheSameOnAllReplicas(t *testing.T) {
 	const size, picks = 5, 1000
 	r, discarding := newReplica(t), newReplica(t)
 	discarding.discardsReplies = true
-	r.write(numbered("SADD s", "m%d", 0, size), numbered("HSET h", "m%d v", 0, size), "MSET a 1 b 2 c 3")
+	r.write(withNumbered("SADD s", "m%d", 0, size), withNumbered("HSET h", "m%d v", 0, size), "MSET a 1 b 2 c 3")
 	for _, line := range []string{"SRANDMEMBER s", "SRANDMEMBER s 2", "HRANDFIELD h -1", "RANDOMKEY"} {
 		// All the picks share one time.
-		steps := slices.Repeat([][]string{strings.Fields(line)}, picks)
-		outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, commands(steps...), picks))))
+		outcomes := r.apply(r.batch(exec(1, nil, slices.Repeat([]string{line}, picks)...)))
 		counts := map[string]int{}
 		for _, pick := range replies(t, outcomes[0].Reply)[0].Items {
 			counts[append(textsOf(pick), pick.Text)[0]]++
@@ -125,7 +124,7 @@ func TestRandomPicksAreFairAndTheSameOnAllReplicas(t *testing.T) {
 		}
 	}
 
-	r.write(numbered("SADD large", "m%d", 0, 3000))
+	r.write(withNumbered("SADD large", "m%d", 0, 3000))
 	expect(t, countDistinct(textsOf(r.read("SRANDMEMBER", "large", "2999"))), "2999")
 	popped := slices.Concat(textsOf(r.write("SPOP large 2000")), []string{r.write("SPOP large").Text})
 	left := textsOf(r.read("SMEMBERS", "large"))
@@ -138,7 +137,7 @@ func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	r.write("SADD s "+strings.Repeat("m", 100_000), "SETRANGE long 10000 x", "SETBIT sparse 4294967295 1", "SET kept 1")
-	endless := r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"SRANDMEMBER", "s", "-9000000000000"}), 1))))
+	endless := r.apply(r.batch(exec(1, nil, "SRANDMEMBER s -9000000000000")))
 	for _, reply := range []client.Value{
 		replies(t, endless[0].Reply)[0], r.read("LCS", "long", "long"), r.write("BITOP NOT kept sparse"),
 	} {
@@ -149,9 +148,9 @@ func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
 	expect(t, r.read("GET", "kept"), `"1"`)
 
 	// A long member makes a set a tree, of which one command may combine 2048.
-	r.write(strings.Split(numbered("DBSIZE", ";SADD tree%d "+strings.Repeat("m", 600), 0, 2049), ";")...)
-	expect(t, len(r.read(strings.Fields(numbered("SUNION", "tree%d", 0, 2048))...).Items), "1")
-	expect(t, r.read(strings.Fields(numbered("SUNION", "tree%d", 0, 2049))...),
+	r.write(numbered(2049, "SADD tree# "+strings.Repeat("m", 600))...)
+	expect(t, len(r.read(strings.Fields(withNumbered("SUNION", "tree%d", 0, 2048))...).Items), "1")
+	expect(t, r.read(strings.Fields(withNumbered("SUNION", "tree%d", 0, 2049))...),
 		"(error) ERR combining these sets would take more than the limit of 67108864 bytes of memory; name fewer keys")
 }
 
@@ -200,8 +199,7 @@ func TestALargeReplyShowsTheValueAsItWas(t *testing.T) {
 func TestAskingForAFieldsExpiryUndoesItsTransaction(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	steps := commands(strings.Fields("HSET h f v"), strings.Fields("HEXPIRE h 10 FIELDS 1 f"))
-	outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, steps, 2))))
+	outcomes := r.apply(r.batch(exec(1, nil, "HSET h f v", "HEXPIRE h 10 FIELDS 1 f")))
 	expect(t, replies(t, outcomes[0].Reply)[0].HasCode("EXECABORT"), "true")
 	expect(t, r.read("EXISTS", "h"), "0")
 }
@@ -209,12 +207,12 @@ func TestAskingForAFieldsExpiryUndoesItsTransaction(t *testing.T) {
 func TestRandomKeyGivesNoExpiredKey(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
-	r.write(numbered("MSETEX 5000", "k%d v", 0, 5000)+" PX 10", "SET live v")
+	r.write(withNumbered("MSETEX 5000", "k%d v", 0, 5000)+" PX 10", "SET live v")
 	r.entry.TimeMicros += 1_000_000
-	outcomes := r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"RANDOMKEY"}), 1))))
-	for outcomes[0].Kind == fsm.EntryFull {
-		outcomes[0].Reply.Close()
-		outcomes = r.apply(r.batch(internal(1, fsm.Exec(nil, commands([]string{"RANDOMKEY"}), 1))))
+	const yielded = "1 done []"
+	got := yielded
+	for got == yielded {
+		got = describe(t, r.apply(r.batch(exec(1, nil, "RANDOMKEY"))))[0]
 	}
-	expect(t, replies(t, outcomes[0].Reply)[0], `["live"]`)
+	expect(t, got, `1 done [["live"]]`)
 }

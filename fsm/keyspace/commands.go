@@ -90,7 +90,8 @@ func (types Types) Delete(c *command.Call, name []byte, v Value) {
 }
 
 func (types Types) drop(c *command.Call, v Value) {
-	if c.Freed() < command.LogEntryWork || v.Type == String || c.Behaviour < command.FirstRelease {
+	isUnchunkedString := v.Type == String && c.Behaviour < command.SafeDelivery
+	if c.Freed() < command.LogEntryWork || isUnchunkedString || c.Behaviour < command.FirstRelease {
 		types[v.Type].Drop(c.Tx, v)
 	} else {
 		Of(c).dropLater(v, c.NowMillis())
