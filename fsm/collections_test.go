@@ -148,9 +148,11 @@ func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
 	expect(t, r.read("GET", "kept"), `"1"`)
 
 	// A long member makes a set a tree, of which one command may combine 2048.
-	r.write(numbered(2049, "SADD tree# "+strings.Repeat("m", 600))...)
-	expect(t, len(r.read(strings.Fields(withNumbered("SUNION", "tree%d", 0, 2048))...).Items), "1")
-	expect(t, r.read(strings.Fields(withNumbered("SUNION", "tree%d", 0, 2049))...),
+	for lines := range slices.Chunk(numbered(2049, "SADD tree# "+strings.Repeat("m", 600)), 500) {
+		r.write(lines...)
+	}
+	expect(t, len(r.read(strings.Fields(withNumbered("SUNION", "tree%d", 1, 2049))...).Items), "1")
+	expect(t, r.read(strings.Fields(withNumbered("SUNION", "tree%d", 1, 2050))...),
 		"(error) ERR combining these sets would take more than the limit of 67108864 bytes of memory; name fewer keys")
 }
 

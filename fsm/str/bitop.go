@@ -122,6 +122,9 @@ func (cmd commands) bitop(c *command.Call) error {
 		sizeBytes = max(sizeBytes, s.sizeBytes)
 	}
 
+	if op.finish(0, 0) != 0 {
+		c.Tx.Meter.Expect(sizeBytes / combinedBytesPerUnit) // no chunk can be skipped
+	}
 	// All of the result is computed first, since the destination may be a source.
 	chunks := make([][]byte, countChunks(sizeBytes))
 	storedBytes := 0

@@ -108,8 +108,8 @@ func (s value) writeChunks(c *command.Call) {
 		s.reader().writeRange(c.Out, 0, s.sizeBytes)
 		return
 	}
-	// A reference to a chunk costs about as much as this many items.
-	const itemsPerChunk = 8
+	// Loading a chunk costs about as much as this many small items.
+	const itemsPerChunk = 32
 	c.IfSending(int64(itemsPerChunk*s.chunks.len()+len(s.chunks)/copiedBytesPerUnit), func() {
 		if c.Reply.Fits(s.sizeBytes) {
 			s.reader().writeRange(c.Out, 0, s.sizeBytes)
