@@ -61,15 +61,15 @@ type probe func(name []byte) (score float64, found bool)
 
 // probe opens an input that exists. The pages that it keeps count towards the memory of r.
 func (in input) probe(r *result) probe {
-	const maxKeptBytes = 16 << 10
 	if in.value.Type == keyspace.Set {
 		d := paged.OpenDict(in.tx, in.value.Prefix)
-		r.hold(int(min(d.SizeBytes(), maxKeptBytes)))
+		r.hold(int(d.HeldBytes()))
 		return func(name []byte) (float64, bool) {
 			_, found := d.Get(name)
 			return plainScore, found
 		}
 	}
+	const maxKeptBytes = 16 << 10
 	s := open(in.tx, in.value)
 	r.hold(int(min(s.SizeBytes(), maxKeptBytes)))
 	return func(name []byte) (float64, bool) {
