@@ -33,16 +33,6 @@ func countDistinct(texts []string) int {
 	return len(slices.Compact(slices.Sorted(slices.Values(texts))))
 }
 
-// workOf returns the meter's units for a log entry with one command.
-func (r *replica) workOf(line string) int64 {
-	entry := r.entry
-	entry.Batches = [][]byte{r.batch(request(0, line))}
-	r.log = append(r.log, entry.Encode())
-	applied, err := r.Apply(uint64(len(r.log)), entry.Encode(), func(fsm.Origin) bool { return false })
-	must(r.t, err)
-	return applied.Work
-}
-
 // valueRecords counts the stored records of all values in database 0.
 func (r *replica) valueRecords() (count int) {
 	view := r.view()

@@ -15,7 +15,7 @@ func (s *Spec) Categories() (names []string) {
 		name    string
 		applies bool
 	}{
-		{"@keyspace", s.Group == "generic" || s.Group == "server" && s.Is(AnyKey|Write)},
+		{"@keyspace", s.Group == "generic" && s.Subcommands == nil || s.Group == "server" && s.Is(AnyKey|Write)},
 		{"@read", s.Is(Read) && s.Name != "time"},
 		{"@write", s.Is(Write)},
 		{"@" + strings.ReplaceAll(s.Group, "-", ""), ofData},

@@ -90,7 +90,8 @@ func (g *Generator) Blocking() []string {
 	return [][]string{
 		words(g.pick("BLPOP", "BRPOP"), g.list(), g.list(), "0"), append(words("BLMPOP", "0"), g.multiPop()...),
 		words("BLMOVE", g.list(), g.list(), g.side(), g.side(), "0"), words("BRPOPLPUSH", g.list(), g.list(), "0"),
-	}[g.IntN(4)]
+		g.blockingSortedPop(),
+	}[g.IntN(5)]
 }
 
 // Name returns one of the keys in use, of any type.

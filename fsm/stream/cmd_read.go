@@ -182,10 +182,11 @@ func xread(l Layer, c *command.Call) error {
 	counts := make([]int64, len(r.keys))
 	answering := 0
 	// As in Redis, a read that has waited minds a key of another type only once it has entries to give.
+	hasWaited := r.blocks && isRepeated(c)
 	var wrongType error
 	for i, key := range r.keys {
 		s, err := Find(l, c, key)
-		if err != nil && !(r.blocks && isRepeated(c)) {
+		if err != nil && !hasWaited {
 			return err
 		}
 		wrongType = cmp.Or(wrongType, err)
