@@ -1,5 +1,5 @@
-// Package collection has the replies that hashes, sets and sorted sets share. It owns no command and no
-// record, and changes nothing.
+// Package collection has what hashes, sets and sorted sets share: their replies, and the link between a key
+// and its paged.Dict. It owns no row of the command table, and lays out no record.
 package collection
 
 import (
