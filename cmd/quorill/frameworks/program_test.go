@@ -15,9 +15,9 @@ import (
 	"time"
 )
 
-// launcher runs a program at a low priority, so that the frameworks do not starve the nodes that share their machine.
+// launcher runs a program at a lower priority, so that the frameworks do not starve the nodes that share their machine.
 // It kills the program's process group when descriptor 3 closes, so that no worker outlives even a test that crashes.
-const launcher = `(read _ <&3; kill -KILL 0) > /dev/null 2>&1 & exec nice "$@" 3<&-`
+const launcher = `(read _ <&3; kill -KILL 0) > /dev/null 2>&1 & exec nice -n 3 "$@" 3<&-`
 
 // A program is a framework's process in one role.
 type program struct {

@@ -12,12 +12,8 @@ import (
 	"quorill/internal/rig"
 )
 
-const (
-	// pace is the pause between two enqueues of one framework.
-	pace = 30 * time.Millisecond
-	// maxBacklog is how many jobs may wait for a worker. It is above the number that any framework may drop.
-	maxBacklog = 10
-)
+// pace is the pause between two enqueues of one framework.
+const pace = 30 * time.Millisecond
 
 // A workload is one framework's client and worker, with the ledger of their jobs.
 type workload struct {
@@ -64,6 +60,8 @@ func (w *workload) startProducing(t *testing.T) {
 		cancel()
 		<-done
 	}
+	// A dropped job never starts, so the backlog has room for those of two losses.
+	maxBacklog := 3 + 2*w.drops
 	waiting := func(j job) bool { return j.kind != delayed && j.started.IsZero() }
 	go func() {
 		defer close(done)
