@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -39,6 +40,7 @@ func importSources() []importSource {
 func importCommand() *cobra.Command {
 	var keys int64
 	var redisServer, only string
+	var throughFollower bool
 	cmd := &cobra.Command{
 		Use: "import", Short: "Measure how fast small keys are imported from Redis (Linux)", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -55,7 +57,13 @@ func importCommand() *cobra.Command {
 					if _, err := source.addKey.fill(cmd.Context(), from, keys); err != nil {
 						return err
 					}
-					return table.measure(cmd.Context(), keys, func(e *experiment) error { return e.imports(from.Addr) })
+					return table.measure(cmd.Context(), keys, func(e *experiment) error {
+						to := e.leader
+						if throughFollower {
+							to = e.follower
+						}
+						return e.imports("import", "--json", "--from", "redis://"+from.Addr, "--addr", to.Addr)
+					})
 				})
 				if err != nil {
 					return err
@@ -68,24 +76,24 @@ func importCommand() *cobra.Command {
 	cmd.Flags().Int64Var(&keys, "keys", 500_000, "how many keys each source has")
 	cmd.Flags().StringVar(&redisServer, "redis", "", "the `path` of redis-server")
 	cmd.Flags().StringVar(&only, "only", "", "import only the sources whose name has this `text`")
+	cmd.Flags().BoolVar(&throughFollower, "follower", false, "import through a follower, and not the leader")
 	_ = cmd.MarkFlagRequired("redis") // This fails only for a flag that does not exist.
 	return cmd
 }
 
 // imports measures a dry run, an import, and a second import that finds every key already there.
-func (e *experiment) imports(from string) error {
-	if err := e.recordImport("Dry run", from, e.entries, "--dry-run"); err != nil {
+func (e *experiment) imports(args ...string) error {
+	if err := e.recordImport("Dry run", e.entries, slices.Concat(args, []string{"--dry-run"})); err != nil {
 		return err
 	}
-	if err := e.recordImport("Import, with its comparison (the target is 20,000)", from, e.entries); err != nil {
+	if err := e.recordImport("Import, with its comparison (the target is 20,000)", e.entries, args); err != nil {
 		return err
 	}
-	return errors.Join(e.expectCount("DBSIZE", e.entries), e.recordImport("Run again", from, 0))
+	return errors.Join(e.expectCount("DBSIZE", e.entries), e.recordImport("Run again", 0, args))
 }
 
-// recordImport times the whole of one `quorill import` through a follower.
-func (e *experiment) recordImport(name, from string, wantCopied int64, flags ...string) error {
-	args := append([]string{"import", "--json", "--from", "redis://" + from, "--addr", e.follower.Addr}, flags...)
+// recordImport times the whole of one `quorill import`.
+func (e *experiment) recordImport(name string, wantCopied int64, args []string) error {
 	cmd := exec.CommandContext(e.ctx, program, args...)
 	var findings strings.Builder
 	cmd.Stderr = &findings

@@ -140,7 +140,9 @@ func TestImportBearsScansThatRepeatItemsAndFailsOnThoseThatOmitThem(t *testing.T
 
 	cluster.do("FLUSHALL")
 	cut := func(items []any) []any { return items[:min(2, len(items))] }
-	args = importArgs(startProxy(t, source, editPage("HSCAN", cut), editPage("SSCAN", cut), cutToTwoItems("ZRANGE")), cluster)
+	proxy := startProxy(t, source, editPage("HSCAN", cut), editPage("SSCAN", cut),
+		cutToTwoItems("HRANDFIELD"), cutToTwoItems("SRANDMEMBER"), cutToTwoItems("ZRANGE"))
+	args = importArgs(proxy, cluster)
 	out := run(t, false, "not the same on both sides: 5,", args...)
 	for _, key := range []string{"hash", "set", "zset", "large-hash", "large-set"} {
 		expectFinding(t, out, key, "its number of")
@@ -188,7 +190,9 @@ func TestImportSendsSmallKeysInBatchesAndLeavesThoseThatAppearMeanwhile(t *testi
 	const keys = 1200
 	addSmallKeys(source, keys)
 	// The cluster's own clients create a key of each type after the import has seen that it is empty.
-	intrude := sync.OnceFunc(func() { cluster.MSet(t.Context(), "k0", "mine", "k1", "mine", "k2", "mine", "k3", "mine", "k4", "mine") })
+	intrude := sync.OnceFunc(func() {
+		cluster.MSet(t.Context(), "k0", "mine", "k1", "mine", "k2", "mine", "k3", "mine", "k4", "mine")
+	})
 	watched := spyOn(t, source.Options().Addr, func(line string) {
 		if line == "MEMORY" {
 			intrude()
@@ -303,7 +307,9 @@ func TestImportDryRunWritesNothingAndPredictsTheResult(t *testing.T) {
 	if sentWrites() == nil {
 		t.Fatal("the import's writes were not seen")
 	}
-	counts := func(r importer.Result) []int64 { return []int64{r.Copied, r.Items, r.AlreadyThere, r.Skipped, r.Problems} }
+	counts := func(r importer.Result) []int64 {
+		return []int64{r.Copied, r.Items, r.AlreadyThere, r.Skipped, r.Problems}
+	}
 	if !slices.Equal(counts(predicted), counts(done)) || !maps.Equal(predicted.CopiedByType, done.CopiedByType) {
 		t.Errorf("the dry run gave %+v\nand the import %+v", predicted, done)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 	"quorill/cmd/quorill/importer"
 )
+
+// importMemoryBytes is the size above which an import collects its garbage more often.
+const importMemoryBytes = 192 << 20
 
 // An importSource holds the flags that say how to reach the Redis to import from.
 type importSource struct{ url, passwordFile, caFile string }
@@ -100,6 +104,10 @@ func runImport(cmd *cobra.Command, t *target, source importSource, job *importer
 	}
 	job.To.ReadTimeout = time.Minute
 	job.Print = func(line string) { cmd.PrintErrln(line) }
+
+	// An import keeps little, and makes much garbage. Collecting less often makes it faster.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(importMemoryBytes)
 
 	stopProgress := showProgress(cmd, job.Progress)
 	result, err := job.Run(ctx)

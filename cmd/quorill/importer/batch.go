@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 )
 
 // Small keys are read, written and compared in batches, with one pipeline for each step. A key that turns out not to be
@@ -54,30 +55,34 @@ func batches(keys iter.Seq2[listedKey, error]) iter.Seq2[[]listedKey, error] {
 	}
 }
 
-// A smallValue is all that one side holds under a small key.
+// A smallValue is what one side holds under a small key.
 type smallValue struct {
 	// page has a collection's items, or a string as its one value. It is nil if the key could not be read in a batch.
 	page         []any
 	expiryMillis int64
 }
 
-// readSmall reads a value for each key, as the type under which the key was listed.
-func (e *endpoint) readSmall(ctx context.Context, keys []listedKey) ([]smallValue, error) {
+// readSmall reads each key as the type under which it was listed. Unless asksExpiries, it leaves the expiries zero.
+func (e *endpoint) readSmall(ctx context.Context, keys []listedKey, asksExpiries bool) ([]smallValue, error) {
 	p := e.newCappedPipeline(ctx)
 	contents := make([]pendingReply, len(keys))
 	expiries := make([]pendingExpiry, len(keys))
 	for i, key := range keys {
-		expiries[i] = p.addExpiry(key.name)
+		if asksExpiries {
+			expiries[i] = p.addExpiry(key.name)
+		}
 		if c := collections[key.kind]; c != nil {
-			contents[i] = p.add(c.readCommand(key.name, 0, maxSmallItems+1)...)
+			contents[i] = p.add(c.sampleCommand(key.name, maxSmallItems+1)...)
 		} else {
 			contents[i] = p.add("GET", key.name)
 		}
 	}
 	values := make([]smallValue, len(keys))
-	if err := p.send(); errors.Is(err, errPageTooLarge) {
+	err := p.send()
+	if errors.Is(err, errPageTooLarge) {
 		return values, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	for i, key := range keys {
@@ -102,17 +107,30 @@ func wholeValue(kind string, r reply) ([]any, error) {
 		}
 		return []any{r.value}, nil
 	}
-	page, next, err := c.parsePage(r, 0, maxSmallItems+1)
-	if next != 0 {
+	page := r.values()
+	if len(page) > maxSmallItems*c.width || len(page)%c.width != 0 {
 		return nil, nil
 	}
-	return page, err
+	return page, r.err
 }
 
-// readSmallSource is readSmall for the source. It gives no page for a collection that the source counts more items in
-// than it gave, or for a hash with fields that expire.
-func (d *database) readSmallSource(ctx context.Context, keys []listedKey) ([]smallValue, error) {
-	values, err := d.from.readSmall(ctx, keys)
+// A purpose says why a batch is read from the source.
+type purpose int
+
+const (
+	// forCopy reads the least that a copy needs. The comparison finds whatever that misses.
+	forCopy purpose = iota
+	// forComparison also reads each key's expiry, and has the source count each collection's items.
+	forComparison
+)
+
+// readSmallSource is readSmall for the source. It gives no page for a hash with fields that expire, or for a collection
+// in which the source has counted more items than it gave.
+func (d *database) readSmallSource(ctx context.Context, keys []listedKey, why purpose) ([]smallValue, error) {
+	checksCounts := why == forComparison
+	// An expiry that was listed may have been extended since, and the key would be gone before it is compared.
+	asksExpiries := why == forComparison || slices.ContainsFunc(keys, func(k listedKey) bool { return k.expiryMillis != 0 })
+	values, err := d.from.readSmall(ctx, keys, asksExpiries)
 	if err != nil {
 		return nil, err
 	}
@@ -120,10 +138,10 @@ func (d *database) readSmallSource(ctx context.Context, keys []listedKey) ([]sma
 	counts := make([]pendingReply, len(keys))
 	fieldExpiries := make([]pendingReply, len(keys))
 	for i, key := range keys {
-		if c := collections[key.kind]; c != nil && values[i].page != nil {
+		if c := collections[key.kind]; c != nil && checksCounts {
 			counts[i] = p.add(c.count, key.name)
-			fieldExpiries[i] = d.addFieldExpiries(p, key.name, key.kind, values[i].page)
 		}
+		fieldExpiries[i] = d.addFieldExpiries(p, key.name, key.kind, values[i].page)
 	}
 	if err := p.send(); err != nil {
 		return nil, err
@@ -134,7 +152,8 @@ func (d *database) readSmallSource(ctx context.Context, keys []listedKey) ([]sma
 		if err != nil && !isKeyChangedError(err) {
 			return nil, err
 		}
-		if err != nil || count.number() != countItems(key.kind, values[i].page) || hasFieldExpiry(expiries) {
+		isCutShort := checksCounts && count.number() != countItems(key.kind, values[i].page)
+		if err != nil || isCutShort || hasFieldExpiry(expiries) {
 			values[i].page = nil
 		}
 	}
@@ -166,11 +185,11 @@ type batchComparison struct {
 
 // compareBatch compares a batch of keys that look small.
 func (d *database) compareBatch(ctx context.Context, keys []listedKey) (result batchComparison, err error) {
-	inSource, err := d.readSmallSource(ctx, keys)
+	inSource, err := d.readSmallSource(ctx, keys, forComparison)
 	if err != nil {
 		return result, err
 	}
-	inCluster, err := d.to.readSmall(ctx, keys)
+	inCluster, err := d.to.readSmall(ctx, keys, d.clusterHasExpiries)
 	if err != nil {
 		return result, err
 	}

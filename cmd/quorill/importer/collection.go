@@ -14,6 +14,8 @@ type collection struct {
 	count, read, add string
 	// lookUp is the command that finds given items. It is set for the types that have no order, and are read by a scan.
 	lookUp string
+	// pick is the command that gives random items of such a type.
+	pick string
 	// width is the number of values in an item.
 	width int
 	// hasScores is set if each item is a member and its score.
@@ -22,8 +24,8 @@ type collection struct {
 
 var collections = map[string]*collection{
 	"list": {count: "LLEN", read: "LRANGE", add: "RPUSH", width: 1},
-	"hash": {count: "HLEN", read: "HSCAN", add: "HSET", lookUp: "HMGET", width: 2},
-	"set":  {count: "SCARD", read: "SSCAN", add: "SADD", lookUp: "SMISMEMBER", width: 1},
+	"hash": {count: "HLEN", read: "HSCAN", add: "HSET", lookUp: "HMGET", pick: "HRANDFIELD", width: 2},
+	"set":  {count: "SCARD", read: "SSCAN", add: "SADD", lookUp: "SMISMEMBER", pick: "SRANDMEMBER", width: 1},
 	"zset": {count: "ZCARD", read: "ZRANGE", add: "ZADD", width: 2, hasScores: true},
 }
 
@@ -46,6 +48,19 @@ func (c *collection) readCommand(key string, from position, count int) []any {
 		return []any{c.read, key, start, start + uint64(count) - 1, "WITHSCORES"}
 	default:
 		return []any{c.read, key, start, start + uint64(count) - 1}
+	}
+}
+
+// sampleCommand asks for count items, as a flat array. If there are fewer, it gives them all. For a hash or a set, that
+// costs Redis a fraction of what a scan does, and unlike HGETALL it is bounded if the key has grown.
+func (c *collection) sampleCommand(key string, count int) []any {
+	switch {
+	case c.isOrdered():
+		return c.readCommand(key, 0, count)
+	case c.width == 2:
+		return []any{c.pick, key, count, "WITHVALUES"}
+	default:
+		return []any{c.pick, key, count}
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 
 // compareAll compares each key that was copied or found. If those agree, it looks for keys that only one side has.
 func (d *database) compareAll(ctx context.Context) error {
+	if err := d.noteExpiryCounts(ctx); err != nil {
+		return err
+	}
 	err := forEach(ctx, batches(d.toCompare.keys), func(ctx context.Context, keys []listedKey) error {
 		return d.compareKeys(ctx, keys, d.recordComparison)
 	})

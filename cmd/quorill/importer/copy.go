@@ -37,6 +37,9 @@ func (d *database) copyAll(ctx context.Context) error {
 		_, err := d.write(ctx, commands...)
 		return err
 	})
+	if err == nil {
+		err = d.noteExpiryCounts(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (d *database) copyBatch(ctx context.Context, keys []listedKey) (alone []lis
 	if err := d.compareLater(present...); err != nil {
 		return nil, err
 	}
-	values, err := d.readSmallSource(ctx, absent)
+	values, err := d.readSmallSource(ctx, absent, forCopy)
 	if err != nil {
 		return nil, err
 	}

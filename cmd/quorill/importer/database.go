@@ -10,6 +10,8 @@ type database struct {
 	// listing has the source's keys, and toCompare those that the cluster should have once the copying is done.
 	listing   *listing
 	toCompare *spool
+	// These are set anew before copying and before comparing. The first is of the source.
+	mayHaveFieldExpiries, clusterHasExpiries bool
 	// onlyHere counts the keys that only the cluster has.
 	onlyHere atomic.Int64
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -71,9 +73,22 @@ func knowsFieldExpiries(ctx context.Context, from *endpoint) bool {
 	return !isReply || redis.IsPermissionError(err)
 }
 
+// noteExpiryCounts asks both sides what has an expiry in this database. Where a side counts nothing, the keys need not
+// be asked one by one, which would be much of the work for a small key.
+func (d *database) noteExpiryCounts(ctx context.Context) error {
+	inSource := d.from.do(ctx, "INFO", "keyspace")
+	noFields := regexp.MustCompile(fmt.Sprintf(`(?m)^db%d:.*,subexpiry=0\b`, d.number))
+	d.mayHaveFieldExpiries = d.source.knowsFieldExpiries && !noFields.MatchString(inSource.text())
+	// A node answers INFO from its own state. DBSIZE comes first, so that the counts can be seen to be up to date.
+	replies, err := d.to.pipeline(ctx, []any{"DBSIZE"}, []any{"INFO", "keyspace"})
+	inCluster := keyCounts(replies[1].text())[d.number]
+	d.clusterHasExpiries = inCluster.expires > 0 || inCluster.keys != replies[0].number()
+	return cmp.Or(inSource.err, err)
+}
+
 // addFieldExpiries asks the source for the expiries of the fields in a page, if that is of a hash and could have any.
 func (d *database) addFieldExpiries(p pipeline, key, kind string, page []any) pendingReply {
-	if kind != "hash" || !d.source.knowsFieldExpiries || len(page) == 0 {
+	if kind != "hash" || !d.mayHaveFieldExpiries || len(page) == 0 {
 		return pendingReply{}
 	}
 	return p.add(appendNames([]any{"HPTTL", key, "FIELDS", len(page) / 2}, page, 2)...)
