@@ -63,6 +63,17 @@ func TestASmallHashIsOneRecordAndNoValueLeavesAny(t *testing.T) {
 	expect(t, r.valueRecords(), "0")
 }
 
+func TestDeletingManySmallHashesLeavesNothingToASweep(t *testing.T) {
+	t.Parallel()
+	const count = command.LogEntryWork/command.DiscardWork + 100
+	r := newReplica(t)
+	for lines := range slices.Chunk(numbered(count, "HSET job# f v"), 2000) {
+		r.write(lines...)
+	}
+	expect(t, r.write(withNumbered("DEL", "job%d", 1, count+1)), fmt.Sprint(count))
+	expect(t, r.valueRecords(), "0")
+}
+
 func TestAScanMissesNothingWhileMembersComeAndGo(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ add, format, scan, remove string }{

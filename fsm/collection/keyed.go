@@ -115,6 +115,7 @@ func WriteHas(c *command.Call, d *KeyedDict) error {
 func DictOps(encoding func(*paged.Dict) string) keyspace.TypeOps {
 	return keyspace.TypeOps{
 		Drop:         func(tx *store.Tx, v keyspace.Value) { paged.OpenDict(tx, v.Prefix).Drop() },
+		IsSmall:      func(tx *store.Tx, v keyspace.Value) bool { return paged.OpenDict(tx, v.Prefix).IsSmall() },
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 { return paged.OpenDict(tx, v.Prefix).SizeBytes() },
 		Encoding:     func(tx *store.Tx, v keyspace.Value) string { return encoding(paged.OpenDict(tx, v.Prefix)) },
 	}

@@ -12,6 +12,8 @@ import (
 type TypeOps struct {
 	// Drop removes the records of a value, in time that does not grow with it.
 	Drop func(*store.Tx, Value)
+	// IsSmall, unless nil, reports whether dropping a value is no more work than leaving it to a sweep.
+	IsSmall func(*store.Tx, Value) bool
 	// LogicalBytes returns the size of what a value holds.
 	LogicalBytes func(*store.Tx, Value) int64
 	// Encoding returns the name that Redis would be likely to give to the value's layout in memory.
@@ -90,9 +92,10 @@ func (types Types) Delete(c *command.Call, name []byte, v Value) {
 }
 
 func (types Types) drop(c *command.Call, v Value) {
-	isUnchunkedString := v.Type == String && c.Behaviour < command.SafeDelivery
-	if c.Freed() < command.LogEntryWork || isUnchunkedString || c.Behaviour < command.FirstRelease {
-		types[v.Type].Drop(c.Tx, v)
+	ops := types[v.Type]
+	hasRoom := c.Freed() < command.LogEntryWork || c.Behaviour < command.FirstRelease
+	if hasRoom || ops.IsSmall != nil && ops.IsSmall(c.Tx, v) {
+		ops.Drop(c.Tx, v)
 	} else {
 		Of(c).dropLater(v, c.NowMillis())
 	}

@@ -13,22 +13,6 @@ import (
 // mergeBatchItems is how many items of each tree a merge holds at a time.
 const mergeBatchItems = 64
 
-// Has reports whether the Dict has a name.
-func (d *Dict) Has(name []byte) bool {
-	_, found := d.Get(name)
-	return found
-}
-
-// HeldBytes estimates the memory that the Dict takes while it is read or merged. That has a small bound,
-// whatever the Dict's size.
-func (d *Dict) HeldBytes() int64 {
-	const dictBytes, itemBytes, treeBytes = 512, 112, 32 << 10
-	if d.isTree {
-		return treeBytes
-	}
-	return dictBytes + int64(len(d.inline)) + itemBytes*d.inlineCount
-}
-
 // A MergedName is a name that one or more of the merged Dicts have.
 type MergedName struct {
 	Name Text

@@ -187,6 +187,7 @@ func TypeOps() keyspace.TypeOps {
 			load(tx, v).dropBody()
 			tx.Delete(headerKey(v))
 		},
+		IsSmall:      func(tx *store.Tx, v keyspace.Value) bool { return !load(tx, v).chunked() },
 		LogicalBytes: func(tx *store.Tx, v keyspace.Value) int64 { return int64(load(tx, v).sizeBytes) },
 		Encoding:     func(tx *store.Tx, v keyspace.Value) string { return load(tx, v).encoding() },
 	}
