@@ -1,0 +1,63 @@
+package lua
+
+// An arena serves a run's first small allocations from memory that the next run uses again, so that a typical script
+// leaves little for Go's collector. What is charged does not depend on it.
+type arena[T any] struct {
+	items []T
+	used  int
+}
+
+func (a *arena[T]) take(n int) []T {
+	if n > len(a.items)-a.used {
+		return make([]T, n)
+	}
+	a.used += n
+	return a.items[a.used-n : a.used : a.used]
+}
+
+func (a *arena[T]) reset() {
+	clear(a.items[:a.used])
+	a.used = 0
+}
+
+// arenas are empty until the State is sealed, so the libraries are not in them.
+type arenas struct {
+	tables    arena[Table]
+	functions arena[function]
+	values    arena[Value]
+	slots     arena[slot]
+}
+
+func newArenas() arenas {
+	return arenas{
+		tables:    arena[Table]{items: make([]Table, 128)},
+		functions: arena[function]{items: make([]function, 128)},
+		values:    arena[Value]{items: make([]Value, 1024)},
+		slots:     arena[slot]{items: make([]slot, 256)},
+	}
+}
+
+func (a *arenas) reset() {
+	a.tables.reset()
+	a.functions.reset()
+	a.values.reset()
+	a.slots.reset()
+}
+
+// dropGarbage empties the objects that a census did not reach. Go sees an arena as one object, and would otherwise keep
+// all that they refer to.
+func (a *arenas) dropGarbage(census uint32) {
+	for i := range a.tables.used {
+		if t := &a.tables.items[i]; t.census != census {
+			clear(t.array)
+			clear(t.slots)
+			t.array, t.slots, t.metatable, t.lastFree = nil, nil, nil, 0
+		}
+	}
+	for i := range a.functions.used {
+		if f := &a.functions.items[i]; f.census != census {
+			clear(f.captured)
+			*f = function{}
+		}
+	}
+}

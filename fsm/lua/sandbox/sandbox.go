@@ -1,0 +1,17 @@
+// Package sandbox puts together the environment that Redis gives scripts, except for what concerns commands: the redis
+// table, KEYS and ARGV.
+package sandbox
+
+import (
+	"quorill/fsm/lua"
+	"quorill/fsm/lua/bit"
+	"quorill/fsm/lua/stdlib"
+)
+
+// New returns a state with all the libraries. The caller adds its own globals, and then seals it.
+func New() *lua.State {
+	s := lua.NewState()
+	stdlib.Open(s)
+	bit.Open(s)
+	return s
+}
