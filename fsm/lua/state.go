@@ -80,8 +80,8 @@ func (s *State) Seal() {
 	guard := s.NewTable(0, 1)
 	guard.SetField("__index", s.NewFunction(refuseMissingGlobal))
 	s.globals.metatable = guard
-	makeReadOnly(s.globals)
-	makeReadOnly(s.stringMetatable)
+	s.globals.Freeze()
+	s.stringMetatable.Freeze()
 	s.isSealed = true
 	s.sealedSerial = s.lastSerial
 	s.arenas = newArenas()
@@ -96,15 +96,17 @@ func refuseMissingGlobal(s *State, args Args) []Value {
 	return nil
 }
 
-func makeReadOnly(t *Table) {
+// Freeze makes a table read-only, with every table that it reaches. A library does that, before the state is sealed, to
+// any table that it keeps outside the globals.
+func (t *Table) Freeze() {
 	if t == nil || t.isReadOnly {
 		return
 	}
 	t.isReadOnly = true
-	makeReadOnly(t.metatable)
+	t.metatable.Freeze()
 	for key, value := range t.All() {
-		makeReadOnly(key.Table())
-		makeReadOnly(value.Table())
+		key.Table().Freeze()
+		value.Table().Freeze()
 	}
 }
 

@@ -5,6 +5,9 @@ package sandbox
 import (
 	"quorill/fsm/lua"
 	"quorill/fsm/lua/bit"
+	"quorill/fsm/lua/cjson"
+	"quorill/fsm/lua/cmsgpack"
+	"quorill/fsm/lua/cstruct"
 	"quorill/fsm/lua/stdlib"
 )
 
@@ -13,5 +16,8 @@ func New() *lua.State {
 	s := lua.NewState()
 	stdlib.Open(s)
 	bit.Open(s)
+	cjson.Open(s)
+	cmsgpack.Open(s)
+	cstruct.Open(s)
 	return s
 }
