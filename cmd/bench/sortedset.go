@@ -99,7 +99,7 @@ func pollsOfTheHead() []setCommand {
 func sortedSetCommand() *cobra.Command {
 	var members int64
 	cmd := &cobra.Command{
-		Use: "zset", Short: "Compare a very large sorted set with a small one, and a churned one with a fresh one (Linux)",
+		Use: "zset", Short: "Compare large and churned sorted sets with small, fresh ones (Linux)",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if members < 10*smallSetMembers {

@@ -66,10 +66,20 @@ func typeScenarios() []typeScenario {
 	}
 }
 
+// loadScript loads moveScript, if the scenario calls it.
+func (s typeScenario) loadScript(ctx context.Context, target load.Target) error {
+	if s.operation(0)[0][0] != "EVALSHA" {
+		return nil
+	}
+	_, err := operation(func(int64) [][]string { return one("SCRIPT", "LOAD", moveScript) }).fill(ctx, target, 1)
+	return err
+}
+
 func storeJob(n int64) [][]string {
 	id := decimal(n)
 	return [][]string{
-		jobHash(n), {"SADD", "ids", id}, {"ZADD", "delayed", memberScore(n), id}, {"ZADD", "scheduled", memberScore(n), id},
+		jobHash(n), {"SADD", "ids", id},
+		{"ZADD", "delayed", memberScore(n), id}, {"ZADD", "scheduled", memberScore(n), id},
 	}
 }
 
@@ -142,11 +152,10 @@ func (r *typeRun) measure(ctx context.Context, contender string, target load.Tar
 	if _, err := operation(storeJob).fill(ctx, target, storedJobs); err != nil {
 		return err
 	}
-	loadScript := operation(func(int64) [][]string { return one("SCRIPT", "LOAD", moveScript) })
-	if _, err := loadScript.fill(ctx, target, 1); err != nil {
-		return err
-	}
 	for _, s := range r.scenarios {
+		if err := s.loadScript(ctx, target); err != nil {
+			return err
+		}
 		for _, depth := range []int{1, 32} {
 			t := target
 			t.WaitAOF = target.WaitAOF && s.isWrite

@@ -319,6 +319,7 @@ func TestImportDryRunWritesNothingAndPredictsTheResult(t *testing.T) {
 // importResult runs an import that is to fail for some keys, and returns what it reports.
 func importResult(t *testing.T, args []string) (result importer.Result) {
 	out := run(t, false, `"copied"`, append(args, "--json")...)
-	must(t, json.NewDecoder(strings.NewReader(out[strings.Index(out, "{"):])).Decode(&result))
+	_, report, _ := strings.Cut(out, "{") // The findings come before it.
+	must(t, json.NewDecoder(strings.NewReader("{"+report)).Decode(&result))
 	return result
 }

@@ -128,8 +128,9 @@ const (
 // in which the source has counted more items than it gave.
 func (d *database) readSmallSource(ctx context.Context, keys []listedKey, why purpose) ([]smallValue, error) {
 	checksCounts := why == forComparison
-	// An expiry that was listed may have been extended since, and the key would be gone before it is compared.
-	asksExpiries := why == forComparison || slices.ContainsFunc(keys, func(k listedKey) bool { return k.expiryMillis != 0 })
+	// An expiry that was listed is not copied as it is, because it may have been extended since.
+	hadExpiry := func(k listedKey) bool { return k.expiryMillis != 0 }
+	asksExpiries := why == forComparison || slices.ContainsFunc(keys, hadExpiry)
 	values, err := d.from.readSmall(ctx, keys, asksExpiries)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// workers is how many keys or batches are handled at a time. Each write waits for an fsync, so one at a time would be slow.
+	// workers is how many keys or batches are handled at a time, so that their writes share an fsync.
 	workers = 16
 	// scanKeys is how many keys one SCAN asks for.
 	scanKeys = 1000
