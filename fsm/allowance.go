@@ -48,6 +48,10 @@ type allowance struct {
 	spentAtClientCommand int64
 	// causeIfExhausted is that of the command's refusal, should it reach its limit on the meter.
 	causeIfExhausted error
+	// hasWholeBudget is set if it does not yield at that limit. spentAtLimit is the meter's reading
+	// when the limit was set.
+	hasWholeBudget bool
+	spentAtLimit   int64
 }
 
 func newAllowance(tx *store.Tx, r rules, index uint64) allowance {
@@ -150,6 +154,8 @@ func (al *allowance) admit(spec *command.Spec, c *command.Call) bool {
 
 // limitMeter sets the limit for a command that was given so much room.
 func (al *allowance) limitMeter(room int64) {
+	al.spentAtLimit = al.meter.Spent()
+	al.hasWholeBudget = false
 	switch {
 	case room < command.WorkBudget && al.largestWork >= busyWork:
 		al.meter.Limit(smallWork)
@@ -160,6 +166,23 @@ func (al *allowance) limitMeter(room int64) {
 	default:
 		al.meter.Limit(meter.Budget)
 		al.causeIfExhausted = errTooMuchWork
+		al.hasWholeBudget = true
+	}
+}
+
+// beginScript notes that the running command is a script, or has come to one.
+func (al *allowance) beginScript() {
+	if al.hasWholeBudget {
+		al.causeIfExhausted = errScriptWork
+	}
+}
+
+// earn raises the running command's limit by so many units, if it may use the whole budget. It then
+// has at most one budget left, and can do at most maxWork in all.
+func (al *allowance) earn(units, maxWork int64) {
+	if al.hasWholeBudget {
+		done := al.meter.Spent() - al.spentAtLimit
+		al.meter.Limit(min(al.meter.Left()+units, meter.Budget, maxWork-done))
 	}
 }
 

@@ -102,7 +102,7 @@ func (m *Machine) newAttempt(
 	a.executor = executor{
 		table: m.table, types: m.types, tx: a.tx, rules: a.rules,
 		nowMicros: entry.TimeMicros, diskShort: entry.DiskShort, outages: a.progress.outages,
-		steps: &a.steps, allowance: &a.allowance, waiters: a.waiters,
+		steps: &a.steps, allowance: &a.allowance, waiters: a.waiters, onLongWork: m.OnLongWork,
 	}
 	a.waiterHost = waiterHost{
 		table: m.table, rules: a.rules,

@@ -21,7 +21,7 @@
 // That finds it in the command table (table.go), checks that it may run now, deletes its keys if they
 // have expired, and calls its handler, which lies in the package of its data type. The outbox
 // collects an Outcome for each request (outbox.go, outcome.go). MULTI and EXEC arrive as one command
-// (transaction.go).
+// (transaction.go). That and a script (scripts.go) run other commands, as one step (compound.go).
 //
 // All other writes wait while a log entry is applied, so its work is metered and limited
 // (allowance.go). A command that finds no room yields: it does nothing, and its origin sends it
@@ -53,7 +53,8 @@
 //
 // The first byte of a storage key says who owns the record:
 //
-//	d             the databases (package keyspace), and the skipped steps (skips.go)
+//	d             the databases (package keyspace), the stored scripts (package script), the credits
+//	              for a short disk (shortdisk.go) and the skipped steps (skips.go)
 //	p             the progress (progress.go)
 //	o             each origin's last batch (origins.go)
 //	w, x, s, f    waiters and their offers (package waiters)

@@ -2,21 +2,17 @@ package fsm
 
 import (
 	"errors"
-	"slices"
 
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/rights"
 	"quorill/fsm/store"
 	"quorill/fsm/waiters"
 	"quorill/fsm/wire"
 )
 
-const errDiskShort command.Error = "OOM command not allowed while a node's disk is nearly full; " +
-	"reads, acks, XTRIM and DEL still work"
-
-// An executor runs single commands in a log entry, whether they come from a request, a waiter or
-// a transaction. It knows nothing of origins or outcomes. It is also the command.Host.
+// An executor runs single commands in a log entry, whether they come from a request, a waiter,
+// a transaction or a script. It knows nothing of origins or outcomes. It is also the command.Host.
 type executor struct {
 	table *command.Table
 	types keyspace.Types
@@ -33,6 +29,14 @@ type executor struct {
 	waiters   *waiters.Index
 	// holdLimit is that of the request's command that is running. Waiters are never held.
 	holdLimit waiters.HoldLimit
+
+	compound compound
+	// scriptPart and scriptReader are for the command that a script is running. Their memory is reused.
+	scriptPart   command.Call
+	scriptReader rangeReader
+	// onLongWork is Machine.OnLongWork, and workAtProgress the log entry's work at its last call.
+	onLongWork     func()
+	workAtProgress int64
 
 	// published and clientWork add up over the log entry, for Applied.
 	published  []command.Message
@@ -64,6 +68,8 @@ func (x *executor) runStep(c *command.Call) (failed bool) {
 	} else {
 		err = x.execute(c)
 	}
+	x.tx.ReleaseSavepoint()
+	x.noteProgress()
 	work := x.allowance.endCommand(c, spentBefore)
 	if !isTimerCommand(c.Args[0]) {
 		x.clientWork += work
@@ -75,7 +81,7 @@ func (x *executor) runStep(c *command.Call) (failed bool) {
 	return err != nil
 }
 
-// refuse answers a command that an earlier attempt could not finish.
+// refuse answers a command that could not finish, and has been undone.
 func (x *executor) refuse(c *command.Call, r refusal) error {
 	x.allowance.addWasted(r.wastedWork)
 	switch {
@@ -85,12 +91,13 @@ func (x *executor) refuse(c *command.Call, r refusal) error {
 	case errors.Is(r.cause, errYields):
 		c.Yielded = true
 		return nil
-	case string(c.Args[0]) == execName:
+	}
+	x.keepScripts(c)
+	if string(c.Args[0]) == execName {
 		t := newTransaction(x, c)
 		return t.refuse(r)
-	default:
-		return r.cause
 	}
+	return r.cause
 }
 
 // execute runs a command, unless it must yield or is held. An error is to be its reply.
@@ -113,53 +120,69 @@ func (x *executor) prepare(c *command.Call) (*command.Spec, error) {
 	if spec.Since > c.Behaviour {
 		return nil, command.ErrNotUpgraded
 	}
-	if x.diskShort && spec.Is(command.Grows) {
+	if x.diskShort && !c.InTransaction && adds(spec, c.Args) {
 		return nil, errDiskShort
 	}
-	if spec.Name == withinName {
+	switch spec.Name {
+	case withinName:
 		unwrapWithin(c)
 		return x.prepare(c)
+	case asName:
+		c.Rights = c.Args[1]
+		c.Args = unwrapped(c.Args)
+		return x.prepare(c)
 	}
-	admitted := x.allowance.admit(spec, c)
-	if !admitted {
+	if !x.admit(spec, c) {
 		return nil, nil
 	}
-	if spec.Name == execName {
-		return spec, nil // the rest is done for each of its commands
+	return spec, nil
+}
+
+// admit makes a command's keys ready for its handler. If it reports false, c.Yielded or c.Held is set.
+func (x *executor) admit(spec *command.Spec, c *command.Call) bool {
+	if !x.allowance.admit(spec, c) {
+		return false
+	}
+	if spec.Name == execName || spec.Is(command.RunsScript) {
+		return true // the rest is done for each of its commands
 	}
 	if x.isHeld(spec, c) {
 		c.Held = true
-		return nil, nil
+		return false
 	}
 	if x.rules.prefetches() && len(c.Args) > prefetchAboveKeys {
 		prefetch(c, spec.KeysOf(c.Args))
 	}
 	x.deleteExpired(spec, c)
-	return spec, nil
+	return true
 }
 
 // dispatch calls the handler of a command that has been prepared.
 func (x *executor) dispatch(spec *command.Spec, c *command.Call) error {
-	if spec.Name == execName {
+	switch {
+	case spec.Name == execName:
 		t := newTransaction(x, c)
 		return t.run()
+	case spec.Is(command.RunsScript) && c.InTransaction:
+		return x.runScript(spec, c)
+	case spec.Is(command.RunsScript):
+		return x.runScriptAlone(spec, c)
+	case x.diskShort:
+		return x.runOnShortDisk(spec, c)
+	default:
+		return spec.Run(c)
 	}
-	return spec.Run(c)
 }
 
 func (x *executor) isHeld(spec *command.Spec, c *command.Call) bool {
-	return x.waiters.Holds(spec, c, x.holdLimit)
+	return !spec.Is(command.RunsScript) && x.waiters.Holds(spec, c, x.holdLimit)
 }
 
 // unwrapWithin turns a call of what Within returned into one of the command inside.
 func unwrapWithin(c *command.Call) {
-	patterns := wire.NewReader(c.Args[1]).List(nil)
+	patterns := rights.Patterns{List: wire.NewReader(c.Args[1]).List(nil)}
 	c.Args = c.Args[2:]
-	c.MayUse = func(name []byte) bool {
-		return slices.ContainsFunc(patterns, func(pattern []byte) bool {
-			return glob.MatchMetered(c.Tx.Meter, pattern, name)
-		})
-	}
+	c.MayUse = func(name []byte) bool { return patterns.Match(c.Tx.Meter, name) }
 }
 
 // More keys than prefetchAboveKeys are quicker to look up all at once, in order.
@@ -184,7 +207,7 @@ func (x *executor) deleteExpired(spec *command.Spec, c *command.Call) {
 	if !x.rules.sweepsUntilClean() {
 		return
 	}
-	// In the log, only a transaction can have a read that lists keys, and its budget ends this loop.
+	// In the log, only a compound command can have a read that lists keys, and its budget ends this loop.
 	for wouldListExpired(spec, c) {
 		mayGoOn := c.Spend(1)
 		if !mayGoOn {

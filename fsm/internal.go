@@ -17,6 +17,7 @@ const (
 	execName     = "q.exec"     // token replyCount commands
 	selectName   = "q.select"   // db; only among the commands of q.exec
 	withinName   = "q.within"   // patterns command argument ...
+	asName       = "q.as"       // rights command argument ...
 
 	// The passing of time calls for these three.
 	sweepName = "q.sweep" // [work]; fires the timers of a database that are due
@@ -42,9 +43,10 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 		{Name: sweepName, Arity: -1, Flags: write, Since: first, Run: sweepHandler(types)},
 		{Name: wakeName, Arity: -1, Flags: write, Since: first, Run: runWake, Keys: command.Keys{First: 1, Last: -1}},
 		{Name: lapseName, Arity: -1, Flags: write, Since: command.SafeDelivery, Run: runLapse},
-		// These two run other commands, so the executor implements them.
+		// These three run other commands, so the executor implements them.
 		{Name: execName, Arity: -1, Flags: write, Since: first},
 		{Name: withinName, Arity: -3, Flags: write | command.Grows, Since: first},
+		{Name: asName, Arity: -3, Flags: write, Since: command.SafeDelivery},
 	}
 }
 
@@ -78,6 +80,18 @@ func runPublish(c *command.Call) error {
 // patterns. That is how a user's rights reach the keys that the arguments do not name.
 func Within(patterns, args [][]byte) [][]byte {
 	return append(internal(withinName, wire.AppendList(nil, patterns)), args...)
+}
+
+// As wraps a command.RunsScript command, so that the script is held to a user's rights, as package
+// rights encodes them.
+func As(rights []byte, args [][]byte) [][]byte { return append(internal(asName, rights), args...) }
+
+// unwrapped returns the command inside what As returned. It returns any other command as it is.
+func unwrapped(args [][]byte) [][]byte {
+	if len(args) > 2 && string(args[0]) == asName {
+		return args[2:]
+	}
+	return args
 }
 
 // A Token names one connection's watch. It must be random.

@@ -20,6 +20,9 @@ var ErrClosed = errors.New("the state machine is closed")
 type Machine struct {
 	// ToSkip names steps that crashed, and are to be left out. Set it before the first Apply.
 	ToSkip []StepID
+	// OnLongWork is called from Apply each time that a long log entry has done some more work, so that
+	// those who wait behind it can tell that it is not stuck. It may be replaced before the first Apply.
+	OnLongWork func()
 
 	table   *command.Table
 	types   keyspace.Types
@@ -44,6 +47,7 @@ type Machine struct {
 func Open(dir string, options store.Options) (*Machine, error) {
 	types := allTypes()
 	m := &Machine{table: command.NewTable(Specs(), internalSpecs(types)), types: types, options: options}
+	m.OnLongWork = func() {}
 	if err := m.Load(dir); err != nil {
 		return nil, err
 	}

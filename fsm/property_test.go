@@ -50,6 +50,8 @@ func script(g *fsmtest.Generator) (moments []moment) {
 				r = internal(id, (&fsm.Token{byte(g.IntN(3))}).Watch(g.IntN(3) > 0, [][]byte{[]byte(g.Name())}))
 			case 14, 15, 16:
 				r = request(id, queueCommand(g, key, group))
+			case 17, 18:
+				r = fsm.Request{ID: id, Commands: commands(g.UnrepeatableScript())}
 			case 11, 12, 13:
 				steps := g.Transaction()
 				r = internal(id, fsm.Exec([]*fsm.Token{nil, {0}, {1}, {2}}[g.IntN(4)], commands(steps...), len(steps)))

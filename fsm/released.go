@@ -38,6 +38,12 @@ func (r rules) prefetches() bool { return r >= command.SafeDelivery }
 // has expired, rather than for one sweep.
 func (r rules) sweepsUntilClean() bool { return r >= command.SafeDelivery }
 
+// creditsPops reports whether a pop on a short disk lets a later transaction through.
+func (r rules) creditsPops() bool { return r >= command.SafeDelivery }
+
+// runsScripts reports whether EVAL exists.
+func (r rules) runsScripts() bool { return r >= command.SafeDelivery }
+
 // Only log entries of version 1 lack these rules.
 
 // recordsOutages reports whether a new leader's first log entry notes the gap before it.

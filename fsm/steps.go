@@ -10,8 +10,9 @@ import (
 // refusal, or by an operator who has one skipped (skips.go).
 //
 // A step that meets a limit half way must leave no trace, or LRANGE and then DEL in a transaction
-// could lose a list. That is rare, so nothing is kept to undo a step. Instead it panics, the whole
-// attempt is dropped, and the log entry is applied again with that step refused.
+// could lose a list. That is rare, so usually nothing is kept to undo a step. Instead it panics, the
+// whole attempt is dropped, and the log entry is applied again with that step refused. Only scripts
+// are undone often enough to be given a savepoint at times (compound.go).
 
 // A step is one unit of a log entry's work.
 type step struct {
@@ -30,7 +31,8 @@ func (s step) describe() string {
 		return "a transaction"
 	}
 	var words []string
-	for _, arg := range s.args[:min(len(s.args), 2)] {
+	args := unwrapped(s.args)
+	for _, arg := range args[:min(len(args), 2)] {
 		words = append(words, string(arg[:min(len(arg), shownBytes)]))
 	}
 	if s.inTransaction {
@@ -51,7 +53,7 @@ type refusal struct {
 var (
 	// errYields is for a command that looked small, and was not.
 	errYields = errors.New("the log entry has no room for this command")
-	// errHeld is for a transaction with a command that must wait for an offer.
+	// errHeld is for a transaction or a script with a command that must wait for an offer.
 	errHeld = errors.New("held")
 )
 

@@ -9,6 +9,7 @@ import (
 	"quorill/fsm/keyspace"
 	"quorill/fsm/list"
 	"quorill/fsm/queue"
+	"quorill/fsm/script"
 	"quorill/fsm/set"
 	"quorill/fsm/str"
 	"quorill/fsm/zset"
@@ -29,15 +30,17 @@ func allTypes() keyspace.Types {
 	}
 }
 
-// Specs returns the commands by which clients read or change the state.
+// Specs returns the commands by which clients read or change the state. Each result has its own cache
+// of compiled scripts, and so is for one machine.
 func Specs() []*command.Spec {
 	types := allTypes()
 	specs := slices.Concat(queue.Commands(), list.Commands(), str.Commands(types),
 		hash.Commands(types), set.Commands(types), zset.Commands(types), keyspace.Commands(types))
-	return append(specs, &command.Spec{
+	specs = append(specs, &command.Spec{
 		Name: "time", Arity: 1, Flags: command.Read | command.Fast, Run: clusterTime,
 		Group: "server", Summary: "Gives the cluster's time, by which IDs and idle times go.",
 	})
+	return append(specs, script.Commands(specs)...)
 }
 
 func clusterTime(c *command.Call) error {
@@ -52,7 +55,7 @@ func resolve(table *command.Table, args [][]byte) (*command.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	if spec.Run == nil && spec.Name != execName && spec.Name != withinName {
+	if spec.Run == nil && !spec.Is(command.Internal) {
 		return nil, command.WrongArity(spec.Name)
 	}
 	return spec, nil

@@ -2,12 +2,9 @@ package fsm
 
 import (
 	"bytes"
-	"errors"
-	"io"
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/resp"
 	"quorill/fsm/store"
 	"quorill/fsm/wire"
 	"quorill/internal/failpoint"
@@ -19,8 +16,7 @@ func Aborted(cause error) error {
 }
 
 // A transaction is one run of the command that Exec returns: all that a client queued between MULTI
-// and EXEC. It is a single step, so it is applied whole or not at all, and waiters are served only
-// after it.
+// and EXEC. It is a compound command (compound.go), so it is applied whole or not at all.
 type transaction struct {
 	executor *executor
 	// exec is the call of the transaction itself. It gathers the replies and effects of the commands.
@@ -32,22 +28,21 @@ type transaction struct {
 	encoded    []byte
 	replyCount int
 
-	// readRoomBytes is how much its range reads may still reply.
-	readRoomBytes int
+	reader rangeReader
 }
 
 func newTransaction(x *executor, exec *command.Call) transaction {
 	return transaction{
-		executor:      x,
-		exec:          exec,
-		watchToken:    exec.Args[1],
-		replyCount:    int(wire.NewReader(exec.Args[2]).Uint()),
-		encoded:       exec.Args[3],
-		readRoomBytes: command.TransactionReadBytes,
+		executor:   x,
+		exec:       exec,
+		watchToken: exec.Args[1],
+		replyCount: int(wire.NewReader(exec.Args[2]).Uint()),
+		encoded:    exec.Args[3],
+		reader:     rangeReader{roomBytes: command.TransactionReadBytes},
 	}
 }
 
-// run is the transaction's handler. It drops the attempt if a command cannot finish.
+// run is the transaction's handler. It undoes everything if a command cannot finish.
 func (t *transaction) run() error {
 	x, exec := t.executor, t.exec
 	yielded := exec.YieldIfOver(min(int64(t.replyCount), command.WorkBudget))
@@ -58,6 +53,7 @@ func (t *transaction) run() error {
 		exec.Held = true
 		return nil
 	}
+	x.beginCompound(exec, x.mayUndoScripts() && t.hasScript())
 	if x.rules.sweepsUntilClean() {
 		isClean := t.sweepForReads()
 		if !isClean {
@@ -68,7 +64,8 @@ func (t *transaction) run() error {
 
 	exec.Work += int64(t.replyCount)
 	isWatchIntact := t.endWatch()
-	if x.diskShort && t.hasGrowingCommand() {
+	if x.diskShort && !t.admitToShortDisk() {
+		x.keepScripts(exec)
 		return Aborted(errDiskShort)
 	}
 	if !isWatchIntact && !failpoint.On(failpoint.BlindWatch) {
@@ -80,15 +77,15 @@ func (t *transaction) run() error {
 		prefetch(exec, t.firstKeys())
 	}
 	exec.Out.Array(t.replyCount)
-	err := t.runCommands()
-	exec.Work += command.WorkOfBytes(command.TransactionReadBytes - t.readRoomBytes)
-	if err != nil {
-		panic(abort{cause: err, wastedWork: x.allowance.costOfAbort(exec, x.waiters.Len())})
+	cause := t.runCommands()
+	exec.Work += command.WorkOfBytes(command.TransactionReadBytes - t.reader.roomBytes)
+	if cause = x.causeToUndo(cause); cause != nil {
+		return x.undo(exec, cause)
 	}
 	return nil
 }
 
-// refuse takes the place of run if the transaction met a limit in an earlier attempt. Like any
+// refuse takes the place of run if the transaction met a limit, and has been undone. Like any
 // EXEC, it ends the watch.
 func (t *transaction) refuse(r refusal) error {
 	t.executor.allowance.estimates.commands++
@@ -160,12 +157,11 @@ func (t *transaction) endWatch() (isIntact bool) {
 	return keyspace.Unwatch(t.exec.Tx, t.watchToken)
 }
 
-// hasGrowingCommand reports whether a short disk would refuse any of the commands.
-func (t *transaction) hasGrowingCommand() bool {
+func (t *transaction) hasScript() bool {
 	commands := t.commands()
 	for commands.next() {
-		spec, err := t.executor.table.Resolve(commands.args)
-		if err == nil && spec.Is(command.Grows) && spec.Since <= t.exec.Behaviour {
+		spec, err := t.executor.table.Resolve(unwrapped(commands.args))
+		if err == nil && spec.Is(command.RunsScript) {
 			return true
 		}
 	}
@@ -188,27 +184,20 @@ func (t *transaction) firstKeys() (names [][]byte) {
 	return names
 }
 
-// runCommands returns an error if a command met a limit or is held, so that all must be undone. Any
-// other error is only that command's reply, as in Redis.
+// runCommands returns an error if a command met a limit or is held, so that all must be undone.
 func (t *transaction) runCommands() error {
 	x, exec := t.executor, t.exec
 	c := new(command.Call)
 	room := int64(command.WorkBudget)
 	commands := t.commands()
-	for ordinal := 0; commands.next(); ordinal++ {
-		*c = x.newCall(commands.db, commands.args, exec.Reply, max(0, room))
-		c.Ordinal = ordinal
-		c.InTransaction = true
-		c.FreedBefore = exec.FreedBefore
+	for commands.next() {
+		*c = x.newPart(exec, commands.db, commands.args, exec.Reply)
+		c.WorkRoom = max(0, room)
 		x.steps.noteTransactionCommand(c.Args)
 
 		err := t.runCommand(c)
-		exec.Work += c.Work
-		if _, isLimit := errors.AsType[command.LimitError](err); isLimit {
-			return err
-		}
-		if c.Held {
-			return errHeld
+		if cause := endPart(exec, c, err); cause != nil {
+			return cause
 		}
 		if !x.rules.isMetered() {
 			if err := checkEstimatedTransaction(c); err != nil {
@@ -219,9 +208,6 @@ func (t *transaction) runCommands() error {
 		if err != nil {
 			c.Out.Error(err.Error())
 		}
-		exec.Signalled = append(exec.Signalled, c.Signalled...)
-		exec.Emptied = append(exec.Emptied, c.Emptied...)
-		exec.Published = append(exec.Published, c.Published...)
 	}
 	return nil
 }
@@ -231,53 +217,16 @@ func (t *transaction) runCommand(c *command.Call) error {
 	if spec == nil {
 		return err
 	}
-	if spec.Is(command.Read) && !spec.Is(command.Fast) {
-		return t.runRangeRead(spec, c)
+	if !isRangeRead(spec) {
+		return t.executor.dispatch(spec, c)
 	}
-	return t.executor.dispatch(spec, c)
-}
-
-// runRangeRead runs a read whose reply may be large. It cannot be streamed, since later commands may
-// change what it reads, so its size is limited. Every replica measures the reply, whether it sends it
-// or not, so that all agree on whether it is too large.
-func (t *transaction) runRangeRead(spec *command.Spec, c *command.Call) error {
-	reply := c.Reply
-	sink := &limitedSink{reply: reply, roomBytes: t.readRoomBytes}
-	// Without a Reply, the handler writes all of its output, as it does outside the log.
-	c.Reply = nil
-	c.Out = resp.NewStream(c.Out.Protocol, sink)
-	c.Out.Meter = c.Tx.Meter
-
-	err := spec.Run(c)
-	if flushErr := c.Out.Flush(); flushErr != nil {
-		err = command.Limitf(
+	fitted, err := t.reader.run(spec, c)
+	if !fitted {
+		return command.Limitf(
 			"ERR its reads would reply with more than the limit of %d bytes; read outside MULTI, or less at a time",
 			command.TransactionReadBytes)
 	}
-
-	t.readRoomBytes = sink.roomBytes
-	c.Reply = reply
-	c.Out = reply.Out()
 	return err
-}
-
-// A limitedSink passes output to a reply, and fails once there is more than roomBytes.
-type limitedSink struct {
-	reply     *command.Reply
-	roomBytes int
-}
-
-func (s *limitedSink) Write(b []byte) (int, error) {
-	s.roomBytes -= len(b)
-	if s.roomBytes < 0 {
-		return 0, io.ErrShortBuffer
-	}
-	if !s.reply.Discard {
-		// The bytes were charged on their way here, on every replica.
-		out := s.reply.Out()
-		out.Meter.Without(func() { out.Raw(b) })
-	}
-	return len(b), nil
 }
 
 // A commandCursor goes through a transaction's commands. It follows the changes of database that

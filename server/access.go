@@ -135,8 +135,14 @@ func (l *login) authorize(spec *command.Spec, args [][]byte) error {
 
 // restrictKeys returns a command in the form in which it goes to the cluster. Some commands change
 // keys that they find in the state and not in their arguments, so authorize cannot check those.
-// Such a command is wrapped with the user's key patterns, for the state machine to enforce.
+// Such a command is wrapped with the user's key patterns, for the state machine to enforce. A script is
+// wrapped with all of the user's rights.
 func (l *login) restrictKeys(spec *command.Spec, args [][]byte) [][]byte {
+	if spec.Is(command.RunsScript) {
+		if rights := l.user.Load().EncodedRights(); rights != nil {
+			return fsm.As(rights, args)
+		}
+	}
 	if !spec.Is(command.TouchesUnnamedKeys) {
 		return args
 	}

@@ -35,8 +35,8 @@ import (
 )
 
 const (
-	// CommandTimeout is how long a command may go without an outcome, unless a slow transfer is
-	// advancing. It is below the 5 s after which client libraries send a command again.
+	// CommandTimeout is how long a command may go without an outcome, unless a slow transfer or a long
+	// log entry is advancing. It is below the 5 s after which client libraries send a command again.
 	CommandTimeout = 4 * time.Second
 
 	redialPause = 20 * time.Millisecond
@@ -197,6 +197,10 @@ func (o *Origin) withLeader(ctx context.Context, try func(link) error) error {
 		failed = l
 	}
 }
+
+// NoteLongWork says that the state machine is advancing through a long log entry, so that the commands
+// behind it are not given up.
+func (o *Origin) NoteLongWork() { o.timeouts.applying.Note() }
 
 // Receive takes what a log entry did for this origin, and owns its replies.
 func (o *Origin) Receive(receipt *fsm.Receipt) { o.calls.receive(receipt) }

@@ -47,6 +47,8 @@ type Health interface {
 	Of(member.ID) vitals.Vitals
 	// Leader is the newest leader that this node or another knows of.
 	Leader() member.Leader
+	// NoteLongWork says that this node is advancing through a long log entry.
+	NoteLongWork()
 }
 
 // Config is what a replica is given by its node.
@@ -114,6 +116,10 @@ func New(ctx context.Context, config Config, storage *Storage) *Replica {
 		Fatal: config.Fail, CutOff: config.OnCutOff,
 	}
 	r.Origin = forward.NewOrigin(ctx, forwarding)
+	storage.Machine.OnLongWork = func() {
+		r.Origin.NoteLongWork()
+		config.Health.NoteLongWork()
+	}
 	r.applier = &applier{config: config, storage: storage, origin: r.Origin, leadership: &r.leadership, marks: r.Marks}
 	forward.Serve(forwarding)
 	return r

@@ -130,6 +130,7 @@ func TestStall(t *testing.T) {
 		"no leader":        {node("n1", ahead), Reading{}, ""},
 		"not committing":   {node("n1", ahead), node("n1", ahead), "the commit index of the leader, n1, has been stuck at 10 for 5s"},
 		"not applying":     {node("n1", applying), node("n1", applying), "the applied index of the leader, n1, has been stuck at 9 for 5s"},
+		"in a long script": {node("n1", applying), node("n1", applying, func(r *Reading) { r.Vitals.LongWork++ }), ""},
 		"hung before that": {node("n1"), node("n1", hung), "stuck at 10 for 3s; n1: a sync of its log has not returned for 3s"},
 	} {
 		start := time.Now()

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"quorill/cluster/member"
@@ -42,6 +43,8 @@ type Monitor struct {
 	// testSyncWanted asks for a test sync, and testSyncs counts those that have returned.
 	testSyncWanted watch.Signal
 	testSyncs      watch.Value[uint64]
+
+	longWork atomic.Uint64
 
 	mu      sync.Mutex
 	verdict verdict
@@ -136,6 +139,9 @@ func (m *Monitor) Answer(ctx context.Context, request Request) (Reading, error) 
 	return Reading{Report: m.config.Report()}, nil
 }
 
+// NoteLongWork says that this node is advancing through a long log entry, so that it does not count as stuck.
+func (m *Monitor) NoteLongWork() { m.longWork.Add(1) }
+
 // Own returns this node's reading.
 func (m *Monitor) Own() Reading {
 	report := m.config.Report()
@@ -146,6 +152,7 @@ func (m *Monitor) Own() Reading {
 		PendingSync: syncs.Pending,
 		WakeDelay:   time.Duration(m.cpu.wakeDelayNanos.Load()),
 		RoundTrip:   m.peers.majorityRoundTrip(m.config.Members()),
+		LongWork:    m.longWork.Load(),
 		CPUBusy:     m.cpu.busy.Load(),
 		LinksBusy:   report.Role == "leader" && m.config.RaftLog.BytesFrom(report.CommitIndex+1) >= busyLinkBytes,
 	}

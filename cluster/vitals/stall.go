@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// stalledAfter is longer than any one command may take.
+// stalledAfter is longer than any one command may take, except a script, which shows its progress.
 const stalledAfter = 2 * time.Second
 
 // A stall follows how long the leader has had log entries waiting, and made no progress.
@@ -27,6 +27,8 @@ func (s stall) after(leader Reading, now time.Time) stall {
 	switch {
 	case leader.AppliedIndex >= leader.LastIndex:
 		return stall{leader: leader}
+	case leader.Vitals.LongWork != before.Vitals.LongWork:
+		return stall{leader, now, leader.LastIndex}
 	case hadStopped && leader.AppliedIndex < s.waitingIndex:
 		// Progress on one large entry is not yet service: the writes behind it are still waiting.
 		return stall{leader, s.since, s.waitingIndex}

@@ -58,6 +58,8 @@ type Vitals struct {
 	// would move with the leadership.
 	CPUBusy   bool `json:"cpu_busy"`
 	LinksBusy bool `json:"links_busy"`
+	// LongWork rises while the node advances through a long log entry, as one with a large script.
+	LongWork uint64 `json:"long_work,omitempty"`
 	// Slow is set once it has been much slower than another voter for some seconds.
 	Slow Cause `json:"slow,omitempty"`
 }

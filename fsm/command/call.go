@@ -20,6 +20,20 @@ type Host interface {
 	Step(what [][]byte, run func()) bool
 	// Waiting yields the commands that wait for a key, in no fixed order.
 	Waiting(Key) iter.Seq[[][]byte]
+	// RunForScript runs one of a script's commands, and writes all of its reply, which may be an error. If it
+	// returns an error itself, the script must end at once and return that, and all that it did is undone.
+	RunForScript(script *Call, part ScriptPart) error
+}
+
+// A ScriptPart is a command that a script runs.
+type ScriptPart struct {
+	Spec *Spec
+	Args [][]byte
+	DB   int
+	// MayOnlyAdd is set for a script that has declared that a short disk is not to refuse it.
+	MayOnlyAdd bool
+	// Reply is the script's own, and is never discarded: every replica must see the same answer.
+	Reply *Reply
 }
 
 // A Call is one run of a command, with all that it may depend on.
@@ -36,6 +50,8 @@ type Call struct {
 	Host  Host
 	// MayUse, unless nil, says which keys a TouchesUnnamedKeys command may change.
 	MayUse func(name []byte) bool
+	// Rights, unless nil, are those of the user who runs a script, as package rights encodes them.
+	Rights []byte
 	// WorkRoom is how many items the command may handle in this log entry. One that needs more yields.
 	WorkRoom int64
 	// FreedBefore is the FreeingWork of Tx when the command, or its transaction, began.
@@ -45,7 +61,7 @@ type Call struct {
 	// Ordinal counts the commands that came before this one in its transaction, script or run of reads.
 	// Those share a time, so this is what makes their random picks differ.
 	Ordinal int
-	// InTransaction is set for a command that can neither wait nor yield.
+	// InTransaction is set for a command in a transaction or a script, which can neither wait nor yield.
 	InTransaction bool
 	// Woken is set for a blocked command that is being run again.
 	Woken bool
@@ -81,7 +97,7 @@ type Key struct {
 	Name string
 }
 
-// A Message is what PUBLISH or SPUBLISH sends. It points into the log entry.
+// A Message is what PUBLISH or SPUBLISH sends. It may point into the log entry.
 type Message struct {
 	Channel, Payload []byte
 	// Shard is set if Channel is a shard channel. Those have names of their own, which no pattern matches.

@@ -16,8 +16,8 @@ func (s *Spec) Categories() (names []string) {
 		applies bool
 	}{
 		{"@keyspace", s.Group == "generic" && s.Subcommands == nil || s.Group == "server" && s.Is(AnyKey|Write)},
-		{"@read", s.Is(Read) && s.Name != "time"},
-		{"@write", s.Is(Write)},
+		{"@read", s.Is(Read) && s.Name != "time" && s.Group != "scripting"},
+		{"@write", s.CountsAsWrite()},
 		{"@" + strings.ReplaceAll(s.Group, "-", ""), ofData},
 		{"@admin", s.Is(Admin)},
 		{"@fast", fast},
@@ -26,10 +26,23 @@ func (s *Spec) Categories() (names []string) {
 		{"@dangerous", s.Is(Admin | Dangerous)},
 		{"@connection", s.Group == "connection" && s.Subcommands == nil || s.Is(Connection)},
 		{"@transaction", s.Group == "transactions"},
+		{"@scripting", s.Group == "scripting" && s.Subcommands == nil},
 	} {
 		if c.applies {
 			names = append(names, c.name)
 		}
 	}
 	return names
+}
+
+// CountsAsWrite reports whether Redis gives a command the flag "write". A command on scripts lacks it,
+// since that is asked of each command that a script runs.
+func (s *Spec) CountsAsWrite() bool { return s.Is(Write) && s.Group != "scripting" }
+
+// CountsAsRead reports whether Redis gives a command the flag "readonly".
+func (s *Spec) CountsAsRead() bool {
+	if s.Group == "scripting" {
+		return s.Is(RunsScript) && !s.Is(Takes)
+	}
+	return s.Is(Read)
 }

@@ -54,6 +54,28 @@ func (r *Reply) Defer(tx *store.Tx, write func(*resp.Writer)) {
 	r.parts = append(r.parts, part{r.out.Take(), write})
 }
 
+// HasDeferred reports whether some of the output is not in Out. The reply must not be sealed.
+func (r *Reply) HasDeferred() bool { return len(r.parts) > 0 }
+
+// A ReplyMark is a place in a reply.
+type ReplyMark struct{ parts, outBytes int }
+
+// Mark returns the place that the reply has come to.
+func (r *Reply) Mark() ReplyMark { return ReplyMark{parts: len(r.parts), outBytes: r.out.Len()} }
+
+// Rewind drops all that was added after a mark.
+func (r *Reply) Rewind(to ReplyMark) {
+	if r.Discard {
+		return
+	}
+	kept := r.out.Take()
+	if len(r.parts) > to.parts {
+		kept = r.parts[to.parts].before
+		r.parts = r.parts[:to.parts]
+	}
+	r.out.Meter.Without(func() { r.out.Raw(kept[:to.outBytes]) })
+}
+
 // Seal ends the writing, and returns the number of bytes held.
 func (r *Reply) Seal() (sizeBytes int) {
 	r.parts = append(r.parts, part{before: r.out.Take()})

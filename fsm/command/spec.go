@@ -61,6 +61,9 @@ const (
 	// Takes commands hand an item to their client, as a pop does, so a reply that reaches nobody
 	// loses it or uses up a delivery. Blocking writes are treated so without this flag.
 	Takes
+	// RunsScript commands run other commands, which their arguments do not name. The user's rights, holds
+	// and expiry apply to each of those.
+	RunsScript
 )
 
 // Keys says which arguments are keys.
@@ -104,6 +107,8 @@ type Spec struct {
 	// clients. If it does not, or KeepsOffered is nil, the write waits until the offers have ended. KeepsOffered
 	// must change nothing.
 	KeepsOffered func(*Call, Offered) bool
+	// OnlyReplaces, unless nil, reports whether a Grows command adds nothing when it has these arguments.
+	OnlyReplaces func(args [][]byte) bool
 	// MeetsExpired, unless nil, reports whether an AnyKey read needs another sweep first.
 	MeetsExpired func(*Call) bool
 	Subcommands  []*Spec

@@ -106,6 +106,9 @@ func (m *Meter) Limit(units int64) {
 	}
 }
 
+// Left returns how many more units the limit allows.
+func (m *Meter) Left() int64 { return m.limit - m.spent }
+
 // Unlimit goes on counting, with no limit.
 func (m *Meter) Unlimit() {
 	if m != nil {

@@ -23,6 +23,7 @@ func (tx *Tx) markPaid(s *slot) {
 	if tx.Meter.IsRunning() && s.paidIn != tx.db.txNumber {
 		s.paidIn = tx.db.txNumber
 		tx.paidSlots++
+		tx.noteFirstUse(s)
 	}
 }
 
@@ -37,10 +38,12 @@ func (tx *Tx) chargeWrite(s *slot) {
 	if s.value != nil && s.writtenIn == tx.db.txNumber {
 		grownBytes := max(0, sizeBytes-s.paidBytes)
 		tx.Meter.Charge(meter.Step + sizeBytes/meter.ReusedBytesPerUnit + grownBytes/meter.WrittenBytesPerUnit)
+		tx.noteWritten(grownBytes)
 		s.paidBytes = max(s.paidBytes, sizeBytes)
 		return
 	}
 	s.paidBytes = sizeBytes
+	tx.noteWritten(sizeBytes)
 	s.writtenIn = 0
 	if s.value != nil {
 		s.writtenIn = tx.db.txNumber

@@ -66,8 +66,8 @@ type DB struct {
 
 	// The fields below belong to the goroutine that changes the state.
 
-	// txNumber is that of the latest Tx from Begin.
-	txNumber uint64
+	// txNumber is that of the latest Tx from Begin, and savepointNumber that of the latest savepoint.
+	txNumber, savepointNumber uint64
 	// cachedSlots and gaps pass from one Tx to the next.
 	cachedSlots map[string]*slot
 	gaps        gaps

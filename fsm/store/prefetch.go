@@ -21,13 +21,7 @@ func (tx *Tx) Prefetch(keys []Key) {
 	for _, key := range keys {
 		s := tx.slots[string(key)]
 		if s == nil {
-			var value []byte
-			if it.SeekPrefixGE(key) {
-				value, err = it.ValueAndErr()
-				Check(err)
-			}
-			Check(it.Error())
-			s = tx.addSlot(key, bytes.Clone(value))
+			s = tx.addSlot(key, seek(it, key))
 		}
 		tx.Meter.Charge((len(key) + len(s.value)) / meter.ReadBytesPerUnit)
 		tx.markPaid(s)

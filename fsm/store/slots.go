@@ -28,6 +28,12 @@ type slot struct {
 	// writtenIn is that of the last Tx whose meter was charged for writing it, at up to paidBytes.
 	writtenIn uint64
 	paidBytes int
+	// changedIn is that of the last Tx that set or deleted it.
+	changedIn uint64
+
+	// savedFor is the number of the last savepoint that kept its value, and changedAfter that of the
+	// savepoint under which it was last changed.
+	savedFor, changedAfter uint64
 }
 
 func (tx *Tx) addSlot(key, value []byte) *slot {

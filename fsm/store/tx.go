@@ -21,6 +21,8 @@ type Tx struct {
 	// RangeDeletes counts those made so far, which are costly, and Discards the records
 	// that were freed one by one.
 	RangeDeletes, Discards int
+	// Changes counts the calls of Set and Delete.
+	Changes int
 
 	// db and slots are nil if the Tx can only read.
 	db    *DB
@@ -29,6 +31,10 @@ type Tx struct {
 	reader pebble.Reader
 	// base is the state that the Tx started from. See Base.
 	base *View
+
+	// loads counts the records that were looked up in Pebble, and loader serves once there are many.
+	loads  int
+	loader *pebble.Iterator
 
 	// batch is made only when a search has to see the changes, or at the commit. Keeping it
 	// searchable costs more than the rest of a write.
@@ -39,6 +45,10 @@ type Tx struct {
 	hasLargeSlot bool
 	// paidSlots counts the slots that the meter has been charged for.
 	paidSlots int
+	// heldBytes and misses serve to bound its memory (memory.go).
+	heldBytes int
+	misses    []*slot
+	savepoint savepoint
 
 	gaps gaps
 	// cleared lists the ranges whose space is to be reclaimed after the commit.
@@ -65,6 +75,9 @@ func (db *DB) Begin() *Tx {
 
 // End releases a Tx from Begin, committed or not.
 func (tx *Tx) End() {
+	if tx.loader != nil {
+		_ = tx.loader.Close() // load has raised any error
+	}
 	if tx.batch != nil {
 		_ = tx.batch.Close() // it fails only if called twice
 	}
@@ -81,10 +94,14 @@ func (tx *Tx) Get(key []byte) []byte {
 	}
 	s := tx.slots[string(key)]
 	if s == nil {
-		s = tx.addSlot(key, get(tx.slotlessReader(), key))
+		s = tx.addSlot(key, tx.load(key))
 	}
 	s.usedIn = tx.db.txNumber
+	tx.save(s)
 	tx.chargeRead(s, key, s.value)
+	if s.value == nil {
+		tx.noteMiss(s)
+	}
 	tx.markPaid(s)
 	return s.value
 }
@@ -93,12 +110,29 @@ func (tx *Tx) Get(key []byte) []byte {
 func (tx *Tx) Fetch(key []byte) (value []byte) {
 	s := tx.slots[string(key)]
 	if s != nil {
+		tx.save(s)
 		value = s.value
 	} else {
-		value = get(tx.slotlessReader(), key)
+		value = tx.load(key)
 	}
 	tx.chargeRead(s, key, value)
 	return value
+}
+
+// load looks up a key that has no slot. Pebble's Get opens each table anew, so a Tx that makes many
+// lookups keeps one iterator for them. The committed state cannot change under it.
+func (tx *Tx) load(key []byte) []byte {
+	const manyLoads = 32
+	tx.loads++
+	if tx.db == nil || tx.RangeDeletes > 0 || tx.loads < manyLoads {
+		return get(tx.slotlessReader(), key)
+	}
+	if tx.loader == nil {
+		var err error
+		tx.loader, err = tx.db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: true})
+		Check(err)
+	}
+	return seek(tx.loader, bytes.Clone(key)) // the copy lets callers build keys on the stack
 }
 
 // slotlessReader returns where to look up a key that has no slot. Every key that the Tx has set or
@@ -112,11 +146,8 @@ func (tx *Tx) slotlessReader() pebble.Reader {
 
 // Set stores value, and keeps its memory.
 func (tx *Tx) Set(key, value []byte) {
-	s := tx.slots[string(key)]
-	knownToExist := s != nil && s.value != nil
-	if s == nil {
-		s = tx.addSlot(key, nil)
-	}
+	s := tx.slotToChange(key)
+	knownToExist := s.value != nil
 	tx.setValue(s, value)
 	s.usedIn = tx.db.txNumber
 	tx.chargeWrite(s)
@@ -138,10 +169,7 @@ func (tx *Tx) SetBorrowed(key, value []byte) {
 
 // Delete removes key.
 func (tx *Tx) Delete(key []byte) {
-	s := tx.slots[string(key)]
-	if s == nil {
-		s = tx.addSlot(key, nil)
-	}
+	s := tx.slotToChange(key)
 	s.value = nil
 	tx.chargeWrite(s)
 	tx.markUnwritten(s)
@@ -158,6 +186,7 @@ func (tx *Tx) Discard(key Key, sizeBytes int) {
 
 // Freed says that a change to key has left sizeBytes to be reclaimed.
 func (tx *Tx) Freed(key Key, sizeBytes int) {
+	tx.savepoint.freedBytes += sizeBytes
 	r := keyRange{from: key, to: key.With(0), maxBytes: uint64(sizeBytes)}
 	last := len(tx.cleared) - 1
 	if last >= 0 && tx.cleared[last].prefix() == r.prefix() {

@@ -83,3 +83,14 @@ func get(from pebble.Reader, key []byte) []byte {
 	Check(closer.Close())
 	return value
 }
+
+// seek is get with an iterator.
+func seek(it *pebble.Iterator, key []byte) []byte {
+	if !it.SeekPrefixGE(key) {
+		Check(it.Error())
+		return nil
+	}
+	value, err := it.ValueAndErr()
+	Check(err)
+	return bytes.Clone(value)
+}

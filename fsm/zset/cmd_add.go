@@ -49,6 +49,13 @@ func (a *addition) parseOptions(args [][]byte) {
 	}
 }
 
+// addsNoMember reports whether a ZADD has the option XX. Workers extend their leases so, also on a short disk.
+func addsNoMember(args [][]byte) bool {
+	var a addition
+	a.parseOptions(args)
+	return a.onlyOld
+}
+
 func parseAddition(c *command.Call) (a addition, err error) {
 	a.increments = command.Is(c.Args[0], "zincrby")
 	a.parseOptions(c.Args)

@@ -28,7 +28,7 @@ func (commands) onMembers() []*command.Spec {
 	const adds = grows | command.Fast | command.AfterWaiters
 	key := command.Keys{First: 1, Last: 1}
 	return []*command.Spec{
-		{Name: "zadd", Arity: -4, Flags: adds, Keys: key, Run: zadd, KeepsOffered: addKeepsOffered,
+		{Name: "zadd", Arity: -4, Flags: adds, Keys: key, Run: zadd, KeepsOffered: addKeepsOffered, OnlyReplaces: addsNoMember,
 			Syntax:  "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]",
 			Summary: "Adds members, or changes their scores."},
 		{Name: "zincrby", Arity: 4, Flags: adds, Keys: key, Run: zadd, KeepsOffered: addKeepsOffered,

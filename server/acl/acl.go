@@ -8,16 +8,11 @@ import (
 	"slices"
 
 	"quorill/fsm/command"
-	"quorill/fsm/glob"
+	"quorill/fsm/rights"
 )
 
 // Default is the user of a client that names none.
 const Default = "default"
-
-const (
-	errKey     command.Error = "NOPERM No permissions to access a key"
-	errChannel command.Error = "NOPERM No permissions to access a channel"
-)
 
 // A User is never changed once it has been parsed.
 type User struct {
@@ -28,22 +23,9 @@ type User struct {
 	enabled, needsNoPassword bool
 	passwordHashes           [][sha256.Size]byte
 	commands                 map[*command.Spec]bool
-	keys, channels           patterns
-}
-
-// patterns are the glob patterns of the keys or channels that a user may use.
-type patterns struct {
-	all  bool
-	some [][]byte
-}
-
-func (p patterns) match(name []byte) bool {
-	return p.all || slices.ContainsFunc(p.some, func(pattern []byte) bool { return glob.Match(pattern, name) })
-}
-
-// contains reports whether this very pattern was granted.
-func (p patterns) contains(pattern []byte) bool {
-	return slices.ContainsFunc(p.some, func(granted []byte) bool { return slices.Equal(granted, pattern) })
+	scope                    rights.Scope
+	// encodedRights is nil if the user may do everything.
+	encodedRights []byte
 }
 
 // Users are all the users, by name.
@@ -91,48 +73,32 @@ func (us Users) HasUnchanged(u *User) bool {
 func (u *User) MayRun(spec *command.Spec) bool { return spec.Is(command.NoAuth) || u.commands[spec] }
 
 // MayUse reports whether the user may name a key.
-func (u *User) MayUse(key []byte) bool { return u.keys.match(key) }
+func (u *User) MayUse(key []byte) bool { return u.scope.Keys.Match(nil, key) }
 
 // KeyPatterns returns the keys that the user may name, unless that is all of them.
-func (u *User) KeyPatterns() (some [][]byte, all bool) { return u.keys.some, u.keys.all }
+func (u *User) KeyPatterns() (some [][]byte, all bool) { return u.scope.Keys.List, u.scope.Keys.All }
+
+// EncodedRights returns what the user's scripts take through the log, or nil if the user may do everything.
+func (u *User) EncodedRights() []byte { return u.encodedRights }
 
 // Check returns the reply to a command that the user may not send, or nil.
 func (u *User) Check(spec *command.Spec, args [][]byte) error {
 	if !u.MayRun(spec) {
-		return command.Errorf("NOPERM User %s has no permissions to run the '%s' command", u.Name, spec.Name)
+		return rights.CommandError(u.Name, spec)
 	}
-	if !u.mayUseKeysOf(spec, args) {
-		return errKey
-	}
-	if !u.mayUseChannelsOf(spec, args) {
-		return errChannel
-	}
-	return nil
+	return u.scope.Check(nil, spec, args)
 }
 
-func (u *User) mayUseKeysOf(spec *command.Spec, args [][]byte) bool {
-	if u.keys.all {
-		return true
+func (u *User) encodeRights(table *command.Table) []byte {
+	var allowed, denied []string
+	for _, parent := range table.All() {
+		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
+			if u.MayRun(spec) {
+				allowed = append(allowed, spec.Name)
+			} else {
+				denied = append(denied, spec.Name)
+			}
+		}
 	}
-	return !spec.Is(command.EveryKey) && every(spec.KeysOf(args), u.keys.match)
-}
-
-func (u *User) mayUseChannelsOf(spec *command.Spec, args [][]byte) bool {
-	if u.channels.all {
-		return true
-	}
-	switch spec.Name {
-	case "publish", "spublish":
-		return u.channels.match(args[1])
-	case "subscribe", "ssubscribe":
-		return every(args[1:], u.channels.match)
-	case "psubscribe": // as in Redis, the pattern itself must have been granted
-		return every(args[1:], u.channels.contains)
-	default:
-		return true
-	}
-}
-
-func every(names [][]byte, allowed func(name []byte) bool) bool {
-	return !slices.ContainsFunc(names, func(name []byte) bool { return !allowed(name) })
+	return rights.Encode(u.Name, u.scope, allowed, denied)
 }

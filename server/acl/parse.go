@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"quorill/fsm/command"
+	"quorill/fsm/rights"
 )
 
 // redisCategories are all of Redis's command categories. Some have no command here, and are
@@ -73,6 +74,7 @@ func parseUser(words []string, table *command.Table) (*User, error) {
 			return nil, fmt.Errorf("word %d: %w", i+3, err)
 		}
 	}
+	u.encodedRights = u.encodeRights(table)
 	return u, nil
 }
 
@@ -100,9 +102,9 @@ func (u *User) apply(rule string, table *command.Table) error {
 	kind, rest := rule[0], rule[1:]
 	switch kind {
 	case '~':
-		u.keys.add(rest)
+		u.scope.Keys.Add([]byte(rest))
 	case '&':
-		u.channels.add(rest)
+		u.scope.Channels.Add([]byte(rest))
 	case '+', '-':
 		return u.setCommands(strings.ToLower(rest), kind == '+', table)
 	case '>', '<':
@@ -133,9 +135,9 @@ func (u *User) setFlag(flag string) error {
 		u.needsNoPassword = flag == "nopass"
 		u.passwordHashes = nil
 	case "resetkeys":
-		u.keys = patterns{}
+		u.scope.Keys = rights.Patterns{}
 	case "resetchannels":
-		u.channels = patterns{}
+		u.scope.Channels = rights.Patterns{}
 	case "reset":
 		*u = User{Name: u.Name, definition: u.definition, commands: map[*command.Spec]bool{}}
 	case "sanitize-payload", "skip-sanitize-payload":
@@ -144,11 +146,6 @@ func (u *User) setFlag(flag string) error {
 		return errors.New("it is not a rule that is supported (it is not shown, in case it is a password)")
 	}
 	return nil
-}
-
-func (p *patterns) add(pattern string) {
-	p.all = p.all || pattern == "*"
-	p.some = append(p.some, []byte(pattern))
 }
 
 // setPassword adds a password to the user's if valid is set, and otherwise removes it.
