@@ -45,7 +45,7 @@ linters:
         # Inside fsm: the machine, queue, the types, keyspace, command, paged, and the storage below them.
         # Each rule lists all that its packages may import from fsm.
         fsm-base:
-          files: ["**/fsm/store/**", "**/fsm/meter/**", "**/fsm/resp/**", "**/fsm/wire/**", "**/fsm/glob/**", "!$test"]
+          files: ["**/fsm/store/**", "**/fsm/meter/**", "**/fsm/resp/**", "**/fsm/wire/**", "**/fsm/glob/**", "**/fsm/longdouble/**", "!$test"]
           list-mode: lax
           allow: [quorill/fsm/meter, quorill/fsm/wire]
           deny:
@@ -59,7 +59,7 @@ linters:
         fsm-command:
           files: ["**/fsm/command/**", "!$test"]
           list-mode: lax
-          allow: [quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          allow: [quorill/fsm/longdouble, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "command knows no key and no type"}
         fsm-keyspace:
@@ -68,10 +68,30 @@ linters:
           allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "keyspace reaches a type only through its Behaviour"}
+        fsm-collection:
+          files: ["**/fsm/collection/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store]
+          deny:
+            - {pkg: quorill/fsm, desc: "collection is what the types share, and knows none of them"}
+        fsm-lua:
+          files: ["**/fsm/lua/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/lua]
+          deny:
+            - {pkg: quorill/fsm, desc: "the Lua runtime knows nothing of commands or the store"}
+            - {pkg: os, desc: "a script cannot reach files or the process"}
+        fsm-script:
+          files: ["**/fsm/script/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/lua, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "a script reaches the types only through the command table"}
         fsm-types:
           files: ["**/fsm/stream/**", "**/fsm/list/**", "**/fsm/str/**", "**/fsm/hash/**", "**/fsm/set/**", "**/fsm/zset/**", "!$test"]
           list-mode: lax
-          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          allow: [quorill/fsm/collection, quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/longdouble,
+                  quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "a type knows no other type, and neither queue nor the machine"}
         fsm-waiters:

@@ -14,9 +14,10 @@ const (
 	// While there are clients, the pause after a sweep is pauseRatio times as long as the sweep
 	// took, and at most maxSweepPause.
 	pauseRatio    = 2
-	maxSweepPause = 20 * time.Millisecond
-	// clientsLinger is how long after their last write clients count as being there.
-	clientsLinger = 100 * time.Millisecond
+	maxSweepPause = 100 * time.Millisecond
+	// clientsLinger is how long after their last write clients count as being there. It is longer
+	// than a slow sweep, which keeps them from writing.
+	clientsLinger = 500 * time.Millisecond
 )
 
 // A sweepPacer shares the log between clients' writes and the sweeps that timers call for, so that
