@@ -2,7 +2,7 @@ REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
 .PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks
-.PHONY: transcripts docs jepsen fuzz lint need-redis
+.PHONY: test-arm64 transcripts docs jepsen fuzz lint need-redis
 .PHONY: bench bench-size bench-endurance bench-queue bench-limits bench-zset bench-jobs bench-import bench-types bench-bullmq
 
 build:
@@ -65,6 +65,11 @@ framework-tools:
 # Eight job frameworks against a cluster. TESTFLAGS='-v -only Celery' runs one, and shows its counts.
 test-frameworks: framework-tools
 	go test ./$(FRAMEWORKS) -count 1 -timeout 15m -tools '$(FRAMEWORK_TOOLS)/bin' $(TESTFLAGS)
+
+# An arm64 build, under Debian's qemu-user, must reach the same replies and digest from one log.
+test-arm64:
+	CGO_ENABLED=0 GOARCH=arm64 go test -c -o .tools/fsm-arm64.test ./fsm
+	go test ./fsm -count 1 -v -run AnotherProcessor -other-build 'qemu-aarch64 $(CURDIR)/.tools/fsm-arm64.test'
 
 transcripts: need-redis
 	go test ./server -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
