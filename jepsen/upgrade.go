@@ -48,24 +48,36 @@ func upgradeCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&old, "from", "", "an older release's `binary`, to upgrade to this one")
-	cmd.Flags().StringSliceVar(&p.workloads, "workloads", []string{"all"}, "workloads that both builds have, or all")
+	cmd.Flags().StringSliceVar(&p.workloads, "workloads", []string{"all"},
+		"workloads, or all; those whose commands the older build lacks start after the upgrade")
 	return cmd
 }
 
-// upgrade replaces the program old with next under load, and checks the history.
+// upgrade replaces the program old with next under load, and checks the history. A workload whose commands
+// the old program lacks starts once every node has been upgraded.
 func upgrade(ctx context.Context, workloads []workload.Workload, old, next string) error {
 	options := rig.Options{Program: old, Nodes: 3, Logs: filepath.Join(reportsDir, "upgrade")}
 	return withRunningCluster(ctx, options, func(c *rig.Cluster) error {
 		h := history.New(len(c.Nodes))
-		if c.Nodes[0].Status(ctx).Behaviour < history.RulesVersion {
+		oldVersion := c.Nodes[0].Status(ctx).Behaviour
+		if oldVersion < history.RulesVersion {
 			h.OldRulesUntil = math.MaxInt64
+		}
+		var throughout, afterwards []workload.Workload
+		for _, w := range workloads {
+			if w.Since <= oldVersion {
+				throughout = append(throughout, w)
+			} else {
+				afterwards = append(afterwards, w)
+			}
 		}
 		load := &workload.Load{History: h, Addrs: c.Addrs(), Seed: 1}
 		loading, stop := context.WithCancel(ctx)
 		var running sync.WaitGroup
-		running.Go(func() { load.Run(loading, workloads) })
+		running.Go(func() { load.Run(loading, throughout) })
 		err := restartAs(ctx, c, h, next)
 		if err == nil {
+			running.Go(func() { load.Run(loading, afterwards) })
 			rig.Sleep(ctx, timeAfterUpgrade)
 		}
 		stop()

@@ -9,7 +9,8 @@
 //   - A streamHistory holds the calls on a stream. Checks that take one pass apply to every stream (stream_checks.go
 //     and group.go). For a short-lived one, Porcupine also searches for an order of the calls that a model of a stream
 //     accepts (linearize.go and model.go).
-//   - A jobHistory holds the calls on a list, a counter, a channel or a queue. Each has a file of that name.
+//   - A jobHistory holds the calls on a list, a counter, a channel, a queue, a schedule or a script's keys. Each has a
+//     file of that name. A short-lived schedule is searched too (schedule_model.go).
 //
 // A job may go missing with a reply that was on its way when a connection broke. That is no anomaly, but each such loss
 // must be matched to a reply of its own (inflight.go).
@@ -67,6 +68,9 @@ func History(h *history.History, searchTimeout time.Duration) (r Result) {
 		j.check()
 		r.InFlight.LostJobs += j.inFlight.LostJobs
 		r.InFlight.Deliveries += j.inFlight.Deliveries
+		if j.key.Type == history.Schedule && !j.key.Long && len(r.Views) < maxViews {
+			j.scheduleSearch().run(h, &r, searchTimeout)
+		}
 	}
 	for _, sh := range streamHistories(h) {
 		r.Keys++
@@ -80,7 +84,7 @@ func History(h *history.History, searchTimeout time.Duration) (r Result) {
 		if sh.key.Long || len(r.Views) == maxViews {
 			continue
 		}
-		sh.checkLinearizable(&r, searchTimeout)
+		sh.linearizationSearch().run(h, &r, searchTimeout)
 	}
 	return r
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"quorill/jepsen/history"
 )
@@ -44,7 +45,7 @@ func jobHistories(h *history.History) (all []*jobHistory) {
 // addsJob reports whether a call adds its Job, as against only naming one.
 func addsJob(op *history.Op) bool {
 	switch op.Kind {
-	case history.RemoveMoved, history.Echo, history.Ack, history.GiveBack, history.Reject:
+	case history.RemoveMoved, history.Remove, history.Echo, history.Ack, history.GiveBack, history.Reject:
 		return false
 	default:
 		return op.Job != ""
@@ -61,6 +62,10 @@ func (j *jobHistory) check() {
 		j.checkChannel()
 	case history.Queue:
 		j.checkQueue()
+	case history.Schedule:
+		j.checkSchedule()
+	case history.ScriptedQueue:
+		j.checkScriptedQueue()
 	default:
 		panic(fmt.Sprint("no checker for keys of type ", j.key.Type))
 	}
@@ -109,4 +114,16 @@ func (j *jobHistory) checkSequence(op *history.Op, producers []*history.Op) {
 			latest = producer
 		}
 	}
+}
+
+// checkedEmptySince checks that a call which found no job waited for as long as it was asked to. It returns the time
+// before which no job can have come, if that job stayed until the call ended.
+func (j *jobHistory) checkedEmptySince(op *history.Op) time.Duration {
+	if op.End-op.Start < op.Block {
+		j.Report("woke early", "%s gave up before its %s", op, op.Block)
+	}
+	if op.Block > maxWakeDelay && len(faultsNear(j.History, op)) == 0 {
+		return op.Start + op.Block - maxWakeDelay
+	}
+	return op.Start
 }

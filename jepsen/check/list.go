@@ -105,9 +105,9 @@ func (j *jobHistory) checkFirstInFirstOut(takers map[string]*history.Op) {
 			continue
 		}
 		// The jobs that were pushed before this call must have left the queue.
-		ahead := op
+		var since time.Duration
 		if len(op.Jobs) > 0 {
-			ahead = j.producers[op.Jobs[0]]
+			ahead := j.producers[op.Jobs[0]]
 			if ahead == nil {
 				j.checkedProducers(op) // This reports the job that nobody pushed.
 				continue
@@ -119,12 +119,9 @@ func (j *jobHistory) checkFirstInFirstOut(takers map[string]*history.Op) {
 			if earlier != nil && takers[earlier.Job] != nil && takers[earlier.Job].Start > op.End {
 				j.Report("reordered", "%s passed over the job of %s", op, earlier)
 			}
-		} else if op.End-op.Start < op.Block {
-			j.Report("woke early", "%s gave up before its %s", op, op.Block)
-		}
-		since := ahead.Start
-		if len(op.Jobs) == 0 && op.Block > maxWakeDelay && len(faultsNear(j.History, op)) == 0 {
-			since += op.Block - maxWakeDelay
+			since = ahead.Start
+		} else {
+			since = j.checkedEmptySince(op)
 		}
 		i := sort.Search(len(ends), func(i int) bool { return ends[i] >= since })
 		if i > 0 && takers[longest[i-1].Job].Start > op.End {

@@ -34,6 +34,23 @@ func (sh *streamHistory) describe(s streamState) string {
 		s.next-s.first, sh.entries[s.first].ID, sh.entries[s.next-1].ID, s.cursor, len(s.pending))
 }
 
+// linearizationSearch leaves out the calls that saw nothing and can have had no effect.
+func (sh *streamHistory) linearizationSearch() search {
+	calls := numberCalls(sh.ops, func(op *history.Op) bool {
+		_, seen := sh.byJob[op.Job]
+		noEffect := !op.Kind.Changes() || op.Kind == history.Append && !seen && !sh.key.Dense
+		return op.Outcome == history.Unknown && noEffect ||
+			op.Kind == history.Echo || op.Kind == history.Create || op.Kind == history.Attempt
+	})
+	blocked := blockedTakes(sh.ops)
+	for i, c := range calls {
+		if c.Kind == history.Deliver {
+			calls[i].reservable = reservable(sh.History, blocked, c.Op, c.Start)
+		}
+	}
+	return search{key: sh.key, calls: calls, model: pipelinedModel(sh.outcomes, streamState.equal, sh.describe)}
+}
+
 // outcomes returns the states that a call can leave. Only a Deliver whose reply was lost has
 // several, as nobody knows how many entries it left for blocked readers.
 func (sh *streamHistory) outcomes(s streamState, c call) (states []streamState) {

@@ -17,6 +17,10 @@ const (
 	Channel
 	// Queue is a stream whose group has a policy, with ack timeouts and dead letters.
 	Queue
+	// Schedule is a sorted set of jobs, which consumers take in the order of their scores.
+	Schedule
+	// ScriptedQueue is several keys, between which a script moves jobs.
+	ScriptedQueue
 )
 
 // A Key is the unit that is checked: the calls on one key are judged together, and apart from all others.

@@ -55,6 +55,19 @@ const (
 	Reject   Kind = "reject"    // makes a dead letter of Job
 )
 
+// A Schedule has these kinds of call, and also Push, Pop and Contents. A Push has a Score, and a Pop with a Count of 1
+// is by BZMPOP. The calls that return Jobs also return their Scores.
+const (
+	Due    Kind = "due"    // reads the first Count jobs with at most Score
+	Remove Kind = "remove" // takes Job, and returns in Number whether it was there
+)
+
+// Advance is the call that runs a ScriptedQueue's script. Its Job names the call itself, and it returns one of Runs.
+//
+// A ScriptedQueue also has Push; Audit, which reads the State in a transaction or, with a Count of 1, in a script; and
+// Contents, which reads the journal into Runs. All but Push return the number of runs so far in Number.
+const Advance Kind = "advance"
+
 // Changes reports whether a call of this kind, on a Stream, can change what a later one returns.
 func (k Kind) Changes() bool {
 	switch k {

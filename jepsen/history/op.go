@@ -62,6 +62,7 @@ type Op struct {
 	Count         int
 	From          ID
 	IDs           []ID
+	Score         int64
 	// Block is how long it may wait for entries.
 	Block time.Duration
 	// Delay is how long the job of an Append to a Queue is held back from consumers.
@@ -86,6 +87,9 @@ type Op struct {
 	Death Death
 
 	Jobs    []string
+	Scores  []int64
+	Runs    []ScriptRun
+	State   *QueueState
 	Length  int
 	Aborted bool
 	// Watched is the Watch before a Swap.
@@ -108,6 +112,9 @@ func (op *Op) Describe() string {
 	}
 	if op.IDs != nil {
 		call += fmt.Sprint(" ", op.IDs)
+	}
+	if op.Score != 0 {
+		call += fmt.Sprint(" score ", op.Score)
 	}
 	if op.Count > 0 {
 		call += fmt.Sprint(" count ", op.Count)

@@ -53,7 +53,7 @@ type faultRow struct {
 // faultRows gives each fault the longest time without an acknowledged write, on
 // any node, that began during it.
 func (r Run) faultRows() (rows []faultRow) {
-	writes := []history.Kind{history.Append, history.Push, history.Increment, history.Publish}
+	writes := []history.Kind{history.Append, history.Push, history.Increment, history.Publish, history.Advance}
 	var acknowledged []time.Duration
 	for _, op := range r.Ops {
 		if slices.Contains(writes, op.Kind) && op.Outcome == history.OK {

@@ -105,18 +105,36 @@ func (l *Load) Run(ctx context.Context, workloads []Workload) {
 			clients.Go(func() { l.runRounds(ctx, w) })
 			continue
 		}
-		slots := make([]keySlot, 1+shortKeys)
-		if w.key.Type == history.Channel || w.key.Type == history.Queue {
-			slots = slots[:1]
-		}
-		slots[0].key.Long = true
+		slots := slotsFor(w.key.Type)
+		prepare := sync.OnceFunc(func() {
+			if w.prepare != nil {
+				w.prepare(l, ctx)
+			}
+		})
 		for i := range len(l.Addrs) * (busyClients + occasionalClients) {
 			s := l.newSession(i % len(l.Addrs))
 			busy := i < len(l.Addrs)*busyClients
-			clients.Go(func() { l.runClient(ctx, s, w, slots, busy) })
+			clients.Go(func() {
+				prepare()
+				l.runClient(ctx, s, w, slots, busy)
+			})
 		}
 	}
 	clients.Wait()
+}
+
+// slotsFor returns the slots of a workload with this type of key.
+func slotsFor(keyType history.KeyType) []keySlot {
+	slots := make([]keySlot, 1+shortKeys)
+	slots[0].key.Long = true
+	switch keyType {
+	case history.Channel, history.Queue:
+		return slots[:1]
+	case history.ScriptedQueue:
+		return slots[1:] // An audit reads all the jobs that a key has had.
+	default:
+		return slots
+	}
 }
 
 // runClient takes steps on random slots until ctx ends.

@@ -47,7 +47,7 @@ func (r round) withClient(ctx context.Context, node int, run func(*session)) {
 
 // prepare reports whether the key is ready for waiters.
 func (r round) prepare(s *session) bool {
-	if r.key.Type == history.List {
+	if r.key.Type == history.List || r.key.Type == history.Schedule {
 		return true
 	}
 	return s.call(r.key, &history.Op{Kind: history.Create})
@@ -55,10 +55,10 @@ func (r round) prepare(s *session) bool {
 
 // take returns one of the blocking calls that the key has.
 func (r round) take(s *session) *history.Op {
-	if r.key.Type != history.List {
+	if r.key.Type != history.List && r.key.Type != history.Schedule {
 		return &history.Op{Kind: history.Deliver, Consumer: s.consumer(), Count: 1 + s.IntN(2), Block: longBlock}
 	}
-	if s.IntN(4) == 0 {
+	if r.key.Type == history.List && s.IntN(4) == 0 {
 		return &history.Op{Kind: history.Move, Block: longBlock}
 	}
 	return &history.Op{Kind: history.Pop, Count: s.IntN(2), Block: longBlock}
@@ -70,6 +70,8 @@ func (r round) add(s *session) *history.Op {
 	switch r.key.Type {
 	case history.List:
 		return &history.Op{Kind: history.Push, Job: s.job()}
+	case history.Schedule:
+		return s.schedule()
 	case history.Queue:
 		return &history.Op{Kind: history.Append, Job: s.job() + poison, Poison: true}
 	default:

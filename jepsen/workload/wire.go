@@ -14,6 +14,10 @@ func encode(op *history.Op) [][]string {
 	switch {
 	case op.Kind == history.Echo:
 		return [][]string{{"ECHO", op.Job}}
+	case keyType == history.Schedule:
+		return [][]string{encodeSchedule(op)}
+	case keyType == history.ScriptedQueue:
+		return encodeScript(op)
 	case keyType == history.List, op.Kind == history.Contents:
 		return [][]string{encodeList(op)}
 	case keyType == history.Queue:
@@ -37,6 +41,10 @@ func decode(op *history.Op, reply client.Value) bool {
 	switch {
 	case op.Kind == history.Echo:
 		return reply.Text == op.Job
+	case keyType == history.Schedule:
+		return decodeSchedule(op, reply)
+	case keyType == history.ScriptedQueue:
+		return decodeScript(op, reply)
 	case keyType == history.List, op.Kind == history.Contents:
 		return decodeList(op, reply)
 	case keyType == history.Queue:
@@ -61,12 +69,15 @@ func decodeError(op *history.Op, text string) bool {
 		// A queue's policy is set just after its group is created, and only a full disk can have refused the group.
 		op.Cause = "OOM"
 		return op.Kind == history.Create
+	case "NOSCRIPT":
+		return op.Key.Type == history.ScriptedQueue // Its checker reports this.
 	case "BUSYGROUP":
 		op.Outcome = history.OK
 		return op.Kind == history.Create
 	default:
 		grows := []history.Kind{
 			history.Append, history.Attempt, history.Create, history.Push, history.Increment, history.Swap,
+			history.Advance,
 		}
 		return op.Cause == "CLUSTERDOWN" || op.Cause == "OOM" && slices.Contains(grows, op.Kind)
 	}

@@ -10,6 +10,10 @@ import (
 // A Workload is a way of using the cluster.
 type Workload struct {
 	Name, Summary string
+	// Since is the behaviour version that brought its commands, or zero if every release has them.
+	Since int
+	// prepare, unless nil, is called once before any step.
+	prepare func(*Load, context.Context)
 	// key is the template of its keys.
 	key history.Key
 	// step makes a few calls on a key, and reports whether all went well.
@@ -20,11 +24,15 @@ type Workload struct {
 	interval time.Duration
 }
 
+// scriptsVersion is the behaviour version that brought scripts, hashes, sets and sorted sets.
+const scriptsVersion = 4
+
 // All returns the workloads.
 func All() []Workload {
 	list := history.Key{Type: history.List}
 	group := history.Key{Grouped: true, Long: true}
 	queue := history.Key{Type: history.Queue}
+	crowdedSchedule := history.Key{Type: history.Schedule, Long: true}
 	return []Workload{
 		{Name: "append", Summary: "appends beside range reads and blocked reads", step: appendStep},
 		{
@@ -109,6 +117,45 @@ func All() []Workload {
 			key:      history.Key{Long: true},
 			runRound: round.queueReads,
 		},
+		{
+			Name:    "schedule",
+			Summary: "a scheduler on a sorted set, with pops and with reads of what is due",
+			Since:   scriptsVersion,
+			key:     history.Key{Type: history.Schedule},
+			step:    scheduleStep,
+		},
+		{
+			Name:     "schedule-blocked",
+			Summary:  "many long pops of a sorted set on every node",
+			Since:    scriptsVersion,
+			key:      crowdedSchedule,
+			runRound: round.blockOnAllNodes,
+			interval: 2 * time.Second,
+		},
+		{
+			Name:     "schedule-hangup",
+			Summary:  "a blocked pop of a sorted set that hangs up just before a job is added",
+			Since:    scriptsVersion,
+			key:      history.Key{Type: history.Schedule},
+			runRound: round.hangUp,
+			interval: 200 * time.Millisecond,
+		},
+		{
+			Name:     "schedule-cutoff",
+			Summary:  "the same for a client that is cut off",
+			Since:    scriptsVersion,
+			key:      history.Key{Type: history.Schedule},
+			runRound: round.cutOff,
+			interval: 2 * time.Second,
+		},
+		{
+			Name:    "script",
+			Summary: "a script, loaded once, that moves jobs from a list to a sorted set to a hash",
+			Since:   scriptsVersion,
+			prepare: (*Load).loadScripts,
+			key:     history.Key{Type: history.ScriptedQueue},
+			step:    scriptStep,
+		},
 	}
 }
 
@@ -144,6 +191,10 @@ func occasionalStep(s *session, key history.Key) {
 		listen(s, key)
 	case history.Queue:
 		queueStep(s, key)
+	case history.Schedule:
+		s.call(key, s.readDue())
+	case history.ScriptedQueue:
+		s.call(key, s.audit())
 	}
 }
 
@@ -159,6 +210,10 @@ func finish(s *session, key history.Key) bool {
 		return true
 	case history.Queue:
 		return finishQueue(s, key)
+	case history.Schedule:
+		return s.call(key, contents)
+	case history.ScriptedQueue:
+		return s.call(key, &history.Op{Kind: history.Audit, Final: true}, contents)
 	}
 	if key.Grouped && !drainGroup(s, key) {
 		return false
