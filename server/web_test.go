@@ -107,3 +107,19 @@ func TestOnlyReadinessDependsOnTheQuorum(t *testing.T) {
 	c.Network.Heal()
 	eventually(t, "the node is ready again", ready)
 }
+
+func TestTheConsoleAndMetricsPassOverOtherTypes(t *testing.T) {
+	t.Parallel()
+	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0"})
+	u := connect(t, s.Addr().String())
+	u.send("HSET bull:1 f v", "SADD bull:stalled m", "ZADD bull:delayed 1 m", "XADD bull:events 1 f v")
+	u.expect("1", "1", "1", `"1-0"`)
+	expectText(t, u.do("INFO keyspace").Text, "db0:keys=4,")
+	for _, key := range []string{"bull:1", "bull:stalled", "bull:delayed"} {
+		query := "?db=0&key=" + url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(key)))
+		expectText(t, get(t, s, "/api/streams"+query, "", ""), "200 ", `"streams":[]`)
+		expectText(t, get(t, s, "/api/entries"+query, "", ""), "200 ", `"rows":[]`)
+		expectText(t, get(t, s, "/api/streams?match=bull", "", ""), "bull:events", "no "+key)
+		expectText(t, get(t, s, "/metrics", "", ""), `stream="bull:events"`, "metrics_partial 0", "no "+key)
+	}
+}
