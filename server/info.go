@@ -12,13 +12,22 @@ import (
 	"time"
 
 	"quorill/cluster/pubsub"
+	"quorill/fsm"
 	"quorill/fsm/command"
+	"quorill/fsm/script"
 	"quorill/server/sentinel"
 )
 
-// keyspaceTimeout is how long INFO waits for the leader to confirm the key counts. After that it
-// leaves them out, because they could be stale.
-const keyspaceTimeout = 500 * time.Millisecond
+// confirmTimeout is how long one INFO waits, in all, for the leader to confirm this node's state.
+// After that it leaves out the counts of keys and scripts, because they could be stale.
+const confirmTimeout = 500 * time.Millisecond
+
+// A stateReader shows this node's copy of the state.
+type stateReader struct {
+	// catchUp reports whether the leader has confirmed, by the end of ctx, that the copy is current.
+	catchUp func(ctx context.Context) bool
+	inspect func(look func(fsm.View) error) error
+}
 
 // A field is one line of INFO, or one setting of CONFIG GET.
 type field struct{ name, value string }
@@ -46,6 +55,7 @@ type infoReport struct {
 	sentinel      *sentinel.Sentinel
 	health        health
 	keyCounts     keyCounter
+	state         stateReader
 	subscriptions subscriptionCounts
 }
 
@@ -63,6 +73,7 @@ func newInfoReport(s *Server) *infoReport {
 		sentinel:      s.sentinel,
 		health:        s.backend.health,
 		keyCounts:     s.backend.keyCounts,
+		state:         stateReader{catchUp: s.backend.web.CatchUp, inspect: s.backend.web.Inspect},
 		subscriptions: s.backend.pubsub.counts,
 	}
 }
@@ -74,11 +85,12 @@ type infoSection struct {
 	onlyByName bool
 }
 
-func (r *infoReport) sections() []infoSection {
+// sections returns all that INFO can show. ctx limits their waits for the leader.
+func (r *infoReport) sections(ctx context.Context) []infoSection {
 	return []infoSection{
 		{title: "Server", fields: r.serverFields},
 		{title: "Clients", fields: r.clientsFields},
-		{title: "Memory", fields: r.memoryFields},
+		{title: "Memory", fields: func() []field { return append(r.memoryFields(), r.scriptFields(ctx)...) }},
 		{title: "Persistence", fields: persistenceFields},
 		{title: "Stats", fields: r.statsFields},
 		{title: "Replication", fields: r.replicationFields},
@@ -87,7 +99,7 @@ func (r *infoReport) sections() []infoSection {
 		{title: "Sentinel", fields: r.sentinelFields, onlyByName: true},
 		{title: "Cluster", fields: clusterFields},
 		{title: "Raft", fields: r.raftFields},
-		{title: "Keyspace", fields: r.keyspaceFields},
+		{title: "Keyspace", fields: func() []field { return r.keyspaceFields(ctx) }},
 	}
 }
 
@@ -97,8 +109,10 @@ func (r *infoReport) text(names [][]byte) string {
 		return slices.ContainsFunc(names, func(name []byte) bool { return command.Is(name, title) })
 	}
 	wantsAll := len(names) == 0 || isNamed("all") || isNamed("default") || isNamed("everything")
+	ctx, cancel := context.WithTimeout(r.ctx, confirmTimeout)
+	defer cancel()
 	var texts []string
-	for _, section := range r.sections() {
+	for _, section := range r.sections(ctx) {
 		if isNamed(section.title) || wantsAll && !section.onlyByName {
 			texts = append(texts, section.text())
 		}
@@ -206,9 +220,22 @@ func (r *infoReport) raftFields() []field {
 	}
 }
 
-func (r *infoReport) keyspaceFields() (fields []field) {
-	ctx, cancel := context.WithTimeout(r.ctx, keyspaceTimeout)
-	defer cancel()
+func (r *infoReport) scriptFields(ctx context.Context) []field {
+	if !r.state.catchUp(ctx) {
+		return nil
+	}
+	var scripts int64
+	err := r.state.inspect(func(view fsm.View) error {
+		scripts, _ = script.Count(view.Read())
+		return nil
+	})
+	if err != nil {
+		return nil
+	}
+	return []field{number("number_of_cached_scripts", scripts)}
+}
+
+func (r *infoReport) keyspaceFields(ctx context.Context) (fields []field) {
 	for db, counts := range r.keyCounts.KeyCounts(ctx) {
 		if counts.Keys > 0 {
 			value := fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0,subexpiry=0", counts.Keys, counts.Expiring)

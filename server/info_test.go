@@ -43,8 +43,10 @@ func TestInfoHasWhatDashboardsShow(t *testing.T) {
 	}
 
 	listener.check("SUNSUBSCRIBE", `["sunsubscribe", "c", 0]`)
+	u.check(`SCRIPT LOAD "return 1"`, `"e0e1f9fabfc9d4800c877a703b823ac0578ff8db"`)
 	eventually(t, "the counts have moved", func() bool {
-		info := u.do("INFO clients stats")
-		return info.InfoField("pubsub_clients") == "0" && info.InfoField("instantaneous_ops_per_sec") != "0"
+		info := u.do("INFO clients stats memory")
+		return info.InfoField("pubsub_clients") == "0" && info.InfoField("instantaneous_ops_per_sec") != "0" &&
+			info.InfoField("number_of_cached_scripts") == "1"
 	})
 }
