@@ -3,12 +3,13 @@ package lua
 // An arena serves a run's first small allocations from memory that the next run uses again, so that a typical script
 // leaves little for Go's collector. What is charged does not depend on it.
 type arena[T any] struct {
-	items []T
-	used  int
+	items    []T
+	used     int
+	isClosed bool
 }
 
 func (a *arena[T]) take(n int) []T {
-	if n > len(a.items)-a.used {
+	if a.isClosed || n > len(a.items)-a.used {
 		return make([]T, n)
 	}
 	a.used += n
@@ -17,7 +18,7 @@ func (a *arena[T]) take(n int) []T {
 
 func (a *arena[T]) reset() {
 	clear(a.items[:a.used])
-	a.used = 0
+	a.used, a.isClosed = 0, false
 }
 
 // arenas are empty until the State is sealed, so the libraries are not in them.
@@ -35,6 +36,15 @@ func newArenas() arenas {
 		values:    arena[Value]{items: make([]Value, 1024)},
 		slots:     arena[slot]{items: make([]slot, 256)},
 	}
+}
+
+// takeObject returns a new table or function. Once one is outside the arenas, no more contents go into them, since
+// dropGarbage could not tell whose they are.
+func takeObject[T any](a *arenas, objects *arena[T]) *T {
+	if objects.used == len(objects.items) {
+		a.values.isClosed, a.slots.isClosed = true, true
+	}
+	return &objects.take(1)[0]
 }
 
 func (a *arenas) reset() {

@@ -44,6 +44,7 @@ func (s *State) takeCensus() {
 		c.pending = c.pending[:last]
 		c.count(object)
 	}
+	clear(s.results[:])
 	s.arenas.dropGarbage(s.censuses)
 	s.setLiveBytes(c.bytes)
 }

@@ -21,7 +21,7 @@ type cell struct {
 
 func (s *State) newFunction(captures int) *function {
 	s.Allocate(functionBytes + captures*valueBytes)
-	f := &s.functions.take(1)[0]
+	f := takeObject(&s.arenas, &s.functions)
 	f.header, f.captured = s.newHeader(), s.values.take(captures)
 	return f
 }

@@ -143,7 +143,7 @@ func (s *State) reset() {
 	s.arenas.reset()
 	s.main.reset()
 	s.current, s.goDepth, s.raised = s.main, 0, nil
-	s.results = [len(s.results)]Value{}
+	clear(s.results[:])
 	s.lastSerial = s.sealedSerial
 	s.budget = unlimited()
 }

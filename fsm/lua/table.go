@@ -30,7 +30,7 @@ type slot struct {
 // NewTable returns a table with room for so many items and other fields.
 func (s *State) NewTable(items, fields int) *Table {
 	s.Allocate(tableBytes)
-	t := &s.tables.take(1)[0]
+	t := takeObject(&s.arenas, &s.tables)
 	t.header, t.state = s.newHeader(), s
 	if items > 0 || fields > 0 {
 		t.resize(items, fields)

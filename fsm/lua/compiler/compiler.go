@@ -4,12 +4,9 @@
 package compiler
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
-	"github.com/yuin/gopher-lua/parse"
 )
 
 // These limits are Lua's own.
@@ -74,25 +71,6 @@ func Compile(source string) (main *Function, err error) {
 		main = pass()
 	}
 	return main, nil
-}
-
-func parseBlock(scanned *scanner) []ast.Stmt {
-	body, err := parse.Parse(strings.NewReader(scanned.out.String()), "")
-	if err == nil {
-		return body
-	}
-	line, token := scanned.line, "<eof>"
-	if syntax, ok := errors.AsType[*parse.Error](err); ok && syntax.Pos.Line != parse.EOF {
-		line, token = syntax.Pos.Line, syntax.Token
-	}
-	switch token {
-	case "": // the parser gives no text for a dot
-		token = "."
-	case scanned.gotoAlias:
-		token = "goto"
-	}
-	fail(line, "unexpected symbol near '%s'", token)
-	return nil
 }
 
 // name returns an identifier as the source spelled it.

@@ -51,6 +51,26 @@ func (b *builder) operand(e ast.Expr) int32 {
 	return b.constant(k)
 }
 
+// operands compiles both sides of an operator.
+func (b *builder) operands(lhs, rhs ast.Expr) (left, right int32) {
+	left = b.operand(lhs)
+	b.nest()
+	right = b.operand(rhs)
+	b.nesting--
+	b.readAgain(lhs, left)
+	return left, right
+}
+
+// readAgain refreshes the copy of a local that is in a cell. Lua reads a local only when the instruction runs, so in
+// n + f() it sees what f assigned to n.
+func (b *builder) readAgain(e ast.Expr, register int32) {
+	if identifier, ok := e.(*ast.IdentExpr); ok {
+		if v, place := b.resolve(identifier.Value); place.IsRegister && v.inCell {
+			b.emit(OpGetCell, register, v.register, 0)
+		}
+	}
+}
+
 // fill compiles an expression into the highest reserved register, which it may also use on the way.
 func (b *builder) fill(e ast.Expr, target int32) {
 	b.descend(e)
@@ -61,6 +81,7 @@ func (b *builder) fill(e ast.Expr, target int32) {
 	case *ast.AttrGetExpr:
 		object := b.register(e.Object)
 		key := b.operand(e.Key)
+		b.readAgain(e.Object, object)
 		b.describe(e.Object, object)
 		b.emit(OpGet, target, object, key)
 	case *ast.FuncCallExpr:
@@ -152,10 +173,7 @@ func (b *builder) unary(op Op, e ast.Expr, target int32) {
 }
 
 func (b *builder) arithmetic(e *ast.ArithmeticOpExpr, target int32) {
-	left := b.operand(e.Lhs)
-	b.nest()
-	right := b.operand(e.Rhs)
-	b.nesting--
+	left, right := b.operands(e.Lhs, e.Rhs)
 	b.describe(e.Lhs, left)
 	b.describe(e.Rhs, right)
 	const operators = "+-*/%^" // in the order of their operations
@@ -207,8 +225,7 @@ func (b *builder) condition(e ast.Expr, want bool) (taken jumps) {
 }
 
 func (b *builder) comparison(e *ast.RelationalOpExpr, want bool) jumps {
-	left := b.operand(e.Lhs)
-	right := b.operand(e.Rhs)
+	left, right := b.operands(e.Lhs, e.Rhs)
 	switch e.Operator {
 	case "==":
 		return b.jump(OpEqual, want, left, right)

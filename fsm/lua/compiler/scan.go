@@ -31,6 +31,7 @@ type scanner struct {
 type level struct {
 	opener        string
 	line          int
+	awaitsDo      bool
 	openOperators int // outside it
 }
 
@@ -109,8 +110,16 @@ func (s *scanner) checkSequence(text string) {
 
 func (s *scanner) trackNesting(text string) {
 	switch text {
-	case "(", "[", "{", "do", "if", "function", "repeat":
-		s.levels = append(s.levels, level{opener: text, line: s.line, openOperators: s.openOperators})
+	case "do":
+		if last := len(s.levels) - 1; last >= 0 && s.levels[last].awaitsDo {
+			s.levels[last].awaitsDo = false
+			break
+		}
+		fallthrough
+	case "(", "[", "{", "if", "for", "while", "function", "repeat":
+		s.levels = append(s.levels, level{
+			opener: text, line: s.line, awaitsDo: text == "for" || text == "while", openOperators: s.openOperators,
+		})
 	case ")", "]", "}", "end", "until":
 		if last := len(s.levels) - 1; last >= 0 {
 			s.openOperators = s.levels[last].openOperators
@@ -221,8 +230,6 @@ func (s *scanner) long(what string) {
 		switch {
 		case s.at >= len(s.source):
 			fail(s.line, "unfinished long %s near '<eof>'", what)
-		case closer == "]]" && strings.HasPrefix(s.source[s.at:], "[["):
-			fail(s.line, "nesting of [[...]] is deprecated near '['")
 		case isNewline(s.peek(0)):
 			s.newline()
 		default:

@@ -102,7 +102,12 @@ func (b *builder) destination(e ast.Expr) destination {
 func (b *builder) assignment(s *ast.AssignStmt) {
 	if len(s.Lhs) == 1 && len(s.Rhs) == 1 {
 		d := b.destination(s.Lhs[0])
-		b.store(d, b.operand(s.Rhs[0]))
+		value := b.operand(s.Rhs[0])
+		if field, ok := d.expr.(*ast.AttrGetExpr); ok {
+			b.readAgain(field.Object, d.object)
+			b.readAgain(field.Key, d.key)
+		}
+		b.store(d, value)
 		return
 	}
 	// Tables and keys are copied, since the statement may also assign to the locals that hold them.

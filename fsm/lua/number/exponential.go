@@ -52,7 +52,7 @@ func Exp(x float64) float64 {
 func Log(x float64) float64 {
 	switch {
 	case x < 0:
-		return NaN()
+		return -NaN() // as the C library has it
 	case x == 0:
 		return math.Inf(-1)
 	case !IsFinite(x):
@@ -63,10 +63,7 @@ func Log(x float64) float64 {
 
 // Log10 returns the decimal logarithm.
 func Log10(x float64) float64 {
-	switch {
-	case x < 0:
-		return -NaN() // as the C library has it
-	case x == 0 || !IsFinite(x):
+	if x <= 0 || !IsFinite(x) {
 		return Log(x)
 	}
 	return logarithm(x).divide(ln10()).high

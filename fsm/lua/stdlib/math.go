@@ -7,7 +7,10 @@ import (
 	"quorill/fsm/lua/number"
 )
 
-const radiansPerDegree = math.Pi / 180
+const (
+	radiansPerDegree = math.Pi / 180
+	defaultSeed      = 0x1234abcd
+)
 
 func openMath(s *lua.State) {
 	library := s.NewLibrary("math", []lua.Entry{
@@ -129,7 +132,7 @@ type generator struct {
 	isSeeded bool
 }
 
-// SeedRandom seeds math.random for the rest of a run. Without it, a run starts from the seed 0.
+// SeedRandom seeds math.random for the rest of a run. Without it, every run starts as a new Redis does.
 func SeedRandom(s *lua.State, seed int32) {
 	*lua.RunData[generator](s) = generator{state: uint64(uint32(seed))<<16 | 0x330e, isSeeded: true}
 }
@@ -142,7 +145,7 @@ func randomSeed(s *lua.State, args lua.Args) []lua.Value {
 func random(s *lua.State, args lua.Args) []lua.Value {
 	g := lua.RunData[generator](s)
 	if !g.isSeeded {
-		SeedRandom(s, 0)
+		SeedRandom(s, defaultSeed)
 	}
 	g.state = (g.state*0x5deece66d + 0xb) & (1<<48 - 1)
 	fraction := float64(g.state>>17%math.MaxInt32) / math.MaxInt32
