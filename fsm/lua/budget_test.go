@@ -23,6 +23,7 @@ func TestEveryBombEndsAtALimitThatNothingCatches(t *testing.T) {
 			`string.find(("a"):rep(50), ("a*"):rep(50) .. "b")`,
 			`string.find(("("):rep(20000), "%b()")`,
 			`table.insert({}, -2^31, 1)`,
+			`for i = 1, 2000 do tonumber("4.9e-324") end`,
 			big + `s:gsub("x", "") end`,
 			big + `s:find("ab", 1, true) end`,
 			big + `s:upper() end`,
@@ -186,6 +187,7 @@ func TestWhatLuaRefusesDoesNotCompile(t *testing.T) {
 		"return a" + strings.Repeat("^a", 400_000),
 		"return a" + strings.Repeat(".a", 20_000),
 		"f(1" + strings.Repeat(",1", 300) + ")",
+		"return {" + strings.Repeat("4e-324,", 100_000) + "}",
 		strings.Repeat(" ", lua.MaxSourceBytes+1),
 	} {
 		if _, err := lua.Compile(source, "@user_script"); err == nil || !strings.HasPrefix(err.Error(), "user_script:") {

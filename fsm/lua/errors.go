@@ -38,12 +38,17 @@ func (s *State) Raise(v Value) {
 
 // Errorf raises a message from a Func, with the place of its caller in front.
 func (s *State) Errorf(format string, args ...any) {
-	s.Raise(s.CopyString(s.Where(1) + fmt.Sprintf(format, args...)))
+	s.raiseMessage(s.Where(1) + fmt.Sprintf(format, args...))
 }
 
 // Failf raises a message as the machine does: with a place only if Lua code is running, and with none from a Func.
 func (s *State) Failf(format string, args ...any) {
-	s.Raise(s.CopyString(s.Where(0) + fmt.Sprintf(format, args...)))
+	s.raiseMessage(s.Where(0) + fmt.Sprintf(format, args...))
+}
+
+func (s *State) raiseMessage(message string) {
+	s.Charge(len(message) / ScannedBytesPerStep) // it may quote a long argument
+	s.Raise(s.CopyString(message))
 }
 
 // Position returns the source and line at which a function is. Level 0 is the running one, and 1 its caller.

@@ -79,7 +79,7 @@ func (s *State) assign(object, key, value Value, register int32) {
 // ToNumber returns a number, or the number that a string spells.
 func (s *State) ToNumber(v Value) (float64, bool) {
 	if v.is(KindString) {
-		s.Charge(number.ParseSteps(v.length()))
+		s.Charge(number.ParseSteps(v.Text()))
 	}
 	return v.ToNumber()
 }

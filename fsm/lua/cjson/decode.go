@@ -155,7 +155,7 @@ func (d *decoder) invalid(reason string) token { return token{kind: reason, offs
 
 func (d *decoder) number(rest string) token {
 	f, length := number.ParsePrefix(rest)
-	d.state.Charge(number.ParseSteps(length))
+	d.state.Charge(number.ParseSteps(rest[:length]))
 	if length == 0 || d.decodeInvalid == off && isInvalidNumber(rest) {
 		return d.invalid("invalid number")
 	}

@@ -39,6 +39,7 @@ type compiler struct {
 	line           int // the furthest that has been compiled
 	nesting, depth int
 	gotoAlias      string
+	numbers        map[string]float64
 	// cells has the variables, by order of declaration, that are both captured and assigned to.
 	cells     map[int]bool
 	variables int
@@ -63,7 +64,7 @@ func Compile(source string) (main *Function, err error) {
 	// first found any such.
 	cells := map[int]bool{}
 	pass := func() *Function {
-		c := &compiler{line: 1, cells: cells, gotoAlias: scanned.gotoAlias}
+		c := &compiler{line: 1, cells: cells, gotoAlias: scanned.gotoAlias, numbers: scanned.numbers}
 		return c.function(nil, chunk, false)
 	}
 	main = pass()

@@ -2,7 +2,6 @@ package compiler
 
 import (
 	"math/bits"
-	"strconv"
 	"strings"
 
 	"github.com/yuin/gopher-lua/ast"
@@ -40,8 +39,7 @@ func (b *builder) operand(e ast.Expr) int32 {
 	case *ast.TrueExpr:
 		k.Kind = TrueConstant
 	case *ast.NumberExpr:
-		k.Kind = NumberConstant
-		k.Number, _ = strconv.ParseFloat(e.Value, 64) // the scanner wrote it, and an overflow gives infinity
+		k = Constant{Kind: NumberConstant, Number: b.numbers[e.Value]}
 	case *ast.StringExpr:
 		k = Constant{Kind: StringConstant, Text: b.name(e.Value)}
 	default:

@@ -13,6 +13,9 @@ import (
 // looser than maxNesting, since the scanner's count is only an upper bound.
 const maxOpenOperators = 5 * maxNesting
 
+// maxSlowNumbers keeps the time to compile in proportion to the length of the source.
+const maxSlowNumbers = 1000
+
 // A scanner copies source for the parser, with the same tokens on the same lines. On the way it does what the parser's
 // own lexer does not do as Lua 5.1 does: it drops comments, checks numbers and strings, lets "goto" be a name, refuses
 // stray separators, and bounds nesting.
@@ -21,10 +24,12 @@ type scanner struct {
 	at, line  int
 	out       strings.Builder
 	gotoAlias string
+	numbers   map[string]float64 // by the text that the parser is given
 
 	previous      string
 	levels        []level
 	openOperators int
+	slowNumbers   int
 }
 
 // A level is a bracket or block that is open.
@@ -36,7 +41,7 @@ type level struct {
 }
 
 func scan(source string) *scanner {
-	s := &scanner{source: source, line: 1, previous: ";"}
+	s := &scanner{source: source, line: 1, previous: ";", numbers: map[string]float64{}}
 	s.out.Grow(len(source))
 	for s.at < len(source) {
 		s.next()
@@ -173,6 +178,12 @@ func (s *scanner) number() {
 	}
 	s.skip(isAlphanumeric)
 	text := s.source[start:s.at]
+	if number.IsSlowToParse(text) {
+		s.slowNumbers++
+		if s.slowNumbers > maxSlowNumbers {
+			fail(s.line, "chunk has more than %d very long, large or small numbers", maxSlowNumbers)
+		}
+	}
 	value, ok := number.Parse(text)
 	if !ok {
 		fail(s.line, "malformed number near '%s'", text)
@@ -181,6 +192,7 @@ func (s *scanner) number() {
 	if text == "+Inf" {
 		text = "1e999"
 	}
+	s.numbers[text] = value
 	s.out.WriteByte(' ')
 	s.token(text)
 	s.out.WriteByte(' ')

@@ -213,13 +213,13 @@ func (b *builder) repeat(s *ast.RepeatStmt) {
 }
 
 func (b *builder) numericFor(s *ast.NumberForStmt) {
-	step := s.Step
-	if step == nil {
-		step = &ast.NumberExpr{Value: "1"}
-	}
 	counter := b.push(s.Init)
 	b.push(s.Limit)
-	b.push(step)
+	if s.Step != nil {
+		b.push(s.Step)
+	} else {
+		b.emit(OpMove, b.reserve(1), b.constant(Constant{Kind: NumberConstant, Number: 1}), 0)
+	}
 	b.declareAll([]string{"(for index)", "(for limit)", "(for step)"}, counter)
 	entry := b.jump(OpForPrepare, false, counter, 0)
 	start := b.pc()

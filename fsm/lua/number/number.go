@@ -212,12 +212,28 @@ func hasPrefixFold(s, prefix string) bool {
 	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
 }
 
-// ParseSteps is the price of parsing text of this length. Up to a point, each digit of a long number costs more than
-// the last.
-func ParseSteps(length int) int {
-	const ordinaryLength, hardCaseSteps = 20, 4000
-	if length <= ordinaryLength {
-		return 8
+// ParseSteps is the price of parsing text.
+func ParseSteps(text string) int {
+	const exactDigits, slowSteps = 15, 4000
+	steps := 4 + len(text)/2
+	if len(text) > exactDigits {
+		steps += 2 * min(len(text), longestOrdinary)
 	}
-	return hardCaseSteps + length
+	if IsSlowToParse(text) {
+		steps += slowSteps
+	}
+	return steps
+}
+
+const longestOrdinary = 40
+
+// IsSlowToParse reports whether text starts with a very long number, or one whose exponent has three digits. Rounding
+// such a number can take arithmetic on hundreds of digits.
+func IsSlowToParse(text string) bool {
+	if len(text) < len("1e100") {
+		return false
+	}
+	text = strings.TrimLeft(text, "+- \t\n\v\f\r")
+	length, hasExponent := measure(text, 10, 'e')
+	return length > longestOrdinary || hasExponent && countDigits(text[length-3:length], 10) == 3
 }

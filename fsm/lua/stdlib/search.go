@@ -85,7 +85,7 @@ func findPlain(s *lua.State, subject, text string, from int) int {
 	const stretch = 64
 	for ; from+len(text) <= len(subject); from += stretch {
 		window := subject[from:min(from+stretch+len(text), len(subject))]
-		s.Charge(stretch / 8)
+		s.Charge(stretch/8 + min(len(text), stretch)/lua.ScannedBytesPerStep)
 		if len(text) > stretch {
 			// A long text may have to be compared wherever its first byte is.
 			s.Charge(strings.Count(window[:stretch], text[:1]) * (len(text) / lua.CopiedBytesPerStep))
