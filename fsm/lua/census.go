@@ -45,7 +45,7 @@ func (s *State) takeCensus() {
 		c.count(object)
 	}
 	clear(s.results[:])
-	s.arenas.dropGarbage(s.censuses)
+	s.dropGarbage(s.censuses)
 	s.setLiveBytes(c.bytes)
 }
 
