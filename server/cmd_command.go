@@ -106,7 +106,7 @@ func (h tableCommands) getKeys(args [][]byte) error {
 		return command.Error("ERR Invalid number of arguments specified for command")
 	}
 	keys := s.KeysOf(args)
-	if len(keys) == 0 {
+	if len(keys) == 0 && !s.Is(command.RunsScript) {
 		return command.Error("ERR Invalid arguments specified for command")
 	}
 	h.out.Array(len(keys))

@@ -26,8 +26,8 @@ func namesOfSet(flags ...namedFlag) (names []string) {
 
 func flagNames(s *command.Spec) []string {
 	return namesOfSet(
-		namedFlag{"write", s.Is(command.Write)},
-		namedFlag{"readonly", s.Is(command.Read)},
+		namedFlag{"write", s.CountsAsWrite()},
+		namedFlag{"readonly", s.CountsAsRead()},
 		namedFlag{"denyoom", s.Is(command.Grows)},
 		namedFlag{"admin", s.Is(command.Admin)},
 		namedFlag{"pubsub", s.Group == "pubsub"},
@@ -110,7 +110,7 @@ func writeKeySpecs(out *resp.Writer, s *command.Spec) {
 		out.Set(2)
 		writeKeySpec(out, keys, "OW", "update")
 		writeKeySpec(out, command.Keys{First: 2, Counted: true}, "RO", "access")
-	case s.Is(command.Write):
+	case s.Is(command.Write) && !s.CountsAsRead():
 		out.Set(1)
 		writeKeySpec(out, keys, "RW", "update")
 	default:

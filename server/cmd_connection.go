@@ -8,9 +8,6 @@ import (
 	"quorill/server/acl"
 )
 
-// redisVersion is the version of Redis whose replies Quorill gives.
-const redisVersion = "8.8.0"
-
 const (
 	errAuthWithoutPassword command.Error = "ERR AUTH <password> called without any password configured for the " +
 		"default user. Are you sure your configuration is correct?"
@@ -82,16 +79,11 @@ func (h connectionCommands) reset([][]byte) error {
 }
 
 func (h connectionCommands) selectDB(args [][]byte) error {
-	db, err := command.Int(args[1])
-	switch {
-	case err != nil:
+	db, err := command.ParseDB(args[1])
+	if err != nil {
 		return err
-	case db != int64(int32(db)):
-		return command.Error("ERR value is out of range, value must between -2147483648 and 2147483647")
-	case db < 0 || db >= command.Databases:
-		return command.Error("ERR DB index is out of range")
 	}
-	h.session.update(func(s *settings) { s.db = int(db) })
+	h.session.update(func(s *settings) { s.db = db })
 	h.out.OK()
 	return nil
 }
@@ -134,7 +126,7 @@ func (h connectionCommands) hello(args [][]byte) error {
 	h.session.replace(hello.settings)
 	h.out.Map(7)
 	h.out.Field("server").String("redis")
-	h.out.Field("version").String(redisVersion)
+	h.out.Field("version").String(command.RedisVersion)
 	h.out.Field("proto").Int(int64(hello.settings.protocol))
 	h.out.Field("id").Int(h.session.id)
 	h.out.Field("mode").String("standalone")

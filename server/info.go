@@ -132,7 +132,7 @@ func (s infoSection) text() string {
 func (r *infoReport) serverFields() []field {
 	uptimeSeconds := int64(time.Since(r.startedAt) / time.Second)
 	return []field{
-		{"redis_version", redisVersion},
+		{"redis_version", command.RedisVersion},
 		{"quorill_version", r.version},
 		{"redis_mode", "standalone"},
 		{"os", runtime.GOOS + " " + runtime.GOARCH},

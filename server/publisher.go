@@ -7,7 +7,6 @@ import (
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/fsm/meter"
-	"quorill/server/sentinel"
 )
 
 // A publisher runs a client's PUBLISH and SPUBLISH commands. A message goes through the log like a
@@ -40,17 +39,12 @@ func (p *publisher) newMatchingBudget() *meter.Meter {
 // prepare returns the internal command that stands for a PUBLISH or an SPUBLISH in the log.
 func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, error) {
 	m := command.Message{Channel: args[1], Payload: args[2], Shard: command.Is(args[0], "spublish")}
-	if !m.Shard && sentinel.IsEventChannel(m.Channel) {
-		return nil, command.Errorf(
-			"ERR the channel '%s' is kept for Sentinel events, which tell clients where to connect", m.Channel)
-	}
-	topic := pubsub.TopicOf(m)
-	if err := topic.Check(); err != nil {
+	if err := m.Check(); err != nil {
 		return nil, err
 	}
 	p.counts.Await(p.ctx)
 	if m.Shard {
-		return fsm.Publish(m, p.counts.Subscribers(topic)), nil
+		return fsm.Publish(m, p.counts.Subscribers(pubsub.TopicOf(m))), nil
 	}
 	receivers, err := p.counts.Receivers(matching, m.Channel)
 	if err != nil {

@@ -12,11 +12,8 @@ import (
 	"quorill/fsm/meter"
 )
 
-// The time of one match can grow with the product of these.
-const (
-	maxChannelBytes = 4 << 10
-	maxPatternBytes = 1 << 10
-)
+// The time of one match can grow with the product of maxPatternBytes and command.MaxChannelBytes.
+const maxPatternBytes = 1 << 10
 
 // Each node matches a message against its own patterns before it sends the next, so one
 // that is slow to match would hold up every subscriber.
@@ -41,10 +38,7 @@ func (t Topic) Check() error {
 	if t.Kind == Pattern && len(t.Name) > maxPatternBytes {
 		return command.Errorf("ERR pattern is longer than the limit of %d bytes", maxPatternBytes)
 	}
-	if len(t.Name) > maxChannelBytes {
-		return command.Errorf("ERR channel name is longer than the limit of %d bytes", maxChannelBytes)
-	}
-	return nil
+	return command.CheckChannel(len(t.Name))
 }
 
 // A patternList is a copy of the keys of a map, so that matching holds no lock. Whoever

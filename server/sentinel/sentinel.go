@@ -62,16 +62,6 @@ func New(masterName string, cluster Cluster, log *slog.Logger) *Sentinel {
 	return &Sentinel{masterName: masterName, cluster: cluster, log: log}
 }
 
-// IsEventChannel reports whether some client library takes a channel's messages for Sentinel's
-// events. Whoever could publish there could send those clients elsewhere.
-func IsEventChannel(channel []byte) bool {
-	switch string(channel) {
-	case "+switch-master", "+sentinel", "+slave", "+reboot", "+sdown", "-sdown", "+odown", "-odown":
-		return true
-	}
-	return false
-}
-
 // AnnounceSwitches tells this node's subscribers whenever the advertised master changes, until ctx ends.
 func (s *Sentinel) AnnounceSwitches(ctx context.Context) {
 	var previous member.Listing
