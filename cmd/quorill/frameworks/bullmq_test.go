@@ -86,7 +86,7 @@ func TestBullMQDrainsALongQueue(t *testing.T) {
 	otherErr := make(chan error, 1)
 	go func() {
 		var err error
-		for err == nil && rig.Sleep(ctx, pace) {
+		for err == nil && rig.Sleep(ctx, minPause) {
 			start := time.Now()
 			err = other.Incr(t.Context(), "other").Err()
 			longest = max(longest, time.Since(start))

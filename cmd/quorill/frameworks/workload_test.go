@@ -12,8 +12,13 @@ import (
 	"quorill/internal/rig"
 )
 
-// pace is the pause between two enqueues of one framework.
-const pace = 30 * time.Millisecond
+// The pause between two enqueues of one framework grows with the time that the last one took. On a slow machine, the
+// quick frameworks thus leave room for the others.
+const (
+	minPause    = 30 * time.Millisecond
+	maxPause    = 500 * time.Millisecond
+	pauseFactor = 10
+)
 
 // A workload is one framework's client and worker, with the ledger of their jobs.
 type workload struct {
@@ -52,7 +57,7 @@ func (w *workload) enqueue(k kind) error {
 	return err
 }
 
-// startProducing enqueues jobs of all kinds in turn, as fast as the pace and the worker allow.
+// startProducing enqueues jobs of all kinds in turn, as long as the worker keeps up.
 func (w *workload) startProducing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan struct{})
@@ -66,24 +71,27 @@ func (w *workload) startProducing(t *testing.T) {
 	go func() {
 		defer close(done)
 		kinds := w.kinds()
-		for sent := 0; rig.Sleep(ctx, pace); {
+		pause := minPause
+		for sent := 0; rig.Sleep(ctx, pause); {
 			if len(w.ledger.acked(waiting)) >= maxBacklog {
 				continue
 			}
+			start := time.Now()
 			err := w.enqueue(kinds[sent%len(kinds)])
+			pause = min(max(pauseFactor*time.Since(start), minPause), maxPause)
 			sent++
 			if err != nil {
 				w.enqueueErrs = append(w.enqueueErrs, err)
 			}
 			if errors.Is(err, errNoReply) {
-				w.client.log(err.Error())
 				return
 			}
 		}
 	}()
 }
 
-// awaitProgress waits until every workload has executed a new job of each kind.
+// awaitProgress waits until every workload has executed a new job of each kind. It leaves out the priorities, since a
+// busy worker is meant to keep some of those waiting.
 func awaitProgress(t *testing.T, workloads []*workload) {
 	t.Helper()
 	since := time.Now()
@@ -97,7 +105,7 @@ func awaitProgress(t *testing.T, workloads []*workload) {
 				default:
 				}
 			}
-			for _, k := range w.kinds() {
+			for _, k := range slices.DeleteFunc(w.kinds(), func(k kind) bool { return k == low || k == high }) {
 				if w.ledger.acked(func(j job) bool { return j.kind == k && j.sent.After(since) && j.executed() }) == nil {
 					errs = append(errs, fmt.Errorf("%s has executed no new %s job", w.name, k))
 				}
