@@ -16,7 +16,7 @@ function plain({ host, port }, password) {
 function sentinel(nodes, password) { // nodes: [{ host: "127.0.0.1", port: 7001 }, ...]
   return {
     name: "quorill", sentinels: nodes, password, sentinelPassword: password,
-    failoverDetector: true, sentinelCommandTimeout: 3000,
+    sentinelCommandTimeout: 3000, socketTimeout: 15000,
   };
 }
 
