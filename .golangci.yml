@@ -81,10 +81,17 @@ linters:
           deny:
             - {pkg: quorill/fsm, desc: "the Lua runtime knows nothing of commands or the store"}
             - {pkg: os, desc: "a script cannot reach files or the process"}
+        fsm-rights:
+          files: ["**/fsm/rights/**", "!$test"]
+          list-mode: lax
+          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/meter, quorill/fsm/wire]
+          deny:
+            - {pkg: quorill/fsm, desc: "rights know commands only by their specs"}
         fsm-script:
           files: ["**/fsm/script/**", "!$test"]
           list-mode: lax
-          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/lua, quorill/fsm/meter, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/wire]
+          allow: [quorill/fsm/command, quorill/fsm/glob, quorill/fsm/keyspace, quorill/fsm/lua, quorill/fsm/meter, quorill/fsm/resp,
+                  quorill/fsm/rights, quorill/fsm/store, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "a script reaches the types only through the command table"}
         fsm-types:
