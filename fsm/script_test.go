@@ -10,6 +10,7 @@ import (
 
 	"quorill/fsm"
 	"quorill/fsm/command"
+	"quorill/fsm/fsmtest"
 	"quorill/fsm/meter"
 	scripts "quorill/fsm/script"
 )
@@ -142,32 +143,6 @@ func TestLaterOffersDoNotStarveAScript(t *testing.T) {
 	n.expect("5 done [1]", deleting)
 }
 
-func TestAScriptPastALimitChangesNothingAndSparesItsNeighbours(t *testing.T) {
-	t.Parallel()
-	r := newReplica(t)
-	r.write("RPUSH wide " + strings.Repeat("v", 1<<20))
-	for body, limit := range map[string]string{
-		"while true do end": "limit of work for one script",
-		"local t = {} while true do t[#t + 1] = string.rep('x', 1e6) .. #t end":           "limit",
-		"redis.call('SET', string.rep('k', 1e5), 'v')":                                    "limit of 65536 bytes",
-		"redis.call('PUBLISH', string.rep('c', 5000), 'm')":                               "limit of 4096 bytes",
-		"redis.call('SET', 's', string.rep('v', 1e6)) redis.call('MGET', unpack(ARGV))":   "limit of 32 MiB",
-		"local m = string.rep('m', 4000) while true do redis.call('PUBLISH', 'c', m) end": "limit of 128 MiB",
-	} {
-		text := "redis.call('DEL', 'wide') pcall(function() " + body + " end) return 'survived'"
-		heavy := evalRequest(2, text, slices.Repeat([]string{"s"}, 40)...)
-		heavy.Kind = fsm.PriorityRetry // or it would first be handed back
-		got := describe(t, r.apply(r.batch(request(1, "SET k v"), heavy)))
-		expect(t, got[0], "1 done [OK]")
-		expectContains(t, got[1], limit)
-		expect(t, r.read("EXISTS", "wide", "s"), "1")
-		expect(t, r.read("SCRIPT", "EXISTS", hashOfScript(text)), "[1]")
-	}
-	reply, _ := r.runAlone(execArgs(1, nil, []string{"DEL", "wide"}, evalArgs("redis.pcall('SET', string.rep('k', 1e5), 'v')")))
-	expectContains(t, reply, "EXECABORT")
-	expect(t, r.read("EXISTS", "wide"), "1")
-}
-
 func TestEndlessScriptsShareNoLogEntry(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
@@ -179,19 +154,6 @@ func TestEndlessScriptsShareNoLogEntry(t *testing.T) {
 	}
 	if applied.Work > meter.Budget/2 {
 		t.Fatalf("the log entry did %d units of work", applied.Work)
-	}
-}
-
-func TestAScriptEarnsWorkByRunningCommands(t *testing.T) {
-	t.Parallel()
-	r := newReplica(t)
-	notes := 0
-	r.OnLongWork = func() { notes++ }
-	reply, work := r.runAlone(evalRequest(1, "local v = string.rep('v', 1e6) redis.call('SET', 'k', v) "+
-		"for i = 1, 2e4 do redis.call('STRLEN', 'k') redis.call('EXISTS', 'a' .. i, 'b' .. i, 'c' .. i, 'd' .. i) "+
-		"redis.call('GETRANGE', 'k', 0, 2000) end return 'finished'"))
-	if reply != `"finished"` || work < meter.Budget || notes < 7 {
-		t.Fatalf("got %s after %d units of work, and %d notes of progress", reply, work, notes)
 	}
 }
 
@@ -309,4 +271,15 @@ func TestAShortDiskLetsAWorkerNoteEachJobThatItPops(t *testing.T) {
 	expect(t, run("ZADD unacked:index 1 b", "HSET unacked b job"), "[1, 1]")
 	expectContains(t, run("ZADD unacked:index 1 c", "HSET unacked c job"), "OOM")
 	expect(t, r.write("ZADD unacked:index XX CH 2 b"), "1")
+}
+
+// A script that failed early would compare little between replicas.
+func TestTheUnrepeatableScriptsRunToTheirEnd(t *testing.T) {
+	t.Parallel()
+	r, g := newReplica(t), fsmtest.New(1)
+	for range 40 {
+		if reply, _ := r.runAlone(fsm.Request{Commands: commands(g.UnrepeatableScript())}); strings.Contains(reply, "(error)") {
+			t.Fatal(reply)
+		}
+	}
 }

@@ -1,3 +1,4 @@
+// These scripts use whole budgets of work, which the race detector would make slow.
 //go:build !race
 
 package fsm_test
@@ -111,5 +112,44 @@ func TestDrainingAHundredThousandJobsFitsTheLimit(t *testing.T) {
 	t.Logf("%d jobs took %d units and %v", jobs, work, threadTime()-began)
 	if reply != "0" || work*100_000/int64(jobs) > 6*meter.Budget {
 		t.Fatalf("got %s", reply)
+	}
+}
+
+func TestAScriptPastALimitChangesNothingAndSparesItsNeighbours(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("RPUSH wide " + strings.Repeat("v", 1<<20))
+	for body, limit := range map[string]string{
+		"while true do end": "limit of work for one script",
+		"local t = {} while true do t[#t + 1] = string.rep('x', 1e6) .. #t end":           "limit",
+		"redis.call('SET', string.rep('k', 1e5), 'v')":                                    "limit of 65536 bytes",
+		"redis.call('PUBLISH', string.rep('c', 5000), 'm')":                               "limit of 4096 bytes",
+		"redis.call('SET', 's', string.rep('v', 1e6)) redis.call('MGET', unpack(ARGV))":   "limit of 32 MiB",
+		"local m = string.rep('m', 4000) while true do redis.call('PUBLISH', 'c', m) end": "limit of 128 MiB",
+	} {
+		text := "redis.call('DEL', 'wide') pcall(function() " + body + " end) return 'survived'"
+		heavy := evalRequest(2, text, slices.Repeat([]string{"s"}, 40)...)
+		heavy.Kind = fsm.PriorityRetry // or it would first be handed back
+		got := describe(t, r.apply(r.batch(request(1, "SET k v"), heavy)))
+		expect(t, got[0], "1 done [OK]")
+		expectContains(t, got[1], limit)
+		expect(t, r.read("EXISTS", "wide", "s"), "1")
+		expect(t, r.read("SCRIPT", "EXISTS", hashOfScript(text)), "[1]")
+	}
+	reply, _ := r.runAlone(execArgs(1, nil, []string{"DEL", "wide"}, evalArgs("redis.pcall('SET', string.rep('k', 1e5), 'v')")))
+	expectContains(t, reply, "EXECABORT")
+	expect(t, r.read("EXISTS", "wide"), "1")
+}
+
+func TestAScriptEarnsWorkByRunningCommands(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	notes := 0
+	r.OnLongWork = func() { notes++ }
+	reply, work := r.runAlone(evalRequest(1, "local v = string.rep('v', 1e6) redis.call('SET', 'k', v) "+
+		"for i = 1, 2e4 do redis.call('STRLEN', 'k') redis.call('EXISTS', 'a' .. i, 'b' .. i, 'c' .. i, 'd' .. i) "+
+		"redis.call('GETRANGE', 'k', 0, 2000) end return 'finished'"))
+	if reply != `"finished"` || work < meter.Budget || notes < 7 {
+		t.Fatalf("got %s after %d units of work, and %d notes of progress", reply, work, notes)
 	}
 }
