@@ -39,9 +39,9 @@ func (r *replica) runAlone(request fsm.Request) (reply string, work int64) {
 	return values[len(values)-1].String(), applied.Work
 }
 
-func (r *replica) eval(text string, args ...string) string {
+func (r *replica) eval(text string) string {
 	r.t.Helper()
-	reply, _ := r.runAlone(evalRequest(1, text, args...))
+	reply, _ := r.runAlone(evalRequest(1, text))
 	return reply
 }
 
@@ -104,7 +104,8 @@ const countThenPop = "redis.call('INCR', 'n') redis.call('RPUSH', 'log', 'x') re
 func TestAHeldScriptLeavesNoTraceAndCostsOnlyItsOwnWork(t *testing.T) {
 	n := newNode(t)
 	n.expect("1 parked", request(1, "BLPOP l 0"))
-	n.expect("1 offered; 2 done [2 1]", request(2, "RPUSH l a b", "RPUSH log first"))
+	token := &fsm.Token{1}
+	n.expect("0 done [OK]; 1 offered; 2 done [2 1]", watch(token, "k"), request(2, "RPUSH l a b", "RPUSH log first"))
 	digest := n.digest()
 	workOf := func(count int, r fsm.Request) int64 {
 		applied, err := n.applyAs(n.next(slices.Repeat([]fsm.Request{r}, count)...))
@@ -115,7 +116,7 @@ func TestAHeldScriptLeavesNoTraceAndCostsOnlyItsOwnWork(t *testing.T) {
 	}
 	for _, r := range []fsm.Request{
 		evalRequest(3, countThenPop),
-		execArgs(3, nil, []string{"LPOP", "log"}, evalArgs(countThenPop)),
+		execArgs(3, token, []string{"LPOP", "log"}, evalArgs(countThenPop)),
 	} {
 		if one, many := workOf(1, r), workOf(300, r); many > 300*one {
 			t.Fatalf("one costs %d units, and 300 cost %d", one, many)

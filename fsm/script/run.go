@@ -147,11 +147,12 @@ func (in *interpreter) runProgram(keyCount int) {
 }
 
 func describeFailure(failure *lua.Error, h hash) string {
-	text, isText := failure.Value.ToText()
+	text, _ := failure.Value.ToText()
 	switch failure.Value.Kind() {
 	case lua.KindTable:
-		if text, isText = failure.Value.Table().Field("err").ToText(); !isText {
-			text = "ERR unknown error"
+		text = "ERR unknown error"
+		if own, isText := failure.Value.Table().Field("err").ToText(); isText {
+			text = own
 		}
 	case lua.KindString, lua.KindNumber:
 		text = "ERR " + text
