@@ -28,6 +28,7 @@ test:
 # Compares random commands and the recorded transcripts with a real Redis 8.8, and imports from one.
 test-redis: need-redis
 	go test ./server -count 1 -timeout 8m -run 'Differential|Transcripts' -redis '$(REDIS)' $(TESTFLAGS)
+	go test ./fsm/lua -count 1 -run Differential -redis '$(REDIS)' $(TESTFLAGS)
 	go test ./cmd/quorill -count 1 -timeout 8m -run 'Import|Lifecycle' -redis '$(REDIS)' $(TESTFLAGS)
 
 # micromamba installs Python, redis-py and Node.
@@ -73,6 +74,7 @@ test-arm64:
 
 transcripts: need-redis
 	go test ./server -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
+	go test ./fsm/lua -count 1 -run Transcripts -redis '$(REDIS)' -rewrite
 
 docs:
 	go test ./server -count 1 -run Manual -rewrite-manual
