@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	drainJobs = flag.Int("drain-jobs", 100_000, "how many jobs BullMQ drains at once")
+	drainJobs = flag.Int("drain-jobs", 10_000, "how many jobs BullMQ drains at once")
 	benchJobs = flag.Int("bench-jobs", 0, "compare BullMQ's speed on Quorill and on Redis, with so many jobs")
 )
 
