@@ -155,7 +155,7 @@ func (w *workload) awaitJobs(t *testing.T, losses ...time.Time) {
 		}
 		return w.explain(dropped, losses)
 	})
-	t.Logf("%d jobs finished, and %d were dropped in flight: %v", len(finished), len(dropped), dropped)
+	t.Logf("%s finished %d jobs, and dropped %d in flight: %v", w.name, len(finished), len(dropped), dropped)
 
 	for _, j := range w.ledger.acked(job.executed) {
 		if wait := j.started.Sub(j.sent); j.kind == delayed && wait < minDelay {
