@@ -10,7 +10,7 @@ function standalone({ host, port }, password) {
 function sentinel(nodes, password) { // nodes: [{ host: "127.0.0.1", port: 7001 }, ...]
   return new Redis({
     name: "quorill", sentinels: nodes, password, sentinelPassword: password,
-    failoverDetector: true, sentinelCommandTimeout: 3000,
+    sentinelCommandTimeout: 3000, socketTimeout: 10000,
   }).on("error", console.error);
 }
 
