@@ -24,6 +24,7 @@ func TestEveryBombEndsAtALimitThatNothingCatches(t *testing.T) {
 			`string.find(("("):rep(20000), "%b()")`,
 			`table.insert({}, -2^31, 1)`,
 			`for i = 1, 2000 do tonumber("4.9e-324") end`,
+			`local s = ("a=4e-324;"):rep(100) for i = 1, 10 do loadstring(s) end`,
 			big + `s:gsub("x", "") end`,
 			big + `s:find("ab", 1, true) end`,
 			big + `s:upper() end`,

@@ -7,13 +7,16 @@ import (
 	"strings"
 
 	"quorill/fsm/lua/compiler"
+	"quorill/fsm/lua/number"
 )
 
 // MaxSourceBytes is the longest source that Compile takes. The syntax tree of a dense one is a hundred times as large.
 const MaxSourceBytes = 1 << 20
 
-// CompileSteps is the price of compiling a source of this length.
-func CompileSteps(sourceBytes int) int { return 1000 + 40*sourceBytes }
+// CompileSteps is the price of compiling a source.
+func CompileSteps(source string) int {
+	return 1000 + 40*len(source) + number.SlowParseSteps*compiler.CountSlowNumbers(source)
+}
 
 // A Program is compiled source. It never changes, so any number of States may run it at once.
 type Program struct {

@@ -117,13 +117,19 @@ func (h *handlers) byHash(c *command.Call) (*program, error) {
 	if !found {
 		return nil, errNoScript
 	}
-	if !stored.isWarm(r) {
-		chargeCompiling(c, int(r.sizeBytes))
-	}
 	p := h.cache.withHash(name)
+	var text string
+	if p != nil {
+		text = p.text
+	} else {
+		text = string(stored.text(name))
+	}
+	if !stored.isWarm(r) {
+		chargeCompiling(c, text)
+	}
 	if p == nil {
 		var err error
-		if p, err = h.compile(name, stored.text(name)); err != nil {
+		if p, err = h.compile(name, []byte(text)); err != nil {
 			return nil, err // it was stored by Keep
 		}
 	}
@@ -147,7 +153,7 @@ func (h *handlers) store(c *command.Call, text []byte, as class) (*program, erro
 	stored := library{c.Tx}
 	r, found := stored.find(name)
 	if !found || !stored.isWarm(r) {
-		chargeCompiling(c, len(text))
+		chargeCompiling(c, string(text))
 	}
 	if p == nil {
 		var err error
@@ -165,8 +171,8 @@ func (h *handlers) store(c *command.Call, text []byte, as class) (*program, erro
 
 // chargeCompiling is for a script that is not warm. The state decides that, and not the cache, so all
 // replicas charge alike, and one that has not just started has nearly always cached what is warm.
-func chargeCompiling(c *command.Call, sizeBytes int) {
-	c.Tx.Meter.Charge(lua.CompileSteps(sizeBytes) / stepsPerUnit)
+func chargeCompiling(c *command.Call, text string) {
+	c.Tx.Meter.Charge(lua.CompileSteps(text) / stepsPerUnit)
 }
 
 func (h *handlers) compile(name hash, text []byte) (*program, error) {

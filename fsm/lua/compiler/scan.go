@@ -16,6 +16,18 @@ const maxOpenOperators = 5 * maxNesting
 // maxSlowNumbers keeps the time to compile in proportion to the length of the source.
 const maxSlowNumbers = 1000
 
+// CountSlowNumbers returns at least the number of literals that Compile will find slow to parse. It also counts what
+// only looks like one, in a string or comment.
+func CountSlowNumbers(source string) (count int) {
+	for i := 0; i < len(source) && count < maxSlowNumbers; i++ {
+		startsNumber := isDigit(source[i]) && (i == 0 || !isAlphanumeric(source[i-1]))
+		if startsNumber && number.IsSlowToParse(source[i:]) {
+			count++
+		}
+	}
+	return count
+}
+
 // A scanner copies source for the parser, with the same tokens on the same lines. On the way it does what the parser's
 // own lexer does not do as Lua 5.1 does: it drops comments, checks numbers and strings, lets "goto" be a name, refuses
 // stray separators, and bounds nesting.

@@ -214,16 +214,19 @@ func hasPrefixFold(s, prefix string) bool {
 
 // ParseSteps is the price of parsing text.
 func ParseSteps(text string) int {
-	const exactDigits, slowSteps = 15, 4000
+	const exactDigits = 15
 	steps := 4 + len(text)/2
 	if len(text) > exactDigits {
 		steps += 2 * min(len(text), longestOrdinary)
 	}
 	if IsSlowToParse(text) {
-		steps += slowSteps
+		steps += SlowParseSteps
 	}
 	return steps
 }
+
+// SlowParseSteps is the extra price of a number that IsSlowToParse.
+const SlowParseSteps = 4000
 
 const longestOrdinary = 40
 

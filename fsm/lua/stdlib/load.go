@@ -37,7 +37,7 @@ func load(s *lua.State, args lua.Args) []lua.Value {
 
 func compile(s *lua.State, source, name string) []lua.Value {
 	if len(source) <= lua.MaxSourceBytes {
-		s.Charge(lua.CompileSteps(len(source)))
+		s.Charge(lua.CompileSteps(source))
 		s.Allocate(len(source) * treeBytesPerSourceByte)
 	}
 	program, err := lua.Compile(source, name)
