@@ -227,6 +227,24 @@ func TestALargeScriptIsPaidForOnce(t *testing.T) {
 	}
 }
 
+func TestAScriptThatTheCacheCannotKeepIsPaidForEachTime(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	dense := "if false then " + strings.Repeat("a()", 10_000) + " end"
+	invalid := dense + " end"
+	r.eval(dense)
+	r.entry.DiskShort = true // a refused transaction stores its scripts without compiling them
+	r.runAlone(execArgs(1, nil, []string{"SET", "k", "v"}, evalArgs(invalid)))
+	expect(t, r.read("SCRIPT", "EXISTS", hashOfScript(invalid)), "[1]")
+	for _, text := range []string{dense, invalid} {
+		for _, request := range []fsm.Request{evalRequest(1, text), request(1, "EVALSHA "+hashOfScript(text)+" 0")} {
+			if reply, work := r.runAlone(request); work < 5*int64(len(text)) {
+				t.Errorf("%s cost only %d units", reply, work)
+			}
+		}
+	}
+}
+
 func TestScriptsWaitForTheirBehaviourVersion(t *testing.T) {
 	t.Parallel()
 	r := newUnmeteredReplica(t)

@@ -10,7 +10,7 @@ import (
 
 const (
 	maxTextBytes = lua.MaxSourceBytes
-	// maxCacheBytes is enough for all the scripts that the library counts as warm, however dense their code.
+	// maxCacheBytes is enough for all the scripts that the library counts as warm, except dense ones.
 	maxCacheBytes = 32 << 20
 )
 
@@ -24,15 +24,15 @@ type program struct {
 	mayBeRandom bool
 }
 
-func compile(h hash, text []byte) (*program, error) {
-	p := &program{hash: h, text: string(text)}
+func compile(h hash, text string) (*program, error) {
+	p := &program{hash: h, text: text}
 	header, source, err := cutHeader(text)
 	if err != nil {
 		return nil, err
 	}
 	p.header = header
 	p.mayBeRandom = strings.Contains(strings.ToLower(p.text), "rand")
-	p.code, err = lua.Compile(p.text[len(text)-len(source):], "@user_script")
+	p.code, err = lua.Compile(source, "@user_script")
 	if err != nil {
 		return nil, command.Errorf("ERR Error compiling script (new function): %s", err)
 	}
@@ -42,6 +42,11 @@ func compile(h hash, text []byte) (*program, error) {
 func (p *program) sizeBytes() int {
 	const overheadBytes = 1 << 10
 	return overheadBytes + len(p.text) + p.code.SizeBytes()
+}
+
+// isDense reports whether a program takes more of the cache than its script's share of the warm ones.
+func (p *program) isDense() bool {
+	return p.sizeBytes() > max(len(p.text), minWeightBytes)*(maxCacheBytes/warmWeightBytes)
 }
 
 // A cache keeps the programs that were used last. What it holds differs between replicas, so it says

@@ -124,14 +124,9 @@ func (h *handlers) byHash(c *command.Call) (*program, error) {
 	} else {
 		text = string(stored.text(name))
 	}
-	if !stored.isWarm(r) {
-		chargeCompiling(c, text)
-	}
-	if p == nil {
-		var err error
-		if p, err = h.compile(name, []byte(text)); err != nil {
-			return nil, err // it was stored by Keep
-		}
+	p, err := h.obtain(c, p, name, text, stored.isWarm(r))
+	if err != nil {
+		return nil, err // it was stored by Keep
 	}
 	stored.use(r, called)
 	return p, nil
@@ -145,21 +140,17 @@ func (h *handlers) store(c *command.Call, text []byte, as class) (*program, erro
 	c.Tx.Meter.Charge(len(text) / hashedBytesPerUnit)
 	p := h.cache.withText(text)
 	var name hash
+	var source string
 	if p != nil {
-		name = p.hash
+		name, source = p.hash, p.text
 	} else {
-		name = sha1.Sum(text)
+		name, source = sha1.Sum(text), string(text)
 	}
 	stored := library{c.Tx}
 	r, found := stored.find(name)
-	if !found || !stored.isWarm(r) {
-		chargeCompiling(c, string(text))
-	}
-	if p == nil {
-		var err error
-		if p, err = h.compile(name, text); err != nil {
-			return nil, err
-		}
+	p, err := h.obtain(c, p, name, source, found && stored.isWarm(r))
+	if err != nil {
+		return nil, err
 	}
 	if found {
 		stored.use(r, as)
@@ -169,16 +160,23 @@ func (h *handlers) store(c *command.Call, text []byte, as class) (*program, erro
 	return p, nil
 }
 
-// chargeCompiling is for a script that is not warm. The state decides that, and not the cache, so all
-// replicas charge alike, and one that has not just started has nearly always cached what is warm.
-func chargeCompiling(c *command.Call, text string) {
-	c.Tx.Meter.Charge(lua.CompileSteps(text) / stepsPerUnit)
-}
-
-func (h *handlers) compile(name hash, text []byte) (*program, error) {
-	p, err := compile(name, text)
-	if err == nil {
-		h.cache.add(p)
+// obtain returns the cached program, or compiles the text if that is nil.
+//
+// Compiling is free only for a warm script that the cache has room for. The state and the text decide that,
+// and not the cache, so all replicas charge alike. One that has not just started has nearly always cached it.
+func (h *handlers) obtain(c *command.Call, cached *program, name hash, text string, isWarm bool) (p *program, err error) {
+	charge := func() { c.Tx.Meter.Charge(lua.CompileSteps(text) / stepsPerUnit) }
+	if !isWarm {
+		charge()
+	}
+	p = cached
+	if p == nil {
+		if p, err = compile(name, text); err == nil {
+			h.cache.add(p)
+		}
+	}
+	if isWarm && (err != nil || p.isDense()) {
+		charge()
 	}
 	return p, err
 }

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"strings"
 
 	"quorill/fsm/command"
@@ -16,30 +15,30 @@ type header struct {
 
 // cutHeader returns a script's header, and the Lua that follows. That starts with the header's line
 // break, so that errors give the right lines.
-func cutHeader(text []byte) (h header, source []byte, err error) {
-	if !bytes.HasPrefix(text, []byte("#!")) {
+func cutHeader(text string) (h header, source string, err error) {
+	if !strings.HasPrefix(text, "#!") {
 		return header{}, text, nil
 	}
-	end := bytes.IndexByte(text, '\n')
+	end := strings.IndexByte(text, '\n')
 	if end < 0 {
-		return h, nil, command.Error("ERR Invalid script shebang")
+		return h, "", command.Error("ERR Invalid script shebang")
 	}
-	line := string(command.Name(text[:end]))
+	line := string(command.Name([]byte(text[:end])))
 	if strings.Count(line, `"`)%2 != 0 || strings.Count(line, "'")%2 != 0 {
-		return h, nil, command.Error("ERR Invalid engine in script shebang")
+		return h, "", command.Error("ERR Invalid engine in script shebang")
 	}
 	words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(line))
 	if words[0] != "#!lua" {
-		return h, nil, command.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
+		return h, "", command.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
 	}
 	h.isPresent = true
 	for _, option := range words[1:] {
 		flags, isFlags := strings.CutPrefix(option, "flags=")
 		if !isFlags {
-			return h, nil, command.Errorf("ERR Unknown lua shebang option: %s", option)
+			return h, "", command.Errorf("ERR Unknown lua shebang option: %s", option)
 		}
 		if err := h.setFlags(flags); err != nil {
-			return h, nil, err
+			return h, "", err
 		}
 	}
 	return h, text[end:], nil

@@ -41,7 +41,7 @@ const (
 	// the size of the scripts in a class.
 	minWeightBytes      = 16 << 10
 	maxClassWeightBytes = 16 << 20
-	// A script is warm until scripts of this weight have been stamped after it.
+	// A script is warm while it and those that were stamped after it have at most this weight.
 	warmWeightBytes = 2 << 20
 )
 
@@ -123,7 +123,9 @@ func (l library) text(h hash) (text []byte) {
 	return text
 }
 
-func (l library) isWarm(r record) bool { return l.totals().clock-r.stamp < warmWeightBytes }
+func (l library) isWarm(r record) bool {
+	return l.totals().clock-r.stamp+r.weightBytes() <= warmWeightBytes
+}
 
 // add stores a script that is not there.
 func (l library) add(h hash, text []byte, as class) {
