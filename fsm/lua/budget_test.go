@@ -2,10 +2,12 @@ package lua_test
 
 import (
 	"errors"
+	"math"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"quorill/fsm/lua"
 	"quorill/fsm/lua/sandbox"
@@ -194,5 +196,24 @@ func TestWhatLuaRefusesDoesNotCompile(t *testing.T) {
 		if _, err := lua.Compile(source, "@user_script"); err == nil || !strings.HasPrefix(err.Error(), "user_script:") {
 			t.Errorf("%.40q gave %v", source, err)
 		}
+	}
+}
+
+func TestManyVariablesInScopeDoNotSlowTheCompiler(t *testing.T) {
+	const depth, tolerance = 90, 10
+	uses := strings.Repeat("b=b ", 5000)
+	opening := "return function(a" + strings.Repeat(",a", 190) + ") "
+	fastest := func(source string) time.Duration {
+		best := time.Duration(math.MaxInt64)
+		for range 5 {
+			began := time.Now()
+			compile(t, source)
+			best = min(best, time.Since(began))
+		}
+		return best
+	}
+	opened, closed := strings.Repeat(opening, depth), strings.Repeat(" end", depth)
+	if inside, outside := fastest(opened+uses+closed), fastest(uses+opened+closed); inside > tolerance*outside {
+		t.Errorf("names take %v inside the functions, and %v outside", inside, outside)
 	}
 }

@@ -26,6 +26,9 @@ type variable struct {
 	register               int32
 	isCaptured, isAssigned bool
 	inCell                 bool
+	owner                  *builder
+	// shadowed is the variable of the same name that this one hides, if any.
+	shadowed *variable
 }
 
 // jumps are instructions whose target is still to be set.
@@ -88,6 +91,9 @@ func (b *builder) declare(name string, register int32) *variable {
 		b.failLimit(maxLocals, "local variables")
 	}
 	v := &variable{name: name, ordinal: b.variables, register: register, inCell: b.cells[b.variables]}
+	v.owner = b
+	v.shadowed = b.visible[name]
+	b.visible[name] = v
 	b.variables++
 	b.locals = append(b.locals, v)
 	if v.inCell {
@@ -98,30 +104,26 @@ func (b *builder) declare(name string, register int32) *variable {
 
 // closeScope forgets all but the first n locals.
 func (b *builder) closeScope(n int) {
+	for _, v := range slices.Backward(b.locals[n:]) {
+		b.visible[v.name] = v.shadowed
+	}
 	b.locals = b.locals[:n]
 	b.free = int32(n)
 }
 
 // resolve finds the variable of a name, which is nil for a global, and says where this function has it.
 func (b *builder) resolve(name string) (*variable, Capture) {
-	for _, v := range slices.Backward(b.locals) {
-		if v.name == name {
-			return v, Capture{IsRegister: true, Index: v.register}
-		}
-	}
-	// The outer scopes do not change while this function is compiled, so a name stays with its variable.
-	for i, v := range b.captured {
-		if v.name == name {
-			return v, Capture{Index: int32(i)}
-		}
-	}
-	if b.outer == nil {
-		return nil, Capture{}
-	}
-	v, place := b.outer.resolve(name)
+	v := b.visible[name]
 	if v == nil {
 		return nil, Capture{}
 	}
+	if v.owner == b {
+		return v, Capture{IsRegister: true, Index: v.register}
+	}
+	if i := slices.Index(b.captured, v); i >= 0 {
+		return v, Capture{Index: int32(i)}
+	}
+	_, place := b.outer.resolve(name)
 	if len(b.captured) == maxCaptures {
 		b.failLimit(maxCaptures, "upvalues")
 	}

@@ -43,6 +43,8 @@ type compiler struct {
 	// cells has the variables, by order of declaration, that are both captured and assigned to.
 	cells     map[int]bool
 	variables int
+	// visible has the variable that each name stands for here, so that finding it does not search all the scopes.
+	visible map[string]*variable
 }
 
 // Compile returns the main function of the source, or an *Error.
@@ -65,6 +67,7 @@ func Compile(source string) (main *Function, err error) {
 	cells := map[int]bool{}
 	pass := func() *Function {
 		c := &compiler{line: 1, cells: cells, gotoAlias: scanned.gotoAlias, numbers: scanned.numbers}
+		c.visible = map[string]*variable{}
 		return c.function(nil, chunk, false)
 	}
 	main = pass()
@@ -116,6 +119,7 @@ func (c *compiler) function(outer *builder, e *ast.FunctionExpr, isMethod bool) 
 		b.declare("arg", b.reserve(1))
 	}
 	b.block(e.Stmts)
+	b.closeScope(0)
 	c.reach(e.LastLine())
 	b.emit(OpReturn, 0, 0, 0)
 	return out
