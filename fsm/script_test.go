@@ -245,6 +245,15 @@ func TestAScriptThatTheCacheCannotKeepIsPaidForEachTime(t *testing.T) {
 	}
 }
 
+func TestTheLineBreaksThatAnErrorReplyDropsArePaidFor(t *testing.T) {
+	t.Parallel()
+	reply, work := newReplica(t).runAlone(evalRequest(1,
+		`local e, all = {err = 'E' .. string.rep('\n', 1e4)}, {} for i = 1, 100 do all[i] = e end return all`))
+	if work < 100*1e4/meter.ReplyBytesPerUnit {
+		t.Fatalf("%.50s cost only %d units", reply, work)
+	}
+}
+
 func TestScriptsWaitForTheirBehaviourVersion(t *testing.T) {
 	t.Parallel()
 	r := newUnmeteredReplica(t)

@@ -7,6 +7,7 @@ import (
 	"quorill/fsm/command"
 	"quorill/fsm/lua"
 	"quorill/fsm/lua/number"
+	"quorill/fsm/meter"
 	"quorill/fsm/resp"
 )
 
@@ -100,7 +101,11 @@ func untilZero(text string) string {
 	return text
 }
 
-func writeError(out *resp.Writer, text string) { out.Error(strings.TrimRight(untilZero(text), "\r\n")) }
+// writeError charges for the whole text, since trimming reads what it does not write.
+func writeError(out *resp.Writer, text string) {
+	out.Meter.Charge(len(text) / meter.ReplyBytesPerUnit)
+	out.Error(strings.TrimRight(untilZero(text), "\r\n"))
+}
 
 // A replyWriter writes the value that a script has returned.
 type replyWriter struct {

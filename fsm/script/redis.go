@@ -93,7 +93,7 @@ func errorReply(s *lua.State, args lua.Args) []lua.Value {
 	if args.Len() != 1 || args.At(1).Kind() != lua.KindString {
 		return s.Return(newError(s, wrongReplyArguments))
 	}
-	s.Charge(len(args.At(1).Text()) / lua.CopiedBytesPerStep)
+	s.Charge(len(args.At(1).Text()) / lua.ScannedBytesPerStep)
 	code, message, hasCode := strings.Cut(strings.TrimPrefix(untilZero(args.At(1).Text()), "-"), " ")
 	if !hasCode {
 		code, message = "ERR", code
