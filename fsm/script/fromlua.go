@@ -2,6 +2,7 @@ package script
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"quorill/fsm/command"
@@ -47,21 +48,26 @@ func (b *argumentBuffer) convert(s *lua.State, values lua.Args) ([][]byte, error
 		}
 	}
 	s.Allocate(sizeBytes)
-	free := b.free
-	if sizeBytes >= cap(free) {
-		free = make([]byte, 0, max(sizeBytes, argumentChunkBytes))
-	}
 
 	b.args = b.args[:0]
 	for _, v := range values.Values {
-		arg := appendArgument(free, v)
-		free = arg[len(arg):]
-		b.args = append(b.args, arg[:len(arg):len(arg)])
-	}
-	if sizeBytes < argumentChunkBytes {
-		b.free = free
+		b.args = append(b.args, b.copyOf(v))
 	}
 	return b.args, nil
+}
+
+// copyOf gives a large argument memory of its own. So one that a handler keeps does not keep the others too.
+func (b *argumentBuffer) copyOf(v lua.Value) []byte {
+	maxBytes := max(len(v.Text()), resp.MaxDoubleBytes)
+	if maxBytes > argumentChunkBytes/4 {
+		return slices.Clip([]byte(v.Text()))
+	}
+	if maxBytes > cap(b.free) {
+		b.free = make([]byte, 0, argumentChunkBytes)
+	}
+	arg := appendArgument(b.free, v)
+	b.free = arg[len(arg):]
+	return slices.Clip(arg)
 }
 
 // appendArgument keeps every digit of a number, unlike Lua's tostring.
