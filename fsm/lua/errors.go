@@ -93,6 +93,7 @@ func (s *State) protect(work func()) (failure *Error) {
 		_ = recover()
 		failure, s.raised = s.raised, nil
 		s.goDepth, s.bufferedBytes = goDepth, bufferedBytes
+		frames = min(frames, len(t.frames)) // a coroutine returns from the frames in which it was resumed
 		clear(t.frames[frames:])
 		t.frames, t.goCalls, t.top = t.frames[:frames], goCalls, 0
 	}()
