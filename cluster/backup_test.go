@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"bytes"
+	"crypto/sha1"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,5 +56,25 @@ func TestOnlyAWholeBackupIsRestoredAndOnlyIntoNothing(t *testing.T) {
 	add(t, fresh, 1, 0)
 	if expectLength(t, fresh.Nodes[0], 1); fresh.Agree() != digest || fresh.Nodes[0].Report().Cluster == c.Nodes[0].Report().Cluster {
 		t.Fatal("the data differs, or the cluster is the old one")
+	}
+}
+
+func TestABackupHoldsTheStoredScripts(t *testing.T) {
+	t.Parallel()
+	node := clustertest.Start(t, 1).Nodes[0]
+	const loaded, sent = "return'loaded'", "return'sent'"
+	write(t, node, "SCRIPT LOAD "+loaded)
+	write(t, node, "EVAL "+sent+" 0")
+	var backup bytes.Buffer
+	must(t, node.Admin.Backup(&backup))
+
+	fresh := clustertest.Plan(t, 1)
+	must(t, restore(t, backup.Bytes(), fresh.Configs[0].Dir))
+	fresh.Start(0)
+	fresh.Leader()
+	for text, want := range map[string]string{loaded: "$6 loaded", sent: "$4 sent"} {
+		if got := write(t, fresh.Nodes[0], fmt.Sprintf("EVALSHA %x 0", sha1.Sum([]byte(text)))); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
