@@ -138,7 +138,7 @@ func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)
 	r.write("SADD s "+strings.Repeat("m", 100_000), "SETRANGE long 10000 x", "SETBIT sparse 4294967295 1", "SET kept 1")
-	endless := r.apply(r.batch(exec(1, nil, "SRANDMEMBER s -9000000000000")))
+	endless := r.apply(r.batch(exec(1, nil, "SRANDMEMBER s -10000000")))
 	for _, reply := range []client.Value{
 		replies(t, endless[0].Reply)[0], r.read("LCS", "long", "long"), r.write("BITOP NOT kept sparse"),
 	} {
@@ -155,6 +155,18 @@ func TestHugeRequestsOnSetsAndStringsAreRefused(t *testing.T) {
 	expect(t, len(r.read(strings.Fields(withNumbered("SUNION", "tree%d", 1, 2049))...).Items), "1")
 	expect(t, r.read(strings.Fields(withNumbered("SUNION", "tree%d", 1, 2050))...),
 		"(error) ERR combining these sets would take more than the limit of 67108864 bytes of memory; name fewer keys")
+}
+
+func TestASampleWithRepeatsHasALimit(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("HSET HRANDFIELD f v", "SADD SRANDMEMBER m", "ZADD ZRANDMEMBER 1 m")
+	for _, name := range []string{"HRANDFIELD", "SRANDMEMBER", "ZRANDMEMBER"} {
+		expect(t, r.read(name, name, "-10000001"),
+			"(error) ERR this count asks for more than the limit of 10000000 random picks")
+		expect(t, len(r.read(name, name, "10000001").Items), "1")
+		expect(t, r.read(name, "missing", "-10000001"), "[]")
+	}
 }
 
 func TestChangingAPartOfAStringCostsTheSameAtAnySize(t *testing.T) {

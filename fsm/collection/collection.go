@@ -33,6 +33,18 @@ func Write(c *command.Call, text paged.Text) {
 	})
 }
 
+// maxRepeatedPicks bounds a sample whose members may repeat. The key's size does not, and neither does the
+// client if it has turned its replies off, so the read could outlive the client and pin disk space for ever.
+const maxRepeatedPicks = 10_000_000
+
+// CheckSample refuses a sample that is too long, from a key of so many members.
+func CheckSample(s command.Sample, size int64) error {
+	if s.Count < 0 && s.Len(size) > maxRepeatedPicks {
+		return command.Limitf("ERR this count asks for more than the limit of %d random picks", maxRepeatedPicks)
+	}
+	return nil
+}
+
 // A Scanner is a paged.Dict or a paged.Sorted.
 type Scanner interface {
 	Scan(cursor uint64, count int64) (items iter.Seq[paged.Item], next uint64)

@@ -94,6 +94,9 @@ func hrandfield(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := collection.CheckSample(sample, h.Len()); err != nil {
+		return err
+	}
 	// RESP3 nests each field with its value, and RESP2 has one flat array.
 	isNested := sample.WithValues && c.Out.Protocol == resp.RESP3
 	elements := sample.Len(h.Len())

@@ -90,6 +90,9 @@ func srandmember(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := collection.CheckSample(sample, s.Len()); err != nil {
+		return err
+	}
 	c.Out.Array(int(sample.Len(s.Len())))
 	s.WriteSample(sample, func(it paged.Item) { collection.Write(c, it.Name) })
 	return nil

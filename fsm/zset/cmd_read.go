@@ -141,6 +141,9 @@ func writeSample(c *command.Call) error {
 		c.Out.Array(0)
 		return nil
 	}
+	if err := collection.CheckSample(sample, z.Len()); err != nil {
+		return err
+	}
 	l := layoutFor(c, sample.WithValues)
 	l.writeHeader(c, sample.Len(z.Len()))
 	for rank := range sample.Ranks(c.Random(z.name, z.Len()), z.Len()) {
