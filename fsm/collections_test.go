@@ -169,6 +169,28 @@ func TestASampleWithRepeatsHasALimit(t *testing.T) {
 	}
 }
 
+func TestMemoryUsageFollowsTheContentOfEachType(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	usage := func() (sizes []string) {
+		for _, key := range []string{"h", "s", "z", "b"} {
+			sizes = append(sizes, r.read("MEMORY", "USAGE", key).String())
+		}
+		return sizes
+	}
+	r.write("HSET h field value", "SADD s member", "ZADD z 1 member", "SET b text")
+	expect(t, usage(), "[11 7 15 5]")
+
+	long := strings.Repeat("x", 2000)
+	r.write(withNumbered("HSET h field "+long+" "+long+" v", "%d v", 100, 600), withNumbered("SADD s "+long, "%d", 100, 600),
+		withNumbered("ZADD z 2 member 1 "+long, "1 %d", 100, 600), "SETRANGE b 99999 x")
+	expect(t, usage(), "[6007 3507 7523 100001]")
+
+	r.write("HSET h field value", withNumbered("HDEL h "+long, "%d", 100, 600), withNumbered("SREM s "+long, "%d", 100, 600),
+		"ZREMRANGEBYSCORE z 1 1", "SET b text")
+	expect(t, usage(), "[11 7 15 5]")
+}
+
 func TestChangingAPartOfAStringCostsTheSameAtAnySize(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)

@@ -95,3 +95,14 @@ func TestAWaiterForAnotherTypeKeepsNobodyWaiting(t *testing.T) {
 	n.expect("2 offered; 9 done [1]", request(9, "ZADD k 1 a"))
 	n.expect(`2 served [["k", "a", "1"]]; 1 offered; 9 done [1]`, n.accept(2), request(9, "RPUSH k b"))
 }
+
+// A pop of most of a large set moves the rest to new records, to which the later offer does not refer.
+func TestAWaiterBehindAPopOfMostOfASetIsOfferedItsMemberAgain(t *testing.T) {
+	n := newNode(t)
+	n.expect("1 parked; 2 parked; 1 offered; 2 offered; 9 done [1102]", request(1, "BZMPOP 0 1 z MIN COUNT 1100"),
+		request(2, "BZPOPMIN z 0"), request(9, withNumbered("ZADD z", "1 %d", 1000, 2102)))
+	outcomes := n.apply(n.batch(n.accept(2), n.accept(1)))
+	expect(t, len(replies(t, outcomes[0].Reply)[0].Items[1].Items), "1100")
+	expect(t, describe(t, outcomes[1:]), `[2 served [["z", "2100", "1"]]]`)
+	expect(t, textsOf(n.read("ZRANGE", "z", "0", "-1")), "[2101]")
+}
