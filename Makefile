@@ -22,8 +22,9 @@ dist:
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 # One package at a time: a cluster that is starved of CPU holds elections.
+PACKAGES ?= ./...
 test:
-	go test -p 1 -timeout 8m $(TESTFLAGS) ./...
+	go test -p 1 -timeout 8m $(TESTFLAGS) $(PACKAGES)
 
 # Compares random commands and the recorded transcripts with a real Redis 8.8, and imports from one.
 test-redis: need-redis
