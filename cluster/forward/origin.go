@@ -119,7 +119,11 @@ func (o *Origin) Run() {
 	defer cutOff.Stop()
 	for {
 		current := o.config.Leader.Get()
-		whileItLeads, cancel := o.config.Leader.While(o.ctx, current)
+		// A new node learns the leader's address only after it has met it. That must not end the link,
+		// since the leader would then release this node's waiters.
+		whileItLeads, cancel := o.config.Leader.Until(o.ctx, func(now member.Leader) bool {
+			return now.ID != current.ID || now.Term != current.Term
+		})
 		if l := o.connect(whileItLeads, current.Member); l != nil {
 			cutOff.Stop()
 			o.link.Set(l)

@@ -66,10 +66,15 @@ func (v *Value[T]) Await(ctx context.Context, ok func(T) bool) (T, error) {
 
 // While returns a context that ends with ctx, or once v is seen not to hold value.
 func (v *Value[T]) While(ctx context.Context, value T) (context.Context, context.CancelFunc) {
+	return v.Until(ctx, func(now T) bool { return now != value })
+}
+
+// Until returns a context that ends with ctx, or once the value satisfies isOver.
+func (v *Value[T]) Until(ctx context.Context, isOver func(T) bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		_, _ = v.Await(ctx, func(now T) bool { return now != value })
+		_, _ = v.Await(ctx, isOver)
 	}()
 	return ctx, cancel
 }
