@@ -87,7 +87,7 @@ func TestABadRuleIsRefusedAndNoPasswordIsRepeated(t *testing.T) {
 		"user a on > ~*":               "is empty",
 		"user a on #sesame":            "64 hexadecimal",
 		"\nuser a %W~jobs":             "line 2: word 3: keys for reading or writing only",
-		"user a +hset":                 `no command or category "hset"`,
+		"user a +geoadd":               `no command or category "geoadd"`,
 		"user a -@risky":               `no command or category "@risky"`,
 		"user a +select|0":             "no command",
 		"user a\nuser a":               "defined twice",

@@ -145,6 +145,9 @@ func (n *Network) relay(ctx context.Context, d direction, from, to net.Conn) {
 	var busyUntil time.Time
 	for c := range chunks {
 		f := n.awaitOpen(ctx, d)
+		if f.Cut {
+			return // the connection has ended, and what the cut held back must not slip through
+		}
 		wait := time.Until(c.sentAt.Add(f.Delay))
 		if f.BytesPerSecond > 0 {
 			if busyUntil.Before(c.sentAt) {
