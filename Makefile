@@ -2,7 +2,7 @@ REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
 .PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks
-.PHONY: test-arm64 transcripts docs jepsen fuzz lint need-redis
+.PHONY: test-arm64 test-long transcripts docs jepsen fuzz lint need-redis
 .PHONY: bench bench-size bench-endurance bench-queue bench-limits bench-zset bench-jobs bench-import bench-types bench-bullmq
 
 build:
@@ -89,6 +89,11 @@ jepsen:
 	CGO_ENABLED=0 go build -o .tools/jepsen ./jepsen
 	exec .tools/jepsen run --seed '$(or $(SEED),0)' --nodes '$(or $(NODES),0)' --duration '$(DURATION)' \
 		--workloads '$(WORKLOADS)' --faults '$(FAULTS)' --runs '$(RUNS)' $(FLAGS)
+
+# For before a release, as CI has no time for them: every deliberate defect must be caught, and no fault may be skipped.
+test-long:
+	CGO_ENABLED=0 go run ./jepsen defects
+	$(MAKE) jepsen SEED=1 NODES=3 DURATION=90s FLAGS=--thorough
 
 # Run these on an otherwise idle machine. `go run ./cmd/bench --help` has more.
 NATS = $(CURDIR)/.tools/bin/nats-server
