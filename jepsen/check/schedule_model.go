@@ -21,7 +21,23 @@ func (j *jobHistory) scheduleSearch() search {
 	calls := numberCalls(j.ops, func(op *history.Op) bool {
 		return op.Kind == history.Echo || op.Outcome == history.Unknown && hasNoEffect(op)
 	})
-	return search{key: j.key, calls: calls, model: pipelinedModel(j.stepSchedule, slices.Equal, scheduleState.describe)}
+	unseen := slices.DeleteFunc(slices.Clone(j.ops), func(op *history.Op) bool {
+		return op.Kind != history.Push || op.Outcome != history.Unknown || seen[op.Job]
+	})
+	step := func(s scheduleState, c call) []scheduleState {
+		states := j.stepSchedule(s, c)
+		// Such a pop must still have run if a later call of its pipeline did. It then leaves s as it is.
+		if c.Kind == history.Pop && c.Outcome == history.Unknown && slices.ContainsFunc(unseen, s.wouldLead) {
+			states = append(states, s)
+		}
+		return states
+	}
+	return search{key: j.key, calls: calls, model: pipelinedModel(step, slices.Equal, scheduleState.describe)}
+}
+
+// wouldLead reports whether the job of a push would come before the jobs that s has.
+func (s scheduleState) wouldLead(push *history.Op) bool {
+	return len(s) > 0 && compareScheduled(push, s[0]) < 0
 }
 
 func (s scheduleState) jobs() (jobs []string) {

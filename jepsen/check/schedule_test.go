@@ -40,6 +40,14 @@ func (s *script) remove(job string, removed int) *history.Op {
 	return s.call(history.Op{Kind: history.Remove, Job: job, Number: removed})
 }
 
+// doubtPushPopPush sends a pipeline that gets no reply.
+func (s *script) doubtPushPopPush(first, last string) {
+	push := s.doubt(s.schedule(first), history.Unknown)
+	pop := s.doubt(s.pop(), history.Unknown)
+	pipeline(push, pop)
+	pipeline(pop, s.doubt(s.schedule(last), history.Unknown))
+}
+
 func TestEachAnomalyOfAScheduleIsFound(t *testing.T) {
 	for _, c := range []struct {
 		name string
@@ -72,6 +80,16 @@ func TestEachAnomalyOfAScheduleIsFound(t *testing.T) {
 			s.doubt(s.schedule("b"), history.Unknown)
 			s.pop()
 			s.left("b")
+		}},
+		{"a doubtful pipeline pops its own job", "", false, func(s *script) {
+			s.schedule("b")
+			s.doubtPushPopPush("a", "c")
+			s.left("b", "c")
+		}},
+		{"a doubtful pipeline pops its own job out of turn", "", true, func(s *script) {
+			s.schedule("a")
+			s.doubtPushPopPush("b", "c")
+			s.left("a", "c")
 		}},
 		{"a job vanishes", "lost", true, func(s *script) { s.schedule("a"); s.left() }},
 		{"one lost reply excuses two jobs", "lost", true, func(s *script) {
