@@ -3,6 +3,7 @@ package server_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"quorill/internal/client"
 	"quorill/server"
@@ -54,7 +55,11 @@ func TestAPipelinePastTheLimitGetsAnErrorForEachCommandThatDidNotRun(t *testing.
 	block(blocked, observer, "BLPOP q 0")
 	gone.write(pipeline)
 	must(t, gone.Close())
-	blocked.write(pipeline)
+	// This client is slow, and pauses in the middle of its last command but one.
+	pauseAt := len(pipeline) - len(text)*3/2
+	blocked.write(pipeline[:pauseAt])
+	time.Sleep(150 * time.Millisecond)
+	blocked.write(pipeline[pauseAt:])
 	blocked.expect("(error) ERR too many commands wait…")
 	expectRefusal(blocked)
 	observer.check("RPUSH q job", "1")

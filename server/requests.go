@@ -128,15 +128,21 @@ func (r *requestReader) discardInput(stopping <-chan struct{}, interrupt func(ca
 	lastInputAt := time.Now()
 	for r.ctx.Err() == nil {
 		r.discardBuffered(&scanner)
+		// A client that pauses in the middle of a command has more to send, so it gets longer.
+		longestPause := refusalIdleTimeout
+		if len(r.input.Buffered()) > 0 {
+			longestPause = maxRefusalTime
+		}
 		err := r.fill(refusalIdleTimeout)
-		switch {
-		case err == nil:
+		if err == nil {
 			lastInputAt = time.Now()
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			interrupt(errOverflow) // the client has sent its whole pipeline
-		default:
+		} else if !errors.Is(err, os.ErrDeadlineExceeded) {
 			interrupt(errHungUp)
 			return
+		}
+		hasSentAll := time.Since(lastInputAt) >= longestPause
+		if hasSentAll {
+			interrupt(errOverflow)
 		}
 		if !isClosed(stopping) {
 			continue
@@ -144,7 +150,7 @@ func (r *requestReader) discardInput(stopping <-chan struct{}, interrupt func(ca
 		if stoppingSince.IsZero() {
 			stoppingSince = time.Now()
 		}
-		if time.Since(lastInputAt) >= refusalIdleTimeout || time.Since(stoppingSince) >= maxRefusalTime {
+		if hasSentAll || time.Since(stoppingSince) >= maxRefusalTime {
 			return
 		}
 	}
