@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -30,7 +31,9 @@ type Conn struct {
 	// long, in place of any deadline. Set it before use.
 	IdleTimeout time.Duration
 
-	tcp     net.Conn
+	socket *gatheringSocket
+	// records joins small writes into one TLS record. WriteParts makes it.
+	records *bufio.Writer
 	network *Network
 }
 
@@ -59,7 +62,7 @@ func (c *Conn) Write(b []byte) (written int, err error) {
 // Close skips TLS's close_notify, whose write can wait for seconds on a stalled peer.
 func (c *Conn) Close() error {
 	c.network.forget(c)
-	return c.tcp.Close()
+	return c.socket.Close()
 }
 
 // AppendFrame appends a frame whose payload is given in two parts.

@@ -190,7 +190,7 @@ func ListenTCP(addr string, guarded bool) (*net.TCPListener, error) {
 }
 
 func (n *Network) serve(tcp net.Conn, handshakes <-chan struct{}) {
-	c := n.track(tcp, tls.Server(tcp, n.tls))
+	c := n.track(tcp, tls.Server)
 	handler, err := n.acceptHandshake(c)
 	<-handshakes
 	if err != nil {
@@ -261,7 +261,7 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	if err != nil {
 		return nil, err
 	}
-	c := n.track(tcp, tls.Client(tcp, n.tls))
+	c := n.track(tcp, tls.Client)
 	c.Peer = to.ID
 	timed, stop := context.WithTimeout(ctx, handshakeTimeout)
 	defer stop()
@@ -274,9 +274,10 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	return c, nil
 }
 
-// track wraps a new connection, and records it so that Disconnect can close it.
-func (n *Network) track(tcp, secured net.Conn) *Conn {
-	c := &Conn{Conn: secured, tcp: tcp, network: n}
+// track secures a new connection, and records it so that Disconnect can close it.
+func (n *Network) track(tcp net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
+	socket := &gatheringSocket{Conn: tcp}
+	c := &Conn{Conn: secure(socket, n.tls), socket: socket, network: n}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.conns[c] = struct{}{}
@@ -298,7 +299,7 @@ func (n *Network) Disconnect() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for c := range n.conns {
-		_ = c.tcp.Close()
+		_ = c.socket.Close()
 	}
 }
 

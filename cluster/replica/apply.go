@@ -78,12 +78,29 @@ func (a *applier) announce(index uint64, applied fsm.Applied) {
 		return
 	}
 	leadership.Announce(applied)
-	if len(applied.Published) > 0 {
-		// The followers' subscribers get the messages only when those nodes apply the entry.
+	// The followers' subscribers get the messages only when those nodes apply the entry.
+	if len(applied.Published) > 0 || a.hasReplyForFollowerToBuild(applied.Receipts) {
 		leadership.Commits.NotifyCommit(index)
-	} else {
-		leadership.Commits.NotifyCommitWhenIdle(index)
 	}
+}
+
+// hasReplyForFollowerToBuild reports whether another node's client has a reply that refers to stored
+// data. Such a reply is not sent on from here, so that node must apply the entry to answer.
+func (a *applier) hasReplyForFollowerToBuild(receipts map[fsm.Origin]*fsm.Receipt) bool {
+	for origin, receipt := range receipts {
+		if origin == a.origin.ID() {
+			continue
+		}
+		for _, outcome := range receipt.Outcomes {
+			if outcome.Reply == nil {
+				continue
+			}
+			if _, isWhole := outcome.Reply.Encoded(); !isWhole {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // deliverReceipts gives this node's origin its receipt, and closes the replies of the others,

@@ -19,9 +19,9 @@ const (
 	// The transport then cuts or fills the RPC by bytes.
 	maxEntriesPerAppend = 4
 
-	// commitTimeout is how often Raft repeats the commit index to an idle follower. It is long,
-	// because each repeat costs CPU, and transport.CommitNotifier tells followers sooner.
-	commitTimeout = time.Second
+	// After one to two commitTimeouts without a new entry, Raft sends a follower the commit index, and
+	// what a broken pipeline has lost. A pipeline drops such a request if it has no news.
+	commitTimeout = 20 * time.Millisecond
 )
 
 // leaderTimeout is how long a follower goes without the leader before it stands for election,

@@ -20,6 +20,8 @@ type Position struct {
 	Receiving uint64
 	// LastContact is when it last answered.
 	LastContact time.Time
+	// isStalled is set once it has left a request unanswered for too long.
+	isStalled bool
 }
 
 // Live reports whether the follower has answered lately.
@@ -76,4 +78,14 @@ func (f *Followers) noteContact(id member.ID, term, stored uint64) {
 
 func (f *Followers) noteSnapshot(id member.ID, term, index uint64) {
 	f.update(id, term, func(p *Position) { p.Receiving = index })
+}
+
+func (f *Followers) noteStalled(id member.ID, term uint64) {
+	f.update(id, term, func(p *Position) { p.isStalled = true })
+}
+
+// takeStalled reports whether noteStalled has been called since the last time.
+func (f *Followers) takeStalled(id member.ID, term uint64) (isStalled bool) {
+	f.update(id, term, func(p *Position) { isStalled, p.isStalled = p.isStalled, false })
+	return isStalled
 }

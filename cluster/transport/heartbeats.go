@@ -27,7 +27,7 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0
 }
 
-// queueArrivals passes all RPCs on to receive, in order, and sees that heartbeats get an answer.
+// queueArrivals passes all RPCs on to the inbox, in order, and sees that heartbeats get an answer.
 func (t *Transport) queueArrivals() {
 	for {
 		var rpc raft.RPC

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -41,10 +40,10 @@ type streams struct {
 	progress *peer.Progress
 }
 
-func newStreams(ctx context.Context, config Config, inbound *Inbound) *streams {
+func newStreams(ctx context.Context, config Config, inbound *Inbound, progress *peer.Progress) *streams {
 	s := &streams{
 		ctx: ctx, self: config.Self, network: config.Network, accepted: make(chan net.Conn),
-		inbound: inbound, progress: cmp.Or(config.Progress, new(peer.Progress)),
+		inbound: inbound, progress: progress,
 	}
 	s.network.Handle(raftChannel, func(ctx context.Context, c *peer.Conn) {
 		s.offer(ctx, s.inbound.track(c, s.progress))

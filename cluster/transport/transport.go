@@ -1,11 +1,15 @@
-// Package transport carries Raft's RPCs over the peer network. It wraps hashicorp/raft's own
-// transport for three reasons: to bound the size of what is sent, to work round the library's
-// known faults, and to learn how far each follower has come.
+// Package transport carries Raft's RPCs over the peer network.
+//
+// A follower that is in step with the leader gets its log entries through a pipeline, with many in
+// flight; frames.go draws the protocol. All else goes one request at a time, through hashicorp/raft's
+// own transport. That is wrapped for three reasons: to bound the size of what is sent, to work round
+// the library's known faults, and to learn how far each follower has come.
 //
 // It reads and syncs the log, but never changes it, and does not look inside log entries.
 package transport
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -54,11 +58,12 @@ type Transport struct {
 	Commits   *CommitNotifier
 
 	config Config
-	// An RPC from another node passes through queueArrivals into arrivals, and then through
-	// receive into incoming, from which Raft takes it.
+	// progress is Config.Progress, and never nil.
+	progress *peer.Progress
+	// An RPC from NetworkTransport waits in arrivals for its turn in the inbox.
 	arrivals    chan raft.RPC
-	incoming    chan raft.RPC
-	stands      chan standRequest
+	inbox       *inbox
+	pipelines   pipelines
 	competitors competitors
 
 	ctx     context.Context
@@ -69,31 +74,28 @@ type Transport struct {
 // New returns a running transport.
 func New(config Config) *Transport {
 	t := &Transport{
-		config:   config,
-		arrivals: make(chan raft.RPC, queuedRPCs),
-		incoming: make(chan raft.RPC),
-		stands:   make(chan standRequest),
+		config:    config,
+		progress:  cmp.Or(config.Progress, new(peer.Progress)),
+		arrivals:  make(chan raft.RPC, queuedRPCs),
+		pipelines: pipelines{byFollower: map[member.ID]*pipelineSlot{}},
 	}
+	t.inbox = newInbox(config.Log, &t.competitors)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: newStreams(t.ctx, config, &t.Inbound), Logger: config.Logger,
+		Stream: newStreams(t.ctx, config, &t.Inbound, t.progress), Logger: config.Logger,
 		// It is given no Timeout, as each outboundConn keeps its own.
 		MaxPool: pooledConns,
-		// With pipelining, one failed write stalls a follower for good (hashicorp/raft#612).
-		MaxRPCsInFlight: 1,
 	})
-	t.Commits = newCommitNotifier(t.ctx, &t.running, t.NetworkTransport, config.Replicating)
+	t.Commits = &CommitNotifier{&t.pipelines}
 	t.running.Go(t.queueArrivals)
-	t.running.Go(t.receive)
+	t.running.Go(t.deliverArrivals)
+	config.Network.Handle(pipelineChannel, t.servePipeline)
 	return t
 }
 
 // Close stops the transport. RPCs in flight end when the network is closed.
 func (t *Transport) Close() error {
-	// The lock keeps the notifier from starting a goroutine once the wait below has begun.
-	t.Commits.mu.Lock()
 	t.cancel()
-	t.Commits.mu.Unlock()
 	t.running.Wait()
 	return t.NetworkTransport.Close()
 }
@@ -112,8 +114,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
 	if isHeartbeat(request) {
 		return t.sendHeartbeat(id, request.Term, send)
 	}
-	t.fill(member.ID(id), request)
-	limit(request, maxAppendBytes)
+	t.fit(member.ID(id), request)
 	sendOrShorten := func() error {
 		err := send()
 		if err != nil && !isDialError(err) {
@@ -123,27 +124,36 @@ func (t *Transport) AppendEntries(id raft.ServerID, to raft.ServerAddress,
 		return err
 	}
 	for {
+		if t.Followers.takeStalled(member.ID(id), request.Term) {
+			// A follower whose disk hangs would keep in memory every copy that it was sent.
+			t.awaitHeartbeat(id, request.Term)
+		}
 		began := time.Now()
 		err := retryStaleConns(sendOrShorten)
 		if err == nil && response.Success {
-			// Once this returns, Raft may find a majority, in which it counts the leader's own
-			// copy. That copy's fsync may have been deferred, so it must finish first.
-			last := request.PrevLogEntry + uint64(len(request.Entries))
-			if err := t.config.Log.Sync(last); err != nil {
+			if err := t.noteStored(member.ID(id), request.Term, lastIndex(request)); err != nil {
 				return err
 			}
-			t.Followers.noteContact(member.ID(id), request.Term, last)
-			t.Commits.noteAccepted(id, to, request)
 		}
+		// The follower's refusal crosses the network as text only.
 		if err != nil && (time.Since(began) >= rpcIdleTimeout || err.Error() == errBacklog.Error()) {
-			// A follower whose disk hangs would keep in memory every copy that it was sent. Its
-			// refusal crosses the network as text only.
-			t.awaitHeartbeat(id, request.Term)
+			t.Followers.noteStalled(member.ID(id), request.Term)
 		}
 		if err == nil || !t.pauseBeforeRetry(id, request.Term) {
 			return err
 		}
 	}
+}
+
+// noteStored records that a follower has the log on disk up to index. Raft may be told only after
+// this has succeeded: it may then find a majority, in which it counts the leader's own copy. That
+// copy's fsync may have been deferred, so it must finish first.
+func (t *Transport) noteStored(follower member.ID, term, index uint64) error {
+	if err := t.config.Log.Sync(index); err != nil {
+		return err
+	}
+	t.Followers.noteContact(follower, term, index)
+	return nil
 }
 
 // sendHeartbeat repeats send until it works. With Raft's own back-off, a few connection resets
@@ -169,23 +179,35 @@ func (t *Transport) awaitHeartbeat(id raft.ServerID, term uint64) {
 	}
 }
 
-// fill adds the log's following entries to a request, as far as they fit. Like limit, it
-// changes the request in place, because Raft looks at the request afterwards to see what was sent.
-func (t *Transport) fill(to member.ID, request *raft.AppendEntriesRequest) {
+// fit fills or cuts a request to the size that a follower should be sent at once. It changes the
+// request in place, because Raft looks at the request afterwards to see what was sent.
+func (t *Transport) fit(to member.ID, request *raft.AppendEntriesRequest) {
+	if len(request.Entries) > 0 {
+		t.addFollowingEntries(to, request)
+	}
+	limit(request, maxAppendBytes)
+}
+
+// addFollowingEntries adds the log's next entries to a request, as far as they fit, and reports
+// whether there were any.
+func (t *Transport) addFollowingEntries(to member.ID, request *raft.AppendEntriesRequest) bool {
 	log := t.config.Log
 	entries := request.Entries
 	first := request.PrevLogEntry + 1
-	for next := first + uint64(len(entries)); len(entries) > 0 && len(entries) < maxAppendEntries; next++ {
+	_, last := log.Bounds()
+	for next := lastIndex(request) + 1; next <= last && len(entries) < maxAppendEntries; next++ {
 		entry := new(raft.Log)
-		if log.BytesBetween(first, next) > maxAppendBytes || log.GetLog(next, entry) != nil {
+		if next > first && log.BytesBetween(first, next) > maxAppendBytes || log.GetLog(next, entry) != nil {
 			break
 		}
 		entries = append(entries, entry)
 	}
 	// If this node has lost the leadership meanwhile, these could be another leader's entries.
-	if len(entries) > len(request.Entries) && t.config.Replicating(to, request.Term) {
-		request.Entries = entries
+	if len(entries) == len(request.Entries) || !t.config.Replicating(to, request.Term) {
+		return false
 	}
+	request.Entries = entries
+	return true
 }
 
 func sizeBytes(entries []*raft.Log) (size int) {
@@ -207,7 +229,7 @@ func limit(request *raft.AppendEntriesRequest, maxBytes int) {
 	}
 	// The commit index must not pass what is sent. A follower commits up to that index or the
 	// end of its own log, and beyond this request its log may differ from the leader's.
-	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
+	request.LeaderCommitIndex = min(request.LeaderCommitIndex, lastIndex(request))
 }
 
 // pauseBeforeRetry reports whether this node still leads the follower in term, and if so waits a moment.

@@ -102,13 +102,6 @@ func TestHeartbeatsTakeNoFastPath(t *testing.T) {
 	p.deliver(t, &raft.AppendEntriesRequest{}, 0)
 }
 
-func TestNoPipelining(t *testing.T) {
-	p := newPair(t)
-	if _, err := p.leader.AppendEntriesPipeline("", p.to.RaftAddress()); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
-		t.Fatalf("got %v", err)
-	}
-}
-
 func TestRaftSeesNoFailureOfAnAbsentFollower(t *testing.T) {
 	p := newPair(t)
 	p.deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 9, Entries: entries(10, 11, 1)}, 3)
