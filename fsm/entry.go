@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"fmt"
-	"slices"
 
 	"quorill/fsm/command"
 	"quorill/fsm/wire"
@@ -146,8 +145,14 @@ func decodeBatch(data []byte) (Batch, error) {
 
 // CountRequests returns the number of requests in an encoded Batch, and whether one is a PriorityRetry.
 func CountRequests(batch []byte) (count int, hasPriorityRetry bool) {
-	b, _ := decodeBatch(batch) // Apply reports a bad one
-	return len(b.Requests), slices.ContainsFunc(b.Requests, func(r Request) bool { return r.Kind == PriorityRetry })
+	r := wire.NewReader(batch) // Apply reports a bad one
+	r.Uint()                   // the origin
+	r.Uint()                   // the sequence
+	for ; r.More(); count++ {
+		isPriorityRetry := readRequest(r).Kind == PriorityRetry
+		hasPriorityRetry = hasPriorityRetry || isPriorityRetry
+	}
+	return count, hasPriorityRetry
 }
 
 // IsFirstBatch reports whether an encoded Batch is its origin's first.

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"quorill/cluster/watch"
@@ -22,11 +23,13 @@ type call struct {
 	// taker is nil unless its last command may block.
 	taker *Taker
 
-	// first gets Done, EntryFull, Held or Parked; last gets what ends a wait.
-	first, last       chan fsm.Outcome
-	gotFirst, gotLast bool
-	// lost is closed when the last outcome may never come. givingUp is set once that is scheduled.
-	lost     chan struct{}
+	// wake tells the goroutine that awaits the call to look at it again. That goroutine waits on
+	// nothing else, because a select among several channels costs as much as all the rest of a call.
+	wake watch.Signal
+	// first is Done, EntryFull, Held or Parked; last is what ends a wait.
+	first, last outcomeSlot
+	// isLost is set when the last outcome may never come. givingUp is set once that is scheduled.
+	isLost   atomic.Bool
 	givingUp bool
 
 	// waitingSince is when its CommandTimeout began.
@@ -46,8 +49,38 @@ type call struct {
 func (c *call) giveUpAfter(delay time.Duration) {
 	if c.parkedIndex > 0 && !c.givingUp {
 		c.givingUp = true
-		time.AfterFunc(delay, func() { close(c.lost) })
+		time.AfterFunc(delay, func() {
+			c.isLost.Store(true)
+			c.wake.Notify()
+		})
 	}
+}
+
+// hasEnded reports whether the call has had all the outcomes that it will get.
+func (c *call) hasEnded() bool {
+	return c.last.hasArrived || c.first.hasArrived && c.parkedIndex == 0
+}
+
+// An outcomeSlot passes one outcome to the goroutine that awaits a call.
+type outcomeSlot struct {
+	// hasArrived is guarded by the callTable's lock.
+	hasArrived bool
+	// isFull is set once outcome may be read, and until it has been.
+	isFull  atomic.Bool
+	outcome fsm.Outcome
+}
+
+func (s *outcomeSlot) put(outcome fsm.Outcome) {
+	s.hasArrived = true
+	s.outcome = outcome
+	s.isFull.Store(true)
+}
+
+func (s *outcomeSlot) take() (outcome fsm.Outcome, found bool) {
+	if !s.isFull.Swap(false) {
+		return outcome, false
+	}
+	return s.outcome, true
 }
 
 // A callTable holds an origin's requests from their submission to their last outcome. It is
@@ -55,10 +88,10 @@ func (c *call) giveUpAfter(delay time.Duration) {
 type callTable struct {
 	origin   fsm.Origin
 	timeouts *timeouts
-	// sendable is notified when there may be a new batch to send.
-	sendable watch.Signal
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// notify is called when there may be a new batch to send, with the size of what is new.
+	notify   func(sizeBytes int)
 	outbox   outbox
 	byID     map[uint64]*call
 	lastID   uint64
@@ -76,15 +109,28 @@ type installedSnapshot struct {
 }
 
 func newCallTable(origin fsm.Origin, timeouts *timeouts) *callTable {
-	return &callTable{origin: origin, timeouts: timeouts, sendable: watch.NewSignal(), byID: map[uint64]*call{}}
+	return &callTable{origin: origin, timeouts: timeouts, notify: func(int) {}, byID: map[uint64]*call{}}
+}
+
+// notifyWith replaces t.notify, and calls it for what may be waiting already. notify must not block.
+func (t *callTable) notifyWith(notify func(sizeBytes int)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notify = notify
+	t.notify(0)
+}
+
+func (t *callTable) wakeAll() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, c := range t.byID {
+		c.wake.Notify()
+	}
 }
 
 // open queues a request under a new ID, and returns the call on which its outcomes arrive.
 func (t *callTable) open(request fsm.Request, taker *Taker) *call {
-	c := &call{
-		taker: taker, waitingSince: time.Now(),
-		first: make(chan fsm.Outcome, 1), last: make(chan fsm.Outcome, 1), lost: make(chan struct{}),
-	}
+	c := &call{taker: taker, waitingSince: time.Now(), wake: watch.NewSignal()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lastID++
@@ -112,7 +158,7 @@ func (t *callTable) mark(id uint64) {
 // enqueue is called with t.mu held.
 func (t *callTable) enqueue(request fsm.Request) {
 	t.outbox.add(request)
-	t.sendable.Notify()
+	t.notify(len(request.Encoded))
 }
 
 // encodeBatchAfter returns the next batch for a link that has carried those up to lastSent, and
@@ -184,15 +230,13 @@ func (t *callTable) abandon(c *call) {
 	defer t.mu.Unlock()
 	delete(t.byID, c.id)
 	t.outbox.stopResending(c.id)
-	if !c.gotLast {
+	if !c.hasEnded() {
 		// It may be parked, now or later. This Release is applied after it either way.
 		t.enqueue(fsm.Request{Kind: fsm.Release, ID: c.id})
 	}
-	for _, outcomes := range []chan fsm.Outcome{c.first, c.last} {
-		select {
-		case outcome := <-outcomes:
+	for _, slot := range []*outcomeSlot{&c.first, &c.last} {
+		if outcome, found := slot.take(); found {
 			outcome.Reply.Close()
-		default:
 		}
 	}
 }
@@ -201,7 +245,7 @@ func (t *callTable) abandon(c *call) {
 func (t *callTable) endWait(c *call, kind fsm.RequestKind) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !c.gotLast {
+	if !c.hasEnded() {
 		t.enqueue(fsm.Request{Kind: kind, ID: c.id})
 	}
 }
@@ -222,7 +266,7 @@ func (t *callTable) receive(receipt *fsm.Receipt) {
 	defer t.mu.Unlock()
 	t.outbox.forgetApplied(receipt.Sequence)
 	if t.outbox.hasUnsent() {
-		t.sendable.Notify()
+		t.notify(0)
 	}
 	for _, outcome := range receipt.Outcomes {
 		c := t.byID[outcome.Request]
@@ -235,15 +279,15 @@ func (t *callTable) receive(receipt *fsm.Receipt) {
 			t.acceptOffer(c, outcome.Offer)
 		case outcome.Kind == fsm.Contested:
 			t.repeatTimeOut(c, outcome)
-		case !isLast && !c.gotFirst:
+		case !isLast && !c.first.hasArrived:
 			t.deliverFirst(c, outcome)
-		case isLast && !c.gotLast:
-			c.gotLast = true
-			c.last <- outcome
+		case isLast && !c.hasEnded():
+			c.last.put(outcome)
+			c.wake.Notify()
 		default:
 			outcome.Reply.Close() // it is the second copy
 		}
-		if c.gotFirst && c.gotLast {
+		if c.first.hasArrived && c.hasEnded() {
 			delete(t.byID, c.id)
 		}
 	}
@@ -251,19 +295,17 @@ func (t *callTable) receive(receipt *fsm.Receipt) {
 
 // deliverFirst is called with t.mu held.
 func (t *callTable) deliverFirst(c *call, outcome fsm.Outcome) {
-	c.gotFirst = true
 	if outcome.Kind == fsm.Parked {
 		c.parkedIndex = outcome.Index
 		t.giveUpIfSkipped(c)
-	} else {
-		c.gotLast = true
 	}
-	c.first <- outcome
+	c.first.put(outcome)
+	c.wake.Notify()
 }
 
 // acceptOffer accepts an offer once, although news of it may come twice. The caller holds t.mu.
 func (t *callTable) acceptOffer(c *call, offer uint64) {
-	if offer > c.lastOffer && !c.gotLast {
+	if offer > c.lastOffer && !c.hasEnded() {
 		c.lastOffer = offer
 		t.enqueue(fsm.Request{Kind: fsm.Accept, ID: c.id, Offer: offer})
 	}
@@ -272,7 +314,7 @@ func (t *callTable) acceptOffer(c *call, offer uint64) {
 // repeatTimeOut sends a TimeOut again after the state machine has contested it. It does so once,
 // although news of that may come twice. The caller holds t.mu.
 func (t *callTable) repeatTimeOut(c *call, contested fsm.Outcome) {
-	if contested.Index > c.contestedIndex && !c.gotLast {
+	if contested.Index > c.contestedIndex && !c.hasEnded() {
 		c.contestedIndex = contested.Index
 		t.enqueue(fsm.Request{Kind: fsm.TimeOut, ID: c.id, Offer: contested.Offer})
 	}
@@ -284,7 +326,7 @@ func (t *callTable) noteSnapshot(machine *fsm.Machine, sequence uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.outbox.forgetApplied(sequence)
-	t.sendable.Notify()
+	t.notify(0)
 	t.snapshot = installedSnapshot{index: machine.Progress().Index, sequence: sequence, parked: map[uint64]bool{}}
 	for id, c := range t.byID {
 		parked, offer := machine.Waiting(t.origin, id)

@@ -101,10 +101,9 @@ type Origin struct {
 func NewOrigin(ctx context.Context, config Config) *Origin {
 	id := fsm.Origin(rand.Uint64())
 	timeouts := &timeouts{replication: config.Replication}
-	return &Origin{
-		config: config, id: id, ctx: ctx,
-		state: newLocalState(config), calls: newCallTable(id, timeouts), timeouts: timeouts,
-	}
+	calls := newCallTable(id, timeouts)
+	context.AfterFunc(ctx, calls.wakeAll)
+	return &Origin{config: config, id: id, ctx: ctx, state: newLocalState(config), calls: calls, timeouts: timeouts}
 }
 
 // ID returns the origin's name in the log.
@@ -128,6 +127,7 @@ func (o *Origin) Run() {
 			cutOff.Stop()
 			o.link.Set(l)
 			o.sendBatches(whileItLeads, l)
+			o.calls.notifyWith(func(int) {})
 			o.link.Set(nil)
 			l.Close()
 			cutOff.Reset(CommandTimeout)
@@ -164,22 +164,33 @@ func awaitLeadership(ctx context.Context, current *watch.Value[*leader.Leadershi
 // sendBatches sends batches until the link or ctx ends. It first repeats every batch that is not
 // known to be applied, or to be on its way into this leader's log.
 func (o *Origin) sendBatches(ctx context.Context, l link) {
+	ctx, cancel := watch.Both(ctx, l.Context())
+	defer cancel()
 	lastSent := l.LastProposed()
-	for {
-		for l.Context().Err() == nil {
+	sendAll := func() {
+		for ctx.Err() == nil {
 			sequence, batch, found := o.calls.encodeBatchAfter(lastSent)
 			if !found {
-				break
+				return
 			}
 			l.Propose(sequence, batch)
 			lastSent = sequence
 		}
+	}
+	if local, isLocal := l.(localLink); isLocal {
+		local.ProposeOnDemand(sendAll)
+		o.calls.notifyWith(local.Expect)
+		<-ctx.Done()
+		return
+	}
+	sendable := watch.NewSignal()
+	o.calls.notifyWith(func(int) { sendable.Notify() })
+	for {
 		select {
-		case <-o.calls.sendable:
+		case <-sendable:
 			// Yielding lets other connections that are ready add their writes to the same batch.
 			runtime.Gosched()
-		case <-l.Context().Done():
-			return
+			sendAll()
 		case <-ctx.Done():
 			return
 		}

@@ -89,9 +89,14 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 	var stoppedAt time.Time
 	stop := ctx.Done()
 	for {
-		select {
-		case outcome := <-w.call.last:
+		if outcome, found := w.call.last.take(); found {
 			return outcome, nil
+		}
+		if w.call.isLost.Load() {
+			return w.giveUp()
+		}
+		select {
+		case <-w.call.wake:
 		case <-stop:
 			stop = nil
 			stoppedAt = time.Now()
@@ -107,8 +112,6 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 				return w.giveUp()
 			}
 			deadline = time.After(left)
-		case <-w.call.lost:
-			return w.giveUp()
 		case <-w.origin.ctx.Done():
 			return w.giveUp()
 		}
@@ -117,11 +120,9 @@ func (w *Waiter) awaitLast(ctx context.Context) (fsm.Outcome, error) {
 
 // giveUp abandons the call, unless its outcome has just come.
 func (w *Waiter) giveUp() (fsm.Outcome, error) {
-	select {
-	case outcome := <-w.call.last:
+	if outcome, found := w.call.last.take(); found {
 		return outcome, nil
-	default:
-		w.origin.calls.abandon(w.call)
-		return fsm.Outcome{}, ErrUnknown
 	}
+	w.origin.calls.abandon(w.call)
+	return fsm.Outcome{}, ErrUnknown
 }

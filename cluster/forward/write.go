@@ -98,35 +98,35 @@ func (o *Origin) submitOnce(
 	ctx context.Context, r fsm.Request, taker *Taker, began time.Time,
 ) (*call, fsm.Outcome, error) {
 	c := o.calls.open(r, taker)
-	deadline := time.NewTimer(taker.nextCheck(CommandTimeout))
-	defer deadline.Stop()
-	stop := ctx.Done()
-	for {
-		select {
-		case outcome := <-c.first:
-			return c, outcome, nil
-		case <-stop:
-			if o.calls.withdraw(c) {
-				return nil, fsm.Outcome{}, errWithdrawn
-			}
-			stop = nil // it has been sent, so its outcome must be awaited
-		case <-deadline.C:
-			if taker.hasLeft(began) {
-				if o.calls.withdraw(c) {
-					return nil, fsm.Outcome{}, ErrClusterDown
-				}
-				o.calls.stopResending(c)
-				taker = nil // there is nothing more to check
-			}
-			left := o.calls.timeLeft(c)
-			if left <= 0 {
-				return nil, fsm.Outcome{}, o.giveUp(c)
-			}
-			deadline.Reset(taker.nextCheck(left))
-		case <-o.ctx.Done():
-			return nil, fsm.Outcome{}, o.giveUp(c)
-		}
+	recheck := time.AfterFunc(taker.nextCheck(CommandTimeout), c.wake.Notify)
+	defer recheck.Stop()
+	if ctx.Done() != nil {
+		stop := context.AfterFunc(ctx, c.wake.Notify)
+		defer stop()
 	}
+	for o.ctx.Err() == nil {
+		<-c.wake
+		if outcome, found := c.first.take(); found {
+			return c, outcome, nil
+		}
+		// Once it has been sent, its outcome must be awaited.
+		if ctx.Err() != nil && o.calls.withdraw(c) {
+			return nil, fsm.Outcome{}, errWithdrawn
+		}
+		if taker.hasLeft(began) {
+			if o.calls.withdraw(c) {
+				return nil, fsm.Outcome{}, ErrClusterDown
+			}
+			o.calls.stopResending(c)
+			taker = nil // there is nothing more to check
+		}
+		left := o.calls.timeLeft(c)
+		if left <= 0 {
+			break
+		}
+		recheck.Reset(taker.nextCheck(left))
+	}
+	return nil, fsm.Outcome{}, o.giveUp(c)
 }
 
 // giveUp ends a call that has no outcome, and returns the error that tells the truth about it.

@@ -5,7 +5,7 @@
 // Each job has its own type:
 //
 //	Sessions        takes batches of commands from each node, and sends back their outcomes
-//	proposer        packs those batches into log entries, which a stamper completes
+//	proposer        packs those batches into log entries, which an entryPacer times and a stamper completes
 //	ReadConfirmer   makes reads linearizable
 //	KeyWatchers     wakes blocked reads
 //	Clock           keeps the cluster's time
@@ -79,6 +79,7 @@ type Leadership struct {
 	scope    *scope
 	probes   *probes
 	proposer *proposer
+	vitals   func(member.ID) vitals.Vitals
 }
 
 // A scope is what all parts of a Leadership share: who leads which group in which term, and
@@ -150,6 +151,7 @@ func assemble(s *scope, config Config) *Leadership {
 		scope:    s,
 		probes:   probes,
 		proposer: &proposer{scope: s, queue: queue, stamper: stamper, pauses: pauses},
+		vitals:   config.Vitals,
 	}
 }
 
@@ -170,9 +172,10 @@ func (l *Leadership) Announce(applied fsm.Applied) {
 
 const maintenanceInterval = 400 * time.Millisecond
 
-// maintain does the periodic work that follows from changes of the membership.
+// maintain does the periodic work that follows from changes of the membership and of the network.
 func (l *Leadership) maintain() {
 	for {
+		l.proposer.queue.setRoundTrip(l.vitals(l.scope.self).RoundTrip)
 		// A member counts as caught up if it has what was committed one interval ago.
 		caughtUpIndex := l.scope.raft.CommitIndex()
 		if !watch.Pause(l.scope.ctx, maintenanceInterval) {

@@ -37,8 +37,11 @@ func (p *proposer) awaitFounders() {
 
 // run proposes entries until the leadership ends. An entry that fails ends it.
 func (p *proposer) run() {
-	for p.queue.awaitSlot(p.scope.ctx) {
-		entry, requests := p.queue.pack()
+	for {
+		entry, requests, ok := p.queue.next(p.scope.ctx)
+		if !ok {
+			return
+		}
 		// A pause of the process is an outage too, and is marked as a new leader marks one.
 		entry.ReleaseAll = p.pauses.takePause()
 		began := time.Now()

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,42 +10,29 @@ import (
 	"quorill/fsm"
 )
 
-const (
-	// maxEntryBytes stops the packing of a log entry. A single batch may be larger.
-	maxEntryBytes = 512 << 10
+// maxEntryBytes stops the packing of a log entry. A single batch may be larger.
+const maxEntryBytes = 512 << 10
 
-	// Every log entry costs each node two fsyncs, so it pays to have few, full entries. The next
-	// therefore waits for the one in flight, unless it already has wellFilledBytes or that one
-	// has taken slowEntryTime. In those cases it is written while the other is applied.
-	slowEntryTime      = 25 * time.Millisecond
-	wellFilledBytes    = 256 << 10
-	maxEntriesInFlight = 2
-
-	// When an entry has answered at least lingerMinRequests, most of their clients will soon send
-	// again. The next entry lingers for them; otherwise they would split into groups that each pay
-	// for an entry. It lingers no longer than the last entry took, or than maxLinger.
-	lingerMinRequests = 8
-	maxLinger         = 3 * time.Millisecond
-)
-
-// A proposalQueue holds what waits for the next log entry, and decides when that entry is due.
-// It needs no bound of its own, since each origin bounds what it has in flight.
+// A proposalQueue holds what waits for the next log entry. It needs no bound of its own, since
+// each origin bounds what it has in flight.
 type proposalQueue struct {
-	// wake tells awaitSlot to look again.
-	wake watch.Signal
-	// slots is a semaphore, with one token for each log entry in flight.
-	slots chan struct{}
+	// wake tells next to look again, and timer does so when an entry falls due.
+	wake  watch.Signal
+	timer *time.Timer
+	// finishedEntries changes whenever an entry ceases to be in flight.
+	finishedEntries watch.Value[uint64]
 
 	mu      sync.Mutex
 	batches []queuedBatch
 	notices []originNotice
-	// requests and sizeBytes are the sums over batches.
-	requests, sizeBytes int
-	// The next entry lingers until it has lingerRequests, or until lingerUntil.
-	lingerRequests int
-	lingerUntil    time.Time
-	// packedAt is when the last entry was packed.
-	packedAt time.Time
+	// queued is the sum over batches. expected is what the leader's own origin has yet to make
+	// into batches, which it does when collect is called.
+	queued, expected backlog
+	collect          func()
+	pacer            entryPacer
+	// timerAt is when the timer fires, or has last fired.
+	timerAt     time.Time
+	isSuspended bool
 }
 
 type queuedBatch struct {
@@ -65,83 +53,105 @@ type originNotice struct {
 }
 
 func newProposalQueue() *proposalQueue {
-	return &proposalQueue{wake: watch.NewSignal(), slots: make(chan struct{}, maxEntriesInFlight)}
+	q := &proposalQueue{wake: watch.NewSignal(), collect: func() {}}
+	q.timer = time.AfterFunc(0, q.wake.Notify)
+	return q
+}
+
+// change makes a change under the lock, and sees that next wakes if that makes an entry due.
+func (q *proposalQueue) change(change func()) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	change()
+	if q.checkDue() {
+		q.wake.Notify()
+	}
 }
 
 // add queues an encoded fsm.Batch.
 func (q *proposalQueue) add(batch []byte) {
 	requests, priorityRetry := fsm.CountRequests(batch)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.batches = append(q.batches, queuedBatch{batch, requests, priorityRetry})
-	q.requests += requests
-	q.sizeBytes += len(batch)
-	// For the first batch awaitSlot must set a timer, even if no entry is due yet.
-	if due, _ := q.due(); due || len(q.batches) == 1 {
-		q.wake.Notify()
-	}
+	q.change(func() {
+		q.batches = append(q.batches, queuedBatch{batch, requests, priorityRetry})
+		q.queued = q.queued.plus(backlog{requests, len(batch)})
+	})
 }
+
+// expect counts requests that collect would add.
+func (q *proposalQueue) expect(more backlog) {
+	q.change(func() { q.expected = q.expected.plus(more) })
+}
+
+func (q *proposalQueue) setCollect(collect func()) { q.change(func() { q.collect = collect }) }
+
+func (q *proposalQueue) setRoundTrip(d time.Duration) { q.change(func() { q.pacer.roundTrip = d }) }
 
 func (q *proposalQueue) addNotice(notice originNotice) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	notice.batchesAhead = len(q.batches)
-	q.notices = append(q.notices, notice)
-	q.wake.Notify()
+	q.change(func() {
+		notice.batchesAhead = len(q.batches)
+		q.notices = append(q.notices, notice)
+	})
 }
 
-// due reports whether an entry should be proposed now. If not, and the passing of time alone
-// will change that, it says after how long. The caller holds q.mu.
-func (q *proposalQueue) due() (due bool, after time.Duration) {
-	switch {
-	case q.sizeBytes >= wellFilledBytes:
-		return true, 0
-	case len(q.batches)+len(q.notices) == 0:
-		return false, 0
-	case len(q.slots) > 0:
-		after = time.Until(q.packedAt.Add(slowEntryTime))
-	case q.requests < q.lingerRequests:
-		after = time.Until(q.lingerUntil)
+// checkDue reports whether an entry should be proposed now. If the passing of time alone will
+// bring that about, it sets the timer. The caller holds q.mu.
+func (q *proposalQueue) checkDue() bool {
+	isEmpty := len(q.batches)+len(q.notices)+q.expected.requests == 0
+	if isEmpty || q.isSuspended || !q.pacer.hasRoom() {
+		return false
 	}
-	return after <= 0, after
+	dueAt := q.pacer.dueAt(q.queued.plus(q.expected))
+	wait := time.Until(dueAt)
+	if wait > 0 && !dueAt.Equal(q.timerAt) {
+		q.timerAt = dueAt
+		q.timer.Reset(wait)
+	}
+	return wait <= 0
 }
 
-// awaitSlot waits until an entry is due and may be put in flight, and takes a slot for it.
-// It returns false if ctx ends first.
-func (q *proposalQueue) awaitSlot(ctx context.Context) bool {
-	for {
-		q.mu.Lock()
-		due, after := q.due()
-		q.mu.Unlock()
-		var slots chan<- struct{}
-		var timer <-chan time.Time
-		if due {
-			slots = q.slots
-		} else if after > 0 {
-			timer = time.After(after)
+// next waits until an entry is due, and returns it. The entry then counts as in flight, until
+// finishEntry is called. ok is false if ctx has ended first.
+func (q *proposalQueue) next(ctx context.Context) (entry fsm.Entry, requests int, ok bool) {
+	for ctx.Err() == nil {
+		if collect := q.takeExpected(); collect != nil {
+			collect()
+			if entry, requests, ok = q.pack(); ok {
+				return entry, requests, true
+			}
 		}
 		select {
-		case slots <- struct{}{}:
-			return true
-		case <-timer:
 		case <-q.wake:
 		case <-ctx.Done():
-			return false
 		}
 	}
+	return entry, 0, false
 }
 
-// pack takes from the queue what goes into the next entry. A priority retry ends the entry, so
-// that no entry holds two long commands.
-func (q *proposalQueue) pack() (entry fsm.Entry, requests int) {
+// takeExpected returns nil unless an entry is due. Otherwise it returns the function that adds the
+// expected requests.
+func (q *proposalQueue) takeExpected() (collect func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if !q.checkDue() {
+		return nil
+	}
+	q.expected = backlog{}
+	return q.collect
+}
+
+// pack takes from the queue what goes into the next entry, if anything. A priority retry ends the
+// entry, so that no entry holds two long commands.
+func (q *proposalQueue) pack() (entry fsm.Entry, requests int, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.isSuspended || len(q.batches)+len(q.notices) == 0 {
+		return entry, 0, false
+	}
 	for len(q.notices) > 0 && q.notices[0].batchesAhead == 0 {
 		entry.Gone = append(entry.Gone, q.notices[0].gone...)
 		entry.Ended = append(entry.Ended, q.notices[0].ended...)
 		q.notices = q.notices[1:]
 	}
-	q.packedAt = time.Now()
 
 	eligible := q.batches
 	if len(q.notices) > 0 {
@@ -158,47 +168,34 @@ func (q *proposalQueue) pack() (entry fsm.Entry, requests int) {
 	}
 
 	taken := len(entry.Batches)
-	q.batches = append([]queuedBatch(nil), q.batches[taken:]...)
-	q.requests -= requests
-	q.sizeBytes -= sizeBytes
+	q.batches = slices.Delete(q.batches, 0, taken)
+	q.queued = q.queued.plus(backlog{-requests, -sizeBytes})
 	for i := range q.notices {
 		q.notices[i].batchesAhead -= taken
 	}
-	return entry, requests
+	q.pacer.noteProposed(time.Now())
+	q.timer.Stop()
+	q.timerAt = time.Time{}
+	select {
+	case <-q.wake: // next looks at the queue anyway before it waits
+	default:
+	}
+	return entry, requests, true
 }
 
-// finishEntry frees the slot of an entry that has been applied or has failed, and decides
-// whether the next is to linger.
+// finishEntry is called when an entry has been applied or has failed.
 func (q *proposalQueue) finishEntry(requests int, took time.Duration) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.lingerRequests = 0
-	if requests >= lingerMinRequests {
-		q.lingerRequests = q.requests + requests*7/8
-		q.lingerUntil = time.Now().Add(min(took, maxLinger))
-	}
-	q.releaseSlot()
+	q.change(func() { q.pacer.noteFinished(time.Now(), took, requests, q.queued.plus(q.expected)) })
+	q.finishedEntries.Update(func(count uint64) uint64 { return count + 1 })
 }
 
-func (q *proposalQueue) releaseSlot() {
-	<-q.slots
-	q.wake.Notify()
-}
-
-// suspend stops proposals by taking every slot, or as many as come free before ctx ends.
-// It keeps them until resume is called.
+// suspend stops proposals until resume is called. It returns once no entry is in flight, or ctx has ended.
 func (q *proposalQueue) suspend(ctx context.Context) (resume func()) {
-	taken := 0
-	for taken < maxEntriesInFlight && ctx.Err() == nil {
-		select {
-		case q.slots <- struct{}{}:
-			taken++
-		case <-ctx.Done():
-		}
-	}
-	return func() {
-		for range taken {
-			q.releaseSlot()
-		}
-	}
+	q.change(func() { q.isSuspended = true })
+	_, _ = q.finishedEntries.Await(ctx, func(uint64) bool {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		return q.pacer.inFlight == 0
+	})
+	return func() { q.change(func() { q.isSuspended = false }) }
 }

@@ -187,6 +187,14 @@ func (s *Session) Propose(sequence uint64, batch []byte) {
 	}
 }
 
+// ProposeOnDemand is for the leader's own origin, which can keep its requests until a log entry is
+// due, and then make them one batch. The origin announces them with Expect. The leader calls collect
+// before it packs each entry, and collect calls Propose.
+func (s *Session) ProposeOnDemand(collect func()) { s.sessions.queue.setCollect(collect) }
+
+// Expect announces a request that the origin has ready; see ProposeOnDemand. It does not block.
+func (s *Session) Expect(sizeBytes int) { s.sessions.queue.expect(backlog{1, sizeBytes}) }
+
 // Close ends the session. The origin's waiters are released, since what they took might reach
 // nobody. If the origin is alive, it parks them again.
 func (s *Session) Close() {
