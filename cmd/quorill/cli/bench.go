@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,32 +22,40 @@ const (
 )
 
 type benchOptions struct {
-	target target
-	server load.Target
-	plan   load.Plan
+	target  target
+	server  load.Target
+	plan    load.Plan
+	threads int
 }
 
 func benchCommand() *cobra.Command {
 	var o benchOptions
 	cmd := o.target.addFlags(&cobra.Command{
-		Use: "bench [append|cycle|list|latency]", Short: "Measure Quorill, Redis or any other RESP server",
+		Use: "bench [WORKLOAD]", Short: "Measure Quorill, Redis or any other RESP server",
 		Long: `Measure Quorill, Redis or any other RESP server, with random payloads on keys that it deletes afterwards.
 
   append   XADD (the default)
   cycle    XADD, XREADGROUP and XACK
   list     LPUSH and RPOP
-  latency  XADD at a fixed rate, and as many blocked group readers: the time from sending to receipt`,
+  latency  XADD at a fixed rate, and as many blocked group readers: the time from sending to receipt
+  set      SET of new keys
+  get      GET of keys that it has set before
+  publish  PUBLISH to subscribers: the rate, and the time from sending to receipt`,
 		Example: "  quorill bench --addr 127.0.0.1:7001 --batch 32\n" +
 			"  quorill bench latency --addr 127.0.0.1:7001 --connections 4 --rate 200",
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
-		ValidArgs: []string{load.Append, load.Cycle, load.List, load.Latency},
+		ValidArgs: load.Workloads(),
 		RunE:      o.run,
 	})
 	f := cmd.Flags()
 	f.IntVar(&o.plan.Connections, "connections", 50, "how many `clients`")
 	f.IntVar(&o.plan.Batch, "batch", 1, "`messages` in each round trip, as a pipeline")
 	f.IntVar(&o.plan.PayloadBytes, "payload-bytes", 100, "the size of a message, in `bytes`")
-	f.IntVar(&o.plan.Rate, "rate", 500, "`messages` a second, for latency")
+	f.IntVar(&o.plan.Rate, "rate", 500, "`messages` a second, for latency; publish keeps to it only if it is given")
+	f.IntVar(&o.plan.Subscribers, "subscribers", 1, "how many `clients` subscribe, for publish")
+	f.IntVar(&o.server.Keys, "keys", 0, "spread append or get over so many `keys`, at random")
+	f.BoolVar(&o.server.Keep, "keep", false, "do not delete the keys afterwards")
+	f.IntVar(&o.threads, "threads", load.DefaultThreads(), "how many `cores` the clients may use")
 	f.DurationVar(&o.plan.Duration, "duration", 10*time.Second, "how long")
 	f.IntVar(&o.server.MaxLen, "maxlen", 0, "trim the stream to about this `length` with each append")
 	f.BoolVar(&o.server.WaitAOF, "waitaof", false, "send WAITAOF 1 1 0 after each batch, to make Redis durable")
@@ -57,15 +67,16 @@ func (o *benchOptions) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		o.plan.Workload = args[0]
 	}
-	if err := errors.Join(checkAddr("--addr", o.target.addr), checkPlan(o.plan, o.server.MaxLen)); err != nil {
+	if err := errors.Join(checkAddr("--addr", o.target.addr), o.check(cmd)); err != nil {
 		return err
 	}
-	if o.plan.Workload != load.Latency {
-		if cmd.Flags().Changed("rate") {
-			return errors.New("--rate is for the latency workload; the others go as fast as they can")
-		}
+	if o.plan.Workload != load.Latency && !cmd.Flags().Changed("rate") {
 		o.plan.Rate = 0
 	}
+	if o.plan.Workload != load.Publish {
+		o.plan.Subscribers = 0
+	}
+	runtime.GOMAXPROCS(o.threads)
 
 	// A closed terminal or pipe must end the run in an orderly way, or its keys would be left behind.
 	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGPIPE)
@@ -106,7 +117,11 @@ type benchResult struct {
 	load.Result
 }
 
-func checkPlan(p load.Plan, maxLen int) error {
+func (o *benchOptions) check(cmd *cobra.Command) error {
+	p := o.plan
+	misplaced := func(flag string, workloads ...string) bool {
+		return cmd.Flags().Changed(flag) && !slices.Contains(workloads, p.Workload)
+	}
 	switch {
 	case p.Connections < 1 || p.Connections > maxBenchConnections:
 		return fmt.Errorf("--connections must be from 1 to %d", maxBenchConnections)
@@ -115,10 +130,18 @@ func checkPlan(p load.Plan, maxLen int) error {
 	case p.PayloadBytes < load.StampBytes || p.PayloadBytes > maxBatchBytes/p.Batch:
 		return fmt.Errorf("--payload-bytes must be at least %d, and a batch at most %d MiB",
 			load.StampBytes, maxBatchBytes>>20)
-	case p.Rate < 1, p.Duration <= 0, maxLen < 0:
-		return errors.New("--rate and --duration must be above zero, and --maxlen not below")
-	case (p.Workload == load.List || p.Workload == load.Latency) && maxLen > 0:
+	case p.Subscribers < 0 || p.Subscribers > maxBenchConnections:
+		return fmt.Errorf("--subscribers must be from 0 to %d", maxBenchConnections)
+	case p.Rate < 1, p.Duration <= 0, o.threads < 1, o.server.MaxLen < 0, o.server.Keys < 0:
+		return errors.New("--rate, --duration and --threads must be above zero, and --maxlen and --keys not below")
+	case misplaced("rate", load.Latency, load.Publish):
+		return errors.New("--rate is for the latency and publish workloads; the others go as fast as they can")
+	case misplaced("maxlen", load.Append, load.Cycle):
 		return errors.New("--maxlen is for the append and cycle workloads")
+	case misplaced("keys", load.Append, load.Get):
+		return errors.New("--keys is for the append and get workloads")
+	case misplaced("subscribers", load.Publish):
+		return errors.New("--subscribers is for the publish workload")
 	}
 	return nil
 }

@@ -4,7 +4,14 @@
 // Run carries out a Plan on any Client. Conn is the Client for servers that speak RESP.
 package load
 
-import "time"
+import (
+	"runtime"
+	"time"
+)
+
+// DefaultThreads is the GOMAXPROCS for a program that generates load. It leaves half of the cores to the servers. A
+// thread with little to do is costly too, as it spins and is woken for each reply.
+func DefaultThreads() int { return max(1, runtime.NumCPU()/2) }
 
 // A Client is one connection to a queue. Each call is one round trip, and returns once
 // the server has confirmed it.
@@ -18,21 +25,21 @@ type Client interface {
 	Close() error
 }
 
-// A ListClient is a Client that can also run the List workload.
-type ListClient interface {
-	Push(payloads [][]byte) error
-	Pop(n int) (got int, err error)
-}
-
-// The workloads.
+// The workloads. Append, Cycle and Latency run on any Client, and the others need a Conn.
 const (
 	Append  = "append"
 	Cycle   = "cycle"
 	List    = "list"
 	Latency = "latency"
+	Set     = "set"
+	Get     = "get"
+	Publish = "publish"
 )
 
-// StampBytes is the length of the timestamp with which each payload starts in the Latency workload.
+// Workloads returns the names of all workloads.
+func Workloads() []string { return []string{Append, Cycle, List, Latency, Set, Get, Publish} }
+
+// StampBytes is the length of the timestamp with which each payload starts in the Latency and Publish workloads.
 const StampBytes = 8
 
 // A Plan is one measurement.
@@ -42,8 +49,10 @@ type Plan struct {
 	// Batch is the number of messages in each round trip.
 	Batch        int `json:"batch"`
 	PayloadBytes int `json:"payload_bytes"`
-	// Rate is the messages a second of the Latency workload.
+	// Rate is the messages a second of the Latency workload. Publish keeps to it too, unless it is zero.
 	Rate int `json:"rate,omitempty"`
+	// Subscribers is how many connections receive each message of the Publish workload.
+	Subscribers int `json:"subscribers,omitempty"`
 	// The run ends after Duration, or sooner if Messages is not zero and that many have been sent.
 	Duration time.Duration `json:"-"`
 	Messages int64         `json:"-"`
