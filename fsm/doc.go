@@ -53,8 +53,8 @@
 //
 // The first byte of a storage key says who owns the record:
 //
-//	d             the databases (package keyspace), the stored scripts (package script), the credits
-//	              for a short disk (shortdisk.go) and the skipped steps (skips.go)
+//	d             the databases (package keyspace), the stored scripts (package script) and the
+//	              skipped steps (skips.go)
 //	p             the progress (progress.go)
 //	o             each origin's last batch (origins.go)
 //	w, x, s, f    waiters and their offers (package waiters)

@@ -120,7 +120,7 @@ func (x *executor) prepare(c *command.Call) (*command.Spec, error) {
 	if spec.Since > c.Behaviour {
 		return nil, command.ErrNotUpgraded
 	}
-	if x.diskShort && !c.InTransaction && adds(spec, c.Args) {
+	if x.diskShort && !c.InTransaction && !x.fitsShortDisk(spec, c) {
 		return nil, errDiskShort
 	}
 	switch spec.Name {
@@ -167,8 +167,6 @@ func (x *executor) dispatch(spec *command.Spec, c *command.Call) error {
 		return x.runScript(spec, c)
 	case spec.Is(command.RunsScript):
 		return x.runScriptAlone(spec, c)
-	case x.diskShort:
-		return x.runOnShortDisk(spec, c)
 	default:
 		return spec.Run(c)
 	}

@@ -38,8 +38,8 @@ func (r rules) prefetches() bool { return r >= command.SafeDelivery }
 // has expired, rather than for one sweep.
 func (r rules) sweepsUntilClean() bool { return r >= command.SafeDelivery }
 
-// creditsPops reports whether a pop on a short disk lets a later transaction through.
-func (r rules) creditsPops() bool { return r >= command.SafeDelivery }
+// knowsWorkers reports whether a short disk allows the workerWrites.
+func (r rules) knowsWorkers() bool { return r >= command.SafeDelivery }
 
 // runsScripts reports whether EVAL exists.
 func (r rules) runsScripts() bool { return r >= command.SafeDelivery }

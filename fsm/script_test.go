@@ -282,25 +282,6 @@ func TestAScriptThatCrashesCanBeNamedAndSkipped(t *testing.T) {
 	expect(t, r.read("GET", "n"), `"1"`)
 }
 
-// Celery pops a job, and only then stores it as unacknowledged.
-func TestAShortDiskLetsAWorkerNoteEachJobThatItPops(t *testing.T) {
-	t.Parallel()
-	r := newReplica(t)
-	r.write("RPUSH jobs a b")
-	r.entry.DiskShort = true
-	run := func(lines ...string) string {
-		reply, _ := r.runAlone(exec(1, nil, lines...))
-		return reply
-	}
-	r.write("RPOP none")
-	expectContains(t, run("ZADD unacked:index 1 a", "HSET unacked a job"), "OOM")
-	expect(t, describe(t, r.apply(r.batch(request(1, "BRPOP jobs 0")))), `[1 parked [] 1 served [["jobs", "b"]]]`)
-	expectContains(t, run("HSET job:c data d", "LPUSH jobs c"), "OOM")
-	expect(t, run("ZADD unacked:index 1 b", "HSET unacked b job"), "[1, 1]")
-	expectContains(t, run("ZADD unacked:index 1 c", "HSET unacked c job"), "OOM")
-	expect(t, r.write("ZADD unacked:index XX CH 2 b"), "1")
-}
-
 // A script that failed early would compare little between replicas.
 func TestTheUnrepeatableScriptsRunToTheirEnd(t *testing.T) {
 	t.Parallel()

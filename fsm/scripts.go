@@ -96,8 +96,8 @@ func (x *executor) RunForScript(whole *command.Call, part command.ScriptPart) (c
 	c.Reply.AllowanceBytes = maxScriptReadBytes
 	usage := &x.compound.scripts
 	usage.commands++
-	if !part.MayOnlyAdd {
-		usage.note(part.Spec, part.Args)
+	if x.diskShort && !part.MayOnlyAdd {
+		x.noteGrowth(&usage.growth, part.Spec, part.DB, part.Args)
 	}
 	x.allowance.earn(earnedWork*int64(len(part.Args)), maxScriptWork)
 

@@ -3,39 +3,50 @@ package fsm
 import (
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
-	"quorill/fsm/store"
-	"quorill/fsm/wire"
 )
 
 // While a disk is short, adding jobs is refused, and workers must be able to go on, since only they free
 // space. But workers also write: locks, results, and notes of what they have taken. So there are three rules:
 //
-//   - A single command is refused if it is marked command.Grows.
+//   - A single command is refused if it is marked command.Grows, unless it is one of the workerWrites.
+//   - A transaction is refused before it runs, if any of its commands would be.
 //   - A script is judged after it has run, so that none stops half way. It is undone if it has only added.
-//   - A transaction is refused if any of its commands would be, unless it may be the note that a worker
-//     makes of a job which it has just popped. That job would otherwise be lost.
+//
+// None of them keeps any state, so it does not matter which connection a worker uses, nor whether it took
+// its job before the disk turned short.
 
 const errDiskShort command.Error = "OOM command not allowed while a node's disk is nearly full; " +
 	"reads, acks, XTRIM and DEL still work"
 
-// adds reports whether a short disk refuses a single command.
-func adds(spec *command.Spec, args [][]byte) bool {
-	return spec.Is(command.Grows) && (spec.OnlyReplaces == nil || !spec.OnlyReplaces(args))
+// A growth says what kinds of write some commands have made on a short disk.
+type growth struct {
+	// hasAdded is set by a write that the disk refuses, and hasRemoved by one that takes or removes something.
+	hasAdded, hasRemoved bool
+	// isWorkers is set by a write that shows all the others to be a worker's too.
+	isWorkers bool
 }
 
-// A growth says what kinds of write some scripts have run.
-type growth struct{ hasAdded, hasRemoved bool }
-
-func (g *growth) note(spec *command.Spec, args [][]byte) {
+// noteGrowth adds to g a command that is about to run in a database.
+func (x *executor) noteGrowth(g *growth, spec *command.Spec, db int, args [][]byte) {
+	if !spec.Is(command.Write) || spec.Group == "pubsub" || setsExpiry(spec) {
+		return
+	}
+	var known *workerWrite
+	if x.rules.knowsWorkers() {
+		known = findWorkerWrite(spec, write{args: args, db: keyspace.Open(x.tx, db), nowMicros: x.nowMicros})
+	}
 	switch {
-	case spec.Is(command.Grows):
-		g.hasAdded = g.hasAdded || adds(spec, args)
-	case spec.Is(command.Write) && spec.Group != "pubsub" && !setsExpiry(spec):
+	case known != nil:
+		g.isWorkers = g.isWorkers || known.coversAll
+	case !spec.Is(command.Grows):
 		g.hasRemoved = true
+	case spec.OnlyReplaces == nil || !spec.OnlyReplaces(args):
+		g.hasAdded = true
 	}
 }
 
-func (g *growth) onlyAdded() bool { return g.hasAdded && !g.hasRemoved }
+// onlyAdded reports whether a script with this growth is to be undone.
+func (g *growth) onlyAdded() bool { return g.hasAdded && !g.hasRemoved && !g.isWorkers }
 
 func setsExpiry(spec *command.Spec) bool {
 	switch spec.Name {
@@ -46,60 +57,24 @@ func setsExpiry(spec *command.Spec) bool {
 	}
 }
 
-// maxPopCredits is enough for the workers that have popped a job and have yet to note it.
-const maxPopCredits = 1000
-
-// popCredits counts the pops from lists, while a disk was short, for which no transaction has yet been let
-// through. The record is one varint.
-type popCredits struct{ tx *store.Tx }
-
-func popCreditsKey() store.Key { return keyspace.Root().With(0xfc) }
-
-func (p popCredits) count() uint64 { return wire.NewReader(p.tx.Get(popCreditsKey())).Uint() }
-
-func (p popCredits) set(count uint64) {
-	if count == 0 {
-		p.tx.Delete(popCreditsKey())
-	} else {
-		p.tx.Set(popCreditsKey(), wire.AppendUint(nil, min(count, maxPopCredits)))
-	}
+// fitsShortDisk reports whether a single command may run although a disk is short.
+func (x *executor) fitsShortDisk(spec *command.Spec, c *command.Call) bool {
+	var g growth
+	x.noteGrowth(&g, spec, c.DB, c.Args)
+	return !g.hasAdded
 }
 
-// runOnShortDisk calls a command's handler, and gives a credit if it has popped from a list.
-func (x *executor) runOnShortDisk(spec *command.Spec, c *command.Call) error {
-	changesBefore := x.tx.Changes
-	err := spec.Run(c)
-	hasPopped := spec.Group == "list" && spec.Is(command.Takes|command.Blocking) && x.tx.Changes > changesBefore
-	if hasPopped && x.rules.creditsPops() {
-		credits := popCredits{x.tx}
-		credits.set(credits.count() + 1)
-	}
-	return err
-}
-
-// admitToShortDisk reports whether a transaction may run although a disk is short. One that adds only to
-// hashes and sorted sets may, for one credit.
-func (t *transaction) admitToShortDisk() bool {
+// fitsShortDisk reports whether a transaction may run although a disk is short. To remove something is not
+// enough here, since many producers trim their queue as they add to it.
+func (t *transaction) fitsShortDisk() bool {
 	x := t.executor
-	needsCredit := false
+	var g growth
 	commands := t.commands()
 	for commands.next() {
 		spec, err := x.table.Resolve(commands.args)
-		if err != nil || spec.Since > t.exec.Behaviour || !adds(spec, commands.args) {
-			continue
+		if err == nil && spec.Since <= t.exec.Behaviour {
+			x.noteGrowth(&g, spec, commands.db, commands.args)
 		}
-		if spec.Group != "hash" && spec.Group != "sorted-set" {
-			return false
-		}
-		needsCredit = true
 	}
-	if !needsCredit {
-		return true
-	}
-	credits := popCredits{x.tx}
-	count := credits.count()
-	if count > 0 {
-		credits.set(count - 1)
-	}
-	return count > 0
+	return !g.hasAdded || g.isWorkers
 }

@@ -64,7 +64,7 @@ func (t *transaction) run() error {
 
 	exec.Work += int64(t.replyCount)
 	isWatchIntact := t.endWatch()
-	if x.diskShort && !t.admitToShortDisk() {
+	if x.diskShort && !t.fitsShortDisk() {
 		x.keepScripts(exec)
 		return Aborted(errDiskShort)
 	}

@@ -13,9 +13,8 @@ var (
 	onRedis = flag.Bool("on-redis", false, "also run the programs against Redis, to tell their faults from Quorill's")
 )
 
-// startWorkloads starts the chosen frameworks, and returns once all are at work. It checks their priorities on the
-// way, with jobs that wait before there is a worker.
-func startWorkloads(t *testing.T, addrs ...string) (workloads []*workload) {
+// chooseWorkloads starts the clients of the chosen frameworks.
+func chooseWorkloads(t *testing.T, addrs ...string) (workloads []*workload) {
 	chosen, err := regexp.Compile(*only)
 	must(t, err)
 	for _, f := range frameworks {
@@ -23,6 +22,13 @@ func startWorkloads(t *testing.T, addrs ...string) (workloads []*workload) {
 			workloads = append(workloads, newWorkload(t, f, addrs...))
 		}
 	}
+	return workloads
+}
+
+// startWorkloads starts the chosen frameworks, and returns once all are at work. It checks their priorities on the
+// way, with jobs that wait before there is a worker.
+func startWorkloads(t *testing.T, addrs ...string) []*workload {
+	workloads := chooseWorkloads(t, addrs...)
 	forEach(t, "enqueue", workloads, func(t *testing.T, w *workload) {
 		for _, k := range []kind{low, low, low, high, high, high} {
 			must(t, w.enqueue(k))

@@ -51,16 +51,19 @@ func startRedis(t *testing.T, flags ...string) string {
 	return ports.Addr(port)
 }
 
-// A cluster is three quorill processes, which run until the test ends.
+// A cluster is some quorill processes, which run until the test ends.
 type cluster struct {
 	*rig.Cluster
 	t            *testing.T
 	passwordFile string
 }
 
-func startCluster(t *testing.T) cluster {
+func startCluster(t *testing.T) cluster { return startNodes(t, rig.Options{Nodes: 3}) }
+
+func startNodes(t *testing.T, options rig.Options) cluster {
 	dir := t.TempDir()
-	nodes, err := rig.New(rig.Options{Program: quorill, Nodes: 3, Logs: dir})
+	options.Program, options.Logs = quorill, dir
+	nodes, err := rig.New(options)
 	must(t, err)
 	c := cluster{nodes, t, filepath.Join(dir, "password")}
 	t.Cleanup(func() {
