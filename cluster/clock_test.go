@@ -108,7 +108,7 @@ func awaitOneFollower(t *testing.T, leader *cluster.Node) {
 		have, err := leader.Origin.AwaitReplicas(0, 0, 0)
 		return err == nil && have == 1
 	})
-	// The leader measures silence from the newest answer, and a read makes the other follower give one.
-	_, err := leader.Origin.Read(commands("TIME"), new(resp.Writer))
+	// The leader measures silence from the newest answer, and this makes the other follower give one.
+	_, err := leader.Rosters.Roster(t.Context())
 	must(t, err)
 }

@@ -21,7 +21,7 @@ const channel peer.Channel = "forward"
 //	pingFrame       either   pingBusy or zero             none
 //	attachFrame     origin   the origin's ID              the log index of its last receipt
 //	batchFrame      origin   the batch's number           an fsm.Batch
-//	readFrame       origin   a new question's number      fsm.Commands
+//	readFrame       origin   a new question's number      fsm.Commands | the origin's Raft term
 //	changeFrame     origin   a new question's number      the fsm.Commands of a blocked read
 //	replicasFrame   origin   a new question's number      log index | replicas wanted | timeout in ns
 //	cancelFrame     origin   a question's number          none
@@ -29,8 +29,10 @@ const channel peer.Channel = "forward"
 //	receiptFrame    leader   the last batch applied       see encodeReceipt
 //	answerFrame     leader   a question's number          a readAnswer, none, or a count of replicas
 //
+// A readFrame with no commands asks only for the index and the time at which reads may run.
+//
 // Release 0.1.0 leaves out the body of an attachFrame, gives zero as the number of a batchFrame
-// and of an attachedFrame, and ignores pingBusy.
+// and of an attachedFrame, and ignores pingBusy. It neither sends nor reads the term of a readFrame.
 type frame struct {
 	kind   frameKind
 	number uint64

@@ -33,8 +33,15 @@ func attach(leadership *leader.Leadership, from member.ID, origin fsm.Origin, st
 }
 
 // read returns the log index and the time at which the commands may run. It does not run them.
-func (l localLink) read(ctx context.Context, commands fsm.Commands) (answer readAnswer, err error) {
-	answer.index, answer.nowMicros, err = l.leadership.Reads.Confirm(ctx)
+func (l localLink) read(ctx context.Context, commands fsm.Commands) (readAnswer, error) {
+	return l.confirm(ctx, commands, leader.Witness{})
+}
+
+// confirm is read for any node. asker is zero for this one.
+func (l localLink) confirm(
+	ctx context.Context, commands fsm.Commands, asker leader.Witness,
+) (answer readAnswer, err error) {
+	answer.index, answer.nowMicros, err = l.leadership.Reads.ConfirmFor(ctx, asker)
 	machine := l.state.machine
 	upTo := machine.Progress().Waits
 	if err != nil || !machine.HoldsReads(commands, upTo) {
@@ -49,11 +56,11 @@ func (l localLink) read(ctx context.Context, commands fsm.Commands) (answer read
 	return answer, err
 }
 
-// readForPeer is read for another node. It runs the commands too, and includes their reply if
+// readForPeer is confirm for another node. It runs the commands too, and includes their reply if
 // that is small.
-func (l localLink) readForPeer(ctx context.Context, commands fsm.Commands) (readAnswer, error) {
-	answer, err := l.read(ctx, commands)
-	if err != nil {
+func (l localLink) readForPeer(ctx context.Context, commands fsm.Commands, asker leader.Witness) (readAnswer, error) {
+	answer, err := l.confirm(ctx, commands, asker)
+	if err != nil || len(commands.Encoded) == 0 {
 		return answer, err
 	}
 	reply := &cappedBuffer{roomBytes: maxAnswerBytes}
@@ -62,9 +69,7 @@ func (l localLink) readForPeer(ctx context.Context, commands fsm.Commands) (read
 	if _, isExpired := errors.AsType[expiredError](err); err != nil && !isExpired {
 		return answer, err
 	}
-	if err == nil && len(commands.Encoded) > 0 {
-		answer.hasReply = out.Flush() == nil
-	}
+	answer.hasReply = err == nil && out.Flush() == nil
 	if !answer.hasReply {
 		// The other node is about to wait until its own state has reached the index.
 		l.leadership.Commits.NotifyCommit(answer.index)

@@ -14,7 +14,7 @@
 // origin simply sends again all that it has not seen applied, and nothing is applied twice. An
 // outcome comes back from the leader or from this node's own copy of the log, whichever is first.
 //
-// A read asks the leader over the same link, and is not batched; see read.go.
+// Reads that arrive together ask the leader one question, over the same link; see read.go.
 //
 // The package reads the local state, but never changes it, and does not call Raft.
 package forward
@@ -59,6 +59,10 @@ type Config struct {
 	Leadership *watch.Value[*leader.Leadership]
 	// Applied is the log index up to which the local state is current.
 	Applied *watch.Value[uint64]
+	// Term gives this node's Raft term as it is at that moment, or zero if Raft has not loaded it.
+	Term func() uint64
+	// Healthy reports whether this node is neither slow nor hung.
+	Healthy func() bool
 	// Replication is the progress of log entries over slow links, to or from this node.
 	Replication *peer.Progress
 	// Fatal receives storage errors.
@@ -89,6 +93,8 @@ type Origin struct {
 	state    *localState
 	calls    *callTable
 	timeouts *timeouts
+	reads    readBatcher
+	lag      lagDetector
 
 	// link holds nil while no leader is reachable.
 	link watch.Value[link]

@@ -42,8 +42,27 @@ type readAnswer struct {
 
 // Read runs reads linearizably, and writes their replies to out. After ErrClusterDown it has
 // written nothing; any other error has stopped the node.
+//
+// Reads normally run on this node, once its state has reached an index that the leader has confirmed
+// for a whole readBatch. If this node cannot keep up, they are sent to the leader.
 func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
-	ctx, cancel := o.WithCommandTimeout(o.ctx)
+	began := time.Now()
+	// Only the leader learns promptly that an offer has ended, so reads that one holds wait there.
+	if !o.state.isHeld(commands) {
+		batch := o.reads.join(o.catchUpBatch)
+		if batch.err != nil {
+			return Read{}, batch.err
+		}
+		if batch.isCurrent && !o.state.isHeld(commands) {
+			return o.readLocally(commands, batch.nowMicros, out)
+		}
+	}
+	return o.readThroughLeader(commands, began, out)
+}
+
+// readThroughLeader sends reads to the leader, which runs them unless their reply is large.
+func (o *Origin) readThroughLeader(commands fsm.Commands, began time.Time, out *resp.Writer) (Read, error) {
+	ctx, cancel := o.timeouts.contextFrom(o.ctx, began)
 	defer cancel()
 	answer, err := o.askLeader(ctx, commands)
 	if err != nil {
@@ -56,9 +75,14 @@ func (o *Origin) Read(commands fsm.Commands, out *resp.Writer) (Read, error) {
 	if !o.state.awaitApplied(ctx, answer.index) {
 		return Read{}, ErrClusterDown
 	}
-	ran, wait, err := o.state.run(commands, answer.nowMicros, out)
+	return o.readLocally(commands, answer.nowMicros, out)
+}
+
+// readLocally runs reads on the local state, which has reached an index that was confirmed for them.
+func (o *Origin) readLocally(commands fsm.Commands, nowMicros int64, out *resp.Writer) (Read, error) {
+	ran, wait, err := o.state.run(commands, nowMicros, out)
 	if expired, isExpired := errors.AsType[expiredError](err); isExpired {
-		ran, wait, err = o.runAfterExpiry(commands, expired.writes, answer.nowMicros, out)
+		ran, wait, err = o.runAfterExpiry(commands, expired.writes, nowMicros, out)
 	}
 	return readResult(commands, ran, wait), err
 }

@@ -14,6 +14,8 @@ import (
 type remoteLink struct {
 	*pipe
 	lastProposed uint64
+	// term gives this node's Raft term.
+	term func() uint64
 
 	mu sync.Mutex
 	// pending has a channel for each question that awaits its answer, by number.
@@ -37,6 +39,7 @@ func (o *Origin) dial(ctx context.Context, to member.Member) (*remoteLink, error
 		return nil, err
 	}
 	l.lastProposed = attached.number
+	l.term = o.config.Term
 	go l.listen(o.receiveFromLeader)
 	return l, nil
 }
@@ -110,8 +113,10 @@ func (l *remoteLink) takePending(number uint64) chan []byte {
 	return answered
 }
 
+// read sends this node's term with the question, which among three voters is all that the leader
+// needs to confirm it. The term must be looked up now, after the reads began; see leader.ReadConfirmer.
 func (l *remoteLink) read(ctx context.Context, commands fsm.Commands) (readAnswer, error) {
-	body, err := l.ask(ctx, readFrame, commands.AppendTo(nil))
+	body, err := l.ask(ctx, readFrame, wire.AppendUint(commands.AppendTo(nil), l.term()))
 	if err != nil {
 		return readAnswer{}, err
 	}

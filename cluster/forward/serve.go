@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"quorill/cluster/leader"
+	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/fsm"
 	"quorill/fsm/wire"
@@ -40,6 +41,7 @@ func Serve(config Config) {
 			return
 		}
 		s := linkServer{
+			peer:    conn.Peer,
 			pipe:    p,
 			link:    attach(leadership, conn.Peer, fsm.Origin(first.number), state),
 			pending: map[uint64]context.CancelFunc{},
@@ -52,6 +54,7 @@ func Serve(config Config) {
 // A linkServer is the leader's end of another node's remoteLink. It turns frames into calls on
 // a localLink.
 type linkServer struct {
+	peer member.ID
 	pipe *pipe
 	link localLink
 
@@ -127,9 +130,11 @@ func (s *linkServer) answer(ctx context.Context, question frame) ([]byte, error)
 	case readFrame:
 		read := s.link.readForPeer
 		if s.pipe.backlogBytes() >= maxBacklogBytes {
-			read = s.link.read
+			read = s.link.confirm
 		}
-		answer, err := read(ctx, fsm.ReadCommands(r))
+		commands := fsm.ReadCommands(r)
+		asker := leader.Witness{ID: s.peer, Term: r.Uint()} // zero if there is no term
+		answer, err := read(ctx, commands, asker)
 		return answer.encode(), err
 	case changeFrame:
 		s.link.awaitChange(ctx, fsm.ReadCommands(r))

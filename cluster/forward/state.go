@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"errors"
+	"math"
 
 	"quorill/cluster/watch"
 	"quorill/fsm"
@@ -26,6 +27,12 @@ func newLocalState(config Config) *localState {
 func (s *localState) awaitApplied(ctx context.Context, index uint64) bool {
 	_, err := s.applied.Await(ctx, func(applied uint64) bool { return applied >= index })
 	return err == nil
+}
+
+// isHeld reports whether reads would show an item that is on offer to a blocked client.
+func (s *localState) isHeld(reads fsm.Commands) bool {
+	const anyOffer = math.MaxUint64
+	return s.machine.HoldsReads(reads, anyOffer)
 }
 
 // withView calls use with a consistent view of the state. A storage error stops the node.

@@ -49,7 +49,7 @@ func (c *Clock) nowMicrosLocked() int64 {
 	agreeing := slices.DeleteFunc(clocks, func(micros int64) bool {
 		return max(micros-nowMicros, nowMicros-micros) > clockTolerance.Microseconds()
 	})
-	if len(agreeing) >= c.scope.members().Quorum() {
+	if len(agreeing) >= c.probes.quorum {
 		c.agreedMicros = nowMicros
 		c.agreedAt = time.Now()
 	}

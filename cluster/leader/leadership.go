@@ -138,7 +138,7 @@ func assemble(s *scope, config Config) *Leadership {
 	}
 	return &Leadership{
 		Sessions:  newSessions(s, queue, config.Machine),
-		Reads:     &ReadConfirmer{scope: s, probes: probes, clock: clock, applied: config.Applied},
+		Reads:     &ReadConfirmer{scope: s, probes: probes, clock: clock, commits: config.Commits, applied: config.Applied},
 		Watchers:  &KeyWatchers{ended: s.ctx.Done()},
 		Clock:     clock,
 		Pauses:    pauses,

@@ -3,12 +3,8 @@ package leader
 import (
 	"context"
 	"log/slog"
-	"math"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
@@ -37,23 +33,27 @@ type sample struct {
 // fresh reports whether the member has answered as lately as one that is up would have.
 func (s sample) fresh() bool { return time.Since(s.answeredAt) < probeInterval+probeTimeout }
 
-// A prober is the state of the goroutine that polls one member. probes.mu guards it.
+// A prober is the state of the goroutines that poll one member. probes.mu guards it.
 type prober struct {
 	member member.Member
 	// wake has it probe now, and not at the end of probeInterval.
 	wake watch.Signal
-	stop context.CancelFunc
+	// answered is notified after each answer to a probe.
+	answered watch.Signal
+	// askTerm has the member asked for its term: by a term check if there is a connection for those,
+	// and otherwise by a probe.
+	askTerm watch.Signal
+	stop    context.CancelFunc
+	// agreedRound is the newest round in which the member knew no later term.
+	agreedRound uint64
 	// last is zero until the member has answered.
 	last sample
 	// unreachable is set while the member cannot be dialled.
 	unreachable bool
 }
 
-// probes polls the other members, and holds what each last said.
-//
-// It also confirms that this node still leads. Each call of confirmTerm begins a numbered round,
-// and an answer counts for every round that had begun before its probe was sent. So calls
-// that come together share one probe of each member.
+// probes polls the other members, and holds what each last said. It also confirms that this node
+// still leads; see rounds.go.
 type probes struct {
 	scope   *scope
 	network *peer.Network
@@ -61,13 +61,16 @@ type probes struct {
 	// onAnswer is called, with mu held, after each answer has been recorded.
 	onAnswer func()
 
-	// confirmedRound is the newest round that a majority has answered in this term.
-	confirmedRound watch.Value[uint64]
+	// confirmedRound is the newest round in which a majority knew no later term. probedRound is the
+	// same, but counts only the answers to probes.
+	confirmedRound, probedRound watch.Value[uint64]
 
 	// mu also guards what the Clock and the MasterChooser derive from the samples.
 	mu      sync.Mutex
 	round   uint64
 	probers map[member.ID]*prober
+	// quorum is the number of voters that made a majority when probers was last changed.
+	quorum int
 }
 
 // followMembers keeps one prober running for each other member.
@@ -76,15 +79,19 @@ func (ps *probes) followMembers() {
 	defer ps.mu.Unlock()
 	old := ps.probers
 	ps.probers = map[member.ID]*prober{}
-	for _, m := range ps.scope.members() {
+	members := ps.scope.members()
+	ps.quorum = members.Quorum()
+	for _, m := range members {
 		if m.ID == ps.scope.self {
 			continue
 		}
 		p := old[m.ID]
 		if p == nil {
 			ctx, stop := context.WithCancel(ps.scope.ctx)
-			p = &prober{wake: watch.NewSignal(), stop: stop}
+			p = &prober{wake: watch.NewSignal(), answered: watch.NewSignal(), stop: stop}
+			p.askTerm = p.wake
 			ps.scope.running.Go(func() { ps.poll(ctx, m, p) })
+			ps.scope.running.Go(func() { ps.checkTermsOf(ctx, m, p) })
 		}
 		p.member = m
 		ps.probers[m.ID] = p
@@ -93,7 +100,8 @@ func (ps *probes) followMembers() {
 	for _, p := range old {
 		p.stop()
 	}
-	ps.updateConfirmedRound()
+	ps.tallyProbes()
+	ps.tallyTerms()
 }
 
 // poll probes one member until ctx ends, and dials it again whenever the connection breaks.
@@ -121,9 +129,7 @@ func (ps *probes) poll(ctx context.Context, to member.Member, p *prober) {
 func (ps *probes) pollOn(ctx context.Context, conn *peer.Conn, p *prober) {
 	conn.IdleTimeout = probeTimeout
 	for {
-		ps.mu.Lock()
-		s := sample{round: ps.round, askedAt: time.Now()}
-		ps.mu.Unlock()
+		s := sample{round: ps.newestRound(), askedAt: time.Now()}
 		var err error
 		s.Report, err = Probe.CallOn(ctx, conn, struct{}{})
 		if err != nil {
@@ -145,53 +151,9 @@ func (ps *probes) record(p *prober, s sample) {
 	defer ps.mu.Unlock()
 	p.last = s.withClockBounds(p.last)
 	ps.onAnswer()
-	ps.updateConfirmedRound()
-}
-
-// updateConfirmedRound finds the newest round that a majority of the voters has answered without
-// knowing a later term. The caller holds ps.mu.
-func (ps *probes) updateConfirmedRound() {
-	voters := ps.scope.members().Voters()
-	if len(voters) == 0 {
-		return
-	}
-	rounds := make([]uint64, len(voters))
-	for i, m := range voters {
-		if m.ID == ps.scope.self {
-			rounds[i] = math.MaxUint64
-		} else if p := ps.probers[m.ID]; p != nil && p.last.Term <= ps.scope.term {
-			rounds[i] = p.last.round
-		}
-	}
-	slices.Sort(rounds)
-	ps.confirmedRound.Set(min(ps.round, rounds[len(rounds)-voters.Quorum()]))
-}
-
-// confirmTerm returns once a majority, asked after the call began, has said that it knows no
-// later term. No other leader can then have been elected before the call. Raft's VerifyLeader
-// does not show that: it counts answers to earlier questions, and those of non-voters.
-func (ps *probes) confirmTerm(ctx context.Context) error {
-	round := ps.beginRound()
-	if _, err := ps.confirmedRound.Await(ctx, func(confirmed uint64) bool { return confirmed >= round }); err != nil {
-		return err
-	}
-	// This node counts in that majority, so it must know no later term either.
-	if ps.scope.raft.State() != raft.Leader || ps.scope.raft.CurrentTerm() != ps.scope.term {
-		ps.scope.end(ErrDeposed)
-		return ErrDeposed
-	}
-	return nil
-}
-
-func (ps *probes) beginRound() uint64 {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	ps.round++
-	for _, p := range ps.probers {
-		p.wake.Notify()
-	}
-	ps.updateConfirmedRound() // a lone voter needs no answer
-	return ps.round
+	ps.recordTerm(p, s.round, s.Term)
+	ps.tallyProbes()
+	p.answered.Notify()
 }
 
 // deposed reports whether the leadership has ended, or a member follows a later leader. A slow

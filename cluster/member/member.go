@@ -71,6 +71,7 @@ func Of(r *raft.Raft) List { return In(r.GetConfiguration().Configuration()) }
 
 // In returns the members of a configuration.
 func In(configuration raft.Configuration) (list List) {
+	list = slices.Grow(list, len(configuration.Servers))
 	for _, s := range configuration.Servers {
 		m := FromRaftAddress(s.Address)
 		m.Voter = s.Suffrage == raft.Voter
@@ -105,7 +106,19 @@ func (l List) ByName() List {
 }
 
 // Quorum returns the number of voters that make a majority.
-func (l List) Quorum() int { return len(l.Voters())/2 + 1 }
+func (l List) Quorum() int { return l.countVoters(func(ID) bool { return true })/2 + 1 }
+
+// HasMajority reports whether a majority of the voters satisfy counts.
+func (l List) HasMajority(counts func(ID) bool) bool { return l.countVoters(counts) >= l.Quorum() }
+
+func (l List) countVoters(counts func(ID) bool) (n int) {
+	for _, m := range l {
+		if m.Voter && counts(m.ID) {
+			n++
+		}
+	}
+	return n
+}
 
 // A Leader is the member that leads in a term, as far as one node knows. The zero value
 // means that no leader is known.

@@ -113,6 +113,7 @@ func New(ctx context.Context, config Config, storage *Storage) *Replica {
 	forwarding := forward.Config{
 		Self: config.Self, Network: config.Network, Machine: storage.Machine,
 		Leader: &r.leader, Leadership: &r.leadership, Applied: &storage.applied, Replication: &r.replication,
+		Term: r.currentTerm, Healthy: func() bool { return config.Health.Own().Vitals.Healthy() },
 		Fatal: config.Fail, CutOff: config.OnCutOff,
 	}
 	r.Origin = forward.NewOrigin(ctx, forwarding)
@@ -122,6 +123,7 @@ func New(ctx context.Context, config Config, storage *Storage) *Replica {
 	}
 	r.applier = &applier{config: config, storage: storage, origin: r.Origin, leadership: &r.leadership, marks: r.Marks}
 	forward.Serve(forwarding)
+	leader.ServeTermChecks(config.Network, r.currentTerm)
 	return r
 }
 

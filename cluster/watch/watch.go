@@ -52,9 +52,14 @@ func (v *Value[T]) Update(next func(T) T) {
 // Await returns the first value that it sees satisfy ok, or ctx's error.
 func (v *Value[T]) Await(ctx context.Context, ok func(T) bool) (T, error) {
 	for {
-		value, changed := v.Watch()
+		// Watch costs a channel, so it is left until there is something to wait for.
+		value := v.Get()
 		if ok(value) {
 			return value, nil
+		}
+		latest, changed := v.Watch()
+		if latest != value {
+			continue
 		}
 		select {
 		case <-changed:

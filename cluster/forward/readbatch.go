@@ -1,0 +1,128 @@
+package forward
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"quorill/fsm"
+)
+
+const (
+	// maxLag is how long reads wait for this node's state to reach the index that the leader has
+	// confirmed. That allows for an fsync and a log entry or two. After it, the leader runs them.
+	maxLag = 10 * time.Millisecond
+	// lagMemory is how long reads then go straight to the leader, so that few of them wait in vain.
+	lagMemory = time.Second
+	// healthCheckInterval spaces the looks at this node's health, each of which costs as much as a read.
+	healthCheckInterval = 100 * time.Millisecond
+)
+
+// A readBatch is the reads that arrived together, and so share one question to the leader.
+type readBatch struct {
+	answered sync.WaitGroup
+
+	// isCurrent is set if the local state holds every write that was acknowledged before the reads
+	// began. They may then run on it, at nowMicros.
+	isCurrent bool
+	nowMicros int64
+	err       error
+}
+
+// A readBatcher gathers reads into batches. Any number of those may be awaiting their answers,
+// so a read takes one round trip whenever it arrives. The zero value is ready for use.
+type readBatcher struct {
+	mu sync.Mutex
+	// open is the batch whose question has not been asked yet, or nil.
+	open *readBatch
+}
+
+// join adds a read to the open batch, and returns that once it has its answer. The first read of
+// a batch calls ask for all of them, after the last has joined.
+func (b *readBatcher) join(ask func(*readBatch)) *readBatch {
+	batch, isFirst := b.openBatch()
+	if !isFirst {
+		batch.answered.Wait()
+		return batch
+	}
+	// Yielding lets other connections that are ready join the batch.
+	runtime.Gosched()
+	b.closeBatch()
+	ask(batch)
+	batch.answered.Done()
+	return batch
+}
+
+func (b *readBatcher) openBatch() (batch *readBatch, isNew bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.open != nil {
+		return b.open, false
+	}
+	b.open = new(readBatch)
+	b.open.answered.Add(1)
+	return b.open, true
+}
+
+func (b *readBatcher) closeBatch() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.open = nil
+}
+
+// A lagDetector says whether reads would be kept waiting if they were to run on this node.
+type lagDetector struct {
+	mu sync.Mutex
+	// missedIndex is the last confirmed index that the local state did not reach within maxLag.
+	missedIndex uint64
+	// laggedAt is when that happened, or when the node was last found to be slow or hung.
+	laggedAt        time.Time
+	healthCheckedAt time.Time
+}
+
+func (d *lagDetector) noteMiss(index uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.missedIndex = max(d.missedIndex, index)
+	d.laggedAt = time.Now()
+}
+
+// isLagging reports whether the node has lagged lately, or has still not made up its last miss. A
+// node that is not healthy counts as lagging, since its disk could hold up the reads themselves.
+func (d *lagDetector) isLagging(appliedIndex uint64, isHealthy func() bool) bool {
+	now := time.Now()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if now.Sub(d.healthCheckedAt) > healthCheckInterval {
+		d.healthCheckedAt = now
+		if !isHealthy() {
+			d.laggedAt = now
+		}
+	}
+	return appliedIndex < d.missedIndex || now.Sub(d.laggedAt) < lagMemory
+}
+
+// catchUpBatch brings the local state up to the leader's for a batch of reads, if that is quick.
+func (o *Origin) catchUpBatch(batch *readBatch) {
+	if o.lag.isLagging(o.state.applied.Get(), o.config.Healthy) {
+		return
+	}
+	ctx, cancel := o.WithCommandTimeout(o.ctx)
+	defer cancel()
+	answer, err := o.askLeader(ctx, fsm.Commands{})
+	if err != nil {
+		batch.err = err
+		return
+	}
+	if o.state.applied.Get() < answer.index {
+		soon, stop := context.WithTimeout(ctx, maxLag)
+		defer stop()
+		if !o.state.awaitApplied(soon, answer.index) {
+			o.lag.noteMiss(answer.index)
+			return
+		}
+	}
+	batch.isCurrent = true
+	batch.nowMicros = answer.nowMicros
+}
