@@ -113,6 +113,8 @@ type pubsubBackend struct {
 // A subscriberHub hands the messages in the log to this node's subscribers.
 type subscriberHub interface {
 	NewSubscriber(dropped func(pubsub.Loss)) *pubsub.Subscriber
+	// AwaitDelivery waits briefly if the node is behind with writing to subscribers that could take more.
+	AwaitDelivery(ctx context.Context)
 }
 
 // subscriptionCounts counts the subscriptions on all nodes.

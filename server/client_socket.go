@@ -14,7 +14,9 @@ const tlsHandshakeTimeout = 10 * time.Second
 
 // A clientSocket is the network connection to one client, and its lifetime. Any goroutine may use it.
 type clientSocket struct {
+	// conn is tcp itself, or TLS on top of it.
 	conn     net.Conn
+	tcp      *socket.TCP
 	liveness socket.Liveness
 	// ctx ends when the connection is closed, or the server begins to shut down.
 	ctx    context.Context
@@ -23,9 +25,10 @@ type clientSocket struct {
 
 // newClientSocket wraps a new connection. tlsConfig is nil for no TLS.
 func newClientSocket(ctx context.Context, tcp *net.TCPConn, tlsConfig *tls.Config) *clientSocket {
-	s := &clientSocket{conn: tcp, liveness: socket.NewLiveness(tcp)}
+	s := &clientSocket{tcp: socket.NewTCP(tcp), liveness: socket.NewLiveness(tcp)}
+	s.conn = s.tcp
 	if tlsConfig != nil {
-		s.conn = tlsConn{tls.Server(tcp, tlsConfig)}
+		s.conn = tlsConn{tls.Server(s.tcp, tlsConfig)}
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s

@@ -51,8 +51,9 @@ func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
 		replies:       c.replies,
 		session:       c.session,
 		blocker:       c.blocker,
+		pending:       run{buffers: s.budgets.buffers},
 	}
-	c.publisher = &publisher{ctx: c.socket.ctx, counts: s.backend.pubsub.counts, pipeline: c.pipeline}
+	c.publisher = &publisher{ctx: c.socket.ctx, backend: s.backend.pubsub, pipeline: c.pipeline}
 	c.subscriber = &subscriber{
 		backend:    s.backend.pubsub,
 		goroutines: &s.goroutines,

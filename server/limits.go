@@ -43,6 +43,9 @@ const (
 	// A read with more arguments than this never joins a run of writes. Outside the log it holds
 	// up nobody, and so needs no limit.
 	maxLoggedReadArguments = 1024
+	// Up to this many small reads go through the log with a write that follows them. More of them
+	// are worth a round trip of their own, since every replica runs what is in the log.
+	maxLeadingLoggedReads = 16
 
 	// A connection's watch is one stored record, which each WATCH writes again.
 	maxWatchedKeys  = 10_000
@@ -85,6 +88,8 @@ func clientsWithinFileLimit() int {
 // budgets bound the memory that all connections hold together, by what it is used for.
 type budgets struct {
 	input, readAhead, output, blocked, transactions *socket.Budget
+	// buffers has the memory of input and of runs, while no connection is using it.
+	buffers *socket.Pool
 }
 
 func newBudgets() budgets {
@@ -94,5 +99,6 @@ func newBudgets() budgets {
 		output:       socket.NewBudget(outputBudgetBytes),
 		blocked:      socket.NewBudget(blockedBudgetBytes),
 		transactions: socket.NewBudget(transactionBudgetBytes),
+		buffers:      new(socket.Pool),
 	}
 }

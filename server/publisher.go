@@ -14,7 +14,7 @@ import (
 // state, so it is counted here and sent along.
 type publisher struct {
 	ctx      context.Context
-	counts   subscriptionCounts
+	backend  pubsubBackend
 	pipeline *pipeline
 	// matching is kept here so that a PUBLISH need not allocate a meter.
 	matching meter.Meter
@@ -42,13 +42,22 @@ func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, err
 	if err := m.Check(); err != nil {
 		return nil, err
 	}
-	p.counts.Await(p.ctx)
-	if m.Shard {
-		return fsm.Publish(m, p.counts.Subscribers(pubsub.TopicOf(m))), nil
-	}
-	receivers, err := p.counts.Receivers(matching, m.Channel)
+	receivers, err := p.countReceivers(matching, m)
 	if err != nil {
 		return nil, err
 	}
+	if pending := &p.pipeline.pending; receivers > 0 && !pending.hasAwaitedDelivery {
+		p.backend.hub.AwaitDelivery(p.ctx)
+		pending.hasAwaitedDelivery = true
+	}
 	return fsm.Publish(m, receivers), nil
+}
+
+func (p *publisher) countReceivers(matching *meter.Meter, m command.Message) (int64, error) {
+	counts := p.backend.counts
+	counts.Await(p.ctx)
+	if m.Shard {
+		return counts.Subscribers(pubsub.TopicOf(m)), nil
+	}
+	return counts.Receivers(matching, m.Channel)
 }

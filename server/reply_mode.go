@@ -44,7 +44,7 @@ func (w *replyWriter) setDiscarding(discarding bool) {
 	}
 }
 
-// push sends what write writes, in any mode. It is for messages, and for the confirmations of subscribing.
+// push sends what write writes, in any mode. It is for the confirmations of subscribing.
 func (w *replyWriter) push(write func()) {
 	w.setDiscarding(false)
 	write()

@@ -42,9 +42,10 @@ type requestReader struct {
 }
 
 func newRequestReader(s *clientSocket, l *login, b budgets, maxRequestBytes int) *requestReader {
+	memory := socket.InputMemory{Budget: b.input, AheadBudget: b.readAhead, Pool: b.buffers}
 	return &requestReader{
 		ctx:             s.ctx,
-		input:           socket.NewInput(s.ctx, s.conn, b.input, b.readAhead),
+		input:           socket.NewInput(s.ctx, s.conn, s.tcp, memory),
 		login:           l,
 		maxRequestBytes: maxRequestBytes,
 	}

@@ -27,10 +27,9 @@ type slowlog struct {
 	threshold time.Duration
 	commands  *command.Table
 
-	mu     sync.Mutex
-	nextID int64
-	// newestFirst is replaced and never changed, so a reader can keep it without the lock.
-	newestFirst []slowCommand
+	mu          sync.Mutex
+	nextID      int64
+	oldestFirst []slowCommand
 }
 
 type slowCommand struct {
@@ -60,20 +59,25 @@ func (l *slowlog) add(r *run, took time.Duration, clientAddr, clientName string)
 	defer l.mu.Unlock()
 	entry.id = l.nextID
 	l.nextID++
-	kept := l.newestFirst[:min(len(l.newestFirst), maxSlowlogEntries-1)]
-	l.newestFirst = slices.Concat([]slowCommand{entry}, kept)
+	if len(l.oldestFirst) == maxSlowlogEntries {
+		l.oldestFirst = l.oldestFirst[1:]
+	}
+	l.oldestFirst = append(l.oldestFirst, entry)
 }
 
+// entries returns the newest first.
 func (l *slowlog) entries() []slowCommand {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.newestFirst
+	entries := slices.Clone(l.oldestFirst)
+	slices.Reverse(entries)
+	return entries
 }
 
 func (l *slowlog) clear() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.newestFirst = nil
+	l.oldestFirst = nil
 }
 
 func abbreviateArgs(args [][]byte) (shown []string) {

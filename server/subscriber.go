@@ -24,13 +24,7 @@ type subscriber struct {
 	// isSentinelClient is set once the client has asked a Sentinel question.
 	isSentinelClient bool
 	// current is nil unless the client has a subscription. Other clients read it, through CLIENT.
-	current atomic.Pointer[subscription]
-}
-
-// A subscription is a connection's place in the hub, for as long as it has any topic.
-type subscription struct {
-	*pubsub.Subscriber
-	ended chan struct{}
+	current atomic.Pointer[pubsub.Subscriber]
 }
 
 func topicsOf(kind pubsub.Kind, names [][]byte) (topics []pubsub.Topic) {
@@ -172,8 +166,7 @@ func (s *subscriber) begin() {
 	// The hub drops a subscriber that would otherwise miss a message. Its callback must not block,
 	// so the logging is left to the goroutine.
 	dropped := make(chan pubsub.Loss, 1)
-	sub := &subscription{ended: make(chan struct{})}
-	sub.Subscriber = s.backend.hub.NewSubscriber(func(reason pubsub.Loss) {
+	sub := s.backend.hub.NewSubscriber(func(reason pubsub.Loss) {
 		dropped <- reason
 		s.socket.close()
 	})
@@ -181,7 +174,9 @@ func (s *subscriber) begin() {
 	s.current.Store(sub)
 	s.stats.subscribedClients.Add(1)
 	s.goroutines.Go(func() {
-		s.pushUntilEnded(sub)
+		for sub.Await() {
+			s.pushSome(sub)
+		}
 		select {
 		case reason := <-dropped:
 			s.recordDrop(reason)
@@ -197,35 +192,16 @@ func (s *subscriber) recordDrop(reason pubsub.Loss) {
 	}
 }
 
-func (s *subscriber) pushUntilEnded(sub *subscription) {
-	for {
-		select {
-		case <-sub.Arrivals:
-			s.pushBacklog(sub)
-		case <-sub.ended:
-			return
-		}
-	}
-}
-
-// pushBacklog sends messages from the pushing goroutine, until none is left. It waits for a slow
-// client before it takes the lock. Otherwise the connection's goroutine could not read on, and a
-// client that sends a whole pipeline before it reads anything would never finish.
-func (s *subscriber) pushBacklog(sub *subscription) {
-	for {
-		s.replies.output.AwaitRoom()
-		s.replies.mu.Lock()
-		s.replies.output.Buffering = s.replies.Protocol == resp.RESP3
-		sent := s.sendSome(sub)
-		err := s.replies.Flush()
-		s.replies.mu.Unlock()
-		if err != nil {
-			s.socket.close()
-			return
-		}
-		if sent == 0 {
-			return
-		}
+// pushSome sends messages from the pushing goroutine. It waits for a slow client before it takes
+// the lock. Otherwise the connection's goroutine could not read on, and a client that sends a whole
+// pipeline before it reads anything would never finish.
+func (s *subscriber) pushSome(sub *pubsub.Subscriber) {
+	s.replies.output.AwaitRoom()
+	s.replies.mu.Lock()
+	defer s.replies.mu.Unlock()
+	s.replies.output.Buffering = s.replies.Protocol == resp.RESP3
+	if _, err := s.sendSome(sub); err != nil {
+		s.socket.close()
 	}
 }
 
@@ -236,8 +212,12 @@ func (s *subscriber) sendBacklog() {
 		return
 	}
 	left := sub.Backlog()
-	for left > 0 && !s.replies.Failed() {
-		sent := s.sendSome(sub)
+	for left > 0 {
+		sent, err := s.sendSome(sub)
+		if err != nil {
+			s.replies.closing = true
+			return
+		}
 		if sent == 0 {
 			return
 		}
@@ -254,27 +234,11 @@ func (s *subscriber) sendFinalMessages() {
 	s.sendBacklog()
 }
 
-// sendSome writes the oldest few messages, and returns how many.
-func (s *subscriber) sendSome(sub *subscription) (sent int) {
-	s.replies.push(func() { sent = sub.Send(s.writeMessage) })
-	return sent
-}
-
-func (s *subscriber) writeMessage(d pubsub.Delivery) {
-	out := s.replies.Writer
-	switch {
-	case d.By.Kind == pubsub.Pattern:
-		out.Push(4)
-		out.Field("pmessage").String(d.By.Name)
-	case d.Shard:
-		out.Push(3)
-		out.String("smessage")
-	default:
-		out.Push(3)
-		out.String("message")
-	}
-	out.Bulk(d.Channel)
-	out.Bulk(d.Payload)
+// sendSome writes the oldest few messages, after the replies so far and in any reply mode. It returns
+// how many have left the backlog, which they do even if the connection has failed.
+func (s *subscriber) sendSome(sub *pubsub.Subscriber) (sent int, err error) {
+	_ = s.replies.Flush() // the output keeps its error, so Send meets it too
+	return sub.Send(s.replies.output, s.replies.Protocol)
 }
 
 func (s *subscriber) endIfEmpty() {
@@ -294,7 +258,6 @@ func (s *subscriber) end() {
 	}
 	sub.Close()
 	s.stats.subscribedClients.Add(-1)
-	close(sub.ended)
 }
 
 // reset ends all subscriptions, for RESET.

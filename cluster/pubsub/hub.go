@@ -1,11 +1,11 @@
 // Package pubsub hands the messages in the log to this node's subscribers (Hub), and keeps count of
 // the whole cluster's subscriptions (Counts). None of it is replicated state. It does not touch
-// clients' connections: the server takes each Subscriber's messages and writes them.
+// clients' connections: the server has each Subscriber send its messages to an io.Writer.
 package pubsub
 
 import (
-	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +24,9 @@ const (
 	// backlog that it is in.
 	messageOverheadBytes = 96
 	deliveryBytes        = 32
+
+	// Subscribers are woken after so many messages, or after the last, so that one write carries many.
+	messagesPerWake = 256
 )
 
 // A Loss is why a subscriber was dropped. One that would miss a message is always dropped, so that
@@ -68,13 +71,11 @@ func TopicOf(m command.Message) Topic {
 	return Topic{string(m.Channel), Channel}
 }
 
-type message struct {
-	command.Message
-	// holders counts the backlogs that have it.
-	holders int
+// An audience is this node's subscribers to one topic, in no order.
+type audience struct {
+	topic       Topic
+	subscribers []*Subscriber
 }
-
-func (m *message) sizeBytes() int { return messageOverheadBytes + len(m.Channel) + len(m.Payload) }
 
 // A Hub is one node's subscribers. The apply loop only queues for it, so that no
 // pattern and no subscriber can hold up the log.
@@ -83,6 +84,9 @@ type Hub struct {
 	Activated watch.Signal
 
 	counts *Counts
+	pacer  pacer
+	// writeBuffers has a *writeBuffer for each Send that has lately run at the same time.
+	writeBuffers sync.Pool
 	// active counts the subscribers, so that a node without any keeps no messages.
 	active atomic.Int64
 
@@ -98,8 +102,10 @@ type Hub struct {
 	mu          sync.Mutex
 	subscribers map[*Subscriber]struct{}
 	// byTopic has the subscribers to each name of each kind.
-	byTopic     [kinds]map[string]map[*Subscriber]struct{}
+	byTopic     [kinds]map[string]*audience
 	patternList patternList
+	// toWake has the idle subscribers that have been given a message.
+	toWake []*Subscriber
 	// heldBytes is the memory of all backlogs, and totalTopicBytes that of all subscriptions.
 	heldBytes, totalTopicBytes int
 	// totalSearchBytes adds up the searchBytes of the different patterns.
@@ -112,8 +118,9 @@ func NewHub(counts *Counts) *Hub {
 		Activated: watch.NewSignal(), counts: counts, wake: watch.NewSignal(), subscribers: map[*Subscriber]struct{}{},
 	}
 	for kind := range kinds {
-		h.byTopic[kind] = map[string]map[*Subscriber]struct{}{}
+		h.byTopic[kind] = map[string]*audience{}
 	}
+	h.writeBuffers.New = func() any { return new(writeBuffer) }
 	return h
 }
 
@@ -132,9 +139,7 @@ func (h *Hub) Publish(messages []command.Message) {
 		return
 	}
 	for _, m := range messages {
-		m.Channel = bytes.Clone(m.Channel)
-		m.Payload = bytes.Clone(m.Payload)
-		own := &message{Message: m}
+		own := newMessage(m)
 		h.inbox = append(h.inbox, own)
 		h.inboxBytes += own.sizeBytes()
 	}
@@ -156,8 +161,11 @@ func (h *Hub) Run(ctx context.Context) {
 		queued := h.queued
 		h.inbox = nil
 		h.inboxMu.Unlock()
-		for _, m := range messages {
-			h.dispatch(m, func(*Subscriber, string) bool { return true })
+		for some := range slices.Chunk(messages, messagesPerWake) {
+			for _, m := range some {
+				h.dispatch(m, nil)
+			}
+			h.wakeSubscribers()
 		}
 		h.inboxMu.Lock()
 		h.inboxBytes -= sizeBytes
@@ -178,27 +186,21 @@ func (h *Hub) Settle(ctx context.Context) error {
 // Notify sends a message that comes from this node and not from the log, such as one of Sentinel's.
 // A subscriber by pattern gets it only if wants returns true.
 func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern string) bool) {
-	h.dispatch(&message{Message: command.Message{Channel: []byte(channel), Payload: []byte(payload)}}, wants)
+	h.dispatch(newMessage(command.Message{Channel: []byte(channel), Payload: []byte(payload)}), wants)
+	h.wakeSubscribers()
 }
 
+// dispatch adds a message to its subscribers' backlogs. wants is as for Notify, or nil for all.
 func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
-	kind := ShardChannel
 	var patterns []string
-	if !m.Shard {
-		kind = Channel
-		patterns = matching(nil, m.Channel, &h.patternList, h.byTopic[Pattern], &h.mu)
+	if m.kind == Channel {
+		patterns = matching(nil, m.channel, &h.patternList, h.byTopic[Pattern], &h.mu)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for s := range h.byTopic[kind][string(m.Channel)] {
-		s.add(Delivery{message: m})
-	}
+	h.deliver(m, h.byTopic[m.kind][string(m.channel)], nil)
 	for _, pattern := range patterns {
-		for s := range h.byTopic[Pattern][pattern] {
-			if wants(s, pattern) {
-				s.add(Delivery{m, Topic{pattern, Pattern}})
-			}
-		}
+		h.deliver(m, h.byTopic[Pattern][pattern], wants)
 	}
 	for h.heldBytes > maxHeldBytes {
 		var slowest *Subscriber
@@ -210,6 +212,34 @@ func (h *Hub) dispatch(m *message, wants func(*Subscriber, string) bool) {
 		slowest.drop(TooSlow)
 	}
 }
+
+// deliver is dispatch for one audience, which may be nil. The caller holds h.mu.
+func (h *Hub) deliver(m *message, to *audience, wants func(*Subscriber, string) bool) {
+	if to == nil {
+		return
+	}
+	// Dropping a subscriber moves the last one to its place, so the loop runs from the end.
+	for i := len(to.subscribers) - 1; i >= 0; i-- {
+		s := to.subscribers[i]
+		if wants == nil || wants(s, to.topic.Name) {
+			s.add(delivery{m, &to.topic})
+		}
+	}
+}
+
+func (h *Hub) wakeSubscribers() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.toWake {
+		s.arrived.Signal()
+	}
+	clear(h.toWake)
+	h.toWake = h.toWake[:0]
+}
+
+// AwaitDelivery is for publishers. It waits briefly if this node is behind with writing to
+// subscribers that could take more. It never waits for a subscriber's client.
+func (h *Hub) AwaitDelivery(ctx context.Context) { h.pacer.await(ctx) }
 
 // DropAll drops every subscriber.
 func (h *Hub) DropAll(why Loss) {

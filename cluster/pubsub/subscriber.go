@@ -2,26 +2,24 @@ package pubsub
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
-	"quorill/cluster/watch"
 	"quorill/fsm/command"
+	"quorill/fsm/resp"
 )
 
 const (
 	// Every node holds every node's topics, so those of one are limited.
 	maxTopicBytes      = 128 << 20
 	topicOverheadBytes = 256
-)
 
-// A Delivery is a message on its way to one subscriber.
-type Delivery struct {
-	*message
-	// By is the pattern that matched, or the zero Topic.
-	By Topic
-}
+	// An empty backlog keeps its array for later messages, if that has room for no more than this.
+	maxReusedDeliveries = 256
+)
 
 // A Tally is one subscriber's number of topics of each kind.
 type Tally [kinds]int
@@ -38,11 +36,9 @@ func (t Tally) Confirmed(kind Kind) int {
 // IsEmpty reports whether there is no topic of any kind.
 func (t Tally) IsEmpty() bool { return t == Tally{} }
 
-// A Subscriber is one connection's subscriptions and unsent messages. One goroutine
-// at a time may use it.
+// A Subscriber is one connection's subscriptions and unsent messages. One goroutine at a time may
+// call Await, and one at a time may call Send.
 type Subscriber struct {
-	// Arrivals is notified when there is something to Send.
-	Arrivals watch.Signal
 	// Operator is for the owner to set, and for the callers of Notify to read.
 	Operator atomic.Bool
 
@@ -50,17 +46,25 @@ type Subscriber struct {
 	dropped func(Loss)
 
 	// The hub's lock guards the rest.
-	topics       map[Topic]struct{}
+	// topics has the subscriber's place in the audience of each of its topics.
+	topics       map[Topic]int
 	tally        Tally
-	backlog      []Delivery
+	backlog      []delivery
 	backlogBytes int
-	closed       bool
+	// reusesBacklog is set if backlog starts where its array does, so that its capacity is all that it holds.
+	reusesBacklog bool
+	closed        bool
+	// isIdle is set during Await, which arrived wakes. dueBytes have joined the backlog in that time.
+	isIdle   bool
+	arrived  sync.Cond
+	dueBytes int
 }
 
 // NewSubscriber returns a subscriber to nothing, which the caller must close. If it
 // is dropped, dropped is called, and must neither block nor use the hub.
 func (h *Hub) NewSubscriber(dropped func(Loss)) *Subscriber {
-	s := &Subscriber{Arrivals: watch.NewSignal(), hub: h, dropped: dropped, topics: map[Topic]struct{}{}}
+	s := &Subscriber{hub: h, dropped: dropped, topics: map[Topic]int{}}
+	s.arrived.L = &h.mu
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.subscribers[s] = struct{}{}
@@ -119,29 +123,46 @@ func (s *Subscriber) set(t Topic, subscribed bool) {
 		return
 	}
 	index := s.hub.byTopic[t.Kind]
+	a := index[t.Name]
+	if a == nil {
+		a = &audience{topic: t}
+		index[t.Name] = a
+		s.hub.totalSearchBytes += t.searchBytes()
+	}
 	change := 1
 	if subscribed {
-		if index[t.Name] == nil {
-			index[t.Name] = map[*Subscriber]struct{}{}
-			s.hub.totalSearchBytes += t.searchBytes()
-		}
-		s.topics[t] = struct{}{}
-		index[t.Name][s] = struct{}{}
+		s.join(a)
 	} else {
 		change = -1
-		delete(s.topics, t)
-		delete(index[t.Name], s)
-		if len(index[t.Name]) == 0 {
-			delete(index, t.Name)
-			s.hub.totalSearchBytes -= t.searchBytes()
-		}
+		s.leave(a)
+	}
+	if len(a.subscribers) == 0 {
+		delete(index, t.Name)
+		s.hub.totalSearchBytes -= t.searchBytes()
 	}
 	s.hub.totalTopicBytes += change * t.sizeBytes()
 	s.tally[t.Kind] += change
 	if t.Kind == Pattern {
 		s.hub.patternList.Store(nil)
 	}
-	s.hub.counts.setOwn(t, int64(len(index[t.Name])))
+	s.hub.counts.setOwn(t, int64(len(a.subscribers)))
+}
+
+func (s *Subscriber) join(a *audience) {
+	s.topics[a.topic] = len(a.subscribers)
+	a.subscribers = append(a.subscribers, s)
+}
+
+// leave gives the subscriber's place in an audience to the last member.
+func (s *Subscriber) leave(a *audience) {
+	place := s.topics[a.topic]
+	end := len(a.subscribers) - 1
+	last := a.subscribers[end]
+	a.subscribers[place] = last
+	last.topics[a.topic] = place
+	a.subscribers[end] = nil
+	a.subscribers = a.subscribers[:end]
+	delete(s.topics, a.topic)
 }
 
 // Topics returns the subscriber's topics of one kind, in order.
@@ -160,7 +181,8 @@ func (s *Subscriber) Tally() Tally {
 	return s.tally
 }
 
-func (s *Subscriber) add(d Delivery) {
+// add appends to the backlog. The caller holds the hub's lock, and must later call wakeSubscribers.
+func (s *Subscriber) add(d delivery) {
 	if s.backlogBytes > maxBacklogBytes {
 		s.drop(TooSlow)
 		return
@@ -172,12 +194,19 @@ func (s *Subscriber) add(d Delivery) {
 	s.hub.heldBytes += deliveryBytes
 	s.backlog = append(s.backlog, d)
 	s.backlogBytes += d.sizeBytes()
-	s.Arrivals.Notify()
+	if !s.isIdle {
+		return
+	}
+	if s.dueBytes == 0 {
+		s.hub.toWake = append(s.hub.toWake, s)
+	}
+	s.dueBytes += d.sizeBytes()
+	s.hub.pacer.add(d.sizeBytes())
 }
 
-// release removes the oldest n messages from the backlog. The caller holds the hub's lock.
-func (s *Subscriber) release(n int) {
-	for _, d := range s.backlog[:n] {
+// release stops counting the memory of some of the backlog. The caller holds the hub's lock.
+func (s *Subscriber) release(deliveries []delivery) {
+	for _, d := range deliveries {
 		d.holders--
 		if d.holders == 0 {
 			s.hub.heldBytes -= d.sizeBytes()
@@ -185,15 +214,22 @@ func (s *Subscriber) release(n int) {
 		s.hub.heldBytes -= deliveryBytes
 		s.backlogBytes -= d.sizeBytes()
 	}
-	clear(s.backlog[:n])
-	s.backlog = s.backlog[n:]
-	if len(s.backlog) == 0 {
-		s.backlog = nil
-	}
 }
 
-// stepBytes is how much Send sends, unless one message is larger.
-const stepBytes = 64 << 10
+// Await returns true once there is something to Send, or false once the subscriber is closed.
+func (s *Subscriber) Await() bool {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	s.isIdle = true
+	for len(s.backlog) == 0 && !s.closed {
+		s.arrived.Wait()
+		// Another goroutine may have sent the messages, so this is done even if the wait goes on.
+		s.hub.pacer.add(-s.dueBytes)
+		s.dueBytes = 0
+	}
+	s.isIdle = false
+	return !s.closed
+}
 
 // Backlog returns the number of messages that are unsent.
 func (s *Subscriber) Backlog() int {
@@ -202,25 +238,49 @@ func (s *Subscriber) Backlog() int {
 	return len(s.backlog)
 }
 
-// Send calls send for the oldest few messages, in order, and returns how many.
-func (s *Subscriber) Send(send func(Delivery)) (n int) {
+// Send writes the oldest few messages to w, in order, and returns how many. They leave the backlog
+// even if the write fails.
+func (s *Subscriber) Send(w io.Writer, protocol resp.Protocol) (n int, err error) {
+	step := s.oldest()
+	buffer := s.hub.writeBuffers.Get().(*writeBuffer)
+	err = buffer.write(w, step, protocol)
+	s.hub.writeBuffers.Put(buffer)
+	s.remove(step)
+	return len(step), err
+}
+
+// oldest returns the start of the backlog, up to stepBytes or to the first message that passes that.
+// It may be read without the lock, since only remove changes what is already in a backlog.
+func (s *Subscriber) oldest() []delivery {
 	s.hub.mu.Lock()
-	sizeBytes := 0
+	defer s.hub.mu.Unlock()
+	n, sizeBytes := 0, 0
 	for n < len(s.backlog) && sizeBytes < stepBytes {
 		sizeBytes += s.backlog[n].sizeBytes()
 		n++
 	}
-	step := slices.Clone(s.backlog[:n])
-	s.hub.mu.Unlock()
-	for _, d := range step {
-		send(d)
-	}
+	return s.backlog[:n]
+}
+
+// remove takes what oldest returned out of the backlog.
+func (s *Subscriber) remove(step []delivery) {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	if !s.closed {
-		s.release(n)
+	if s.closed {
+		return
 	}
-	return n
+	s.release(step)
+	clear(s.backlog[:len(step)])
+	switch {
+	case len(step) < len(s.backlog):
+		s.backlog = s.backlog[len(step):]
+		s.reusesBacklog = false
+	case s.reusesBacklog && cap(s.backlog) <= maxReusedDeliveries:
+		s.backlog = s.backlog[:0]
+	default:
+		s.backlog = nil
+		s.reusesBacklog = true
+	}
 }
 
 // Drop is Close for a subscriber that has not asked to stop.
@@ -251,8 +311,10 @@ func (s *Subscriber) close() {
 	for t := range s.topics {
 		s.set(t, false)
 	}
-	s.release(len(s.backlog))
+	s.release(s.backlog)
+	s.backlog = nil
 	s.closed = true
+	s.arrived.Signal()
 	delete(s.hub.subscribers, s)
 	s.hub.active.Add(-1)
 }

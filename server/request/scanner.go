@@ -139,6 +139,9 @@ func (s *Scanner) scanArray(b []byte, limit Limit) (int, error) {
 // readHeader reads a line such as "$12\r\n". It returns the number, and the line's length in bytes
 // as width. The width is zero if the line is not whole yet, or is malformed. Then the error is bad.
 func readHeader(b []byte, bad Error) (n int64, width int, err error) {
+	if n, width := readShortHeader(b); width > 0 {
+		return n, width, nil
+	}
 	end := bytes.IndexByte(b[:min(len(b), maxHeaderBytes)], '\n')
 	if end < 0 && len(b) < maxHeaderBytes {
 		return 0, 0, nil
@@ -151,6 +154,21 @@ func readHeader(b []byte, bad Error) (n int64, width int, err error) {
 		return 0, 0, bad
 	}
 	return n, end + 1, nil
+}
+
+// readShortHeader is a quick readHeader for the usual line, which has a small positive number. For
+// any other, the width is zero.
+func readShortHeader(b []byte) (n int64, width int) {
+	const maxDigits = 9
+	end := 1
+	for end < len(b) && end <= maxDigits && b[end] >= '0' && b[end] <= '9' {
+		n = 10*n + int64(b[end]-'0')
+		end++
+	}
+	if n == 0 || b[1] == '0' || len(b) < end+2 || b[end] != '\r' || b[end+1] != '\n' {
+		return 0, 0
+	}
+	return n, end + 2
 }
 
 // Parse returns the arguments of a frame that Scan found, reusing the memory of

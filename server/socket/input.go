@@ -27,9 +27,12 @@ var longAgo = time.Unix(1, 0)
 // An Input holds what a client has sent and the server has not yet consumed. One goroutine at a
 // time may use it.
 type Input struct {
-	ctx    context.Context
+	ctx context.Context
+	// conn is tcp itself, or TLS on top of it.
 	conn   net.Conn
+	tcp    *TCP
 	budget *Budget
+	pool   *Pool
 
 	// buf[start:] has not been consumed.
 	buf   []byte
@@ -37,6 +40,9 @@ type Input struct {
 	// lastReadWasFull is set if the last read filled all the room that it was given, which suggests
 	// that more is waiting.
 	lastReadWasFull bool
+	// lastNeededBytes is the size that buf needed before it last shrank. Clients tend to repeat
+	// themselves, so it grows back to that in one step.
+	lastNeededBytes int
 	// ahead has what ReadAhead has read. It cannot use buf, which a running command points into.
 	ahead spool
 
@@ -53,15 +59,23 @@ type Input struct {
 	hasDeadline bool
 }
 
-// NewInput returns an Input whose reads fail once ctx has ended. What it reads ahead has a
-// budget of its own, so that clients that wait cannot starve the others.
-func NewInput(ctx context.Context, conn net.Conn, budget, aheadBudget *Budget) *Input {
+// InputMemory is what the Inputs of all connections share.
+type InputMemory struct {
+	// What is read ahead has a budget of its own, so that clients that wait cannot starve the others.
+	Budget, AheadBudget *Budget
+	Pool                *Pool
+}
+
+// NewInput returns an Input whose reads fail once ctx has ended. conn is tcp, or TLS on top of it.
+func NewInput(ctx context.Context, conn net.Conn, tcp *TCP, memory InputMemory) *Input {
 	in := &Input{
 		ctx:    ctx,
 		conn:   conn,
-		budget: budget,
+		tcp:    tcp,
+		budget: memory.Budget,
+		pool:   memory.Pool,
 		buf:    make([]byte, 0, initialBufferBytes),
-		ahead:  spool{budget: aheadBudget},
+		ahead:  spool{budget: memory.AheadBudget},
 	}
 	context.AfterFunc(ctx, func() { in.setDeadline(longAgo) })
 	return in
@@ -95,21 +109,45 @@ func (in *Input) Fill(maxRequestBytes int, timeout time.Duration) error {
 	if err := in.makeRoom(maxRequestBytes); err != nil {
 		return err
 	}
-	// One read brings at most pipelineBytes. That bounds what is left in the buffer behind a large
+	in.setFillDeadline(timeout)
+	// One Fill brings at most pipelineBytes. That bounds what is left in the buffer behind a large
 	// request, and so what must be kept when the buffer shrinks again.
-	room := in.buf[len(in.buf):min(cap(in.buf), len(in.buf)+pipelineBytes)]
-	n := in.ahead.read(room)
-	var err error
+	if n, err := in.read(pipelineBytes); n == 0 {
+		return err
+	}
+	in.readArrived()
+	return nil
+}
+
+// read adds up to maxBytes to the buffer, which must have room.
+func (in *Input) read(maxBytes int) (n int, err error) {
+	room := in.buf[len(in.buf):min(cap(in.buf), len(in.buf)+maxBytes)]
+	n = in.ahead.read(room)
 	if n == 0 {
-		in.setFillDeadline(timeout)
 		n, err = in.conn.Read(room)
 	}
-	in.buf = in.buf[:len(in.buf)+n]
-	in.lastReadWasFull = n == len(room)
 	if n > 0 {
-		return nil
+		in.buf = in.buf[:len(in.buf)+n]
+		in.lastReadWasFull = n == len(room)
 	}
-	return err
+	return n, err
+}
+
+// readArrived takes in more of a pipeline, as far as that needs no waiting. Commands that are read
+// together share one round trip to the cluster, and those that are left behind need another.
+func (in *Input) readArrived() {
+	// TLS gives one record for each Read, so there a short one does not show that nothing is left.
+	_, isPlain := in.conn.(*TCP)
+	in.tcp.readsDoNotWait = true
+	defer func() { in.tcp.readsDoNotWait = false }()
+	for (in.lastReadWasFull || !isPlain) && len(in.buf) < pipelineBytes {
+		if len(in.buf) == cap(in.buf) && !in.tryGrow() {
+			return
+		}
+		if n, _ := in.read(pipelineBytes - len(in.buf)); n == 0 {
+			return
+		}
+	}
 }
 
 // setFillDeadline bounds the next read by timeout or, if that is zero, by the time for which the
@@ -121,7 +159,7 @@ func (in *Input) setFillDeadline(timeout time.Duration) {
 		deadline = time.Now().Add(timeout)
 	case in.overdrawn:
 		deadline = in.renewProgressDeadline(overdrawnTimeout)
-	case in.budgetedBytes > 0 && len(in.buf) > unbudgetedBytes:
+	case in.budgetedBytes > 0 && len(in.buf) >= unbudgetedBytes:
 		deadline = in.renewProgressDeadline(budgetedTimeout)
 	}
 	if !deadline.IsZero() || in.hasDeadline {
@@ -143,35 +181,50 @@ func (in *Input) renewProgressDeadline(timeout time.Duration) time.Time {
 // makeRoom moves the buffered bytes to the start of a buffer that has room for more.
 func (in *Input) makeRoom(maxRequestBytes int) error {
 	if in.isOversized() {
-		in.Shrink()
+		in.lastNeededBytes = min(ceilPowerOfTwo(len(in.buf)+1), maxPooledBytes)
+		in.pool.Put(in.shrink())
 	}
 	sizeBytes := cap(in.buf)
-	// The budget must give extraBytes for the buffer to double.
-	extraBytes := max(0, 2*sizeBytes-unbudgetedBytes-in.budgetedBytes)
-	switch {
-	case len(in.Buffered()) == sizeBytes:
+	if len(in.Buffered()) == sizeBytes {
 		// One request fills the buffer, so it has to grow.
-		if err := in.awaitBudget(extraBytes); err != nil {
+		if err := in.awaitBudget(in.extraBytesFor(2 * sizeBytes)); err != nil {
 			return err
 		}
 		sizeBytes = min(2*sizeBytes, max(sizeBytes, maxRequestBytes)+unbudgetedBytes)
-	case in.lastReadWasFull && sizeBytes < pipelineBytes && !in.overdrawn:
-		// A long pipeline would gain from a larger buffer, but it is not worth a wait.
-		if extraBytes == 0 || in.budget.TryAcquire(extraBytes) {
-			in.budgetedBytes += extraBytes
-			sizeBytes = min(2*sizeBytes, pipelineBytes)
-		}
 	}
-	in.compact(sizeBytes)
+	in.pool.Put(in.compact(sizeBytes))
 	return nil
 }
 
-// isOversized reports whether the buffer grew for a large request or a long pipeline that is now over.
-func (in *Input) isOversized() bool {
-	if in.start == 0 || cap(in.buf) <= unbudgetedBytes {
+// tryGrow enlarges the buffer if the budget allows that at once, and reports whether it did.
+func (in *Input) tryGrow() bool {
+	sizeBytes := max(2*cap(in.buf), in.lastNeededBytes)
+	extraBytes := in.extraBytesFor(sizeBytes)
+	if in.overdrawn || extraBytes > 0 && !in.budget.TryAcquire(extraBytes) {
 		return false
 	}
-	return cap(in.buf) > pipelineBytes || in.overdrawn || !in.lastReadWasFull
+	in.budgetedBytes += extraBytes
+	in.pool.Put(in.compact(sizeBytes))
+	return true
+}
+
+// extraBytesFor returns how much more the budget must give for a buffer of this size.
+func (in *Input) extraBytesFor(sizeBytes int) int {
+	return max(0, sizeBytes-unbudgetedBytes-in.budgetedBytes)
+}
+
+// isOversized reports whether the buffer should shrink before a wait for the client. A client keeps
+// shared memory only while it is in the middle of a large request, which has a deadline.
+func (in *Input) isOversized() bool {
+	switch {
+	case cap(in.buf) <= unbudgetedBytes:
+		return false
+	case len(in.Buffered()) < unbudgetedBytes:
+		return true
+	default:
+		grewForEarlierRequest := in.start > 0
+		return grewForEarlierRequest && (cap(in.buf) > maxPooledBytes || in.overdrawn)
+	}
 }
 
 // awaitBudget waits until the buffer may grow by extraBytes of shared memory.
@@ -192,21 +245,28 @@ func (in *Input) awaitBudget(extraBytes int) error {
 	return nil
 }
 
-// compact moves the buffered bytes to the start of a buffer of this size.
-func (in *Input) compact(sizeBytes int) {
+// compact moves the buffered bytes to the start of a buffer of this size. If that is another buffer,
+// it returns the old one.
+func (in *Input) compact(sizeBytes int) (old []byte) {
 	switch {
 	case sizeBytes != cap(in.buf):
-		in.buf = append(make([]byte, 0, sizeBytes), in.Buffered()...)
+		old = in.buf
+		in.buf = append(in.pool.get(sizeBytes), in.Buffered()...)
 	case in.start > 0:
 		in.buf = append(in.buf[:0], in.Buffered()...)
 	}
 	in.start = 0
+	return old
 }
 
-// Shrink gives back the memory that the buffered bytes do not need.
-func (in *Input) Shrink() {
-	if sizeBytes := max(unbudgetedBytes, len(in.Buffered())); sizeBytes < cap(in.buf) {
-		in.compact(sizeBytes)
+// Shrink gives back the memory that the buffered bytes do not need. The old buffer does not go to
+// the pool, because a running command may still point into it.
+func (in *Input) Shrink() { in.shrink() }
+
+// shrink returns the old buffer, if it has replaced it.
+func (in *Input) shrink() (old []byte) {
+	if sizeBytes := ceilPowerOfTwo(max(unbudgetedBytes, len(in.Buffered()))); sizeBytes < cap(in.buf) {
+		old = in.compact(sizeBytes)
 	}
 	neededBytes := min(in.budgetedBytes, max(0, cap(in.buf)-unbudgetedBytes))
 	in.budget.Release(in.budgetedBytes - neededBytes)
@@ -215,6 +275,7 @@ func (in *Input) Shrink() {
 		in.overdrawn = false
 		in.budget.releaseOverdraft()
 	}
+	return old
 }
 
 // Release drops what is buffered, and returns all shared memory.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -31,8 +30,8 @@ type Output struct {
 	WhileStalled func() (stop func())
 
 	conn net.Conn
-	// raw is nil under TLS, where every write goes through the queue.
-	raw          syscall.RawConn
+	// plain is conn, or nil under TLS, where every write goes through the queue.
+	plain        *TCP
 	budget       *Budget
 	stallTimeout time.Duration
 	stalled      atomic.Bool
@@ -56,9 +55,7 @@ type piece struct {
 func NewOutput(conn net.Conn, budget *Budget, stallTimeout time.Duration) *Output {
 	o := &Output{conn: conn, budget: budget, stallTimeout: stallTimeout}
 	o.progress.L = &o.mu
-	if plain, ok := conn.(syscall.Conn); ok {
-		o.raw, _ = plain.SyscallConn()
-	}
+	o.plain, _ = conn.(*TCP)
 	return o
 }
 
@@ -67,8 +64,8 @@ func (o *Output) Write(b []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	rest := b
-	if len(o.queue) == 0 && o.err == nil {
-		written := o.writeNow(rest)
+	if o.plain != nil && len(o.queue) == 0 && o.err == nil {
+		written := o.plain.writeNow(rest) // if this fails, drain meets the error again
 		rest = rest[written:]
 	}
 	for len(rest) > 0 && o.err == nil {
@@ -108,18 +105,6 @@ func (o *Output) awaitClient() {
 	o.mu.Unlock()
 	stop()
 	o.mu.Lock()
-}
-
-// writeNow writes what the socket takes without waiting, which is usually all.
-// After an error it returns zero, and drain meets the error again.
-func (o *Output) writeNow(b []byte) (n int) {
-	if o.raw != nil {
-		_ = o.raw.Write(func(fd uintptr) bool {
-			n, _ = syscall.Write(int(fd), b)
-			return true
-		})
-	}
-	return max(0, n)
 }
 
 // drain sends the queue, and ends when that is empty. After an error it only discards the pieces.
