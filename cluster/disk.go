@@ -20,7 +20,7 @@ const (
 // cluster refuses commands that add data.
 type diskMonitor struct {
 	space func() (free, total uint64, err error)
-	// spareLogBytes is the unused room inside the log's file.
+	// spareLogBytes is the unused room inside the log's files.
 	spareLogBytes func() int64
 	log           *slog.Logger
 
@@ -38,8 +38,8 @@ func (d *diskMonitor) run(ctx context.Context) {
 func (d *diskMonitor) check() {
 	freeBytes, totalBytes, err := d.space()
 	reserveBytes := min(diskReserveBytes, totalBytes/4)
-	// The log's file never shrinks, but the log reuses the room in it. That room counts as free, up
-	// to half of the reserve: the reserve is partly for the log, and no delete could win it back.
+	// The log keeps some room in its files, and reuses it. That room counts as free, up to half of
+	// the reserve: the reserve is partly for the log, and no delete could win it back.
 	short := err == nil && freeBytes+min(reserveBytes/2, uint64(d.spareLogBytes())) < reserveBytes
 	wasShort := d.short.Swap(short)
 	switch {

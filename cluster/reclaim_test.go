@@ -51,7 +51,7 @@ func TestDeletedDataIsReclaimedFromASnapshot(t *testing.T) {
 	c.Start(restarted)
 	for _, config := range c.Configs {
 		eventually(t, config.Name+" gives the space back", func() bool {
-			return usedBytes(config.Dir) < usedBytes(filepath.Join(config.Dir, "raft.db"))+entries*entryBytes/3
+			return usedBytes(config.Dir) < usedBytes(filepath.Join(config.Dir, "log"))+entries*entryBytes/3
 		})
 	}
 	c.Agree()

@@ -63,7 +63,10 @@ func TestDamageStopsANodeAndNamesTheFile(t *testing.T) {
 		},
 		"removed": func(path string, _ []byte) error { return os.Remove(path) },
 	}
-	for _, pattern := range []string{"identity", "raft.db", "snapshots/*/snapshot.json", "snapshots/*/MANIFEST-*", "snapshots/*/*.sst"} {
+	patterns := []string{
+		"identity", "raft.db", "log/*", "snapshots/*/snapshot.json", "snapshots/*/MANIFEST-*", "snapshots/*/*.sst",
+	}
+	for _, pattern := range patterns {
 		for name, harm := range harms {
 			t.Run(fmt.Sprint(filepath.Base(pattern), " ", name), func(t *testing.T) {
 				config := c.Configs[0]
@@ -155,7 +158,7 @@ func TestDeletingMakesRoomOnAnIdleNode(t *testing.T) {
 			write(t, n, fmt.Sprintf(c.removal, i))
 		}
 		eventually(t, c.removal+" makes room", func() bool {
-			return !n.Report().DiskShort && usedBytes(dir)-usedBytes(filepath.Join(dir, "raft.db")) < 20<<20
+			return !n.Report().DiskShort && usedBytes(dir)-usedBytes(filepath.Join(dir, "log")) < 20<<20
 		})
 	}
 }
@@ -172,7 +175,7 @@ func TestASmallStateLeavesLittleGarbageInItsSnapshot(t *testing.T) {
 	eventually(t, "a snapshot has the stream", func() bool { return usedBytes(filepath.Join(dir, "snapshots")) > 7<<20 })
 	write(t, n, "DEL s")
 	eventually(t, "its space is given back", func() bool {
-		return usedBytes(dir)-usedBytes(filepath.Join(dir, "raft.db")) < 5<<20
+		return usedBytes(dir)-usedBytes(filepath.Join(dir, "log")) < 5<<20
 	})
 }
 

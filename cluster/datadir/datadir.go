@@ -3,7 +3,8 @@
 //
 //	identity      format, name, incarnation and cluster; written before all else
 //	addresses     where other nodes have said that they are
-//	raft.db       the Raft log, term and vote
+//	raft.db       Raft's term and vote, and the list of the log's segments
+//	log/          those segments
 //	snapshots/    the newest checkpoint of the state
 //	work/         the live state, rebuilt from the snapshot and the log at every start
 package datadir
@@ -24,11 +25,13 @@ import (
 )
 
 const (
-	// format numbers the directory's layout and the encoding of raft.db.
+	// format numbers the directory's layout. The files in it have formats of their own.
 	format = 1
 
 	// IdentityFile marks a directory as a node's.
 	IdentityFile = "identity"
+	// SegmentsDir lies beside raft.db, and holds the entries of the Raft log.
+	SegmentsDir = "log"
 
 	logFile      = "raft.db"
 	snapshotsDir = "snapshots"
@@ -218,7 +221,7 @@ func (d *Dir) AddressBookPath() string { return d.join("addresses") }
 
 func (d *Dir) join(name string) string { return filepath.Join(d.Path, name) }
 
-// LogPath returns the Raft log's file.
+// LogPath returns the Raft log's main file, raft.db.
 func (d *Dir) LogPath() string { return d.join(logFile) }
 
 // SnapshotsPath returns the directory of snapshots.

@@ -28,20 +28,13 @@ func entries(from, to, term uint64) (list []*raft.Log) {
 	return list
 }
 
-// create returns a log with the entries 1 to 100, of which the first half were stored in format 1.
+// create returns a log with the entries 1 to 100.
 func create(t *testing.T) (l *raftlog.Log, path string) {
 	path = filepath.Join(t.TempDir(), "raft.db")
-	fatal := func(err error) { t.Error(err) }
-	l, err := raftlog.Create(path, fatal)
+	l, err := raftlog.Create(path, func(err error) { t.Error(err) })
 	must(t, err)
-	must(t, l.RevertToFormat1())
 	for i := uint64(1); i <= 100; i += 10 {
 		must(t, l.StoreLogs(entries(i, i+9, 1)))
-		if i == 41 {
-			must(t, l.Close())
-			l, err = raftlog.Open(path, fatal)
-			must(t, err)
-		}
 	}
 	must(t, l.SetUint64([]byte("term"), 7))
 	return l, path
@@ -101,7 +94,7 @@ func TestAFlippedBitIsFoundOrHarmless(t *testing.T) {
 			t.Fatalf("a flip in byte %d gave %.60s and %v", offset, got, err)
 		}
 	}
-	if found < 20 {
+	if found < 5 {
 		t.Fatalf("only %d flips hit anything", found)
 	}
 }
@@ -153,10 +146,16 @@ func TestDeferredEntriesKeepTheirOrderWithOtherChanges(t *testing.T) {
 		must(t, errors.Join(l.StoreLogs(entries(i, i+2, 1)), l.Compact(i-50), l.DeleteRange(i+2, i+2)))
 	}
 	must(t, errors.Join(l.StoreLogs(entries(201, 202, 1)), l.Sync(202)))
-	// A copy is what a crash would leave.
-	file, err := os.ReadFile(path)
-	must(t, errors.Join(err, l.Close(), os.WriteFile(path, file, 0o600)))
-	if text, err := contents(path); !strings.HasPrefix(text, "149 202 7 1 LogCommand149") || !strings.HasSuffix(text, "202202") {
+	crashed := crashCopy(t, path)
+	must(t, l.Close())
+	if text, err := contents(crashed); !strings.HasPrefix(text, "149 202 7 1 LogCommand149") || !strings.HasSuffix(text, "202202") {
 		t.Fatalf("got %.60s and %v", text, err)
 	}
+}
+
+// crashCopy returns a copy of an open log, which is what a crash would leave.
+func crashCopy(t *testing.T, path string) string {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Dir(path))))
+	return filepath.Join(dir, "raft.db")
 }

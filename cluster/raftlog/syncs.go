@@ -64,35 +64,24 @@ func (t *syncTimer) times() SyncTimes {
 	return times
 }
 
-// beginSync starts the timing of a change to the file. The caller passes the result to l.syncs.end.
-func (l *Log) beginSync() time.Time {
-	began := l.syncs.begin()
-	if l.BeforeSync != nil {
-		l.BeforeSync()
-	}
-	return began
-}
-
-// endWrite ends the timing of a write of entries.
-func (l *Log) endWrite(began time.Time) {
+// timeWrite is change for a write of entries, by whose times the disk is judged.
+func (l *Log) timeWrite(write func() error) error {
+	began := time.Now()
+	err := l.change(write)
 	took := time.Since(began)
-	l.syncs.end(began)
 	l.syncs.record(took)
 	if l.OnSync != nil {
 		l.OnSync(took)
 	}
+	return err
 }
 
 // SyncTimes does not wait for the disk.
 func (l *Log) SyncTimes() SyncTimes { return l.syncs.times() }
 
-// TestSync stores the log's bounds again, to learn how fast the disk is when there is nothing to append.
+// TestSync writes a sector again, to learn how fast the disk is when there is nothing to append.
 func (l *Log) TestSync() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	first, last, err := l.flush()
-	if err != nil {
-		return err
-	}
-	return l.write(first, last, nil)
+	return l.timeWrite(l.segments.testSync)
 }

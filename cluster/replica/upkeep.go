@@ -68,6 +68,9 @@ func (u *upkeep) snapshotAndCompact(ctx context.Context) {
 			u.takeSnapshot(ctx)
 		}
 		u.compactLog()
+		if err := u.storage.Log.Shrink(u.diskShort()); err != nil {
+			u.log.Warn("removing a segment of the log failed", "error", err.Error())
+		}
 	}
 }
 

@@ -44,7 +44,7 @@ func diskMB(n *rig.Node) (state, log float64) {
 		var file syscall.Stat_t
 		if syscall.Stat(path, &file) == nil && !seen[file.Ino] {
 			seen[file.Ino] = true
-			if filepath.Base(path) == "raft.db" {
+			if filepath.Base(path) == "raft.db" || filepath.Ext(path) == ".seg" {
 				log += float64(file.Blocks) * 512 / megabyte
 			} else {
 				state += float64(file.Blocks) * 512 / megabyte

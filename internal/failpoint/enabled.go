@@ -4,6 +4,7 @@ package failpoint
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,9 +26,32 @@ func controlFile(name string) string { return filepath.Join(os.Getenv(ControlVar
 
 // Crash kills the process if the point is armed.
 func Crash(point CrashPoint) {
-	if os.Remove(controlFile(point.File())) != nil {
+	if disarm(point) {
+		die(point)
+	}
+}
+
+// TearWrite writes only some sectors of data and kills the process, if WhileLogIsWritten is armed.
+// That is what a loss of power leaves of a write whose sectors the disk took in an order of its own.
+func TearWrite(file *os.File, data []byte, offset int64) {
+	const sectorBytes = 512
+	sectors := len(data) / sectorBytes
+	if sectors < 2 || !disarm(WhileLogIsWritten) {
 		return
 	}
+	// One lost sector is the hardest case to notice, so it comes half of the time.
+	lost := 1 + rand.IntN(2)*rand.IntN(sectors-1)
+	for _, i := range rand.Perm(sectors)[lost:] {
+		_, _ = file.WriteAt(data[i*sectorBytes:][:sectorBytes], offset+int64(i*sectorBytes)) // Any may be lost.
+	}
+	_ = file.Sync()
+	die(WhileLogIsWritten)
+}
+
+// disarm reports whether the point was armed.
+func disarm(point CrashPoint) bool { return os.Remove(controlFile(point.File())) == nil }
+
+func die(point CrashPoint) {
 	fmt.Fprintln(os.Stderr, "dying at the crash point", point)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always kill itself.
 	select {}

@@ -19,6 +19,10 @@ const (
 	WhileReceivingSnapshot    CrashPoint = "snapshot-receiving"
 	BeforeLogIsReset          CrashPoint = "install-published"
 	BeforeStateIsSwitched     CrashPoint = "install-log-reset"
+	BeforeSegmentIsListed     CrashPoint = "segment-created"
+	BeforeSegmentIsLonger     CrashPoint = "segment-grown"
+	// WhileLogIsWritten is the point of TearWrite.
+	WhileLogIsWritten CrashPoint = "log-writing"
 )
 
 // A Switch changes how a node behaves for as long as it runs. It is set when the program is linked.
@@ -34,6 +38,8 @@ const FrequentSnapshots Switch = "frequent-snapshots"
 const (
 	// NoFsync leaves log entries unsynced.
 	NoFsync Switch = "no-fsync"
+	// TrustTornWrites takes an append to the log for whole if its first sector is there.
+	TrustTornWrites Switch = "trust-torn-writes"
 	// UncheckedReads has a leader serve reads without asking a majority.
 	UncheckedReads Switch = "unchecked-reads"
 	// Reapply applies a batch again if it is sent again.
