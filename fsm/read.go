@@ -19,11 +19,13 @@ func (v View) Run(reads Commands, nowMicros int64, out *resp.Writer) (ran int, w
 	defer store.Catch(&err)
 	tx := v.Read()
 	commands := wire.NewReader(reads.Encoded)
+	c := new(command.Call) // one serves all the commands
 	for commands.More() && !out.Failed() {
-		args := commands.List(nil)
+		args := commands.List(c.Args)
 		store.Check(commands.Err())
-		c := &command.Call{Args: args, DB: reads.DB, Tx: tx, NowMicros: nowMicros, Out: out, Behaviour: BehaviourVersion}
-		c.Ordinal = ran
+		*c = command.Call{
+			Args: args, DB: reads.DB, Tx: tx, NowMicros: nowMicros, Out: out, Behaviour: BehaviourVersion, Ordinal: ran,
+		}
 		if err := v.execute(c); err != nil {
 			out.Error(err.Error())
 		} else if c.Wait != nil {

@@ -10,6 +10,9 @@ import (
 )
 
 const (
+	// maxGatherTime is how long after an unanswered question the next is held back, so that more reads
+	// share it. It is short, so that distant nodes have many questions in flight.
+	maxGatherTime = time.Millisecond
 	// maxLag is how long reads wait for this node's state to reach the index that the leader has
 	// confirmed. That allows for an fsync and a log entry or two. After it, the leader runs them.
 	maxLag = 10 * time.Millisecond
@@ -21,7 +24,9 @@ const (
 
 // A readBatch is the reads that arrived together, and so share one question to the leader.
 type readBatch struct {
-	answered sync.WaitGroup
+	askedAt time.Time
+	// answered is closed once the fields below are set.
+	answered chan struct{}
 
 	// isCurrent is set if the local state holds every write that was acknowledged before the reads
 	// began. They may then run on it, at nowMicros.
@@ -30,45 +35,56 @@ type readBatch struct {
 	err       error
 }
 
-// A readBatcher gathers reads into batches. Any number of those may be awaiting their answers,
-// so a read takes one round trip whenever it arrives. The zero value is ready for use.
+// awaitBriefly waits for the batch's answer, but only until maxGatherTime after its question.
+func (b *readBatch) awaitBriefly() {
+	select {
+	case <-b.answered:
+		return
+	default:
+	}
+	select {
+	case <-b.answered:
+	case <-time.After(maxGatherTime - time.Since(b.askedAt)):
+	}
+}
+
+// A readBatcher gathers reads into batches. The zero value is ready for use.
 type readBatcher struct {
 	mu sync.Mutex
 	// open is the batch whose question has not been asked yet, or nil.
 	open *readBatch
+	// last is the batch before it, or nil.
+	last *readBatch
 }
 
 // join adds a read to the open batch, and returns that once it has its answer. The first read of
 // a batch calls ask for all of them, after the last has joined.
 func (b *readBatcher) join(ask func(*readBatch)) *readBatch {
-	batch, isFirst := b.openBatch()
-	if !isFirst {
-		batch.answered.Wait()
+	b.mu.Lock()
+	if batch := b.open; batch != nil {
+		b.mu.Unlock()
+		<-batch.answered
 		return batch
+	}
+	batch := &readBatch{answered: make(chan struct{})}
+	b.open = batch
+	previous := b.last
+	b.mu.Unlock()
+
+	if previous != nil {
+		previous.awaitBriefly()
 	}
 	// Yielding lets other connections that are ready join the batch.
 	runtime.Gosched()
-	b.closeBatch()
-	ask(batch)
-	batch.answered.Done()
-	return batch
-}
 
-func (b *readBatcher) openBatch() (batch *readBatch, isNew bool) {
+	batch.askedAt = time.Now()
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.open != nil {
-		return b.open, false
-	}
-	b.open = new(readBatch)
-	b.open.answered.Add(1)
-	return b.open, true
-}
-
-func (b *readBatcher) closeBatch() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.open = nil
+	b.last = batch
+	b.mu.Unlock()
+	ask(batch)
+	close(batch.answered)
+	return batch
 }
 
 // A lagDetector says whether reads would be kept waiting if they were to run on this node.

@@ -46,6 +46,8 @@ type prober struct {
 	stop    context.CancelFunc
 	// agreedRound is the newest round in which the member knew no later term.
 	agreedRound uint64
+	// isSpare is set if a majority had already answered that round.
+	isSpare watch.Value[bool]
 	// last is zero until the member has answered.
 	last sample
 	// unreachable is set while the member cannot be dialled.

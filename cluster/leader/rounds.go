@@ -60,10 +60,13 @@ func (ps *probes) awaitRound(ctx context.Context, answered *watch.Value[uint64],
 
 // recordTerm notes a member's answer to a question that was sent in a round. The caller holds ps.mu.
 func (ps *probes) recordTerm(p *prober, round, term uint64) {
-	if term <= ps.scope.term {
-		p.agreedRound = max(p.agreedRound, round)
+	if term > ps.scope.term || round <= p.agreedRound {
+		return
 	}
-	if round > ps.confirmedRound.Get() {
+	p.agreedRound = round
+	isLate := round <= ps.confirmedRound.Get()
+	p.isSpare.Set(isLate)
+	if !isLate {
 		ps.tallyTerms()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"sync"
+	"time"
 
 	"quorill/cluster/member"
 	"quorill/cluster/peer"
@@ -25,6 +26,10 @@ const (
 	roundBytes      = 8
 	termAnswerBytes = roundBytes + 8
 )
+
+// spareCheckInterval spaces the checks of a member whose answers come too late to matter, which saves
+// half of their cost among three voters. It is the longest that a read is delayed when a quicker one stalls.
+const spareCheckInterval = 2 * time.Millisecond
 
 // ServeTermChecks answers the term checks of whichever node leads. currentTerm must wait neither
 // for Raft nor for the disk, and returns zero until Raft has loaded the term.
@@ -86,7 +91,7 @@ func (ps *probes) checkTermsOn(ctx context.Context, conn *peer.Conn, p *prober) 
 
 	wanted := watch.NewSignal()
 	ps.askTermBy(p, wanted)
-	ps.sendRounds(ctx, conn, wanted, p.answered)
+	ps.sendRounds(ctx, conn, p, wanted)
 	ps.askTermBy(p, p.wake)
 	cancel()
 	receiving.Wait()
@@ -100,19 +105,25 @@ func (ps *probes) askTermBy(p *prober, ask watch.Signal) {
 	ask.Notify()
 }
 
-// sendRounds sends the newest round at each notification.
-func (ps *probes) sendRounds(ctx context.Context, conn *peer.Conn, wanted, keepAlive watch.Signal) {
+// sendRounds sends the newest round whenever it is wanted, and after each probe.
+func (ps *probes) sendRounds(ctx context.Context, conn *peer.Conn, p *prober, wanted watch.Signal) {
 	var question [roundBytes]byte
 	for {
 		select {
 		case <-wanted:
-		case <-keepAlive:
+		case <-p.answered:
 		case <-ctx.Done():
 			return
 		}
 		binary.BigEndian.PutUint64(question[:], ps.newestRound())
 		if _, err := conn.Write(question[:]); err != nil {
 			return
+		}
+		if isSpare, changed := p.isSpare.Watch(); isSpare {
+			select {
+			case <-changed:
+			case <-time.After(spareCheckInterval):
+			}
 		}
 	}
 }
