@@ -15,9 +15,9 @@ import (
 func TestADeposedLeaderConfirmsNoRead(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 3)
+	write(t, c.Nodes[0], "XADD s * f v")
+	c.Agree() // so that either follower can win an election
 	old, follower, other := c.Roles()
-	write(t, c.Nodes[follower], "XADD s * f v")
-	c.Agree()
 	expectLength(t, c.Nodes[old], 1)
 	deposed := c.Nodes[old].Replica.Leadership()
 
