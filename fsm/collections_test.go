@@ -233,6 +233,16 @@ func TestALargeReplyShowsTheValueAsItWas(t *testing.T) {
 	expect(t, got[3].Items[0].Text, text)
 }
 
+// The reply passes its allowance, so it refers to the values, which the same command then deletes.
+func TestFieldsThatAreDeletedOneByOneKeepTheirValuesInTheReply(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.write("HSET h a 1 b 2 c 3 d 4")
+	filler := strings.Repeat("x", 1000)
+	r.write("HSET filler f " + filler)
+	expect(t, r.write("HMGET filler"+strings.Repeat(" f", 2000), "HGETDEL h FIELDS 3 a b c"), `["1", "2", "3"]`)
+}
+
 func TestAskingForAFieldsExpiryUndoesItsTransaction(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)

@@ -64,6 +64,20 @@ func TestASortedSetCostsLittleMoreWhenItIsLarge(t *testing.T) {
 	}
 }
 
+func TestIntersectingLargeSortedSetsDoesNotLookUpEachMember(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t)
+	r.addJobs("a", 0, 4000)
+	r.addJobs("b", 2000, 6000)
+	expect(t, r.read("ZINTERCARD", "2", "a", "b"), "2000")
+	expect(t, r.write("ZINTERSTORE both 2 a b", "ZSCORE both job:3999"), `"7998"`)
+	expect(t, r.write("ZDIFFSTORE rest 2 a b", "ZRANGE rest -1 -1"), `["job:1999"]`)
+	perLookup := r.workOf("ZINTERCARD 2 b a LIMIT 100") / 100
+	if perMember := r.workOf("ZINTERCARD 2 b a") / 4000; perMember > perLookup*2/3 {
+		t.Fatalf("a member costs %d units, and one that is looked up %d", perMember, perLookup)
+	}
+}
+
 func TestRemovingMostOfASortedSetCostsOnlyWhatStays(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t)

@@ -2,6 +2,7 @@ package paged
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -40,6 +41,8 @@ type Dict struct {
 
 	inline      []byte
 	inlineCount int64
+	// ownsInline is set while nothing else points into inline, which may then be changed in place.
+	ownsInline bool
 }
 
 // NewDict returns an empty Dict, for a prefix that has no records.
@@ -109,6 +112,7 @@ func (d *Dict) IsInline() bool { return !d.isTree }
 func (d *Dict) Get(name []byte) (value Text, found bool) {
 	if !d.isTree {
 		it, from, to := d.findInline(name)
+		d.ownsInline = false
 		return it.Value, from < to
 	}
 	if !d.tree.seek(hashOf(name), name) {
@@ -121,27 +125,29 @@ func (d *Dict) Get(name []byte) (value Text, found bool) {
 // the empty range at the end.
 func (d *Dict) findInline(name []byte) (it Item, from, to int) {
 	d.records.tx.Meter.Charge(meter.Step + int(d.inlineCount)/skippedItemsPerUnit)
-	for rest := d.inline; len(rest) > 0; from = to {
-		it, rest = d.records.cutItem(rest)
-		to = len(d.inline) - len(rest)
-		if it.Name.equals(name) {
-			return it, from, to
+	for rest := d.inline; len(rest) > 0; {
+		// The names of an inline Dict are all short, so only the item that matches needs decoding.
+		own, afterName := d.records.cutHead(rest)
+		if string(own) == string(name) {
+			from = len(d.inline) - len(rest)
+			it, rest = d.records.cutItem(rest)
+			return it, from, len(d.inline) - len(rest)
 		}
+		_, rest = d.records.cutHead(afterName)
 	}
-	return Item{}, to, to
+	return Item{}, len(d.inline), len(d.inline)
 }
 
-// spliceInline replaces the bytes [from, to). It writes over none, since texts may point into them.
+// spliceInline replaces the bytes [from, to). It writes over none that a text or a record may point into.
 func (d *Dict) spliceInline(from, to int, with []byte) {
-	if from == len(d.inline) {
-		d.inline = append(d.inline, with...)
-		return
+	if from < len(d.inline) {
+		d.records.tx.Meter.Charge(copyWork + len(d.inline)/copiedBytesPerUnit)
 	}
-	d.records.tx.Meter.Charge(copyWork + len(d.inline)/copiedBytesPerUnit)
-	b := make([]byte, 0, len(d.inline)+len(with))
-	b = append(b, d.inline[:from]...)
-	b = append(b, with...)
-	d.inline = append(b, d.inline[to:]...)
+	if !d.ownsInline && from < len(d.inline) {
+		d.inline = append(make([]byte, 0, len(d.inline)+len(with)), d.inline...)
+		d.ownsInline = true
+	}
+	d.inline = slices.Replace(d.inline, from, to, with...)
 }
 
 // Put sets the value of a name, and reports whether the name is new.
@@ -236,10 +242,12 @@ func (d *Dict) At(rank int64) (it Item) {
 		return d.tree.at(rank)
 	}
 	d.records.tx.Meter.Charge(meter.Step + int(rank)/skippedItemsPerUnit)
+	d.ownsInline = false
 	rest := d.inline
-	for range rank + 1 {
-		it, rest = d.records.cutItem(rest)
+	for range 2 * rank {
+		_, rest = d.records.cutHead(rest)
 	}
+	it, _ = d.records.cutItem(rest)
 	return it
 }
 
@@ -249,6 +257,7 @@ func (d *Dict) From(rank int64) iter.Seq[Item] {
 		return d.tree.walk(rank, 1)
 	}
 	return func(yield func(Item) bool) {
+		d.ownsInline = false
 		var it Item
 		for at, rest := int64(0), d.inline; len(rest) > 0; at++ {
 			d.records.tx.Meter.Charge(meter.Step)

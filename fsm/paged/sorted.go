@@ -111,8 +111,10 @@ func (s *Sorted) OrderOf(name []byte) (order uint64, found bool) {
 		s.tree.seekRank(rank)
 		leaf := s.tree.path.leaf().node
 		s.tree.charge(leaf.len() / skippedItemsPerUnit * meter.Step)
+		items := leaf.encoded(0, leaf.len())
 		for at := range leaf.len() {
-			if own, _ := s.records.cutText(leaf.encoded(at, at+1)); own.equals(name) {
+			// Without an index, all names are short.
+			if own, _ := s.records.cutHead(items[leaf.itemOffset(at):]); string(own) == string(name) {
 				return leaf.order(at), true
 			}
 		}

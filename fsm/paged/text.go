@@ -57,8 +57,6 @@ func (t Text) Compare(other []byte) int {
 	return bytes.Compare(t.Bytes(), other)
 }
 
-func (t Text) equals(other []byte) bool { return t.sizeBytes == len(other) && t.Compare(other) == 0 }
-
 func (t Text) free() {
 	if t.number != 0 {
 		t.records.free(t.number, t.sizeBytes)
@@ -115,6 +113,16 @@ func (rs *records) cutText(b []byte) (t Text, rest []byte) {
 	t.number, b = cutUint(b)
 	t.records = rs
 	return t, b
+}
+
+// cutHead is cutText for a search, which needs no more than the head. It is quick for a text of under 64 bytes.
+func (rs *records) cutHead(b []byte) (head, rest []byte) {
+	const longOrContinued = 0x81
+	if tag := b[0]; tag&longOrContinued == 0 {
+		return b[1:][:tag/2], b[1+tag/2:]
+	}
+	t, rest := rs.cutText(b)
+	return t.head, rest
 }
 
 func cutUint(b []byte) (n uint64, rest []byte) {

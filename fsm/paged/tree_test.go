@@ -129,7 +129,7 @@ func (f *fixture) checkDict(d *Dict, model map[string]string, inserted []string)
 	for it := range d.From(0) {
 		name := string(it.Name.Bytes())
 		value, found := d.Get([]byte(name))
-		if !found || string(value.Bytes()) != model[name] || !d.At(int64(len(names))).Name.equals([]byte(name)) {
+		if !found || string(value.Bytes()) != model[name] || string(d.At(int64(len(names))).Name.Bytes()) != name {
 			f.Fatalf("item %d, %q, is wrong", len(names), name)
 		}
 		names = append(names, name)

@@ -5,6 +5,7 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
+	"quorill/fsm/meter"
 	"quorill/fsm/paged"
 	"quorill/fsm/store"
 )
@@ -72,8 +73,51 @@ func (in input) probe(r *result) probe {
 	const maxKeptBytes = 16 << 10
 	s := open(in.tx, in.value)
 	r.hold(int(min(s.SizeBytes(), maxKeptBytes)))
-	return func(name []byte) (float64, bool) {
-		order, found := s.OrderOf(name)
+	p := sortedProbe{input: in, sorted: s, result: r}
+	return p.score
+}
+
+const (
+	// A lookup in a large sorted set costs as much as gathering gatheredPerLookup of its members in order.
+	gatheredPerLookup = 16
+	// maxProbeBytes bounds the members that all the probes of a command gather.
+	maxProbeBytes = 16 << 20
+)
+
+// A sortedProbe looks up members one by one, until it would have been cheaper to gather them all. Then it does
+// that, if they fit.
+type sortedProbe struct {
+	input  input
+	sorted *paged.Sorted
+	result *result
+
+	lookups int64
+	scores  map[string]float64
+}
+
+func (p *sortedProbe) score(name []byte) (score float64, found bool) {
+	p.lookups++
+	if p.lookups == p.input.length/gatheredPerLookup {
+		p.gather()
+	}
+	if p.scores == nil {
+		order, found := p.sorted.OrderOf(name)
 		return scoreOf(order), found
+	}
+	p.result.meter.Charge(gatherWork + len(name)/meter.ReadBytesPerUnit)
+	score, found = p.scores[string(name)]
+	return score, found
+}
+
+func (p *sortedProbe) gather() {
+	sizeBytes := p.sorted.SizeBytes() + p.input.length*memberOverheadBytes
+	if p.result.probeBytes+sizeBytes > maxProbeBytes {
+		return
+	}
+	p.result.probeBytes += sizeBytes
+	p.scores = make(map[string]float64, p.input.length)
+	for name, score := range p.input.members() {
+		p.result.meter.Charge(gatherWork)
+		p.scores[string(name)] = score
 	}
 }

@@ -32,6 +32,8 @@ type result struct {
 	meter     *meter.Meter
 	members   []member
 	heldBytes int
+	// probeBytes is what probes have gathered to save time. It has a bound of its own, and fails no command.
+	probeBytes int64
 }
 
 func newResult(c *command.Call) *result { return &result{meter: c.Tx.Meter} }
