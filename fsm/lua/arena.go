@@ -21,12 +21,41 @@ func (a *arena[T]) reset() {
 	a.used, a.isClosed = 0, false
 }
 
+const (
+	stringChunkBytes = 2 << 10
+	// A run's strings of up to maxSharedStringBytes share chunks, until they have taken sharedBytesPerRun. One string
+	// keeps its whole chunk alive, which is not counted, so that must stay small.
+	maxSharedStringBytes = 256
+	sharedBytesPerRun    = 8 << 10
+)
+
+// A stringArena serves a run's first short strings. Its memory is never used twice, since Go's strings are immutable.
+type stringArena struct {
+	free      []byte
+	usedBytes int
+}
+
+// take returns an empty slice with room for so many bytes.
+func (a *stringArena) take(sizeBytes int) []byte {
+	if sizeBytes > maxSharedStringBytes || a.usedBytes > sharedBytesPerRun {
+		return make([]byte, 0, sizeBytes)
+	}
+	if sizeBytes > len(a.free) {
+		a.free = make([]byte, stringChunkBytes)
+	}
+	taken := a.free[:0:sizeBytes]
+	a.free = a.free[sizeBytes:]
+	a.usedBytes += sizeBytes
+	return taken
+}
+
 // arenas are empty until the State is sealed, so the libraries are not in them.
 type arenas struct {
 	tables    arena[Table]
 	functions arena[function]
 	values    arena[Value]
 	slots     arena[slot]
+	strings   stringArena
 }
 
 func newArenas() arenas {
@@ -52,6 +81,7 @@ func (a *arenas) reset() {
 	a.functions.reset()
 	a.values.reset()
 	a.slots.reset()
+	a.strings.usedBytes = 0
 }
 
 // dropGarbage empties the objects that a census did not reach. Go sees an arena as one object, and would otherwise keep

@@ -1,31 +1,27 @@
 package lua
 
-import (
-	"strings"
-
-	"quorill/fsm/lua/number"
-)
+import "quorill/fsm/lua/number"
 
 // NewString returns a copy of bytes as a value.
-func (b *budget) NewString(bytes []byte) Value {
-	b.Allocate(stringBytes + len(bytes))
-	return String(string(bytes))
+func (s *State) NewString(bytes []byte) Value {
+	s.Allocate(stringBytes + len(bytes))
+	return ownedString(append(s.strings.take(len(bytes)), bytes...))
 }
 
 // CopyString returns a copy of text as a value. A part of a string must be copied, or it would keep the whole alive.
-func (b *budget) CopyString(text string) Value {
-	b.Allocate(stringBytes + len(text))
-	return String(strings.Clone(text))
+func (s *State) CopyString(text string) Value {
+	s.Allocate(stringBytes + len(text))
+	return ownedString(append(s.strings.take(len(text)), text...))
 }
 
 // A Buffer builds a string, and charges for it as it grows. Its last use must be Value, unless an error is raised.
 type Buffer struct {
-	budget *budget
-	bytes  []byte
+	state *State
+	bytes []byte
 }
 
 // NewBuffer returns an empty buffer.
-func (b *budget) NewBuffer() Buffer { return Buffer{budget: b} }
+func (s *State) NewBuffer() Buffer { return Buffer{state: s} }
 
 // Len returns the number of bytes written.
 func (b *Buffer) Len() int { return len(b.bytes) }
@@ -47,10 +43,10 @@ func (b *Buffer) grow(n int) {
 	if len(old) > 0 || n < least/4 {
 		capacity = max(capacity, least)
 	}
-	b.budget.Allocate(capacity)
+	b.state.Allocate(capacity)
 	b.bytes = append(make([]byte, 0, capacity), old...)
-	b.budget.bufferedBytes += int64(capacity - cap(old))
-	b.budget.usedBytes -= int64(cap(old))
+	b.state.bufferedBytes += int64(capacity - cap(old))
+	b.state.usedBytes -= int64(cap(old))
 }
 
 // Add appends text.
@@ -68,7 +64,7 @@ func (b *Buffer) AddText(v Value) {
 		b.Add(v.Text())
 		return
 	}
-	b.budget.Charge(FormatSteps)
+	b.state.Charge(FormatSteps)
 	var digits [32]byte
 	b.AddBytes(number.Append(digits[:0], v.Float()))
 }
@@ -77,10 +73,10 @@ func (b *Buffer) AddText(v Value) {
 func (b *Buffer) Value() Value {
 	bytes := b.bytes
 	b.bytes = nil
-	b.budget.bufferedBytes -= int64(cap(bytes))
+	b.state.bufferedBytes -= int64(cap(bytes))
 	if cap(bytes)-len(bytes) <= len(bytes)/16+stringBytes {
 		return ownedString(bytes)
 	}
-	b.budget.usedBytes -= int64(cap(bytes))
-	return b.budget.NewString(bytes)
+	b.state.usedBytes -= int64(cap(bytes))
+	return b.state.NewString(bytes)
 }

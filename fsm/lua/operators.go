@@ -157,7 +157,7 @@ func (s *State) join(parts []Value) Value {
 		}
 	}
 	s.Allocate(stringBytes + size)
-	joined := make([]byte, 0, size)
+	joined := s.strings.take(size)
 	for _, part := range parts {
 		if part.isNumber() {
 			joined = number.Append(joined, part.Float())
