@@ -79,9 +79,10 @@ type attempt struct {
 	waiterHost waiterHost
 	scheduler  waiters.Scheduler
 
-	// args and call are those of the command that a request is running. Their memory is reused.
-	args [][]byte
-	call command.Call
+	// These belong to the command that a request is running. Their memory is reused.
+	args      [][]byte
+	call      command.Call
+	signalled []command.Key
 }
 
 // newAttempt begins a store.Tx, which attempt.run ends.

@@ -67,6 +67,7 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	hasPriority := isFirst && r.Kind == PriorityRetry
 	c := &a.call
 	*c = a.executor.newCall(r.DB, a.args, outcome.Reply, a.allowance.roomForClientCommand(hasPriority))
+	c.Signalled = a.signalled[:0]
 	if a.steps.isToBeSkipped() {
 		a.steps.skip()
 		c.Out.Error(errSkipped.Error())
@@ -91,6 +92,7 @@ func (a *attempt) runCommand(r *Request, outcome *Outcome, endsEntry bool) (fini
 	// Even a command that did nothing may have deleted expired keys, which concerns their waiters.
 	a.applied.Emptied = append(a.applied.Emptied, c.Emptied...)
 	a.scheduler.Serve(&c.Effects)
+	a.signalled = c.Signalled
 	if isFirst && lackedRoom {
 		outcome.Kind = EntryFull
 	}

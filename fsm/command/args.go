@@ -107,7 +107,10 @@ func IntFrom(arg []byte, least int64, bad Error) (int64, error) {
 // Uint parses an unsigned number as leniently as Redis does in IDs and cursors:
 // leading space, zeros and a plus sign are allowed.
 func Uint(arg []byte) (n uint64, ok bool) {
-	digits := bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))
+	digits := arg
+	if len(arg) > 0 && arg[0] < '0' {
+		digits = bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))
+	}
 	n, err := strconv.ParseUint(string(digits), 10, 64)
 	return n, err == nil
 }

@@ -23,6 +23,8 @@ type Reply struct {
 	out   resp.Writer
 	parts []part
 	view  *store.View
+	// onlyPart is the memory of parts in the usual reply, which defers nothing.
+	onlyPart [1]part
 }
 
 // A part is some encoded output, followed by deferred output unless write is nil.
@@ -78,6 +80,9 @@ func (r *Reply) Rewind(to ReplyMark) {
 
 // Seal ends the writing, and returns the number of bytes held.
 func (r *Reply) Seal() (sizeBytes int) {
+	if r.parts == nil {
+		r.parts = r.onlyPart[:0]
+	}
 	r.parts = append(r.parts, part{before: r.out.Take()})
 	for _, p := range r.parts {
 		sizeBytes += len(p.before)

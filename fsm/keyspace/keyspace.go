@@ -160,7 +160,7 @@ func (db DB) link(name []byte, v Value) {
 // Remove takes away the name of v, and any memo of it. The caller removes its records.
 func (db DB) Remove(name []byte, v Value) {
 	n := db.counters()
-	db.tx.Memo = nil
+	db.tx.Memos.Forget(int(db.prefix[1]), name)
 	n.keys--
 	if v.ExpiresMillis != 0 {
 		n.expiring--
@@ -193,7 +193,7 @@ func (db DB) flush() bool {
 	if db.counters().keys == 0 {
 		return false
 	}
-	db.tx.Memo = nil
+	db.tx.Memos.Clear()
 	db.tx.DeleteRange(db.prefix, db.prefix.End())
 	return true
 }

@@ -10,6 +10,8 @@
 package list
 
 import (
+	"bytes"
+
 	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/store"
@@ -31,12 +33,15 @@ const (
 	right side = -1
 )
 
-// A list is one key's value, for the length of one command. Changes last only if
-// save is called.
+// A list is one key's value, for at most the length of one Tx. A command that changes it must call save.
 type list struct {
 	keyspace.Value
 	tx   *store.Tx
+	db   int
 	name []byte
+	// header is reused by each save.
+	headerKey store.Key
+	header    []byte
 	// The elements are at the positions [head, tail).
 	head, tail int64
 	// bodies counts the bodies ever stored, which gives each its serial number.
@@ -48,14 +53,16 @@ type list struct {
 	pages [2]*page
 }
 
-func (l *list) headerKey() store.Key { return l.Prefix.With('m') }
+func newList(tx *store.Tx, v keyspace.Value) *list {
+	return &list{Value: v, tx: tx, headerKey: v.Prefix.With('m')}
+}
 
 // encodeHeader returns the header, which is all varints. Log entries of the first release leave out
 // the last.
 //
 //	head | tail | bodies | pushed
 func (l *list) encodeHeader(behaviour uint64) []byte {
-	b := wire.AppendInt(nil, l.head)
+	b := wire.AppendInt(l.header[:0], l.head)
 	b = wire.AppendInt(b, l.tail)
 	b = wire.AppendUint(b, l.bodies)
 	if behaviour >= command.SafeDelivery {
@@ -65,8 +72,9 @@ func (l *list) encodeHeader(behaviour uint64) []byte {
 }
 
 func load(tx *store.Tx, v keyspace.Value) *list {
-	l := &list{Value: v, tx: tx}
-	r := wire.NewReader(tx.Get(l.headerKey()))
+	l := newList(tx, v)
+	l.header = tx.Get(l.headerKey)
+	r := wire.NewReader(l.header)
 	l.head = r.Int()
 	l.tail = r.Int()
 	l.bodies = r.Uint()
@@ -79,18 +87,33 @@ func load(tx *store.Tx, v keyspace.Value) *list {
 
 // find returns the list under the named key, or nil if there is no such key.
 func find(c *command.Call, name []byte) (*list, error) {
+	if l, found := store.Recall[*list](&c.Tx.Memos, c.DB, name); found {
+		return l, nil
+	}
 	v, err := keyspace.Find(c, name, keyspace.List)
 	if v.Type == keyspace.None {
 		return nil, err
 	}
 	l := load(c.Tx, v)
-	l.name = name
+	l.remember(c, name)
 	return l, nil
 }
 
+// remember lets later commands of the Tx use l, and so change its pages without copying them again.
+func (l *list) remember(c *command.Call, name []byte) {
+	l.db = c.DB
+	l.name = name
+	c.Tx.Memos.Add(l)
+}
+
+// Is implements store.Memo.
+func (l *list) Is(db int, name []byte) bool { return l.db == db && bytes.Equal(l.name, name) }
+
 // create makes a list under a key that does not exist. The caller pushes to it.
 func create(c *command.Call, name []byte) *list {
-	return &list{Value: keyspace.Of(c).Create(name, keyspace.List), tx: c.Tx, name: name}
+	l := newList(c.Tx, keyspace.Of(c).Create(name, keyspace.List))
+	l.remember(c, name)
+	return l
 }
 
 // save stores the changes, and deletes the key of a list that is empty.
@@ -99,10 +122,12 @@ func (l *list) save(c *command.Call) {
 		l.storePage(p)
 	}
 	if l.length() == 0 {
-		l.tx.Delete(l.headerKey())
-		keyspace.Of(c).Remove(l.name, l.Value)
+		l.tx.Delete(l.headerKey)
+		db := keyspace.Of(c)
+		db.Remove(l.name, db.Lookup(l.name)) // the expiry may have changed since l was loaded
 	} else {
-		l.tx.Set(l.headerKey(), l.encodeHeader(c.Behaviour))
+		l.header = l.encodeHeader(c.Behaviour)
+		l.tx.Set(l.headerKey, l.header)
 	}
 	keyspace.Touch(c, l.name)
 }
@@ -226,7 +251,7 @@ func dropList(tx *store.Tx, v keyspace.Value) {
 		return
 	}
 	l.drop(left, l.length())
-	tx.Delete(l.headerKey())
+	tx.Delete(l.headerKey)
 }
 
 // estimateBytes scales up the size of the first elements. Keeping an exact size would make LTRIM

@@ -27,10 +27,12 @@ func pageOf(position int64) int64 { return position >> pageBits }
 // empty. One whose element has been popped still holds it, so that a pop rewrites no page.
 type page struct {
 	number int64
+	key    store.Key
 	record []byte
-	// changed is set while record is a private copy that has yet to be stored. The stored one must
-	// not be changed in place, since replies may refer to it.
+	// changed is set while record has yet to be stored.
 	changed bool
+	// isPrivate is set if record is a copy to which no reply refers. Only then may it be changed in place.
+	isPrivate bool
 }
 
 func (p *page) slotEnd(slot int) uint16 { return binary.BigEndian.Uint16(p.record[2*slot:]) }
@@ -56,21 +58,22 @@ func (p *page) at(position int64) element {
 func (p *page) put(position int64, e element) {
 	var buffer [maxInlineBytes + 2*binary.MaxVarintLen64]byte
 	encoded := e.appendTo(buffer[:0], position)
-	if !p.changed {
+	if !p.isPrivate {
 		sizeBytes := max(tableBytes, len(p.record)) // a new page has no record yet
 		own := make([]byte, sizeBytes, sizeBytes+len(encoded))
 		copy(own, p.record)
 		p.record = own
-		p.changed = true
+		p.isPrivate = true
 	}
+	p.changed = true
 	slot, start, end := p.bounds(position)
 	p.record = slices.Replace(p.record, start, end, encoded...)
 	growth := uint16(len(encoded) - (end - start)) // a negative one wraps round, and so subtracts
 	if growth == 0 {
 		return
 	}
-	for i := slot; i < pageElements; i++ {
-		binary.BigEndian.PutUint16(p.record[2*i:], p.slotEnd(i)+growth)
+	for ends := p.record[2*slot : tableBytes]; len(ends) >= 2; ends = ends[2:] {
+		binary.BigEndian.PutUint16(ends, binary.BigEndian.Uint16(ends)+growth)
 	}
 }
 
@@ -80,7 +83,7 @@ func (l *list) pageKey(number int64) store.Key {
 
 func (l *list) storePage(p *page) {
 	if p != nil && p.changed {
-		l.tx.Set(l.pageKey(p.number), p.record)
+		l.tx.Set(p.key, p.record)
 		p.changed = false
 	}
 }
@@ -99,7 +102,8 @@ func (l *list) pageAt(position int64) *page {
 		if number == pageOf(l.head) || number == pageOf(l.end(right)) {
 			read = l.tx.Get // the next command is likely to need a page at an end too
 		}
-		l.pages[1] = &page{number: number, record: read(l.pageKey(number))}
+		key := l.pageKey(number)
+		l.pages[1] = &page{number: number, key: key, record: read(key)}
 	}
 	l.pages[0], l.pages[1] = l.pages[1], l.pages[0]
 	return l.pages[0]

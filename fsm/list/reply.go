@@ -13,10 +13,27 @@ func (l *list) writeElements(c *command.Call, s side, from, n int64) {
 		l.writeNow(c, s, from, n)
 		return
 	}
+	if n > 0 {
+		l.pageAt(from) // the next pop is likely to need it too
+	}
 	// Only a replica that sends the reply reads the elements. It does so on a copy, so that the list
 	// has the same cached pages afterwards on every replica, and so the same charges.
-	reader := *l
-	c.IfSending(n, func() { reader.writeNow(c, s, from, n) })
+	c.IfSending(n, func() {
+		reader := *l
+		reader.writeNow(c, s, from, n)
+		if c.Reply.HasDeferred() {
+			l.sharePages()
+		}
+	})
+}
+
+// sharePages notes that a reply may refer to the cached pages.
+func (l *list) sharePages() {
+	for _, p := range l.pages {
+		if p != nil {
+			p.isPrivate = false
+		}
+	}
 }
 
 // writeNow writes elements for as long as they fit the reply's allowance, and defers the rest.
@@ -28,6 +45,7 @@ func (l *list) writeNow(c *command.Call, s side, from, n int64) {
 			l.writeLater(c, s, at, n-i)
 			return
 		}
+		c.Out.Grow(e.sizeBytes)
 		c.Out.Bulk(l.text(e))
 	}
 }

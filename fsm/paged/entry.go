@@ -16,7 +16,7 @@ import (
 // A body is a wire list of byte strings. The header's Size gives ranks without a scan, and the page
 // number finds what has since been removed, in the holes tree.
 const (
-	// PageEntries and PageBytes are the sizes at which a page of a Sequence is sealed.
+	// PageEntries and PageBytes are the sizes at which a page of a Sequence is sealed, at the latest (append.go).
 	PageEntries = 128
 	PageBytes   = 8 << 10
 	// A larger body has a record of its own, so that work which needs only IDs never loads it.
@@ -50,8 +50,8 @@ type pageHeader struct {
 	base   uint64
 }
 
-func (h pageHeader) encode() []byte {
-	b := wire.AppendUint(nil, h.number)
+func (h pageHeader) appendTo(b []byte) []byte {
+	b = wire.AppendUint(b, h.number)
 	b = h.before.appendTo(b)
 	return wire.AppendUint(b, h.base)
 }
@@ -101,7 +101,6 @@ func decodePage(p page, m *meter.Meter) *entryPage {
 	}
 	r := wire.NewReader(p.data)
 	decoded.pageHeader = readPageHeader(r)
-	decoded.entries = make([]Entry, 0, min(PageEntries, len(p.data)/8))
 	for r.More() {
 		e := Entry{page: decoded, start: int32(len(p.data) - len(r.Rest()))}
 		e.ID = ID{decoded.base + r.Uint(), r.Uint()}
@@ -110,6 +109,10 @@ func decodePage(p page, m *meter.Meter) *entryPage {
 			r.Take(int(e.bodyBytes))
 		}
 		e.end = int32(len(p.data) - len(r.Rest()))
+		if decoded.entries == nil {
+			// The others are likely to be about as long as the first.
+			decoded.entries = make([]Entry, 0, min(PageEntries, len(p.data)/max(1, int(e.end-e.start))+1))
+		}
 		decoded.entries = append(decoded.entries, e)
 	}
 	store.Check(r.Err())

@@ -22,11 +22,16 @@ func MaxID() ID { return ID{math.MaxUint64, math.MaxUint64} }
 
 // Compare returns -1, 0 or 1 as id is below, equal to or above other.
 func (id ID) Compare(other ID) int {
-	return cmp.Or(cmp.Compare(id.Major, other.Major), cmp.Compare(id.Minor, other.Minor))
+	if id.Major != other.Major {
+		return cmp.Compare(id.Major, other.Major)
+	}
+	return cmp.Compare(id.Minor, other.Minor)
 }
 
 // Less reports whether id is below other.
-func (id ID) Less(other ID) bool { return id.Compare(other) < 0 }
+func (id ID) Less(other ID) bool {
+	return id.Major < other.Major || id.Major == other.Major && id.Minor < other.Minor
+}
 
 // IsZero reports whether id is the lowest ID.
 func (id ID) IsZero() bool { return id == ID{} }

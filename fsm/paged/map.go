@@ -15,6 +15,8 @@ const (
 	// mapPageRecords is the most that a page of a Map holds. Each change rewrites a whole page, so
 	// these pages are smaller than those of a Sequence.
 	mapPageRecords = 64
+	// newPageRecords is how many a page has room for at first.
+	newPageRecords = 16
 	// maxValueBytes is the largest value that a Map can hold.
 	maxValueBytes = 24
 )
@@ -95,14 +97,29 @@ func (m *Map) seek(id ID) (offset int, exact bool) {
 			m.load(id)
 		}
 	}
-	data := m.recent.data
-	n, exact := sort.Find(len(data)/m.recordBytes, func(i int) int {
-		return id.Compare(FixedID(data[i*m.recordBytes:]))
+	return m.search(m.recent.data, id)
+}
+
+// search tries the ends of a page first, since records mostly come at one and go at the other.
+func (m *Map) search(data []byte, id ID) (offset int, exact bool) {
+	if len(data) == 0 || m.lastID(data).Less(id) {
+		return len(data), false
+	}
+	if first := FixedID(data); !first.Less(id) {
+		return 0, first == id
+	}
+	offset = m.recordBytes * sort.Search(len(data)/m.recordBytes, func(i int) bool {
+		return !FixedID(data[i*m.recordBytes:]).Less(id)
 	})
-	return n * m.recordBytes, exact
+	return offset, FixedID(data[offset:]) == id
 }
 
 func (m *Map) load(id ID) {
+	if m.count == 0 {
+		m.recent = cachedPage{page: m.pages.emptyOpen()}
+		m.other = cachedPage{}
+		return
+	}
 	m.recent = cachedPage{m.pages.holding(id), id}
 	if len(m.recent.data) > 0 {
 		m.recent.from = Lower(id, FixedID(m.recent.data))
@@ -146,6 +163,9 @@ func (m *Map) Put(id ID, value []byte) {
 		var record [IDBytes + maxValueBytes]byte
 		fixed := id.Fixed()
 		copy(record[:], fixed[:])
+		if p.data == nil {
+			p.data = make([]byte, 0, newPageRecords*m.recordBytes)
+		}
 		p.data = slices.Insert(p.data, at, record[:m.recordBytes]...)
 		m.count++
 		if m.count == 1 || id.Less(m.lowest) {
@@ -160,7 +180,7 @@ func (m *Map) Put(id ID, value []byte) {
 			split = at // so that records which come in order leave full pages behind
 		}
 		below := slices.Clone(p.data[:split])
-		m.pages.seal(below, m.lastID(below))
+		m.pages.sealForReading(below, m.lastID(below))
 		p.data = slices.Delete(p.data, 0, split)
 		p.from = m.lastID(below).Next()
 	}
@@ -177,7 +197,11 @@ func (m *Map) PutID(id, value ID) {
 func (m *Map) Remove(id ID) {
 	at, _ := m.seek(id)
 	p := &m.recent
-	p.data = slices.Delete(p.data, at, at+m.recordBytes)
+	if at == 0 {
+		p.data = p.data[m.recordBytes:]
+	} else {
+		p.data = slices.Delete(p.data, at, at+m.recordBytes)
+	}
 	if len(p.data) > 0 {
 		m.pages.put(&p.page, m.lastID(p.data))
 	} else {

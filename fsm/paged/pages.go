@@ -1,6 +1,10 @@
 package paged
 
-import "quorill/fsm/store"
+import (
+	"bytes"
+
+	"quorill/fsm/store"
+)
 
 // pages stores the pages of one container, whatever they hold:
 //
@@ -37,11 +41,27 @@ func (p page) spanFrom(first ID) Span {
 
 func (ps *pages) key(last ID) store.Key { return last.Key(ps.prefix) }
 
-func (ps *pages) open() page {
+// keyAbove returns the lowest key above that of a sealed page that ends at last.
+func (ps *pages) keyAbove(last ID) store.Key { return ps.keyWith(last, 0) }
+
+func (ps *pages) keyWith(id ID, suffix byte) store.Key {
+	fixed := id.Fixed()
+	key := append(make(store.Key, 0, len(ps.prefix)+IDBytes+1), ps.prefix...)
+	return append(append(key, fixed[:]...), suffix)
+}
+
+// emptyOpen is open for a container that is known to have no open page.
+func (ps *pages) emptyOpen() page {
 	if ps.openKey == nil {
-		ps.openKey = ps.key(MaxID()).With(0xff)
+		ps.openKey = ps.keyWith(MaxID(), 0xff)
 	}
-	return page{key: ps.openKey, data: ps.tx.Get(ps.openKey)}
+	return page{key: ps.openKey}
+}
+
+func (ps *pages) open() page {
+	p := ps.emptyOpen()
+	p.data = ps.tx.Get(p.key)
+	return p
 }
 
 func (ps *pages) sealedPage(key, data []byte) page {
@@ -51,17 +71,29 @@ func (ps *pages) sealedPage(key, data []byte) page {
 // holding returns the page where id is or would be.
 func (ps *pages) holding(id ID) page {
 	if !ps.ceiling.IsZero() && !ps.ceiling.Less(id) {
-		if key, data := ps.tx.First(ps.key(id), ps.key(ps.ceiling).With(0)); key != nil {
+		if key, data := ps.tx.First(ps.key(id), ps.keyAbove(ps.ceiling)); key != nil {
 			return ps.sealedPage(key, data)
 		}
 	}
 	return ps.open()
 }
 
+// sealedFrom returns the sealed pages from id's on, until they add up to sizeBytes.
+func (ps *pages) sealedFrom(id ID, sizeBytes int) (found []page) {
+	for key, data := range ps.tx.Scan(ps.key(id), ps.keyAbove(ps.ceiling)) {
+		found = append(found, ps.sealedPage(bytes.Clone(key), bytes.Clone(data)))
+		sizeBytes -= len(data)
+		if sizeBytes <= 0 {
+			break
+		}
+	}
+	return found
+}
+
 // lastSealed returns the highest sealed page that ends within ids.
 func (ps *pages) lastSealed(ids Span) (p page, found bool) {
 	last := Lower(ids.Last, ps.ceiling)
-	key, data := ps.tx.Last(ps.key(ids.First), ps.key(last).With(0))
+	key, data := ps.tx.Last(ps.key(ids.First), ps.keyAbove(last))
 	if key == nil {
 		return page{}, false
 	}
@@ -79,7 +111,20 @@ func (ps *pages) put(p *page, last ID) {
 }
 
 // seal stores data, which ends at last, as a new sealed page.
-func (ps *pages) seal(data []byte, last ID) {
-	ps.tx.Set(ps.key(last), data)
+func (ps *pages) seal(data []byte, last ID) page {
+	p := page{key: ps.key(last), data: data, sealed: true, last: last}
+	ps.tx.Set(p.key, data)
 	ps.ceiling = Higher(ps.ceiling, last)
+	return p
+}
+
+// sealForReading is seal for a page that is likely to be searched for soon. It tells the store that no
+// other page lies just below, so that such searches need not go to disk.
+func (ps *pages) sealForReading(data []byte, last ID) page {
+	ceiling := ps.ceiling
+	p := ps.seal(data, last)
+	if ceiling.Less(last) {
+		ps.tx.NoteEmpty(ps.keyAbove(ceiling), p.key)
+	}
+	return p
 }

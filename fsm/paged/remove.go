@@ -48,8 +48,8 @@ func (s *Sequence) trimBelow(keep ID) {
 }
 
 func (s *Sequence) trimAll() {
-	s.tx.Clear(s.pages.key(s.first), s.pages.key(s.pages.ceiling).With(0))
-	s.tx.Delete(s.pages.open().key)
+	s.tx.Clear(s.pages.key(s.first), s.pages.keyAbove(s.pages.ceiling))
+	s.tx.Delete(s.pages.emptyOpen().key)
 	if s.hasLarge {
 		s.tx.Clear(s.bodyKey(s.first), s.bodyKey(s.last).With(0))
 	}
@@ -58,7 +58,7 @@ func (s *Sequence) trimAll() {
 	s.live = Size{}
 	s.pages.ceiling = ID{}
 	s.hasLarge = false
-	s.recent = nil
+	s.forgetPages()
 }
 
 // Remove deletes one entry, and reports whether it was live.
@@ -134,5 +134,5 @@ func (s *Sequence) cut(entries []Entry) {
 	}
 	s.holes.add(p.number, removed)
 	s.live = s.live.Minus(removed)
-	s.recent = nil
+	s.forgetPages()
 }

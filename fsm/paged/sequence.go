@@ -38,8 +38,11 @@ type Sequence struct {
 	pages    pages
 	holes    holes
 
-	// recent caches the page that was last used.
+	// recent caches the page that was last used, and ahead may have the pages that follow it.
 	recent *entryPage
+	ahead  []page
+	// tail caches the open page, once something has been appended.
+	tail tail
 }
 
 // NewSequence returns an empty sequence. To open a stored one, call ReadBounds and ReadCounters next.
@@ -106,10 +109,39 @@ func (s *Sequence) SetLast(id ID) { s.last = id }
 func (s *Sequence) pageHolding(id ID) *entryPage {
 	s.tx.Meter.Charge(meter.Step)
 	if p := s.recent; p == nil || id.Less(p.from) || p.sealed && p.last.Less(id) {
-		s.recent = decodePage(s.pages.holding(id), s.tx.Meter)
+		s.recent = decodePage(s.load(id), s.tx.Meter)
 		s.recent.from = s.recent.lowestOr(id)
 	}
 	return s.recent
+}
+
+// load is pages.holding that reads ahead when it moves on from a short page, so that a scan needs as few
+// searches as if the pages were full. It does not where pages may have been deleted, since there could
+// be any number of those to step over.
+func (s *Sequence) load(id ID) page {
+	p := s.recent
+	if p == nil || !p.sealed || !p.last.Less(id) {
+		s.ahead = nil
+		return s.pages.holding(id)
+	}
+	if len(s.ahead) == 0 && p.isShort() && id == p.last.Next() && s.holes.to <= p.number {
+		s.ahead = s.pages.sealedFrom(id, PageBytes)
+	}
+	for len(s.ahead) > 0 {
+		next := s.ahead[0]
+		s.ahead = s.ahead[1:]
+		if !next.last.Less(id) {
+			return next
+		}
+	}
+	return s.pages.holding(id)
+}
+
+// forgetPages empties the caches, after a change that they do not reflect.
+func (s *Sequence) forgetPages() {
+	s.recent = nil
+	s.ahead = nil
+	s.tail = tail{}
 }
 
 // PageSpan returns IDs that share id's page. It depends on the state alone, not on what is cached.
@@ -154,50 +186,6 @@ func (s *Sequence) Body(e Entry) []byte {
 		return s.tx.Fetch(s.Locate(e).Key)
 	}
 	return e.page.data[e.end-e.bodyBytes : e.end]
-}
-
-// Append adds an entry whose id is above Last. It calls counted once the counters include the entry,
-// and before the page is written, so that the owner can add writes of its own at that point.
-func (s *Sequence) Append(id ID, fields [][]byte, counted func()) {
-	p := s.pages.open()
-	if p.data == nil {
-		p.data = pageHeader{number: s.nextPage, before: s.appended, base: id.Major}.encode()
-		s.nextPage++
-	}
-	header := readPageHeader(wire.NewReader(p.data))
-
-	e := Entry{bodyBytes: int32(wire.ListBytes(fields))}
-	neededBytes := entryHeaderBytes + min(int(e.bodyBytes), maxInlineBodyBytes)
-	if cap(p.data)-len(p.data) < neededBytes && len(p.data) > maxInlineBodyBytes {
-		// A page that has come this far is likely to fill, so it grows to its full size at once.
-		p.data = slices.Grow(p.data, PageBytes+maxInlineBodyBytes-len(p.data))
-	}
-	p.data = ID{id.Major - header.base, id.Minor}.AppendVarints(p.data)
-	p.data = wire.AppendUint(p.data, uint64(e.bodyBytes))
-	if e.large() {
-		s.hasLarge = true
-		s.tx.Set(s.bodyKey(id), wire.AppendList(make([]byte, 0, e.bodyBytes), fields))
-	} else {
-		p.data = wire.AppendList(p.data, fields)
-	}
-
-	if s.live.Entries == 0 {
-		s.first = id
-	}
-	s.last = id
-	s.live = s.live.Plus(e.Size())
-	s.appended = s.appended.Plus(e.Size())
-	if s.recent != nil && !s.recent.sealed {
-		s.recent = nil
-	}
-	counted()
-
-	if len(p.data) < PageBytes && s.appended.Entries-header.before.Entries < PageEntries {
-		s.pages.put(&p, id)
-		return
-	}
-	s.tx.Delete(p.key)
-	s.pages.seal(p.data, id)
 }
 
 // Clamp narrows ids to where live entries can be.

@@ -4,6 +4,7 @@ package resp
 
 import (
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -48,6 +49,14 @@ func (w *Writer) Take() []byte {
 	b := w.buf
 	w.buf = nil
 	return b
+}
+
+// Grow makes room for sizeBytes more. While the output is small it takes large steps, as more usually follows.
+func (w *Writer) Grow(sizeBytes int) {
+	const factor, maxSpareBytes = 4, 4 << 10
+	if cap(w.buf)-len(w.buf) < sizeBytes {
+		w.buf = slices.Grow(w.buf, sizeBytes+min(maxSpareBytes, factor*(len(w.buf)+sizeBytes)))
+	}
 }
 
 // Reset forgets the bytes held and keeps their memory.

@@ -35,6 +35,9 @@ func TestSearchesFindTheirKeyWhateverGapsAreKnown(t *testing.T) {
 					tx.Delete(numbered(n))
 					live[n] = false
 				}
+				if action == 3 {
+					tx.NoteEmpty(numbered(from), numbered(to))
+				}
 			default:
 				var want Key
 				find := []func(from, to []byte) (key, value []byte){tx.First, tx.Last}[action%2]
@@ -48,7 +51,7 @@ func TestSearchesFindTheirKeyWhateverGapsAreKnown(t *testing.T) {
 				}
 			}
 		}
-		if mostGaps = max(mostGaps, len(tx.gaps)); random.IntN(8) > 0 {
+		if mostGaps = max(mostGaps, min(len(tx.gaps.found), len(tx.gaps.noted))); random.IntN(8) > 0 {
 			tx.Commit()
 			committed = live
 		}

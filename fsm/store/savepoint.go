@@ -35,7 +35,7 @@ func (tx *Tx) SetSavepoint() {
 	tx.savepoint = savepoint{
 		number: tx.db.savepointNumber, saved: tx.savepoint.saved[:0], spent: tx.Meter.Spent(), discards: tx.Discards,
 	}
-	tx.Memo = nil // it would reach records without the Tx seeing it
+	tx.Memos.Clear() // they would reach records without the Tx seeing it
 }
 
 // ReleaseSavepoint keeps the changes, if there is a savepoint.
@@ -61,7 +61,7 @@ func (tx *Tx) RollBack() (ok bool) {
 		tx.gaps = tx.gaps.fill([]byte(s.key))
 	}
 	tx.Discards = tx.savepoint.discards
-	tx.Memo = nil
+	tx.Memos.Clear()
 	tx.ReleaseSavepoint()
 	return true
 }

@@ -50,6 +50,38 @@ func (tx *Tx) iterate(from, to []byte, seek func(*pebble.Iterator) bool) iter.Se
 
 // First returns copies of the lowest key in [from, to) and its value, or nils.
 func (tx *Tx) First(from, to []byte) (key, value []byte) {
+	key, value, isKnown := tx.firstCached(from, to)
+	if !isKnown {
+		key, value = tx.firstStored(from, to)
+	}
+	tx.Meter.Charge(meter.Seek)
+	tx.chargeFound(key, value)
+	return key, value
+}
+
+// firstCached is First for a range in which noted gaps and cached records account for every key up to
+// the result.
+func (tx *Tx) firstCached(from, to []byte) (key, value []byte, isKnown bool) {
+	const maxDeletedKeys = 4
+	for range maxDeletedKeys {
+		from = tx.gaps.noted.skip(from)
+		if bytes.Compare(from, to) >= 0 {
+			return nil, nil, true
+		}
+		s := tx.slots[string(from)]
+		if s == nil {
+			break
+		}
+		s.usedIn = tx.db.txNumber
+		if s.value != nil {
+			return bytes.Clone(from), bytes.Clone(s.value), true
+		}
+		from = Key(from).With(0)
+	}
+	return nil, nil, false
+}
+
+func (tx *Tx) firstStored(from, to []byte) (key, value []byte) {
 	s := search{tx: tx}
 	key, value = s.first(from, to)
 	emptyTo := to
@@ -57,8 +89,6 @@ func (tx *Tx) First(from, to []byte) (key, value []byte) {
 		emptyTo = key
 	}
 	s.noteEmpty(from, emptyTo)
-	tx.Meter.Charge(meter.Seek)
-	tx.chargeFound(key, value)
 	return key, value
 }
 
@@ -85,7 +115,7 @@ type search struct {
 }
 
 func (s *search) first(from, to []byte) (key, value []byte) {
-	gs := s.tx.gaps
+	gs := s.tx.gaps.found
 	for _, g := range gs[gs.firstEndingAbove(from):] {
 		if bytes.Compare(g.from, to) >= 0 {
 			break
@@ -100,7 +130,7 @@ func (s *search) first(from, to []byte) (key, value []byte) {
 }
 
 func (s *search) last(from, to []byte) (key, value []byte) {
-	gs := s.tx.gaps
+	gs := s.tx.gaps.found
 	for _, g := range slices.Backward(gs[:gs.countStartingBelow(to)]) {
 		if bytes.Compare(g.to, from) <= 0 {
 			break
@@ -133,6 +163,6 @@ func (s *search) inStretch(from, to []byte, seek func(*pebble.Iterator) bool) (k
 func (s *search) noteEmpty(from, to []byte) {
 	wasCostly := s.pebbleSteps >= minGapSteps || s.stretches > 1
 	if wasCostly && bytes.Compare(from, to) < 0 {
-		s.tx.gaps = s.tx.gaps.add(gap{bytes.Clone(from), bytes.Clone(to)})
+		s.tx.gaps.found = s.tx.gaps.found.add(gap{bytes.Clone(from), bytes.Clone(to)}, maxFoundGaps)
 	}
 }

@@ -16,8 +16,8 @@ import (
 type Tx struct {
 	// Meter, unless nil, is charged for all that the Tx does.
 	Meter *meter.Meter
-	// Memo is for the user of the Tx to keep one decoded value in.
-	Memo Memo
+	// Memos is for the user of the Tx to keep decoded values in.
+	Memos Memos
 	// RangeDeletes counts those made so far, which are costly, and Discards the records
 	// that were freed one by one.
 	RangeDeletes, Discards int
@@ -55,11 +55,6 @@ type Tx struct {
 	cleared []keyRange
 }
 
-// A Memo is a decoded value, with the name by which it was found.
-type Memo interface {
-	Is(db int, name []byte) bool
-}
-
 // Begin starts a change. Only one may be open at a time.
 func (db *DB) Begin() *Tx {
 	tx := &Tx{db: db, reader: db.pebble, slots: db.cachedSlots, gaps: db.gaps}
@@ -68,7 +63,7 @@ func (db *DB) Begin() *Tx {
 	}
 	// The Tx changes these in place, so only its commit gives them back.
 	db.cachedSlots = nil
-	db.gaps = nil
+	db.gaps = gaps{}
 	db.txNumber++
 	return tx
 }

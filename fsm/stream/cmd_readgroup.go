@@ -127,6 +127,9 @@ func xreadgroup(l Layer, c *command.Call) error {
 		c.Work += read.found.n
 		heldBytes = read.found.heldBytes()
 	}
+	for i := range reads {
+		reads[i].group.keep()
+	}
 	answering := slices.DeleteFunc(reads, func(read groupRead) bool {
 		// A history that was cut short is left out, since an empty one would say that there is no more.
 		return read.found.n == 0 && (!read.history() || read.cutShort)

@@ -153,7 +153,7 @@ func xadd(l Layer, c *command.Call) error {
 	}
 	s.Save()
 	keyspace.Changed(c, c.Args[1])
-	writeID(c.Out, id)
+	c.IfSending(1, func() { writeID(c.Out, id) })
 	return nil
 }
 

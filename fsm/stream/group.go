@@ -132,6 +132,7 @@ func (g *Group) encode() []byte {
 // Save writes the group's record and those of its changed consumers, and tells the policies.
 func (g *Group) Save() {
 	s := g.Stream
+	s.keptGroup = nil
 	if g.Policy != nil {
 		g.Policy.Saving()
 	}
@@ -146,10 +147,21 @@ func (g *Group) Save() {
 	g.Consumers.save()
 }
 
+// keep spares the next command on the stream the decoding of a group and its pages. The caller has just
+// saved the group, and does not use it again.
+func (g *Group) keep() {
+	clear(g.Consumers.changed)
+	g.Stream.keptGroup = g
+}
+
 // Group returns the named group, or nil. s may be nil.
 func (s *Stream) Group(name []byte) *Group {
 	if s == nil || s.GroupCount == 0 {
 		return nil
+	}
+	if g := s.keptGroup; g != nil && bytes.Equal(g.Name, name) {
+		s.keptGroup = nil // the caller may change it, and then not save it
+		return g
 	}
 	if record := s.Tx.Get(s.groupKey(name)); record != nil {
 		return s.decodeGroup(name, record)
@@ -177,6 +189,7 @@ func (s *Stream) addGroup(name []byte) *Group {
 
 func (s *Stream) removeGroup(g *Group) {
 	s.GroupCount--
+	s.keptGroup = nil
 	s.layer.CursorJumping(g)
 	if g.Policy != nil {
 		g.Policy.Destroyed()

@@ -116,7 +116,9 @@ func (l *entryList) add(s *Stream, e paged.Entry, info *claimInfo) {
 }
 
 func (l *entryList) encodeOrDefer(s *Stream, e paged.Entry, info *claimInfo) {
+	const entryFramingBytes = 64
 	if l.deferred == nil && l.call.Reply.Fits(l.heldBytes()+e.BodyBytes()) {
+		l.encoded.Grow(entryFramingBytes + e.BodyBytes())
 		writeClaimed(&l.encoded, e.ID, s.Entries.Body(e), info)
 		return
 	}

@@ -14,7 +14,7 @@ import (
 // records that scanning it is cheap.
 const smallStreamEntries = 2048
 
-// A Stream is one key's value, for the length of one command. Changes to it last only if Save is
+// A Stream is one key's value, for at most the length of one Tx. Changes to it last only if Save is
 // called. Its record is:
 //
 //	bounds of Entries | maxDeleted | entriesAdded | counters of Entries | GroupCount | lastGroup | [Policy]
@@ -43,6 +43,9 @@ type Stream struct {
 	entriesAdded int64
 	// lastGroup is the number that the newest group was given.
 	lastGroup uint64
+
+	// keptGroup is nil, or a group that an earlier command has left just as it is stored. See Group.keep.
+	keptGroup *Group
 }
 
 func newStream(l Layer, tx *store.Tx, prefix store.Key) *Stream {
@@ -84,8 +87,7 @@ func (s *Stream) Save() {
 
 // Find returns the stream under the named key, or nil if there is no such key.
 func Find(l Layer, c *command.Call, name []byte) (*Stream, error) {
-	if memo := c.Tx.Memo; memo != nil && memo.Is(c.DB, name) {
-		s := memo.(*Stream)
+	if s, found := store.Recall[*Stream](&c.Tx.Memos, c.DB, name); found {
 		s.Call = c
 		return s, nil
 	}
@@ -95,7 +97,7 @@ func Find(l Layer, c *command.Call, name []byte) (*Stream, error) {
 	}
 	s := Load(l, c.Tx, v)
 	s.bind(c, name)
-	c.Tx.Memo = s
+	c.Tx.Memos.Add(s)
 	return s, nil
 }
 
@@ -105,8 +107,7 @@ func (s *Stream) bind(c *command.Call, name []byte) {
 	s.Name = name
 }
 
-// Is implements store.Memo, which lets a pipeline on one stream decode it once. The memo stays
-// correct because a command saves what it changes, and does not find a stream again while it holds it.
+// Is implements store.Memo.
 func (s *Stream) Is(db int, name []byte) bool { return s.db == db && bytes.Equal(s.Name, name) }
 
 // MustFind is Find for commands that fail without the key.
@@ -147,7 +148,8 @@ func (s *Stream) NextID() (paged.ID, error) {
 // Add appends an entry whose id is above all others. It does not ask the Policy for room.
 func (s *Stream) Add(id paged.ID, fields [][]byte) {
 	s.entriesAdded++
-	s.Entries.Append(id, fields, func() {
+	isNow := id.Major == uint64(s.Call.NowMillis()) && s.Call.Behaviour >= command.SafeDelivery
+	s.Entries.Append(id, fields, isNow, func() {
 		if s.Policy != nil {
 			s.Policy.EntryAdded(id)
 		}
