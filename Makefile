@@ -3,7 +3,8 @@ TESTFLAGS ?=
 
 .PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks
 .PHONY: test-arm64 test-long transcripts docs jepsen fuzz lint need-redis
-.PHONY: bench bench-size bench-endurance bench-queue bench-limits bench-zset bench-jobs bench-import bench-types bench-bullmq
+.PHONY: bench-tools install-peers bench bench-bullmq bench-import bench-types
+.PHONY: bench-size bench-memory bench-endurance bench-queue bench-limits bench-zset bench-jobs
 
 build:
 	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
@@ -95,39 +96,40 @@ test-long:
 	CGO_ENABLED=0 go run ./jepsen defects
 	$(MAKE) jepsen SEED=1 NODES=3 DURATION=90s FLAGS=--thorough
 
-# Run these on an otherwise idle machine. `go run ./cmd/bench --help` has more.
-NATS = $(CURDIR)/.tools/bin/nats-server
-bench: need-redis
-	test -x '$(NATS)' || GOBIN='$(dir $(NATS))' CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@v2.15.3
-	CGO_ENABLED=0 go run ./cmd/bench speed --redis '$(REDIS)' --nats '$(NATS)' $(FLAGS)
+# The systems that the benchmarks compare with, and the last release. What is there already is kept.
+PEER_TOOLS ?= $(CURDIR)/.tools/peers
+PEER_CONDA = redis-server=8.8.0 rabbitmq-server=4.2 postgresql=18 nodejs=22
+LAST_RELEASE = 2e14ba7
+NATS_VERSION = v2.15.3
+PEER_VERSIONS = $(PEER_CONDA) $(NATS_VERSION) $(LAST_RELEASE) $(shell cksum < cmd/bench/speed/bullmq/package-lock.json)
+bench-tools:
+	grep -qsxF '$(PEER_VERSIONS)' '$(PEER_TOOLS)/installed' || $(MAKE) install-peers
 
-bench-size:
-	CGO_ENABLED=0 go run ./cmd/bench size $(FLAGS)
+install-peers:
+	rm -f '$(PEER_TOOLS)/installed'
+	micromamba $(if $(wildcard $(PEER_TOOLS)/conda-meta),install,create) -y -q -p '$(PEER_TOOLS)' -c conda-forge $(PEER_CONDA)
+	GOBIN='$(PEER_TOOLS)/bin' CGO_ENABLED=0 go install github.com/nats-io/nats-server/v2@$(NATS_VERSION)
+	rm -rf '$(PEER_TOOLS)/released'
+	mkdir -p '$(PEER_TOOLS)/released' '$(PEER_TOOLS)/bullmq'
+	git archive $(LAST_RELEASE) | tar -x -C '$(PEER_TOOLS)/released'
+	CGO_ENABLED=0 go build -C '$(PEER_TOOLS)/released' -buildvcs=false -o '$(PEER_TOOLS)/bin/quorill-released' ./cmd/quorill
+	cp cmd/bench/speed/bullmq/package*.json '$(PEER_TOOLS)/bullmq'
+	cd '$(PEER_TOOLS)/bullmq' && PATH='$(PEER_TOOLS)/bin':"$$PATH" npm ci --no-audit --no-fund
+	echo '$(PEER_VERSIONS)' > '$(PEER_TOOLS)/installed'
 
-bench-endurance:
-	CGO_ENABLED=0 go run ./cmd/bench endurance $(FLAGS)
+# Run these on an otherwise idle machine. `go run ./cmd/bench --help` lists what FLAGS can hold.
+BENCH = CGO_ENABLED=0 go run ./cmd/bench --tools '$(PEER_TOOLS)'
+bench: bench-tools
+	$(BENCH) speed $(FLAGS)
 
-bench-queue:
-	CGO_ENABLED=0 go run ./cmd/bench queue $(FLAGS)
+bench-bullmq: bench-tools
+	$(BENCH) speed --loads 'bullmq-*' $(FLAGS)
 
-bench-limits:
-	CGO_ENABLED=0 go run ./cmd/bench limits $(FLAGS)
+bench-import bench-types: bench-tools
+	$(BENCH) $(@:bench-%=%) $(FLAGS)
 
-bench-zset:
-	CGO_ENABLED=0 go run ./cmd/bench zset $(FLAGS)
-
-bench-jobs:
-	CGO_ENABLED=0 go run ./cmd/bench jobs $(FLAGS)
-
-bench-import: need-redis
-	CGO_ENABLED=0 go run ./cmd/bench import --redis '$(REDIS)' $(FLAGS)
-
-bench-types: need-redis
-	CGO_ENABLED=0 go run ./cmd/bench types --redis '$(REDIS)' $(FLAGS)
-
-JOBS ?= 50000
-bench-bullmq: framework-tools
-	go test ./$(FRAMEWORKS) -count 1 -timeout 1h -v -run BullMQSpeed -tools '$(FRAMEWORK_TOOLS)/bin' -bench-jobs $(JOBS)
+bench-size bench-memory bench-endurance bench-queue bench-limits bench-zset bench-jobs:
+	$(BENCH) $(@:bench-%=%) $(FLAGS)
 
 fuzz:
 	go test ./server/request -fuzz Scan -fuzztime 5s

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -19,16 +18,17 @@ func enduranceCommand() *cobra.Command {
 			if duration < 20*time.Second {
 				return errors.New("--duration must be at least 20s")
 			}
-			var table resultTable
+			var results resultTable
+			results.record("Workload", "First tenth against last")
 			for _, workload := range workloads {
-				err := withThreeNodes(cmd.Context(), func(t *threeNodes) error {
-					return measureEndurance(cmd.Context(), t, &table, workload, duration)
+				err := results.measure(cmd.Context(), 0, func(e *experiment) error {
+					return e.endure(workload, duration)
 				})
 				if err != nil {
 					return err
 				}
 			}
-			printTable(table.rows)
+			results.print()
 			return nil
 		},
 	}
@@ -38,10 +38,8 @@ func enduranceCommand() *cobra.Command {
 	return cmd
 }
 
-// measureEndurance shows whether a workload slows down as deleted data piles up.
-func measureEndurance(
-	ctx context.Context, t *threeNodes, table *resultTable, workload string, duration time.Duration,
-) error {
+// endure shows whether a workload slows down as deleted data piles up.
+func (e *experiment) endure(workload string, duration time.Duration) error {
 	tenthSeconds := int(duration.Seconds()) / 10
 	// counts[i] is the number of messages after i seconds.
 	counts := []int64{0}
@@ -53,8 +51,8 @@ func measureEndurance(
 			printLine("%s  %4.0f s  %7d/s", workload, elapsed.Seconds(), rate)
 		}
 	}
-	peak, err := t.peakMB(ctx, func() error {
-		_, err := load.Target{Addr: t.leader.Addr, MaxLen: 1_000_000}.Run(ctx, plan)
+	peak, err := e.peakMB(func() error {
+		_, err := load.Target{Addr: e.Leader.Addr, MaxLen: 1_000_000}.Run(e.ctx, plan)
 		return err
 	})
 	last := len(counts) - 1
@@ -63,6 +61,6 @@ func measureEndurance(
 	}
 	first := float64(counts[tenthSeconds]) / float64(tenthSeconds)
 	final := float64(counts[last]-counts[last-tenthSeconds]) / float64(tenthSeconds)
-	table.record(workload, "from %.0f to %.0f a second: %.2fx; %.0f MB at the peak", first, final, final/first, peak)
+	e.record(workload, "from %.0f to %.0f a second: %.2fx; %.0f MB at the peak", first, final, final/first, peak)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"quorill/cmd/bench/system"
 	"quorill/cmd/quorill/load"
 	"quorill/internal/client"
 )
@@ -18,7 +19,7 @@ const pendingEntries = 1_000_000
 
 // An experiment is a series of measurements on one cluster. Its steps are methods, and most work on the stream "big".
 type experiment struct {
-	*threeNodes
+	*system.Cluster
 	*resultTable
 	ctx context.Context
 	// conn goes to the leader, and is new for each step.
@@ -28,12 +29,12 @@ type experiment struct {
 }
 
 // measure runs the steps in order on a new cluster. They record their results in the table.
-func (table *resultTable) measure(ctx context.Context, entries int64, steps ...func(*experiment) error) error {
-	return withThreeNodes(ctx, func(t *threeNodes) error {
-		e := &experiment{threeNodes: t, resultTable: table, ctx: ctx, entries: entries}
+func (results *resultTable) measure(ctx context.Context, entries int64, steps ...func(*experiment) error) error {
+	return system.Quorill{Program: program}.WithCluster(ctx, options, func(c *system.Cluster) error {
+		e := &experiment{Cluster: c, resultTable: results, ctx: ctx, entries: entries}
 		for _, step := range steps {
 			var err error
-			e.conn, err = client.Dial(ctx, t.leader.Addr, timeout)
+			e.conn, err = client.Dial(ctx, c.Leader.Addr, timeout)
 			if err != nil {
 				return err
 			}
@@ -49,9 +50,9 @@ func (table *resultTable) measure(ctx context.Context, entries int64, steps ...f
 // append runs the Append workload on a key, until the plan's messages are sent or ctx ends.
 func (e *experiment) append(ctx context.Context, key string, p load.Plan) (load.Result, error) {
 	p.Workload = load.Append
-	p.Duration = time.Hour
+	p.Duration = 24 * time.Hour
 	p.PayloadBytes = cmp.Or(p.PayloadBytes, payloadBytes)
-	return load.Target{Addr: e.leader.Addr, Key: key}.RunOnKey(ctx, p)
+	return load.Target{Addr: e.Leader.Addr, Key: key}.RunOnKey(ctx, p)
 }
 
 // pipeline sends commands a thousand at a time, and returns the last reply.

@@ -2,39 +2,17 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"quorill/cmd/bench/system"
 	"quorill/internal/rig"
 )
 
 const megabyte = 1e6
-
-// anonymousMB reads a node's memory from /proc, and gives zero for one that is down.
-func anonymousMB(n *rig.Node) float64 {
-	status, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/status"))
-	_, rest, _ := strings.Cut(string(status), "RssAnon:")
-	var kiB float64
-	_, _ = fmt.Sscan(rest, &kiB)
-	return kiB * 1024 / megabyte
-}
-
-// cpuTime reads from /proc how much CPU a node has used, in user and system mode.
-func cpuTime(n *rig.Node) time.Duration {
-	const userTimeField, tick = 13, 10 * time.Millisecond
-	stat, _ := os.ReadFile(fmt.Sprint("/proc/", n.PID(), "/stat"))
-	var user, system int64
-	if fields := strings.Fields(string(stat)); len(fields) > userTimeField+1 {
-		_, _ = fmt.Sscan(fields[userTimeField]+" "+fields[userTimeField+1], &user, &system)
-	}
-	return time.Duration(user+system) * tick
-}
 
 // diskMB returns the space that a node's state and its log take. A file counts once, however many links it has.
 func diskMB(n *rig.Node) (state, log float64) {
@@ -71,11 +49,11 @@ func sampleDuring(ctx context.Context, pause time.Duration, sample func(), do fu
 }
 
 // peakMB returns the most memory that any node had while do ran.
-func (t *threeNodes) peakMB(ctx context.Context, do func() error) (peak float64, err error) {
-	err = sampleDuring(ctx, 20*time.Millisecond, func() {
-		for _, n := range t.Nodes {
-			peak = max(peak, anonymousMB(n))
-		}
+func (e *experiment) peakMB(do func() error) (peak float64, err error) {
+	err = sampleDuring(e.ctx, 20*time.Millisecond, func() {
+		peak = max(peak, float64(e.Processes().LargestAnonymousBytes())/megabyte)
 	}, do)
 	return peak, err
 }
+
+func cpuTime(n *rig.Node) time.Duration { return system.Processes{int(n.PID())}.CPUTime() }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/cmd/quorill/load"
+	"quorill/cmd/bench/system"
 )
 
 // An importSource is one kind of data to import. Its operation makes one small key.
@@ -39,7 +39,7 @@ func importSources() []importSource {
 
 func importCommand() *cobra.Command {
 	var keys int64
-	var redisServer, only string
+	var only string
 	var throughFollower bool
 	cmd := &cobra.Command{
 		Use: "import", Short: "Measure how fast small keys are imported from Redis (Linux)", Args: cobra.NoArgs,
@@ -47,37 +47,35 @@ func importCommand() *cobra.Command {
 			if keys < 1 {
 				return errors.New("--keys must be at least 1")
 			}
-			var table resultTable
+			var results resultTable
 			for _, source := range importSources() {
 				if !strings.Contains(source.name, only) {
 					continue
 				}
-				table.record("Keys", "%d, %s", keys, source.name)
-				err := redisSetup{server: redisServer}.with(cmd.Context(), func(from load.Target) error {
-					if _, err := source.addKey.fill(cmd.Context(), from, keys); err != nil {
+				results.record("Keys", "%d, %s", keys, source.name)
+				err := system.Redis{}.WithMaster(cmd.Context(), options, func(from *system.Master) error {
+					if _, err := source.addKey.fill(cmd.Context(), from.Target(), keys); err != nil {
 						return err
 					}
-					return table.measure(cmd.Context(), keys, func(e *experiment) error {
-						to := e.leader
+					return results.measure(cmd.Context(), keys, func(e *experiment) error {
+						to := e.Leader
 						if throughFollower {
-							to = e.follower
+							to = e.Follower
 						}
-						return e.imports("import", "--json", "--from", "redis://"+from.Addr, "--addr", to.Addr)
+						return e.imports("import", "--json", "--from", from.URL(), "--addr", to.Addr)
 					})
 				})
 				if err != nil {
 					return err
 				}
 			}
-			printTable(table.rows)
+			results.print()
 			return nil
 		},
 	}
 	cmd.Flags().Int64Var(&keys, "keys", 500_000, "how many keys each source has")
-	cmd.Flags().StringVar(&redisServer, "redis", "", "the `path` of redis-server")
 	cmd.Flags().StringVar(&only, "only", "", "import only the sources whose name has this `text`")
 	cmd.Flags().BoolVar(&throughFollower, "follower", false, "import through a follower, and not the leader")
-	_ = cmd.MarkFlagRequired("redis") // This fails only for a flag that does not exist.
 	return cmd
 }
 
@@ -97,7 +95,7 @@ func (e *experiment) recordImport(name string, wantCopied int64, args []string) 
 	cmd := exec.CommandContext(e.ctx, program, args...)
 	var findings strings.Builder
 	cmd.Stderr = &findings
-	nodesBefore := e.cpuTimeOfNodes()
+	nodesBefore := e.Processes().CPUTime()
 	start := time.Now()
 	out, err := cmd.Output()
 	took := time.Since(start)
@@ -116,16 +114,9 @@ func (e *experiment) recordImport(name string, wantCopied int64, args []string) 
 	e.record(name, "%.0f keys a second", float64(e.entries)/took.Seconds())
 	short, _, _ := strings.Cut(name, ",")
 	e.record(short+": CPU for a key, in the importer and the nodes", "%d µs and %d µs",
-		microsPerKey(state.UserTime()+state.SystemTime()), microsPerKey(e.cpuTimeOfNodes()-nodesBefore))
+		microsPerKey(state.UserTime()+state.SystemTime()), microsPerKey(e.Processes().CPUTime()-nodesBefore))
 	if usage, ok := state.SysUsage().(*syscall.Rusage); ok {
 		e.record(short+": the importer's peak memory", "%.0f MB", float64(usage.Maxrss)*1024/megabyte)
 	}
 	return nil
-}
-
-func (t *threeNodes) cpuTimeOfNodes() (sum time.Duration) {
-	for _, n := range t.Nodes {
-		sum += cpuTime(n)
-	}
-	return sum
 }

@@ -39,10 +39,10 @@ func jobsCommand() *cobra.Command {
 			if jobs < 1 {
 				return errors.New("--jobs must be at least 1")
 			}
-			var table resultTable
-			table.record("Waiting jobs", "%d", jobs)
-			err := table.measure(cmd.Context(), jobs, (*experiment).addJobs, (*experiment).readJobs)
-			printTable(table.rows)
+			var results resultTable
+			results.record("Waiting jobs", "%d", jobs)
+			err := results.measure(cmd.Context(), jobs, (*experiment).addJobs, (*experiment).readJobs)
+			results.print()
 			return err
 		},
 	}
@@ -50,14 +50,12 @@ func jobsCommand() *cobra.Command {
 	return cmd
 }
 
-func (e *experiment) leaderTarget() load.Target { return load.Target{Addr: e.leader.Addr} }
-
 // addJobs measures the memory that the jobs take, until the nodes have finished compacting them, and then the disk.
 func (e *experiment) addJobs() error {
 	var added load.Result
 	var state, log float64
-	peak, err := e.peakMB(e.ctx, func() (err error) {
-		added, err = operation(addWaitingJob).fill(e.ctx, e.leaderTarget(), e.entries)
+	peak, err := e.peakMB(func() (err error) {
+		added, err = operation(addWaitingJob).fill(e.ctx, e.Target(), e.entries)
 		state, log = e.settledDisk()
 		return err
 	})
@@ -73,7 +71,7 @@ func (e *experiment) addJobs() error {
 
 // readJobs reads jobs at random, which fills the leader's cache.
 func (e *experiment) readJobs() error {
-	peak, err := e.peakMB(e.ctx, func() error {
+	peak, err := e.peakMB(func() error {
 		return e.recordMedian("HGETALL of any job", 100*samples, func(int) string {
 			return "HGETALL " + jobPrefix + decimal(rand.Int64N(e.entries))
 		})

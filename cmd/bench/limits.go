@@ -81,9 +81,10 @@ func limitsCommand() *cobra.Command {
 		Use: "limits", Short: "Measure what commands at and past the limits cost other clients (Linux)",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var table resultTable
-			err := table.measure(cmd.Context(), 0, (*experiment).heavyCommands)
-			printTable(table.rows)
+			var results resultTable
+			results.record("Measurement", "Result")
+			err := results.measure(cmd.Context(), 0, (*experiment).heavyCommands)
+			results.print()
 			return err
 		},
 	}
@@ -97,7 +98,7 @@ func (e *experiment) heavyCommands() error {
 		}
 		var last client.Value
 		var others latenciesMillis
-		peak, err := e.peakMB(e.ctx, func() (err error) {
+		peak, err := e.peakMB(func() (err error) {
 			others, _, err = e.withPacedWriters(func() (err error) {
 				last, err = e.pipeline(c.heavy)
 				rig.Sleep(e.ctx, time.Second) // The followers apply it too.

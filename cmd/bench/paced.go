@@ -46,7 +46,7 @@ func (e *experiment) withPacedWriters(do func() error) (all latenciesMillis, per
 
 // writePaced writes at least once, and then at each interval until ctx ends.
 func (e *experiment) writePaced(ctx context.Context, due time.Time) (took latenciesMillis, err error) {
-	c, err := client.Dial(e.ctx, e.follower.Addr, timeout)
+	c, err := client.Dial(e.ctx, e.Follower.Addr, timeout)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"quorill/cmd/bench/table"
 	"quorill/cmd/quorill/load"
 	"quorill/internal/client"
 	"quorill/internal/rig"
@@ -28,16 +29,17 @@ func queueCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "queue", Short: "Measure timers, and what a policy costs", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var table resultTable
+			var results resultTable
+			results.record("Measurement", "Result")
 			policyCost := func(e *experiment) error { return e.policyCost(max(1, rounds)) }
-			err := table.measure(cmd.Context(), pendingEntries, policyCost, (*experiment).lateTimers)
+			err := results.measure(cmd.Context(), pendingEntries, policyCost, (*experiment).lateTimers)
 			if err == nil {
-				err = table.measure(cmd.Context(), pendingEntries, (*experiment).allDueAtOnce)
+				err = results.measure(cmd.Context(), pendingEntries, (*experiment).allDueAtOnce)
 			}
 			if err == nil {
-				err = table.measure(cmd.Context(), pendingEntries, (*experiment).allExpireAtOnce)
+				err = results.measure(cmd.Context(), pendingEntries, (*experiment).allExpireAtOnce)
 			}
-			printTable(table.rows)
+			results.print()
 			return err
 		},
 	}
@@ -62,7 +64,7 @@ func (e *experiment) policyCost(rounds int) error {
 		plan := load.Plan{
 			Workload: load.Cycle, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: 4 * time.Second,
 		}
-		result, err := load.Target{Addr: e.leader.Addr, Key: "q"}.RunOnKey(e.ctx, plan)
+		result, err := load.Target{Addr: e.Leader.Addr, Key: "q"}.RunOnKey(e.ctx, plan)
 		rates[i] = append(rates[i], result.PerSecond)
 		if err != nil {
 			return err
@@ -70,7 +72,7 @@ func (e *experiment) policyCost(rounds int) error {
 	}
 	for i, name := range []string{"no policy", "a policy", "a policy and ACKED ON"} {
 		e.record("Add-read-ack with "+name, "%.0f a second (%.0f-%.0f): %.2fx",
-			median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]), median(rates[i])/median(rates[0]))
+			table.Median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]), table.Median(rates[i])/table.Median(rates[0]))
 	}
 	return askAll(e.conn, "DEL q")
 }
@@ -78,7 +80,7 @@ func (e *experiment) policyCost(rounds int) error {
 // lateTimers measures how late timers fire, as a blocked reader on a follower sees it. Each job is first delayed, and
 // then left to time out once.
 func (e *experiment) lateTimers() error {
-	reader, err := client.Dial(e.ctx, e.follower.Addr, timeout)
+	reader, err := client.Dial(e.ctx, e.Follower.Addr, timeout)
 	if err != nil {
 		return err
 	}
@@ -115,9 +117,9 @@ func (e *experiment) lateTimers() error {
 	}
 	adding.Wait()
 	if err == nil {
-		e.record("A delayed entry arrives late by", "%.0f ms, and %.0f ms at worst", median(delays), slices.Max(delays))
+		e.record("A delayed entry arrives late by", "%.0f ms, and %.0f ms at worst", table.Median(delays), slices.Max(delays))
 		e.record("A redelivery arrives late by", "%.0f ms, and %.0f ms at worst",
-			median(timeouts), slices.Max(timeouts))
+			table.Median(timeouts), slices.Max(timeouts))
 	}
 	return errors.Join(err, writeErr)
 }
@@ -182,7 +184,7 @@ func (e *experiment) recordBurst(name, start string, isDone func() bool) error {
 	began := time.Now()
 	var others latenciesMillis
 	var perSecond float64
-	peak, err := e.peakMB(e.ctx, func() (err error) {
+	peak, err := e.peakMB(func() (err error) {
 		others, perSecond, err = e.withPacedWriters(func() error {
 			_, err := ask(e.conn, start)
 			for err == nil && !isDone() {

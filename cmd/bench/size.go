@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"quorill/cmd/bench/table"
 	"quorill/cmd/quorill/load"
 	"quorill/internal/client"
 	"quorill/internal/rig"
@@ -42,6 +43,7 @@ func sizeCommand() *cobra.Command {
 				}
 			}
 			if others {
+				rest.record("Other loads", "Result")
 				steps := []func(*experiment) error{
 					(*experiment).blockedClients, (*experiment).manyStreams, (*experiment).largeEntries,
 				}
@@ -51,8 +53,8 @@ func sizeCommand() *cobra.Command {
 					}
 				}
 			}
-			printTable(big.rows)
-			printTable(rest.rows)
+			big.print()
+			rest.print()
 			return nil
 		},
 	}
@@ -67,7 +69,7 @@ const samples = 300
 // fill builds the stream "big", with a group that has pending entries.
 func (e *experiment) fill() error {
 	var last load.Result
-	peak, err := e.peakMB(e.ctx, func() (err error) {
+	peak, err := e.peakMB(func() (err error) {
 		for _, n := range []int64{e.entries - pendingEntries, pendingEntries} {
 			last, err = e.append(e.ctx, "big", load.Plan{Connections: 50, Batch: 32, Messages: n})
 			if err != nil {
@@ -130,11 +132,11 @@ func (e *experiment) shortCommands() error {
 	if err != nil {
 		return err
 	}
-	logBefore := e.leader.Raft(e.ctx).LastIndex
+	logBefore := e.Leader.Raft(e.ctx).LastIndex
 	err = e.recordMedian("XRANGE COUNT 10, anywhere", 10*samples, func(int) string {
 		return fmt.Sprint("XRANGE big ", first+rand.Int64N(last-first), " + COUNT 10")
 	})
-	e.record("Log entries written by those reads", "%d", e.leader.Raft(e.ctx).LastIndex-logBefore)
+	e.record("Log entries written by those reads", "%d", e.Leader.Raft(e.ctx).LastIndex-logBefore)
 	var ids []string
 	from := "-"
 	for len(ids) < 2*samples && err == nil {
@@ -163,7 +165,7 @@ func (e *experiment) recordMedian(name string, times int, command func(i int) st
 		}
 		took = append(took, millisSince(start))
 	}
-	e.record(name, "%.2f ms", median(took))
+	e.record(name, "%.2f ms", table.Median(took))
 	return nil
 }
 
@@ -171,7 +173,7 @@ func (e *experiment) recordMedian(name string, times int, command func(i int) st
 // seconds, and then the rest at full speed.
 func (e *experiment) slowReader() error {
 	var read int64
-	peak, err := e.peakMB(e.ctx, func() error {
+	peak, err := e.peakMB(func() error {
 		if err := e.conn.Send([]string{"XRANGE", "big", "-", "+"}, []string{"QUIT"}); err != nil {
 			return err
 		}
@@ -203,10 +205,10 @@ func (e *experiment) restart() error {
 		rig.Stop(syscall.SIGKILL, e.Nodes...)
 		running.Wait()
 		start := time.Now()
-		if err := e.start(e.ctx); err != nil {
+		if err := e.Start(e.ctx); err != nil {
 			return err
 		}
-		if length, err := e.follower.Ask(e.ctx, timeout, "XLEN", "big"); length.Int != e.entries {
+		if length, err := e.Follower.Ask(e.ctx, timeout, "XLEN", "big"); length.Int != e.entries {
 			return fmt.Errorf("after a restart XLEN gave %s: %w", length, err)
 		}
 		seconds = append(seconds, time.Since(start).Seconds())
@@ -217,16 +219,16 @@ func (e *experiment) restart() error {
 
 // replaceFollower wipes a follower under load, and measures its way back to voting.
 func (e *experiment) replaceFollower() error {
-	term := e.leader.Raft(e.ctx).Term
+	term := e.Leader.Raft(e.ctx).Term
 	start := time.Now()
-	rig.Stop(syscall.SIGKILL, e.follower)
+	rig.Stop(syscall.SIGKILL, e.Follower)
 	loading, stop := context.WithCancel(e.ctx)
 	var running sync.WaitGroup
 	var written load.Result
 	var writeErr error
 	running.Go(func() { written, writeErr = e.append(loading, "other", load.Plan{Connections: 50, Batch: 4}) })
-	peak, err := e.peakMB(e.ctx, func() error {
-		if err := errors.Join(os.RemoveAll(e.follower.Dir), e.follower.Start()); err != nil {
+	peak, err := e.peakMB(func() error {
+		if err := errors.Join(os.RemoveAll(e.Follower.Dir), e.Follower.Start()); err != nil {
 			return err
 		}
 		if !rig.Await(e.ctx, 5*timeout, func() bool { return e.AllVoting(e.ctx) }) {
@@ -239,7 +241,7 @@ func (e *experiment) replaceFollower() error {
 	e.record("An empty follower votes again", "%.1f s, beside %.0f appends a second",
 		time.Since(start).Seconds(), written.PerSecond)
 	e.record("Snapshots and elections for that", "%d and %d",
-		strings.Count(e.follower.Output(), "caught up by a snapshot"), e.leader.Raft(e.ctx).Term-term)
+		strings.Count(e.Follower.Output(), "caught up by a snapshot"), e.Leader.Raft(e.ctx).Term-term)
 	e.record("Peak memory: catching up", "%.0f MB", peak)
 	_, deleteErr := ask(e.conn, "DEL other")
 	return errors.Join(err, writeErr, deleteErr)
@@ -267,7 +269,7 @@ func (e *experiment) bigCommands() error {
 // writes too little to affect how soon the disk is freed.
 func (e *experiment) recordDelay(line string, followUp func()) error {
 	name, _, _ := strings.Cut(line, " big")
-	other, err := client.Dial(e.ctx, e.leader.Addr, timeout)
+	other, err := client.Dial(e.ctx, e.Leader.Addr, timeout)
 	if err != nil {
 		return err
 	}

@@ -34,12 +34,12 @@ func (e *experiment) blockedClients() error {
 		}
 	}
 	rig.Sleep(e.ctx, 2*time.Second)
-	leader := cpuTime(e.leader)
-	follower := cpuTime(e.follower)
+	leader := cpuTime(e.Leader)
+	follower := cpuTime(e.Follower)
 	rig.Sleep(e.ctx, watched)
 	e.record("CPU with 1,000 clients in BLOCK 0", "%.1f%% of a core on the leader, %.1f%% on a follower",
-		100*(cpuTime(e.leader)-leader).Seconds()/watched.Seconds(),
-		100*(cpuTime(e.follower)-follower).Seconds()/watched.Seconds())
+		100*(cpuTime(e.Leader)-leader).Seconds()/watched.Seconds(),
+		100*(cpuTime(e.Follower)-follower).Seconds()/watched.Seconds())
 	blocked := 0
 	for _, n := range e.Nodes {
 		info, _ := n.Ask(e.ctx, timeout, "INFO", "clients")
@@ -58,7 +58,7 @@ func (e *experiment) manyStreams() error {
 	start := time.Now()
 	noise := rand.NewChaCha8([32]byte{})
 	payload := make([]byte, payloadBytes)
-	peak, err := e.peakMB(e.ctx, func() error {
+	peak, err := e.peakMB(func() error {
 		for sent := 0; sent < streams*each; {
 			var pipeline [][]string
 			for ; len(pipeline) < depth; sent++ {
@@ -84,7 +84,7 @@ func (e *experiment) manyStreams() error {
 // largeEntries measures the memory that adding and reading large entries takes.
 func (e *experiment) largeEntries() error {
 	var written load.Result
-	peak, err := e.peakMB(e.ctx, func() (err error) {
+	peak, err := e.peakMB(func() (err error) {
 		written, err = e.append(e.ctx, "large",
 			load.Plan{Connections: 50, Batch: 1, PayloadBytes: 1 << 20, Messages: 1000})
 		if err != nil {

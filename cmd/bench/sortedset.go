@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"quorill/cmd/bench/table"
 	"quorill/cmd/quorill/load"
 	"quorill/internal/rig"
 )
@@ -105,10 +106,10 @@ func sortedSetCommand() *cobra.Command {
 			if members < 10*smallSetMembers {
 				return fmt.Errorf("--members must be at least %d", 10*smallSetMembers)
 			}
-			var table resultTable
-			table.record("Members", "%d against %d; the target is at most 3x", members, smallSetMembers)
-			err := table.measure(cmd.Context(), members, (*experiment).largeSortedSet, (*experiment).churnedSortedSet)
-			printTable(table.rows)
+			var results resultTable
+			results.record("Members", "%d against %d; the target is at most 3x", members, smallSetMembers)
+			err := results.measure(cmd.Context(), members, (*experiment).largeSortedSet, (*experiment).churnedSortedSet)
+			results.print()
 			return err
 		},
 	}
@@ -125,7 +126,7 @@ func (e *experiment) fillSortedSet(s sortedSet) (perSecond float64, err error) {
 		return one(s.add(first, min(first+each, s.end))...)
 	})
 	size := s.end - s.first
-	result, err := addSome.run(e.ctx, e.leaderTarget(), load.Plan{
+	result, err := addSome.run(e.ctx, e.Target(), load.Plan{
 		Connections: 4, Batch: 1, Messages: (size + each - 1) / each,
 	})
 	return float64(size) / result.Seconds, errors.Join(err, e.expectCount("ZCARD "+s.key, size))
@@ -137,7 +138,7 @@ func (e *experiment) largeSortedSet() error {
 	if _, err := e.fillSortedSet(small); err != nil {
 		return err
 	}
-	peak, err := e.peakMB(e.ctx, func() error {
+	peak, err := e.peakMB(func() error {
 		perSecond, err := e.fillSortedSet(large)
 		if err != nil {
 			return err
@@ -185,7 +186,7 @@ func (e *experiment) churnedSortedSet() error {
 		first := smallSetMembers + i*each
 		return [][]string{churned.add(first, first+each), {"ZPOPMIN", churned.key, decimal(each)}}
 	})
-	if _, err := churn.run(e.ctx, e.leaderTarget(), load.Plan{Connections: 1, Batch: 5, Messages: rounds}); err != nil {
+	if _, err := churn.run(e.ctx, e.Target(), load.Plan{Connections: 1, Batch: 5, Messages: rounds}); err != nil {
 		return err
 	}
 	churned.first += rounds * each
@@ -239,14 +240,14 @@ func (e *experiment) recordRatio(name string, c setCommand, depth int, base, oth
 			millis[side] = append(millis[side], took)
 		}
 	}
-	baseMicros, otherMicros := 1000*median(millis[0]), 1000*median(millis[1])
+	baseMicros, otherMicros := 1000*table.Median(millis[0]), 1000*table.Median(millis[1])
 	e.record(name, "%.2fx: %.1f µs against %.1f µs", otherMicros/baseMicros, otherMicros, baseMicros)
 	return nil
 }
 
 // timeBlock sends commands in pipelines of a given depth, and returns the mean time for one command.
 func (e *experiment) timeBlock(commands [][]string, depth int) (millis float64, err error) {
-	conn, err := e.leaderTarget().Dial(e.ctx)
+	conn, err := e.Target().Dial(e.ctx)
 	if err != nil {
 		return 0, err
 	}

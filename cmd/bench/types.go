@@ -2,194 +2,157 @@ package main
 
 import (
 	"context"
-	"crypto/sha1"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"quorill/cmd/bench/system"
+	"quorill/cmd/bench/table"
 	"quorill/cmd/quorill/load"
 )
 
-// storedJobs is how many jobs and members there are before the measurements, for the reads to find.
-const storedJobs = 10_000
-
-// moveScript takes a job from a sorted set, marks it in its hash, and puts it back for later. It is about as much work
-// as a framework's script for fetching a job, and leaves as many jobs as it found.
-const moveScript = `
-local options = cjson.decode(ARGV[2])
-local id = redis.call('ZPOPMIN', KEYS[1])[1]
-local job = ARGV[1] .. id
-redis.call('HSET', job, 'processedOn', options.now)
-redis.call('HINCRBY', job, 'attemptsStarted', 1)
-redis.call('ZADD', KEYS[1], options.now, id)
-return redis.call('HGETALL', job)`
-
-// A typeScenario is an operation on hashes, sets, sorted sets or scripts.
-type typeScenario struct {
-	name      string
-	isWrite   bool
-	operation operation
+// A respServer is a running Quorill or Redis.
+type respServer interface {
+	system.Running
+	Target() load.Target
 }
 
-func typeScenarios() []typeScenario {
-	sum := sha1.Sum([]byte(moveScript))
-	moveSHA := hex.EncodeToString(sum[:])
-	// A prime stride visits the stored jobs out of order.
-	stored := func(n int64) string { return decimal(n * 7919 % storedJobs) }
-	return []typeScenario{
-		{"HSET of a job, and DEL", true, func(n int64) [][]string {
-			add := jobHash(storedJobs + n)
-			return [][]string{add, {"DEL", add[1]}}
-		}},
-		{"HINCRBY", true, func(n int64) [][]string { return one("HINCRBY", jobPrefix+stored(n), "delay", "1") }},
-		{"HGETALL", false, func(n int64) [][]string { return one("HGETALL", jobPrefix+stored(n)) }},
-		{"SADD and SREM", true, func(n int64) [][]string {
-			name := memberName(n)
-			return [][]string{{"SADD", "ids", name}, {"SREM", "ids", name}}
-		}},
-		{"SISMEMBER", false, func(n int64) [][]string { return one("SISMEMBER", "ids", stored(n)) }},
-		{"ZADD and ZPOPMIN", true, func(n int64) [][]string {
-			return [][]string{{"ZADD", "delayed", memberScore(storedJobs + n), memberName(n)}, {"ZPOPMIN", "delayed"}}
-		}},
-		{"ZRANGE of 10, by score", false, func(int64) [][]string {
-			return one("ZRANGE", "delayed", "-inf", "+inf", "BYSCORE", "LIMIT", "0", "10")
-		}},
-		{"EVALSHA of five commands", true, func(n int64) [][]string {
-			return one("EVALSHA", moveSHA, "1", "scheduled", jobPrefix, `{"now":`+memberScore(storedJobs+n)+`}`)
-		}},
-	}
-}
-
-// loadScript loads moveScript, if the scenario calls it.
-func (s typeScenario) loadScript(ctx context.Context, target load.Target) error {
-	if s.operation(0)[0][0] != "EVALSHA" {
-		return nil
-	}
-	_, err := operation(func(int64) [][]string { return one("SCRIPT", "LOAD", moveScript) }).fill(ctx, target, 1)
-	return err
-}
-
-func storeJob(n int64) [][]string {
-	id := decimal(n)
-	return [][]string{
-		jobHash(n), {"SADD", "ids", id},
-		{"ZADD", "delayed", memberScore(n), id}, {"ZADD", "scheduled", memberScore(n), id},
-	}
-}
-
-// A respContender is a server that speaks RESP. Its function starts it, calls use, and stops it.
-type respContender struct {
-	name string
-	with func(ctx context.Context, use func(load.Target) error) error
-}
-
-func respContenders(redisServer string) []respContender {
-	quorill := func(ctx context.Context, use func(load.Target) error) error {
-		return withThreeNodes(ctx, func(t *threeNodes) error { return use(load.Target{Addr: t.leader.Addr}) })
-	}
-	return []respContender{
-		{"Quorill", quorill},
-		{"one Redis, fsync always", redisSetup{server: redisServer, durable: true}.with},
-		{"three, WAITAOF", redisSetup{server: redisServer, replicas: 2, durable: true}.with},
-	}
-}
-
-// A typeRun measures each scenario at each depth of pipeline, on each contender.
+// A typeRun times each feature at a small and a large size.
 type typeRun struct {
-	scenarios []typeScenario
-	duration  time.Duration
-	// rates holds the result of each round, by the names of the contender and the row.
-	rates map[[2]string][]float64
+	small, large int64
+	only         string
+	plan         load.Plan
+	// rows holds the names of the operations in order, and rates their results.
 	rows  []string
+	rates map[typeCell][]float64
+}
+
+type typeCell struct {
+	row     string
+	size    int64
+	isRedis bool
 }
 
 func typesCommand() *cobra.Command {
-	r := typeRun{rates: map[[2]string][]float64{}}
+	r := typeRun{rates: map[typeCell][]float64{}}
 	var rounds int
-	var redisServer, only string
+	var withRedis bool
 	cmd := &cobra.Command{
-		Use: "types", Short: "Compare the rates of hashes, sets, sorted sets and scripts with a durable Redis's",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if rounds < 1 {
-				return errors.New("--rounds must be at least 1")
+		Use:   "types",
+		Short: "Time each type, transactions, scripts, policies, backups and the console, at a small and a large size",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if min(rounds, r.plan.Connections, r.plan.Batch) < 1 || min(r.small, r.large) < 1 || r.plan.Duration <= 0 {
+				return errors.New("the numbers must be above zero")
 			}
-			r.scenarios = slices.DeleteFunc(typeScenarios(), func(s typeScenario) bool {
-				return !strings.Contains(s.name, only)
-			})
-			contenders := respContenders(redisServer)
-			for round := range rounds {
-				for i := range contenders {
-					// The order rotates with each round, so that no contender always runs first.
-					c := contenders[(i+round)%len(contenders)]
-					err := c.with(cmd.Context(), func(t load.Target) error { return r.measure(cmd.Context(), c.name, t) })
-					if err != nil {
-						return fmt.Errorf("%s: %w", c.name, err)
-					}
+			ctx := cmd.Context()
+			for round := 0; round < rounds && err == nil; round++ {
+				err = system.Quorill{Program: program}.WithCluster(ctx, options, func(c *system.Cluster) error {
+					return r.measureAll(ctx, c, false)
+				})
+				if err == nil && withRedis {
+					err = system.Redis{Durable: true}.WithMaster(ctx, options, func(m *system.Master) error {
+						return r.measureAll(ctx, m, true)
+					})
 				}
 			}
-			r.print(contenders)
-			return nil
+			var tasks resultTable
+			if err == nil && strings.Contains(operatorTasks, r.only) {
+				err = tasks.timeOperatorTasks(ctx, r.small, r.large)
+			}
+			r.print(withRedis)
+			tasks.print()
+			return err
 		},
 	}
 	f := cmd.Flags()
-	f.IntVar(&rounds, "rounds", 3, "how many times each contender runs")
-	f.DurationVar(&r.duration, "duration", 1500*time.Millisecond, "how long each measurement takes")
-	f.StringVar(&redisServer, "redis", "", "the `path` of redis-server")
-	f.StringVar(&only, "only", "", "run only the scenarios whose name has this `text`")
-	_ = cmd.MarkFlagRequired("redis") // This fails only for a flag that does not exist.
+	f.Int64Var(&r.small, "small", 1000, "the `elements` or keys of the small size")
+	f.Int64Var(&r.large, "large", 300_000, "the `elements` or keys of the large size")
+	f.IntVar(&rounds, "rounds", 1, "how many times each operation is measured")
+	f.DurationVar(&r.plan.Duration, "duration", 500*time.Millisecond, "how long each measurement takes")
+	f.IntVar(&r.plan.Connections, "connections", 50, "how many `clients`")
+	f.IntVar(&r.plan.Batch, "batch", 4, "`operations` in each round trip, as a pipeline")
+	f.BoolVar(&withRedis, "redis", true, "compare with a durable Redis")
+	f.StringVar(&r.only, "only", "", "run only the rows whose name has this `text`, or only \""+operatorTasks+"\"")
 	return cmd
 }
 
-// measure runs each scenario once on a contender that has just started.
-func (r *typeRun) measure(ctx context.Context, contender string, target load.Target) error {
-	if _, err := operation(storeJob).fill(ctx, target, storedJobs); err != nil {
-		return err
-	}
-	for _, s := range r.scenarios {
-		if err := s.loadScript(ctx, target); err != nil {
-			return err
-		}
-		for _, depth := range []int{1, 32} {
-			t := target
-			t.WaitAOF = target.WaitAOF && s.isWrite
-			syscall.Sync() // No scenario should pay for the writes of the one before.
-			result, err := s.operation.run(ctx, t, load.Plan{Connections: 50, Batch: depth, Duration: r.duration})
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
+func (f feature) rowName(use featureUse) string { return f.name + ": " + use.name }
+
+// measureAll runs each chosen operation once at each size.
+func (r *typeRun) measureAll(ctx context.Context, server respServer, isRedis bool) error {
+	for _, size := range []int64{r.small, r.large} {
+		for _, f := range dataSize(size).features() {
+			f.uses = slices.DeleteFunc(f.uses, func(use featureUse) bool {
+				return !strings.Contains(f.rowName(use), r.only)
+			})
+			if len(f.uses) == 0 || f.onlyQuorill && isRedis {
+				continue
 			}
-			row := fmt.Sprintf("%s, 50 x %d", s.name, depth)
-			printLine("%-24s %-36s %8.0f/s", contender, row, result.PerSecond)
-			if !slices.Contains(r.rows, row) {
-				r.rows = append(r.rows, row)
+			if err := r.measure(ctx, server, f, typeCell{size: size, isRedis: isRedis}); err != nil {
+				return fmt.Errorf("%s: %w", f.name, err)
 			}
-			key := [2]string{contender, row}
-			r.rates[key] = append(r.rates[key], result.PerSecond)
 		}
 	}
 	return nil
 }
 
-// print prints the medians. Beside each but the first contender's is the ratio of the first's to it.
-func (r *typeRun) print(contenders []respContender) {
-	table := [][]string{{"Operations a second (Quorill's ratio)"}}
-	for _, c := range contenders {
-		table[0] = append(table[0], c.name)
-	}
-	for _, row := range r.rows {
-		own := median(r.rates[[2]string{contenders[0].name, row}])
-		cells := []string{row, cell("%.0f", own)}
-		for _, c := range contenders[1:] {
-			rate := median(r.rates[[2]string{c.name, row}])
-			cells = append(cells, cell("%.0f", rate)+cell(" (%.2fx)", own/rate))
+// create stores a feature's data.
+func (f feature) create(ctx context.Context, target load.Target, size int64) error {
+	if f.setup != nil {
+		if _, err := operation(func(int64) [][]string { return f.setup }).fill(ctx, target, 1); err != nil {
+			return err
 		}
-		table = append(table, cells)
 	}
-	printTable(table)
+	_, err := f.store.fill(ctx, target, size)
+	return err
+}
+
+func (r *typeRun) measure(ctx context.Context, server respServer, f feature, cell typeCell) error {
+	if err := f.create(ctx, server.Target(), cell.size); err != nil {
+		return err
+	}
+	for _, use := range f.uses {
+		target := server.Target()
+		target.WaitAOF = target.WaitAOF && use.isWrite
+		server.Processes().Settle(ctx)
+		result, err := use.operation.run(ctx, target, r.plan)
+		if err != nil {
+			return fmt.Errorf("%s: %w", use.name, err)
+		}
+		cell.row = f.rowName(use)
+		printLine("%-56s %8d %8.0f/s", cell.row, cell.size, result.PerSecond)
+		if !slices.Contains(r.rows, cell.row) {
+			r.rows = append(r.rows, cell.row)
+		}
+		r.rates[cell] = append(r.rates[cell], result.PerSecond)
+	}
+	return server.Clear(ctx)
+}
+
+func (r *typeRun) print(withRedis bool) {
+	if r.rows == nil {
+		return
+	}
+	count := func(n int64) string { return table.Number("%.0f", float64(n)) }
+	rows := [][]string{{"Operations a second", "Of " + count(r.small), "Of " + count(r.large), "Large against small"}}
+	if withRedis {
+		rows[0] = append(rows[0], "Small against Redis", "Large against Redis")
+	}
+	for _, name := range r.rows {
+		rate := func(size int64, isRedis bool) float64 { return table.Median(r.rates[typeCell{name, size, isRedis}]) }
+		small := rate(r.small, false)
+		large := rate(r.large, false)
+		row := []string{name, table.Number("%.0f", small), table.Number("%.0f", large), table.Number("%.2fx", large/small)}
+		if withRedis {
+			row = append(row,
+				table.Number("%.2fx", small/rate(r.small, true)), table.Number("%.2fx", large/rate(r.large, true)))
+		}
+		rows = append(rows, row)
+	}
+	printLine("\n%s", table.Markdown(rows))
 }

@@ -11,10 +11,7 @@ import (
 	"quorill/internal/rig"
 )
 
-var (
-	drainJobs = flag.Int("drain-jobs", 10_000, "how many jobs BullMQ drains at once")
-	benchJobs = flag.Int("bench-jobs", 0, "compare BullMQ's speed on Quorill and on Redis, with so many jobs")
-)
+var drainJobs = flag.Int("drain-jobs", 10_000, "how many jobs BullMQ drains at once")
 
 func TestBullMQImportedFromRedis(t *testing.T) {
 	needTools(t)
@@ -100,22 +97,4 @@ func TestBullMQDrainsALongQueue(t *testing.T) {
 		t.Errorf("another client got an error: %v", err)
 	}
 	t.Logf("another client waited %v at most", longest.Round(time.Millisecond))
-}
-
-func TestBullMQSpeed(t *testing.T) {
-	needTools(t)
-	if *benchJobs == 0 {
-		t.Skip("needs -bench-jobs: run `make bench-bullmq`")
-	}
-	bench := func(t *testing.T, addr string) {
-		bullMQ.run(t, time.Hour, []string{addr}, "bench", strconv.Itoa(*benchJobs))
-	}
-	t.Run("three Quorill nodes", func(t *testing.T) {
-		c := startCluster(t)
-		c.makeLeader(c.Nodes[0])
-		bench(t, c.Nodes[0].Addr)
-	})
-	t.Run("one Redis with appendfsync always", func(t *testing.T) {
-		bench(t, startRedis(t, "--appendonly", "yes", "--appendfsync", "always"))
-	})
 }

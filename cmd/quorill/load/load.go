@@ -72,8 +72,10 @@ type Timing struct {
 // A Result counts the messages that went all the way through the workload.
 type Result struct {
 	Plan
-	Messages  int64    `json:"messages"`
-	Seconds   float64  `json:"seconds"`
+	Messages int64   `json:"messages"`
+	Seconds  float64 `json:"seconds"`
+	// PerSecond is for the plan's duration, without the wait for the last replies. If there are consumers, it includes
+	// the time that they took to catch up.
 	PerSecond float64  `json:"per_second"`
 	Timings   []Timing `json:"timings"`
 	// Unsent counts the messages that were due at Plan.Rate well before the end, and that were never sent.

@@ -15,6 +15,8 @@ type run struct {
 	timings timings
 	// claimed counts the messages that producers have set out to send, and completed those that went all the way.
 	claimed, completed atomic.Int64
+	// completedInTime leaves out the batches that were still on their way when the plan's duration ended.
+	completedInTime atomic.Int64
 
 	// These are for the Latency and Publish workloads, whose consumers run apart from their producers.
 	sent, received    atomic.Int64
@@ -42,7 +44,8 @@ func Run(ctx context.Context, p Plan, dial func() (Client, error)) (result Resul
 		return result, err
 	}
 
-	ctx, stop := context.WithTimeout(ctx, p.Duration)
+	r.began = time.Now()
+	ctx, stop := context.WithDeadline(ctx, r.began.Add(p.Duration))
 	defer stop()
 	var failure error
 	var once sync.Once
@@ -55,7 +58,6 @@ func Run(ctx context.Context, p Plan, dial func() (Client, error)) (result Resul
 			}
 		})
 	}
-	r.began = time.Now()
 	for _, c := range clients[:p.Connections] {
 		start(&producers, func() error { return r.produce(ctx, c, sendBatch) })
 	}
@@ -121,11 +123,16 @@ func (r *run) reportProgress(ctx context.Context) {
 func (r *run) result(producing time.Duration) Result {
 	elapsed := max(producing, time.Duration(r.lastReceiptMicros.Load())*time.Microsecond)
 	due := int64(min(producing, r.Duration).Seconds() * float64(r.Rate))
+	perSecond := float64(r.completed.Load()) / elapsed.Seconds()
+	if inTime := r.completedInTime.Load(); inTime > 0 && producing >= r.Duration && r.consumers() == 0 {
+		// The last batches can be slow only because no others follow. Redis answers a last WAITAOF up to a second late.
+		perSecond = float64(inTime) / r.Duration.Seconds()
+	}
 	return Result{
 		Plan:      r.Plan,
 		Messages:  r.completed.Load(),
 		Seconds:   elapsed.Seconds(),
-		PerSecond: float64(r.completed.Load()) / elapsed.Seconds(),
+		PerSecond: perSecond,
 		Timings:   r.timings.percentiles(),
 		Unsent:    max(0, due-r.sent.Load()-int64(r.Connections*r.Batch)),
 	}
@@ -141,6 +148,9 @@ func (r *run) produce(ctx context.Context, c Client, send sendFunc) error {
 		}
 		completed, err := send(ctx, c, batch{source.next(), end})
 		r.completed.Add(int64(completed))
+		if ctx.Err() == nil {
+			r.completedInTime.Add(int64(completed))
+		}
 		if err != nil {
 			return err
 		}

@@ -1,11 +1,11 @@
-package main
+package system
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,49 +13,86 @@ import (
 
 	"quorill/cmd/quorill/load"
 	"quorill/internal/ports"
-	"quorill/internal/rig"
 )
 
+// The servers tell each other of their peers, so each must advertise the address that the others are to use.
 const natsConfig = `server_name: n%d
 listen: 127.0.0.1:%d
 jetstream { store_dir: %q, sync_interval: always }
-cluster { name: bench, listen: 127.0.0.1:%d, routes: [nats://127.0.0.1:%d, nats://127.0.0.1:%d, nats://127.0.0.1:%d] }
+cluster { name: bench, listen: 127.0.0.1:%d, advertise: %q, routes: [%s] }
 `
 
-// withNATS runs three NATS servers. Each plan gets a new stream with three file replicas, and its clients use the
-// server that leads both the stream and its consumer.
-func withNATS(server string) func(context.Context, func(runPlanFunc) error) error {
-	command := func(i int, dir string, reserved []int) (args []string, config string) {
-		config = fmt.Sprintf(natsConfig, i, reserved[i], dir, reserved[i]+1, reserved[0]+1, reserved[1]+1,
-			reserved[2]+1)
-		return []string{server, "-c", filepath.Join(dir, configFile)}, config
-	}
-	return func(ctx context.Context, use func(runPlanFunc) error) error {
-		return withServers(ctx, 3, command, func(reserved []int) error {
-			return use(func(p load.Plan) (result load.Result, err error) {
-				name := rand.Text()
-				leader := 0
-				var admin *natsClient
-				dial := func() bool {
-					admin, err = dialNATS(reserved[0], name)
-					return err == nil
-				}
-				if !rig.Await(ctx, timeout, dial) {
-					return result, err
-				}
-				defer func() { _ = admin.Close() }()
-				create := func() bool {
-					leader, err = admin.create(ctx, p.Workload != load.Append)
-					return err == nil
-				}
-				if !rig.Await(ctx, timeout, create) {
-					return result, err
-				}
-				result, err = load.Run(ctx, p, func() (load.Client, error) { return dialNATS(reserved[leader], name) })
-				return result, errors.Join(err, admin.js.DeleteStream(ctx, name))
-			})
+// NATS is three servers that sync each write. Each job gets a new stream with three file replicas, and its clients use
+// the server that leads both the stream and its consumer.
+type NATS struct{}
+
+type natsCluster struct {
+	*servers
+	// admin creates the stream of the latest job, and deletes it.
+	admin *natsClient
+}
+
+// With implements System.
+func (NATS) With(ctx context.Context, o Options, use func(Running) error) error {
+	return withServers(ctx, o, "nats", 3, func(ctx context.Context, s *servers) error {
+		c := &natsCluster{servers: s}
+		if err := c.startNodes(ctx); err != nil {
+			return err
+		}
+		err := retry(ctx, func() (err error) {
+			c.admin, err = dialNATS(s.ports[0], "")
+			return err
 		})
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(c), c.admin.Close())
+	})
+}
+
+func (c *natsCluster) startNodes(ctx context.Context) error {
+	var addrs []string
+	for _, port := range c.ports {
+		routePort, err := c.link(port + 1)
+		if err != nil {
+			return err
+		}
+		addrs = append(addrs, ports.Addr(routePort))
 	}
+	for node, port := range c.ports {
+		var routes []string
+		for other, addr := range addrs {
+			if other != node {
+				routes = append(routes, "nats://"+addr)
+			}
+		}
+		config := fmt.Sprintf(natsConfig, node, port, c.dir(node), port+1, addrs[node], strings.Join(routes, ", "))
+		path, err := c.writeConfig(node, config)
+		if err != nil {
+			return err
+		}
+		if err := c.startNode(c.command(ctx, "nats-server", "-c", path)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *natsCluster) Run(ctx context.Context, job Job) (load.Result, error) {
+	c.admin.stream = rand.Text()[:8]
+	leader := 0
+	err := retry(ctx, func() (err error) {
+		leader, err = c.admin.create(ctx, job.Workload != load.Append)
+		return err
+	})
+	if err != nil {
+		return load.Result{}, err
+	}
+	return load.Run(ctx, job.Plan, func() (load.Client, error) { return dialNATS(c.ports[leader], c.admin.stream) })
+}
+
+func (c *natsCluster) Clear(ctx context.Context) error {
+	return c.admin.js.DeleteStream(ctx, c.admin.stream)
 }
 
 // A natsClient is a load.Client for JetStream.
@@ -79,7 +116,7 @@ func dialNATS(port int, stream string) (*natsClient, error) {
 
 // create makes the stream, and perhaps its consumer, and returns the number of the server that leads them.
 func (c *natsClient) create(ctx context.Context, withConsumer bool) (leader int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	stream, err := c.js.CreateOrUpdateStream(ctx,
 		jetstream.StreamConfig{Name: c.stream, Replicas: 3, Storage: jetstream.FileStorage})
@@ -152,7 +189,7 @@ func (c *natsClient) Ack() (err error) {
 	for _, m := range c.taken[:len(c.taken)-1] {
 		err = errors.Join(err, m.Ack())
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	return errors.Join(err, c.taken[len(c.taken)-1].DoubleAck(ctx))
 }
