@@ -120,7 +120,7 @@ func (p *pipe) write() {
 		p.mu.Lock()
 		out, p.unsent = p.unsent, out[:0]
 		p.mu.Unlock()
-		if _, err := p.conn.Write(out); err != nil {
+		if err := p.conn.WriteParts(out); err != nil {
 			return
 		}
 	}

@@ -159,7 +159,7 @@ func TestStoppedWritesResumeOnlyOnceAllThatWaitedIsApplied(t *testing.T) {
 	for second, step := range []struct {
 		applied, last uint64
 		stopped       bool
-	}{{10, 11, false}, {10, 12, false}, {10, 12, true}, {11, 13, true}, {12, 14, false}} {
+	}{{10, 11, false}, {10, 12, false}, {10, 12, true}, {11, 13, true}, {12, 14, true}, {13, 15, false}} {
 		now := start.Add(time.Duration(second) * time.Second)
 		s = s.after(reading(step.applied, step.last), now)
 		if reason := s.explain(nil, now); (reason != "") != step.stopped {

@@ -16,6 +16,8 @@ type stall struct {
 	since time.Time
 	// waitingIndex is the last log entry that was waiting before writes counted as stopped.
 	waitingIndex uint64
+	// hasStopped is set once a reading has shown no progress for stalledAfter.
+	hasStopped bool
 }
 
 // after returns the stall once the leader's reading has been seen at now.
@@ -23,19 +25,20 @@ func (s stall) after(leader Reading, now time.Time) stall {
 	before := s.leader
 	moved := leader.Term != before.Term || leader.CommitIndex != before.CommitIndex ||
 		leader.AppliedIndex != before.AppliedIndex
-	hadStopped := !s.since.IsZero() && now.Sub(s.since) >= stalledAfter && leader.Term == before.Term
+	hadStopped := s.hasStopped && leader.Term == before.Term
 	switch {
 	case leader.AppliedIndex >= leader.LastIndex:
 		return stall{leader: leader}
 	case leader.Vitals.LongWork != before.Vitals.LongWork:
-		return stall{leader, now, leader.LastIndex}
-	case hadStopped && leader.AppliedIndex < s.waitingIndex:
-		// Progress on one large entry is not yet service: the writes behind it are still waiting.
-		return stall{leader, s.since, s.waitingIndex}
+		return stall{leader: leader, since: now}
+	case hadStopped && leader.AppliedIndex <= s.waitingIndex:
+		// Progress on the entries that were stuck is not yet service: the writes that have come since
+		// were not in the log, and are in the entry after those.
+		return stall{leader, s.since, s.waitingIndex, true}
 	case moved || s.since.IsZero():
-		return stall{leader, now, leader.LastIndex}
+		return stall{leader: leader, since: now}
 	}
-	return stall{leader, s.since, leader.LastIndex}
+	return stall{leader, s.since, leader.LastIndex, now.Sub(s.since) >= stalledAfter}
 }
 
 func (s stall) duration(now time.Time) time.Duration {
