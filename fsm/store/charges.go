@@ -11,7 +11,7 @@ func (tx *Tx) chargeRead(s *slot, key, value []byte) {
 	if !tx.Meter.IsRunning() {
 		return
 	}
-	if s != nil && s.paidIn == tx.db.txNumber {
+	if s != nil && s.paid {
 		tx.Meter.Charge(meter.Step + (len(key)+len(value))/meter.ReusedBytesPerUnit)
 		return
 	}
@@ -20,8 +20,8 @@ func (tx *Tx) chargeRead(s *slot, key, value []byte) {
 
 // markPaid makes later reads of a slot in this Tx cheap.
 func (tx *Tx) markPaid(s *slot) {
-	if tx.Meter.IsRunning() && s.paidIn != tx.db.txNumber {
-		s.paidIn = tx.db.txNumber
+	if tx.Meter.IsRunning() && !s.paid {
+		s.paid = true
 		tx.paidSlots++
 		tx.noteFirstUse(s)
 	}
@@ -35,23 +35,20 @@ func (tx *Tx) chargeWrite(s *slot) {
 	}
 	tx.markPaid(s)
 	sizeBytes := len(s.key) + len(s.value)
-	if s.value != nil && s.writtenIn == tx.db.txNumber {
-		grownBytes := max(0, sizeBytes-s.paidBytes)
+	if s.value != nil && s.writePaid {
+		grownBytes := max(0, sizeBytes-int(s.paidBytes))
 		tx.Meter.Charge(meter.Step + sizeBytes/meter.ReusedBytesPerUnit + grownBytes/meter.WrittenBytesPerUnit)
 		tx.noteWritten(grownBytes)
-		s.paidBytes = max(s.paidBytes, sizeBytes)
+		s.paidBytes = max(s.paidBytes, int32(sizeBytes))
 		return
 	}
-	s.paidBytes = sizeBytes
+	s.paidBytes = int32(sizeBytes)
 	tx.noteWritten(sizeBytes)
-	s.writtenIn = 0
-	if s.value != nil {
-		s.writtenIn = tx.db.txNumber
-	}
+	s.writePaid = s.value != nil
 	tx.Meter.Charge(meter.Write + sizeBytes/meter.WrittenBytesPerUnit)
 }
 
 // chargeFound is for a record that a search has come to.
-func (tx *Tx) chargeFound(key, value []byte) {
-	tx.Meter.Charge(2*meter.Step + (len(key)+len(value))/meter.ReadBytesPerUnit)
+func (tx *Tx) chargeFound(key []byte, valueBytes int) {
+	tx.Meter.Charge(2*meter.Step + (len(key)+valueBytes)/meter.ReadBytesPerUnit)
 }

@@ -1,106 +1,209 @@
 package store
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/batchrepr"
 )
 
-// A Tx keeps its changes in slots, and copies them to Pebble's batch as late as it can.
+// A Tx keeps its changes in slots, and copies them to Pebble as late as it can.
 
-// recordOverheadBytes is the most that a batch adds to a key and a value.
-const recordOverheadBytes = 11
+const (
+	// maxKeptBatchBytes bounds the buffer that is kept from one commit to the next.
+	maxKeptBatchBytes = 4 << 20
+	// The cache is written back in batches of about writeBackBytes.
+	writeBackBytes = 1 << 20
+	// recordOverheadBytes is the most that a batch adds to a key and a value.
+	recordOverheadBytes = 11
+	// One Tx adds at most maxAdmittedBytes to the cache, so that a large one does not displace all of it.
+	maxAdmittedBytes = recordCacheBytes / 4
+	// maxUsualSlots bounds DB.usualSlots.
+	maxUsualSlots = 4096
+)
 
-// Commit makes the changes visible, and returns their size.
+// Commit makes the changes visible, and returns the size of those that went to Pebble.
 func (tx *Tx) Commit() (sizeBytes int) {
-	tx.writeAll()
-	tx.passOnCaches()
-	sizeBytes = tx.batch.Len()
-	tx.commitBatch()
-	tx.db.flushAfterRangeDeletes(tx.RangeDeletes)
+	db := tx.db
+	db.committing.Lock()
+	defer db.committing.Unlock()
+	db.endCurrentView()
+
+	tx.admitSlots()
+	writes := tx.chooseWrites()
+	db.cache.keepChanges()
+	writes = db.cache.evict(db.maxCacheBytes, writes)
+	sizeBytes = tx.write(writes)
+
+	db.gaps = tx.gaps
+	db.usualSlots = min(len(tx.slots), maxUsualSlots)
+	db.cleared.note(tx.cleared, true)
+	db.flushIfDue(tx.RangeDeletes)
 	return sizeBytes
 }
 
-func (tx *Tx) commitBatch() {
-	tx.db.committing.Lock()
-	defer tx.db.committing.Unlock()
-	Check(tx.batch.Commit(pebble.NoSync))
-	tx.db.cleared.note(tx.cleared, true)
-}
-
-// flushAfterRangeDeletes counts those of a commit, and starts a flush once there are enough, unless
-// flushes are failing.
-func (db *DB) flushAfterRangeDeletes(count int) {
-	db.unflushedRangeDeletes += count
-	if db.unflushedRangeDeletes >= rangeDeletesPerFlush && db.jobs.flush.failure().Err() == nil {
-		db.unflushedRangeDeletes = 0
-		_, err := db.pebble.AsyncFlush()
-		Check(err)
+// admitSlots gives the cache those of the Tx's own slots that are likely to be used again, and has it forget
+// what views have read of the records.
+func (tx *Tx) admitSlots() {
+	c := &tx.db.cache
+	if tx.RangeDeletes > 0 {
+		c.forgetReads()
+	}
+	roomBytes := maxAdmittedBytes
+	for _, s := range tx.slots {
+		isAdmitted := roomBytes > 0 && tx.isWorthCaching(s)
+		if isAdmitted || s.changed {
+			c.forgetRead(s.key)
+		}
+		if isAdmitted {
+			roomBytes -= slotOverheadBytes + len(s.key) + len(s.value)
+			c.add(s)
+		}
 	}
 }
 
-func (tx *Tx) markUnwritten(s *slot) {
+// isWorthCaching is false for most records that the Tx has created or deleted, since a flood of new keys
+// would displace the busy ones. Such a record is cached at its next use.
+func (tx *Tx) isWorthCaching(s *slot) bool {
+	const fewSlots, smallValueBytes = 16, 256
+	if s.wasAskedFor && s.stored == presenceOf(s.value) {
+		return len(s.value) <= maxCachedValueBytes
+	}
+	// This lets in a record that every Tx sets and none reads.
+	return len(tx.slots) <= fewSlots && s.value != nil && len(s.value) <= smallValueBytes
+}
+
+// chooseWrites returns the changed slots that must go to Pebble now. It leaves the others dirty in the cache.
+func (tx *Tx) chooseWrites() []*slot {
+	c := &tx.db.cache
+	if tx.batch != nil {
+		for _, s := range c.lent {
+			if s.inBatch {
+				c.markClean(s)
+			}
+		}
+	}
+	writes := tx.unwritten[:0]
+	for _, s := range tx.unwritten {
+		isNeedless := !s.unwritten || s.value == nil && s.stored == absent
+		s.unwritten = false // a slot can be listed twice
+		if isNeedless || tx.db.checkpoints == 0 && c.holdBack(s) {
+			continue
+		}
+		c.markClean(s)
+		writes = append(writes, s)
+	}
+	return writes
+}
+
+// write commits the Tx's batch, if it has one, and then the values of slots, as one change to Pebble.
+func (tx *Tx) write(slots []*slot) (sizeBytes int) {
+	if tx.batch == nil && len(slots) == 0 {
+		return 0
+	}
+	batch := tx.db.batch
+	if tx.batch != nil {
+		sizeBytes = tx.batch.Len()
+	}
+	for _, s := range slots {
+		sizeBytes += len(s.key) + len(s.value) + recordOverheadBytes
+	}
+	if sizeBytes > maxKeptBatchBytes {
+		batch = tx.db.pebble.NewBatchWithSize(batch.Len() + sizeBytes)
+	}
+	if tx.batch != nil {
+		Check(batch.Apply(tx.batch, nil))
+	}
+	sortByKey(slots)
+	for _, s := range slots {
+		tx.db.addToBatch(batch, s.key, s.value)
+	}
+	commitBatch(batch)
+	return sizeBytes
+}
+
+// sortByKey makes slots cheaper to write, because Pebble looks for each key's place from that of the last.
+func sortByKey(slots []*slot) {
+	slices.SortFunc(slots, func(a, b *slot) int { return strings.Compare(a.key, b.key) })
+}
+
+// addToBatch adds a record, or its deletion if value is nil.
+func (db *DB) addToBatch(batch *pebble.Batch, key string, value []byte) {
+	var op *pebble.DeferredBatchOp
+	if value == nil {
+		op = batch.DeleteDeferred(len(key))
+	} else {
+		op = batch.SetDeferred(len(key), len(value))
+		copy(op.Value, value)
+	}
+	copy(op.Key, key)
+	db.unflushed.add(op.Key)
+	Check(op.Finish())
+}
+
+// commitBatch leaves the batch ready for reuse.
+func commitBatch(batch *pebble.Batch) {
+	Check(batch.Commit(pebble.NoSync))
+	batch.Reset()
+}
+
+// writeBack gives Pebble all of the committed state. A Tx may be open. The caller holds db.committing.
+func (db *DB) writeBack() {
+	c := &db.cache
+	if len(c.dirty) == 0 {
+		return
+	}
+	sortByKey(c.dirty)
+	for _, s := range c.dirty {
+		c.mu.Lock()
+		db.addToBatch(db.batch, s.key, s.committedValue())
+		c.mu.Unlock()
+		s.isDirty = false
+		if db.batch.Len() >= writeBackBytes {
+			commitBatch(db.batch)
+		}
+	}
+	commitBatch(db.batch)
+	clear(c.dirty)
+	c.dirty = c.dirty[:0]
+}
+
+// markChanged notes that a slot's value has been set.
+func (tx *Tx) markChanged(s *slot) {
 	if !s.unwritten {
 		s.unwritten = true
 		tx.unwritten = append(tx.unwritten, s)
 	}
-}
-
-func (tx *Tx) markUnindexed(s *slot) {
-	if !s.unindexed {
+	if !s.unindexed && s.stored != presenceOf(s.value) {
 		s.unindexed = true
 		tx.unindexed = append(tx.unindexed, s)
 	}
-}
-
-func (s *slot) markWritten() {
-	s.unwritten = false
-	s.unindexed = false
 }
 
 // indexedBatch returns the batch, through which all searches go from now on.
 func (tx *Tx) indexedBatch() *pebble.Batch {
 	if tx.batch == nil {
 		tx.batch = tx.db.pebble.NewIndexedBatch()
-		tx.reader = tx.batch
 	}
 	return tx.batch
 }
 
-// writeUnindexed makes tx.reader right about which keys exist. Their values there may be older.
-func (tx *Tx) writeUnindexed() {
-	for _, s := range tx.unindexed {
-		if s.unindexed {
-			s.writeTo(tx.indexedBatch())
+// index makes the batch right about which keys exist in [from, to). Their values there may be older.
+func (tx *Tx) index(from, to []byte) {
+	// Keys outside the range are left for later, unless that would give each search many to go through.
+	const maxLeft = 64
+	takesAll := len(tx.unindexed) > maxLeft
+	tx.unindexed = slices.DeleteFunc(tx.unindexed, func(s *slot) bool {
+		if s.stored != presenceOf(s.value) {
+			if !takesAll && !s.isIn(from, to) {
+				return false
+			}
+			tx.db.addToBatch(tx.indexedBatch(), s.key, s.value)
+			s.stored = presenceOf(s.value)
+			s.inBatch = true
+			s.unwritten = false
 		}
-	}
-	tx.unindexed = tx.unindexed[:0]
-}
-
-// writeAll completes the batch for the commit.
-func (tx *Tx) writeAll() {
-	if tx.batch == nil {
-		sizeBytes := batchrepr.HeaderLen
-		for _, s := range tx.unwritten {
-			sizeBytes += len(s.key) + len(s.value) + recordOverheadBytes
-		}
-		tx.batch = tx.db.pebble.NewBatchWithSize(sizeBytes)
-	}
-	for _, s := range tx.unwritten {
-		if s.unwritten {
-			s.writeTo(tx.batch)
-		}
-	}
-}
-
-func (s *slot) writeTo(batch *pebble.Batch) {
-	var op *pebble.DeferredBatchOp
-	if s.value == nil {
-		op = batch.DeleteDeferred(len(s.key))
-	} else {
-		op = batch.SetDeferred(len(s.key), len(s.value))
-		copy(op.Value, s.value)
-	}
-	copy(op.Key, s.key)
-	Check(op.Finish())
-	s.markWritten()
+		s.unindexed = false
+		return true
+	})
 }

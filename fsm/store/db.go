@@ -29,8 +29,6 @@ const (
 	cacheBytes = 64 << 20
 	// A checkpoint copies Pebble's manifest, so it is kept short.
 	manifestBytes = 4 << 20
-	// Each range delete slows every read until the next flush, so a flush is started after this many.
-	rangeDeletesPerFlush = 64
 	// Replicas exchange Pebble's files, so only a new behaviour version may raise this.
 	// It is the first format whose table footers have a checksum.
 	pebbleFormat = pebble.FormatTableFormatV6
@@ -59,20 +57,27 @@ type DB struct {
 	stopPacing context.CancelFunc
 
 	cleared clearedRanges
-	// committing is held from a commit until the ranges that it cleared are noted.
-	committing sync.Mutex
 	// These say whether reclaimUnnoted has run, and whether it has when space was urgent.
 	triedUnnoted, triedUnnotedUrgently bool
 
+	cache cache
+	// maxCacheBytes is recordCacheBytes, except in tests.
+	maxCacheBytes int
+	unflushed     unflushedKeys
+
+	// committing is held by whoever writes to Pebble, and guards batch and checkpoints.
+	committing sync.Mutex
+	batch      *pebble.Batch
+	// checkpoints counts those that are being made. Meanwhile commits hold nothing back in the cache.
+	checkpoints int
+
 	// The fields below belong to the goroutine that changes the state.
 
-	// txNumber is that of the latest Tx from Begin, and savepointNumber that of the latest savepoint.
-	txNumber, savepointNumber uint64
-	// cachedSlots and gaps pass from one Tx to the next.
-	cachedSlots map[string]*slot
-	gaps        gaps
-	// unflushedRangeDeletes counts those since a commit last started a flush.
-	unflushedRangeDeletes int
+	// gaps pass from one Tx to the next.
+	gaps gaps
+	// usualSlots is how many slots the next Tx makes room for.
+	usualSlots int
+	keyBuffer  []byte
 }
 
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
@@ -102,7 +107,11 @@ func Open(dir string, o Options) (*DB, error) {
 	jobs.flush.setBlocksCommits(false)
 	db := &DB{
 		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing,
-		cleared: clearedRanges{byPrefix: map[string]notedRange{}},
+		cleared:       clearedRanges{byPrefix: map[string]notedRange{}},
+		cache:         cache{slots: map[string]*slot{}, reads: map[string][]byte{}},
+		maxCacheBytes: recordCacheBytes,
+		unflushed:     unflushedKeys{recent: new(keyFilter)},
+		batch:         p.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * maxKeptBatchBytes)),
 	}
 	db.cleared.note(unreclaimed, false)
 	db.holders.Store(1)
@@ -132,6 +141,8 @@ func pebbleOptions() *pebble.Options {
 // Checkpoint durably links the state into dir, which must not exist. It holds
 // every Tx committed before the call, and perhaps some later ones, whole.
 func (db *DB) Checkpoint(dir string) error {
+	// The checkpoint may get the result of any flush from now on, so Pebble must have whole commits.
+	defer db.writeThrough()()
 	// With its own log off, Pebble leaves unflushed writes out of a checkpoint.
 	if err := db.flush(); err != nil {
 		return err
@@ -146,6 +157,19 @@ func (db *DB) Checkpoint(dir string) error {
 	after := db.cleared.list()
 	db.committing.Unlock()
 	return writeCleared(dir, union(before, after))
+}
+
+// writeThrough gives Pebble all of the committed state, and keeps it so until stop is called.
+func (db *DB) writeThrough() (stop func()) {
+	db.committing.Lock()
+	defer db.committing.Unlock()
+	db.writeBack()
+	db.checkpoints++
+	return func() {
+		db.committing.Lock()
+		defer db.committing.Unlock()
+		db.checkpoints--
+	}
 }
 
 // flush writes the memtables to disk. Unlike Pebble's Flush, it returns if that fails.
@@ -183,6 +207,7 @@ func (db *DB) Close() {
 		return
 	}
 	db.stopPacing()
+	db.endCurrentView()
 	if err := errors.Join(db.pebble.Close(), os.RemoveAll(db.dir)); err != nil {
 		db.log.Warn("closing the working state failed", "error", err)
 	}

@@ -18,7 +18,7 @@ func (tx *Tx) HeldBytes() int { return tx.heldBytes }
 // noteFirstUse is for a slot that the Tx has just paid for.
 func (tx *Tx) noteFirstUse(s *slot) {
 	tx.heldBytes += slotOverheadBytes
-	if s.changedIn == tx.db.txNumber {
+	if s.changed {
 		return
 	}
 	tx.heldBytes += len(s.key) + len(s.value)
@@ -29,14 +29,14 @@ func (tx *Tx) noteWritten(sizeBytes int) { tx.heldBytes += 2 * sizeBytes }
 
 // noteReplaced is for a slot that is about to change. It lets go of a value that was only read.
 func (tx *Tx) noteReplaced(s *slot) {
-	if s.paidIn == tx.db.txNumber && s.changedIn != tx.db.txNumber {
+	if s.paid && !s.changed {
 		tx.heldBytes -= len(s.key) + len(s.value)
 	}
 }
 
 // noteMiss is for the slot of an absent record, before the Tx pays for it.
 func (tx *Tx) noteMiss(s *slot) {
-	if tx.paidSlots <= manySlots || s.paidIn == tx.db.txNumber || !tx.Meter.IsRunning() {
+	if tx.paidSlots <= manySlots || s.paid || !tx.Meter.IsRunning() {
 		return
 	}
 	if len(tx.misses) == maxMisses {
@@ -47,7 +47,8 @@ func (tx *Tx) noteMiss(s *slot) {
 
 func (tx *Tx) forgetMisses() {
 	for _, s := range tx.misses {
-		if s.changedIn != tx.db.txNumber && tx.slots[s.key] == s {
+		if s.paid && !s.changed {
+			s.paid = false
 			delete(tx.slots, s.key)
 			tx.heldBytes -= slotOverheadBytes + len(s.key)
 			tx.paidSlots--

@@ -15,13 +15,12 @@ func (tx *Tx) Prefetch(keys []Key) {
 	// CompactFunc clears the end of its slice, so it gets a copy: the caller goes on using keys.
 	keys = slices.CompactFunc(slices.Clone(keys), func(a, b Key) bool { return bytes.Equal(a, b) })
 	tx.reserveSlots(len(keys))
-	it, err := tx.slotlessReader().NewIter(nil)
-	Check(err)
+	it := newIter(tx.slotlessReader(), nil)
 	defer func() { Check(it.Close()) }()
 	for _, key := range keys {
-		s := tx.slots[string(key)]
+		s := tx.use(key)
 		if s == nil {
-			s = tx.addSlot(key, seek(it, key))
+			s = tx.addLoadedSlot(key, seek(it, key))
 		}
 		tx.Meter.Charge((len(key) + len(s.value)) / meter.ReadBytesPerUnit)
 		tx.markPaid(s)

@@ -118,6 +118,9 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 	if err != nil || !isWorthIt {
 		return ranges, err
 	}
+	db.committing.Lock()
+	db.writeBack() // it may be a change in the cache that frees the space
+	db.committing.Unlock()
 	hasMuchLiveData := stretchBytes > stretch.maxBytes+maxStretchBytes
 	if hasMuchLiveData {
 		err = db.compactByTable(ctx, stretch.from, stretch.to)

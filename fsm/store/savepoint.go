@@ -11,8 +11,8 @@ const (
 
 // A savepoint keeps what is needed to undo the changes that a Tx makes after it.
 type savepoint struct {
-	// number tells it from all others of the DB. It is zero while there is none.
-	number uint64
+	// number tells it from all others of the Tx. It is zero while there is none.
+	number uint32
 	saved  []savedSlot
 	// spent and discards are the meter's reading and Tx.Discards when it was set.
 	spent      int64
@@ -31,9 +31,9 @@ type savedSlot struct {
 // SetSavepoint lets RollBack undo the changes from now on. Until ReleaseSavepoint, each record is
 // copied at its first use, because a value may be changed in place. The Tx must have a meter.
 func (tx *Tx) SetSavepoint() {
-	tx.db.savepointNumber++
+	tx.savepoints++
 	tx.savepoint = savepoint{
-		number: tx.db.savepointNumber, saved: tx.savepoint.saved[:0], spent: tx.Meter.Spent(), discards: tx.Discards,
+		number: tx.savepoints, saved: tx.savepoint.saved[:0], spent: tx.Meter.Spent(), discards: tx.Discards,
 	}
 	tx.Memos.Clear() // they would reach records without the Tx seeing it
 }
@@ -55,9 +55,8 @@ func (tx *Tx) RollBack() (ok bool) {
 		if saved.isOnDisk {
 			saved.value = get(tx.db.pebble, []byte(s.key))
 		}
-		tx.setValue(s, saved.value)
-		tx.markUnwritten(s)
-		tx.markUnindexed(s)
+		s.value = saved.value
+		tx.markChanged(s)
 		tx.gaps = tx.gaps.fill([]byte(s.key))
 	}
 	tx.Discards = tx.savepoint.discards
@@ -88,9 +87,9 @@ func (tx *Tx) save(s *slot) {
 // value is nil whether or not the record exists.
 func (tx *Tx) slotToChange(key []byte) *slot {
 	sp := &tx.savepoint
-	s := tx.slots[string(key)]
+	s := tx.use(key)
 	if s == nil {
-		s = tx.addSlot(key, nil)
+		s = tx.addSlot(key, nil, unknown)
 		if tx.canRollBack() {
 			s.savedFor = sp.number
 			sp.saved = append(sp.saved, savedSlot{slot: s, isOnDisk: true})
@@ -99,7 +98,7 @@ func (tx *Tx) slotToChange(key []byte) *slot {
 	tx.save(s)
 	tx.noteReplaced(s)
 	tx.Changes++
-	s.changedIn = tx.db.txNumber
+	s.changed = true
 	s.changedAfter = sp.number
 	return s
 }

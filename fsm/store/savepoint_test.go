@@ -51,9 +51,7 @@ func TestARollBackRestoresEveryRecord(t *testing.T) {
 	t.Parallel()
 	db, random, model := openForTest(t), rand.New(rand.NewPCG(1, 0)), map[string]string{}
 	for range 100 {
-		if random.IntN(2) == 0 {
-			db.cachedSlots = nil
-		}
+		db.maxCacheBytes = random.IntN(2) * recordCacheBytes
 		tx := db.Begin()
 		tx.Meter = meter.New()
 		for range random.IntN(6) {

@@ -15,37 +15,71 @@ import (
 func (tx *Tx) Scan(from, to []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
 		tx.Meter.Charge(meter.Seek)
-		for key, value := range tx.iterate(from, to, (*pebble.Iterator).First) {
-			tx.chargeFound(key, value)
-			if !yield(key, value) {
+		for it := range tx.iterate(from, to, (*pebble.Iterator).First) {
+			value := tx.valueAt(it)
+			tx.chargeFound(it.Key(), len(value))
+			if !yield(it.Key(), value) {
 				return
 			}
 		}
 	}
 }
 
-// iterate yields records of [from, to), upwards from where seek puts the iterator. It charges nothing.
-func (tx *Tx) iterate(from, to []byte, seek func(*pebble.Iterator) bool) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		if bytes.Compare(from, to) >= 0 {
-			return
-		}
-		tx.writeUnindexed()
-		it, err := tx.reader.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
-		Check(err)
-		// Close returns the error, such as a bad checksum, that ended the iteration early.
-		defer func() { Check(it.Close()) }()
-		for ok := seek(it); ok; ok = it.Next() {
-			value, err := it.ValueAndErr()
-			Check(err)
-			if s := tx.slots[string(it.Key())]; s != nil {
-				value = s.value
+// scanSizes is Scan with the sizes of the values, which it does not read.
+func (tx *Tx) scanSizes(from, to []byte) iter.Seq2[[]byte, int] {
+	return func(yield func(key []byte, valueBytes int) bool) {
+		tx.Meter.Charge(meter.Seek)
+		for it := range tx.iterate(from, to, (*pebble.Iterator).First) {
+			stored := it.LazyValue()
+			valueBytes := stored.Len()
+			if s := tx.find(it.Key()); s != nil {
+				valueBytes = len(s.value)
 			}
-			if !yield(it.Key(), value) {
+			tx.chargeFound(it.Key(), valueBytes)
+			if !yield(it.Key(), valueBytes) {
 				return
 			}
 		}
 	}
+}
+
+// iterate yields an iterator at each key of [from, to), upwards from where seek puts it. It charges nothing.
+func (tx *Tx) iterate(from, to []byte, seek func(*pebble.Iterator) bool) iter.Seq[*pebble.Iterator] {
+	return func(yield func(*pebble.Iterator) bool) {
+		if bytes.Compare(from, to) >= 0 {
+			return
+		}
+		it := newIter(tx.searchable(from, to), &pebble.IterOptions{LowerBound: from, UpperBound: to})
+		// Close returns the error, such as a bad checksum, that ended the iteration early.
+		defer func() { Check(it.Close()) }()
+		for ok := seek(it); ok; ok = it.Next() {
+			if !yield(it) {
+				return
+			}
+		}
+	}
+}
+
+// searchable returns a reader that is right about which keys exist in [from, to).
+func (tx *Tx) searchable(from, to []byte) pebble.Reader {
+	if tx.db == nil {
+		return tx.base.searchable()
+	}
+	tx.index(from, to)
+	if tx.batch == nil {
+		return tx.db.pebble
+	}
+	return tx.batch
+}
+
+// valueAt returns the value of an iterator's key. A slot may have a newer one than the iterator.
+func (tx *Tx) valueAt(it *pebble.Iterator) []byte {
+	if s := tx.find(it.Key()); s != nil {
+		return s.value
+	}
+	value, err := it.ValueAndErr()
+	Check(err)
+	return value
 }
 
 // First returns copies of the lowest key in [from, to) and its value, or nils.
@@ -55,7 +89,7 @@ func (tx *Tx) First(from, to []byte) (key, value []byte) {
 		key, value = tx.firstStored(from, to)
 	}
 	tx.Meter.Charge(meter.Seek)
-	tx.chargeFound(key, value)
+	tx.chargeFound(key, len(value))
 	return key, value
 }
 
@@ -64,15 +98,21 @@ func (tx *Tx) First(from, to []byte) (key, value []byte) {
 func (tx *Tx) firstCached(from, to []byte) (key, value []byte, isKnown bool) {
 	const maxDeletedKeys = 4
 	for range maxDeletedKeys {
-		from = tx.gaps.noted.skip(from)
+		next := tx.gaps.noted.skip(from)
+		endsGap := !bytes.Equal(next, from)
+		from = next
 		if bytes.Compare(from, to) >= 0 {
 			return nil, nil, true
 		}
-		s := tx.slots[string(from)]
+		s := tx.find(from)
+		if s == nil && endsGap {
+			s = tx.addLoadedSlot(from, tx.load(from))
+			s.wasAskedFor = true
+		}
 		if s == nil {
 			break
 		}
-		s.usedIn = tx.db.txNumber
+		s.wasUsed = true
 		if s.value != nil {
 			return bytes.Clone(from), bytes.Clone(s.value), true
 		}
@@ -102,7 +142,7 @@ func (tx *Tx) Last(from, to []byte) (key, value []byte) {
 	}
 	s.noteEmpty(emptyFrom, to)
 	tx.Meter.Charge(meter.Seek)
-	tx.chargeFound(key, value)
+	tx.chargeFound(key, len(value))
 	return key, value
 }
 
@@ -153,8 +193,8 @@ func (s *search) inStretch(from, to []byte, seek func(*pebble.Iterator) bool) (k
 		s.stretches++
 		return found
 	}
-	for key, value := range s.tx.iterate(from, to, countingSeek) {
-		return bytes.Clone(key), bytes.Clone(value)
+	for it := range s.tx.iterate(from, to, countingSeek) {
+		return bytes.Clone(it.Key()), bytes.Clone(s.tx.valueAt(it))
 	}
 	return nil, nil
 }

@@ -2,52 +2,99 @@ package store
 
 import "maps"
 
-// The next log entry is likely to need the same records as this one, so a Tx that commits passes
-// on the slots that are small and in use.
-const (
-	// If a Tx ends with more slots than this, it passes on none.
-	maxCachedSlots = 1024
-	// maxCachedValueBytes is the size of the largest value that is passed on.
-	maxCachedValueBytes = 20 << 10
-	// A slot that none of the last maxIdleTxs has used is dropped.
-	maxIdleTxs = 16
-)
-
-// A slot holds a key's value in memory, or nil if the key is absent.
+// A slot holds one record in memory. It belongs either to the cache, or to the Tx that first needed it.
 type slot struct {
-	key   string
+	key string
+	// value is nil if the key is absent. The open Tx may change it in place.
 	value []byte
-	// unwritten means that the batch lacks the latest change. unindexed means that it may also
-	// be wrong about whether the key exists, which a search must know.
-	unwritten, unindexed bool
+	// committed is a copy of the value from before the open Tx, while a cached slot is inUse.
+	committed []byte
+	inUse     bool
 
-	// usedIn is the number of the last Tx that used the slot.
-	usedIn uint64
-	// paidIn is that of the last Tx whose meter was charged for looking the record up.
-	paidIn uint64
-	// writtenIn is that of the last Tx whose meter was charged for writing it, at up to paidBytes.
-	writtenIn uint64
-	paidBytes int
-	// changedIn is that of the last Tx that set or deleted it.
-	changedIn uint64
+	isCached bool
+	// wasUsed is set at each use, and spares the slot once from eviction.
+	wasUsed bool
+	// isDirty means that Pebble has an older value than the committed one.
+	isDirty bool
+	// cacheIndex and dirtyIndex are its places in the cache's lists, and cachedBytes what it counts for there.
+	cacheIndex, dirtyIndex, cachedBytes int32
 
-	// savedFor is the number of the last savepoint that kept its value, and changedAfter that of the
-	// savepoint under which it was last changed.
-	savedFor, changedAfter uint64
+	marks
 }
 
-func (tx *Tx) addSlot(key, value []byte) *slot {
-	s := &slot{key: string(key), usedIn: tx.db.txNumber}
-	tx.setValue(s, value)
+// marks say what the open Tx has done with a slot. They are zero between one Tx and the next.
+type marks struct {
+	// paidBytes is the size at which the meter was charged for writing the record.
+	paidBytes int32
+	// savedFor is the number of the last savepoint that kept its value, and changedAfter that of the
+	// savepoint under which it was last changed.
+	savedFor, changedAfter uint32
+
+	// paid and writePaid are set once the meter has been charged for looking it up, and for writing it.
+	paid, writePaid bool
+	// wasAskedFor is set by Get, and changed by Set and Delete.
+	wasAskedFor, changed bool
+
+	// stored says whether the key exists in Pebble, as amended by the Tx's batch.
+	stored presence
+	// inBatch means that the batch has changed the record, and unwritten that it lacks the latest change.
+	inBatch, unwritten bool
+	// unindexed is set while the slot is in Tx.unindexed.
+	unindexed bool
+}
+
+// A presence says whether a key exists.
+type presence uint8
+
+const (
+	unknown presence = iota
+	absent
+	present
+)
+
+func presenceOf(value []byte) presence {
+	if value == nil {
+		return absent
+	}
+	return present
+}
+
+func (s *slot) isIn(from, to []byte) bool { return s.key >= string(from) && s.key < string(to) }
+
+// find returns the slot of a key, or nil. The caller may only read its value.
+func (tx *Tx) find(key []byte) *slot {
+	if tx.db == nil {
+		return nil
+	}
+	if s := tx.db.cache.slots[string(key)]; s != nil {
+		return s
+	}
+	return tx.slots[string(key)]
+}
+
+// use is find for a caller that may change the slot.
+func (tx *Tx) use(key []byte) *slot {
+	s := tx.find(key)
+	if s != nil && s.isCached && !s.inUse {
+		tx.db.cache.lend(s)
+	}
+	return s
+}
+
+// addSlot makes a slot for a key that has none.
+func (tx *Tx) addSlot(key, value []byte, stored presence) *slot {
+	if tx.slots == nil {
+		tx.slots = make(map[string]*slot, tx.db.usualSlots)
+	}
+	s := &slot{key: string(key), value: value}
+	s.stored = stored
 	tx.slots[s.key] = s
 	return s
 }
 
-func (tx *Tx) setValue(s *slot, value []byte) {
-	s.value = value
-	if len(value) > maxCachedValueBytes {
-		tx.hasLargeSlot = true
-	}
+// addLoadedSlot is addSlot for a value that was looked up in Pebble.
+func (tx *Tx) addLoadedSlot(key, value []byte) *slot {
+	return tx.addSlot(key, value, presenceOf(value))
 }
 
 // reserveSlots makes room for so many more at once, since growing the map by steps hashes
@@ -60,23 +107,23 @@ func (tx *Tx) reserveSlots(count int) {
 	}
 }
 
-// passOnCaches gives the gaps, and the slots that are worth keeping, to the next Tx.
-func (tx *Tx) passOnCaches() {
-	tx.db.gaps = tx.gaps
-	if len(tx.slots) > maxCachedSlots {
-		return
+// clearSlots makes the slots in [from, to) as if the Tx had never met their records, and those were absent.
+func (tx *Tx) clearSlots(from, to []byte) {
+	reset := func(s *slot) {
+		s.value = nil
+		s.marks = marks{stored: absent, inBatch: true}
 	}
-	// Going through the slots takes time, so most commits leave it out.
-	now := tx.db.txNumber
-	if tx.hasLargeSlot || now%maxIdleTxs == 0 || len(tx.slots) > maxCachedSlots/2 {
-		maps.DeleteFunc(tx.slots, func(_ string, s *slot) bool { return !s.isWorthCaching(now) })
+	for _, s := range tx.slots {
+		if s.isIn(from, to) {
+			reset(s)
+		}
 	}
-	tx.db.cachedSlots = tx.slots
-}
-
-func (s *slot) isWorthCaching(txNumber uint64) bool {
-	if s.value == nil {
-		return s.usedIn >= txNumber
+	for _, s := range tx.db.cache.all {
+		if s.isIn(from, to) {
+			if !s.inUse {
+				tx.db.cache.lend(s)
+			}
+			reset(s)
+		}
 	}
-	return s.usedIn+maxIdleTxs >= txNumber && len(s.value) <= maxCachedValueBytes
 }

@@ -24,31 +24,32 @@ type Tx struct {
 	// Changes counts the calls of Set and Delete.
 	Changes int
 
-	// db and slots are nil if the Tx can only read.
-	db    *DB
-	slots map[string]*slot
-	// reader is where searches go: a snapshot, the database, or the batch once there is one.
-	reader pebble.Reader
-	// base is the state that the Tx started from. See Base.
+	// db is nil if the Tx can only read.
+	db *DB
+	// base is what such a Tx reads. For any other, see Base.
 	base *View
+	// slots has the records that the Tx has met, and that are not in the cache.
+	slots map[string]*slot
 
-	// loads counts the records that were looked up in Pebble, and loader serves once there are many.
-	loads  int
-	loader *pebble.Iterator
+	// loads counts the records that were looked up in Pebble. The iterators serve once there are many, and
+	// tableLoader leaves out the memtables (lookup.go).
+	loads               int
+	loader, tableLoader *pebble.Iterator
 
-	// batch is made only when a search has to see the changes, or at the commit. Keeping it
+	// batch is made only when a search has to see the changes, or for a range delete. Keeping it
 	// searchable costs more than the rest of a write.
 	batch *pebble.Batch
-	// unwritten and unindexed list the slots that have been marked so.
+	// unwritten lists the slots that have been marked so. unindexed lists those of which the batch may be
+	// wrong about whether the key exists, which a search must know.
 	unwritten, unindexed []*slot
-	// hasLargeSlot is set if some slot may be too large to pass on to the next Tx.
-	hasLargeSlot bool
 	// paidSlots counts the slots that the meter has been charged for.
 	paidSlots int
 	// heldBytes and misses serve to bound its memory (memory.go).
 	heldBytes int
 	misses    []*slot
-	savepoint savepoint
+	// savepoints counts those that have been set.
+	savepoints uint32
+	savepoint  savepoint
 
 	gaps gaps
 	// cleared lists the ranges whose space is to be reclaimed after the commit.
@@ -57,21 +58,18 @@ type Tx struct {
 
 // Begin starts a change. Only one may be open at a time.
 func (db *DB) Begin() *Tx {
-	tx := &Tx{db: db, reader: db.pebble, slots: db.cachedSlots, gaps: db.gaps}
-	if tx.slots == nil {
-		tx.slots = map[string]*slot{}
-	}
-	// The Tx changes these in place, so only its commit gives them back.
-	db.cachedSlots = nil
-	db.gaps = gaps{}
-	db.txNumber++
+	tx := &Tx{db: db, gaps: db.gaps}
+	db.gaps = gaps{} // the Tx changes them in place, so only its commit gives them back
 	return tx
 }
 
 // End releases a Tx from Begin, committed or not.
 func (tx *Tx) End() {
-	if tx.loader != nil {
-		_ = tx.loader.Close() // load has raised any error
+	tx.db.cache.undoChanges()
+	for _, it := range []*pebble.Iterator{tx.loader, tx.tableLoader} {
+		if it != nil {
+			_ = it.Close() // load has raised any error
+		}
 	}
 	if tx.batch != nil {
 		_ = tx.batch.Close() // it fails only if called twice
@@ -84,14 +82,14 @@ func (tx *Tx) End() {
 // Get returns the value of a small record, and keeps it in a slot. The caller may
 // change the value in place if it then calls Set.
 func (tx *Tx) Get(key []byte) []byte {
-	if tx.slots == nil {
-		return get(tx.reader, key)
+	if tx.db == nil {
+		return tx.base.get(key, true)
 	}
-	s := tx.slots[string(key)]
+	s := tx.use(key)
 	if s == nil {
-		s = tx.addSlot(key, tx.load(key))
+		s = tx.addLoadedSlot(key, tx.load(key))
 	}
-	s.usedIn = tx.db.txNumber
+	s.wasAskedFor = true
 	tx.save(s)
 	tx.chargeRead(s, key, s.value)
 	if s.value == nil {
@@ -103,52 +101,28 @@ func (tx *Tx) Get(key []byte) []byte {
 
 // Fetch is Get for values that are too large or too many to keep.
 func (tx *Tx) Fetch(key []byte) (value []byte) {
-	s := tx.slots[string(key)]
-	if s != nil {
+	s := tx.use(key)
+	switch {
+	case s != nil:
 		tx.save(s)
 		value = s.value
-	} else {
+	case tx.db == nil:
+		value = tx.base.get(key, false)
+	default:
 		value = tx.load(key)
 	}
 	tx.chargeRead(s, key, value)
 	return value
 }
 
-// load looks up a key that has no slot. Pebble's Get opens each table anew, so a Tx that makes many
-// lookups keeps one iterator for them. The committed state cannot change under it.
-func (tx *Tx) load(key []byte) []byte {
-	const manyLoads = 32
-	tx.loads++
-	if tx.db == nil || tx.RangeDeletes > 0 || tx.loads < manyLoads {
-		return get(tx.slotlessReader(), key)
-	}
-	if tx.loader == nil {
-		var err error
-		tx.loader, err = tx.db.pebble.NewIter(&pebble.IterOptions{UseL6Filters: true})
-		Check(err)
-	}
-	return seek(tx.loader, bytes.Clone(key)) // the copy lets callers build keys on the stack
-}
-
-// slotlessReader returns where to look up a key that has no slot. Every key that the Tx has set or
-// deleted has one, so only a range delete makes it worth searching the batch.
-func (tx *Tx) slotlessReader() pebble.Reader {
-	if tx.db != nil && tx.RangeDeletes == 0 {
-		return tx.db.pebble
-	}
-	return tx.reader
-}
-
 // Set stores value, and keeps its memory.
 func (tx *Tx) Set(key, value []byte) {
 	s := tx.slotToChange(key)
 	knownToExist := s.value != nil
-	tx.setValue(s, value)
-	s.usedIn = tx.db.txNumber
+	s.value = value
 	tx.chargeWrite(s)
-	tx.markUnwritten(s)
+	tx.markChanged(s)
 	if !knownToExist {
-		tx.markUnindexed(s)
 		tx.gaps = tx.gaps.fill(key)
 	}
 }
@@ -167,8 +141,7 @@ func (tx *Tx) Delete(key []byte) {
 	s := tx.slotToChange(key)
 	s.value = nil
 	tx.chargeWrite(s)
-	tx.markUnwritten(s)
-	tx.markUnindexed(s)
+	tx.markChanged(s)
 }
 
 // Discard is Delete for a record of sizeBytes whose space must come back even if
@@ -203,8 +176,8 @@ const (
 func (tx *Tx) Clear(from, to []byte) {
 	var keys [][]byte
 	sizeBytes := 0
-	for key, value := range tx.Scan(from, to) {
-		sizeBytes += len(value)
+	for key, valueBytes := range tx.scanSizes(from, to) {
+		sizeBytes += valueBytes
 		if len(keys) == pointDeleteKeys || sizeBytes > pointDeleteBytes {
 			tx.DeleteRange(from, to)
 			return
@@ -227,10 +200,5 @@ func (tx *Tx) DeleteRange(from, to []byte) {
 	Check(tx.indexedBatch().DeleteRange(from, to, nil))
 	tx.RangeDeletes++
 	tx.cleared = append(tx.cleared, keyRange{from: from, to: to, maxBytes: unknownBytes})
-	for key, s := range tx.slots {
-		if key >= string(from) && key < string(to) {
-			s.markWritten()
-			delete(tx.slots, key)
-		}
-	}
+	tx.clearSlots(from, to)
 }
