@@ -15,12 +15,16 @@ import (
 )
 
 // A scrape is the metrics that are read afresh for each request. It is a prometheus.Collector.
-type scrape []prometheus.Metric
+type scrape struct {
+	metrics []prometheus.Metric
+	// descriptions has one for each name, since making it costs more than making a metric.
+	descriptions map[string]*prometheus.Desc
+}
 
-func (scrape) Describe(chan<- *prometheus.Desc) {}
+func (*scrape) Describe(chan<- *prometheus.Desc) {}
 
-func (sc scrape) Collect(to chan<- prometheus.Metric) {
-	for _, m := range sc {
+func (sc *scrape) Collect(to chan<- prometheus.Metric) {
+	for _, m := range sc.metrics {
 		to <- m
 	}
 }
@@ -29,13 +33,14 @@ func (sc scrape) Collect(to chan<- prometheus.Metric) {
 type label struct{ name, value string }
 
 func (sc *scrape) add(kind prometheus.ValueType, name, help string, value float64, labels []label) {
-	var names, values []string
-	for _, l := range labels {
-		names = append(names, l.name)
-		values = append(values, l.value)
+	names, values := make([]string, len(labels)), make([]string, len(labels))
+	for i, l := range labels {
+		names[i], values[i] = l.name, l.value
 	}
-	desc := prometheus.NewDesc("quorill_"+name, help, names, nil)
-	*sc = append(*sc, prometheus.MustNewConstMetric(desc, kind, value, values...))
+	if sc.descriptions[name] == nil {
+		sc.descriptions[name] = prometheus.NewDesc("quorill_"+name, help, names, nil)
+	}
+	sc.metrics = append(sc.metrics, prometheus.MustNewConstMetric(sc.descriptions[name], kind, value, values...))
 }
 
 func (sc *scrape) gauge(name, help string, value float64, labels ...label) {
@@ -55,7 +60,7 @@ func oneIf(holds bool) float64 {
 
 // metrics serves /metrics. It has the streams that the user may see, if the user may run Q.INFO.
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
-	var sc scrape
+	sc := &scrape{descriptions: map[string]*prometheus.Desc{}}
 	health := s.Node.Health
 	sc.addNode(health.Report(), health.Health())
 	nodes := health.Vitals()
