@@ -163,6 +163,8 @@ func (x *executor) dispatch(spec *command.Spec, c *command.Call) error {
 	case spec.Name == execName:
 		t := newTransaction(x, c)
 		return t.run()
+	case spec.Name == tryReadName:
+		return x.tryRead(c)
 	case spec.Is(command.RunsScript) && c.InTransaction:
 		return x.runScript(spec, c)
 	case spec.Is(command.RunsScript):

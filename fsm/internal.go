@@ -18,6 +18,7 @@ const (
 	selectName   = "q.select"   // db; only among the commands of q.exec
 	withinName   = "q.within"   // patterns command argument ...
 	asName       = "q.as"       // rights command argument ...
+	tryReadName  = "q.tryread"  // command argument ...
 
 	// The passing of time calls for these three.
 	sweepName = "q.sweep" // [work]; fires the timers of a database that are due
@@ -43,9 +44,10 @@ func internalSpecs(types keyspace.Types) []*command.Spec {
 		{Name: sweepName, Arity: -1, Flags: write, Since: first, Run: sweepHandler(types)},
 		{Name: wakeName, Arity: -1, Flags: write, Since: first, Run: runWake, Keys: command.Keys{First: 1, Last: -1}},
 		{Name: lapseName, Arity: -1, Flags: write, Since: command.SafeDelivery, Run: runLapse},
-		// These three run other commands, so the executor implements them.
+		// These four run other commands, so the executor implements them.
 		{Name: execName, Arity: -1, Flags: write, Since: first},
 		{Name: withinName, Arity: -3, Flags: write | command.Grows, Since: first},
+		{Name: tryReadName, Arity: -3, Flags: write, Since: command.SafeDelivery},
 		{Name: asName, Arity: -3, Flags: write, Since: command.SafeDelivery},
 	}
 }
@@ -59,14 +61,23 @@ func runSay(c *command.Call) error {
 	return nil
 }
 
-// Publish returns a command that puts a message in the log's order. Its reply is
-// receivers, which the state machine could not know.
-func Publish(m command.Message, receivers int64) [][]byte {
+// A Publication is memory that can be used for one command of Publish after another.
+type Publication struct {
+	args            [4][]byte
+	name, receivers []byte
+}
+
+// Publish returns a command that puts a message in the log's order, and is valid until the next call.
+// Its reply is receivers, which the state machine could not know.
+func (p *Publication) Publish(m command.Message, receivers int64) [][]byte {
 	name := publishName
 	if m.Shard {
 		name = spublishName
 	}
-	return internal(name, m.Channel, m.Payload, wire.AppendInt(nil, receivers))
+	p.name = append(p.name[:0], name...)
+	p.receivers = wire.AppendInt(p.receivers[:0], receivers)
+	p.args = [...][]byte{p.name, m.Channel, m.Payload, p.receivers}
+	return p.args[:]
 }
 
 func runPublish(c *command.Call) error {

@@ -46,6 +46,10 @@ const (
 	// Up to this many small reads go through the log with a write that follows them. More of them
 	// are worth a round trip of their own, since every replica runs what is in the log.
 	maxLeadingLoggedReads = 16
+	// A run may try this many range reads in the log. Once one has been handed back, which wastes work
+	// on every replica, the client's next untriedReadsAfterMiss are not tried.
+	maxTriedReads         = 64
+	untriedReadsAfterMiss = 256
 
 	// A connection's watch is one stored record, which each WATCH writes again.
 	maxWatchedKeys  = 10_000

@@ -37,6 +37,8 @@ type pipeline struct {
 	pending run
 	// taker serves all runs that take an item without blocking. It is made at the first.
 	taker *forward.Taker
+	// readsNotToTry counts the range reads that are still to stay out of the log, after one proved long.
+	readsNotToTry int
 	// lastWriteIndex is the log index of the client's last write, or zero.
 	lastWriteIndex uint64
 	// failedAt is when a command got no outcome, or zero.
@@ -70,11 +72,29 @@ func (p *pipeline) accepts(spec *command.Spec, args [][]byte) bool {
 	if spec.Is(command.Write) {
 		return p.pending.acceptsWrite()
 	}
-	return p.pending.acceptsRead(spec, args)
+	return p.pending.acceptsRead(spec, args) || p.shouldTryRead(spec)
+}
+
+// shouldTryRead reports whether a range read should be tried in the log, behind the pending writes.
+// That is worth its cost to the replicas only if more commands follow, which can then share the commit.
+func (p *pipeline) shouldTryRead(spec *command.Spec) bool {
+	r := &p.pending
+	if !r.isWrite || !r.hasRoom() || r.triedReads == maxTriedReads || !fsm.CanTryRead(spec) {
+		return false
+	}
+	if p.readsNotToTry > 0 {
+		p.readsNotToTry--
+		return false
+	}
+	return p.requests.input.Pipelining() && p.behaviour.Upgraded(command.SafeDelivery)
 }
 
 // add appends a command to the pending run, which must accept it or be empty.
 func (p *pipeline) add(spec *command.Spec, args [][]byte) {
+	if p.pending.isWrite && !spec.Is(command.Write) && fsm.CanTryRead(spec) {
+		args = fsm.TryRead(args)
+		p.pending.triedReads++
+	}
 	p.pending.add(spec, args, spec.Is(command.Write), &p.session.settings)
 	if spec.Is(command.Takes) {
 		p.markTaking()
@@ -191,6 +211,12 @@ func (p *pipeline) submit() {
 
 // submitWrites makes one attempt at a run of writes, and drops the commands that it has answered.
 func (p *pipeline) submitWrites(r *run) {
+	if read, isHandedBack := r.commands.LeadingTriedRead(); isHandedBack {
+		p.readsNotToTry = untriedReadsAfterMiss
+		p.submitReads(&run{commands: read, specs: r.specs[:1]})
+		r.dropFirst(1)
+		return
+	}
 	began := time.Now()
 	written, err := p.executor.Submit(r.commands, r.taker)
 	if err != nil {

@@ -16,8 +16,9 @@ type publisher struct {
 	ctx      context.Context
 	backend  pubsubBackend
 	pipeline *pipeline
-	// matching is kept here so that a PUBLISH need not allocate a meter.
-	matching meter.Meter
+	// These are kept here so that a PUBLISH allocates nothing.
+	matching    meter.Meter
+	publication fsm.Publication
 }
 
 func (p *publisher) publish(args [][]byte) error {
@@ -26,6 +27,7 @@ func (p *publisher) publish(args [][]byte) error {
 		return err
 	}
 	p.pipeline.addInternal(publication)
+	clear(publication) // it must not keep a large input buffer alive
 	return nil
 }
 
@@ -36,7 +38,8 @@ func (p *publisher) newMatchingBudget() *meter.Meter {
 	return &p.matching
 }
 
-// prepare returns the internal command that stands for a PUBLISH or an SPUBLISH in the log.
+// prepare returns the internal command that stands for a PUBLISH or an SPUBLISH in the log. It is
+// valid until the next call.
 func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, error) {
 	m := command.Message{Channel: args[1], Payload: args[2], Shard: command.Is(args[0], "spublish")}
 	if err := m.Check(); err != nil {
@@ -50,7 +53,7 @@ func (p *publisher) prepare(matching *meter.Meter, args [][]byte) ([][]byte, err
 		p.backend.hub.AwaitDelivery(p.ctx)
 		pending.hasAwaitedDelivery = true
 	}
-	return fsm.Publish(m, receivers), nil
+	return p.publication.Publish(m, receivers), nil
 }
 
 func (p *publisher) countReceivers(matching *meter.Meter, m command.Message) (int64, error) {

@@ -19,6 +19,8 @@ type run struct {
 	isWrite bool
 	// hasLargeRead is set if one of the commands is a read that may not go through the log.
 	hasLargeRead bool
+	// triedReads counts the commands that are from fsm.TryRead.
+	triedReads int
 	// hasAwaitedDelivery is set once a PUBLISH in the run has let the node catch up with its subscribers.
 	hasAwaitedDelivery bool
 	// taker is set if a command takes an item. Only the last one may block.

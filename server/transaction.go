@@ -221,6 +221,7 @@ func (t *transactor) replaceLocalCommands(queued fsm.Commands) (steps fsm.Comman
 			var publication [][]byte
 			publication, err = t.publisher.prepare(matching, args)
 			steps.Add(publication)
+			clear(publication) // it must not keep the queued commands alive
 		default:
 			t.addLocalStep(&steps, spec, args)
 		}
