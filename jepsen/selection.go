@@ -42,7 +42,7 @@ func (p plan) selectRunnable() (selected selection, err error) {
 	whyNoNamespaces := sync.OnceValue(rig.WhyNoNamespaces)
 	for _, f := range faults {
 		switch {
-		case f.NeedsFailpoints && !p.variant.Failpoints:
+		case f.NeedsFailpoints && !p.variant.Failpoints && p.variant.Defect == "": // A defect brings them too.
 			selected.skipped = append(selected.skipped, fmt.Sprintf("Skipped %s: it needs a build with failpoints.", f.Name))
 		case f.NeedsDisks && whyNoDisks() != nil:
 			selected.skipped = append(selected.skipped, fmt.Sprintf("Skipped %s: %v.", f.Name, whyNoDisks()))

@@ -40,6 +40,12 @@ func create(t *testing.T) (l *raftlog.Log, path string) {
 	return l, path
 }
 
+func open(t *testing.T, path string) *raftlog.Log {
+	l, err := raftlog.Open(path, func(err error) { t.Error(err) })
+	must(t, err)
+	return l
+}
+
 // contents opens the log, and describes all that it holds.
 func contents(path string) (text string, err error) {
 	l, err := raftlog.Open(path, func(error) {})
@@ -66,7 +72,7 @@ func TestRemovalsOutlastAReopening(t *testing.T) {
 	}
 }
 
-func TestAFlippedBitIsFoundOrHarmless(t *testing.T) {
+func TestAFlippedBitInTheMetadataIsFoundOrHarmless(t *testing.T) {
 	l, path := create(t)
 	must(t, l.Close())
 	want, err := contents(path)

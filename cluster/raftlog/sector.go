@@ -24,8 +24,9 @@ const (
 	// sector of zeros is never valid.
 	noFrame = 1
 
-	// bufferSectors is small enough for the processor's cache to hold the buffer.
-	bufferSectors = 512
+	// bufferSectors go into one write call. Larger writes are no faster, and Linux caches each as one
+	// unit, all of which it counts as dirty whenever a later append changes one sector.
+	bufferSectors = 64
 )
 
 func sectorsFor(sizeBytes int) int { return (sizeBytes + payloadBytes - 1) / payloadBytes }

@@ -42,15 +42,9 @@ func newVoter(t *testing.T) voter {
 	return v
 }
 
-func (v voter) open() *raftlog.Log {
-	l, err := raftlog.Open(v.path, func(err error) { v.t.Error(err) })
-	must(v.t, err)
-	return l
-}
-
 // grants asks for the vote, for a candidate with one entry from each term up to lastEntry.
 func (v voter) grants(candidate string, term, lastEntry uint64, store func(*raftlog.Log) raft.StableStore) bool {
-	l := v.open()
+	l := open(v.t, v.path)
 	addr, own := raft.NewInmemTransport("voter")
 	_, other := raft.NewInmemTransportWithTimeout(raft.ServerAddress(candidate), time.Minute)
 	other.Connect(addr, own)
@@ -84,7 +78,7 @@ func TestACrashInTheMiddleOfAVoteGrantsNoStaleCandidate(t *testing.T) {
 	if !v.grants("stale", 2, 1, healthy) {
 		t.Fatal("a candidate with the whole log was refused")
 	}
-	l := v.open()
+	l := open(v.t, v.path)
 	must(t, l.StoreLogs(entries(2, 2, 2)))
 	must(t, l.Close())
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"archive/zip"
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -169,6 +171,37 @@ func TestANodeStartedOnAFullDiskServesOrNamesTheDisk(t *testing.T) {
 	node = disk.start()
 	node.await("new leader", 1)
 	node.expectJobs(jobs)
+}
+
+func TestAnOldLogOnAFullDiskIsConvertedOrLeftAsItWas(t *testing.T) {
+	t.Parallel()
+	disk := newSmallDisk(t)
+	release, err := zip.OpenReader("../../cluster/testdata/release-0.1.0.zip")
+	must(t, err)
+	must(t, errors.Join(os.CopyFS(disk.dir(), release), release.Close()))
+	logPath := filepath.Join(disk.dir(), "raft.db")
+	old, err := os.ReadFile(logPath)
+	must(t, err)
+
+	failures := 0
+	for leaveBytes := int64(0); ; leaveBytes = 2*leaveBytes + int64(os.Getpagesize()) {
+		disk.fill(leaveBytes)
+		node := disk.start()
+		eventually(t, "the node serves or gives up", func() bool { return node.printed("msg=serving") || node.status()[0] == "Z" })
+		if now, err := os.ReadFile(logPath); err != nil || !bytes.Equal(now, old) {
+			node.kill()
+			break
+		}
+		node.expectExitForFullDisk(disk.dir())
+		failures++
+	}
+
+	disk.free()
+	node := disk.start()
+	node.await("new leader", 1)
+	if count, err := node.client.Get(t.Context(), "count").Result(); count != "8400" || failures == 0 {
+		t.Fatalf("got %q and %v, after %d failures", count, err, failures)
+	}
 }
 
 func TestANodeWaitsQuietlyOnAFullDisk(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 func Defects() []string {
 	return []string{
 		string(failpoint.BlindWatch), string(failpoint.LateElection), string(failpoint.NoDeadLetter),
-		string(failpoint.NoFsync), string(failpoint.Reapply), string(failpoint.UncheckedReads),
+		string(failpoint.NoFsync), string(failpoint.Reapply), string(failpoint.TrustTornWrites),
+		string(failpoint.UncheckedReads),
 	}
 }
 

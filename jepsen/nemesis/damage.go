@@ -47,8 +47,8 @@ func damage(pattern string, live bool) func(*injection) error {
 	}
 }
 
-// damageOneFile flips bits in one of the files, or cuts it short. It avoids the zeros at a file's end, which hold no
-// data.
+// damageOneFile flips bits in one of the files, cuts it short, or overwrites its end with zeros. It avoids the zeros
+// that are at a file's end already, which hold no data.
 func (in *injection) damageOneFile(n *rig.Node, paths []string) error {
 	for _, i := range in.Perm(len(paths)) {
 		content, _ := os.ReadFile(paths[i])
@@ -62,9 +62,15 @@ func (in *injection) damageOneFile(n *rig.Node, paths []string) error {
 			continue
 		}
 		in.damaged[n] = filepath.Base(paths[i])
-		if in.IntN(3) == 0 {
+		switch in.IntN(4) {
+		case 0:
 			in.addDetail("%s: %s cut short", n.Name, in.damaged[n])
 			return errors.Join(file.Truncate(in.Int64N(used)), file.Sync(), file.Close())
+		case 1:
+			in.addDetail("%s: the end of %s zeroed", n.Name, in.damaged[n])
+			from := in.Int64N(used)
+			_, err = file.WriteAt(make([]byte, used-from), from)
+			return errors.Join(err, file.Sync(), file.Close())
 		}
 		flips := []int{1, 1, 30}[in.IntN(3)]
 		in.addDetail("%s: %d flipped in %s", n.Name, flips, in.damaged[n])

@@ -34,12 +34,35 @@ func storageFaults() []Fault {
 			apply: crashInCatchUp(failpoint.BeforeLogIsCompacted, failpoint.BeforeLogIsReset,
 				failpoint.BeforeStateIsSwitched),
 		},
+		{
+			Name:            "crash-segment",
+			Summary:         "a node that was wiped dies while it adds a file to its log, or makes one longer",
+			NeedsFailpoints: true,
+			apply:           crashInNewSegment,
+		},
+		{
+			Name:            "torn-one",
+			Summary:         "a node dies in an append to its log, of which only some sectors reach the disk",
+			NeedsFailpoints: true,
+			apply:           tearOne,
+		},
+		{
+			Name:            "torn-all",
+			Summary:         "the same on all nodes at once; any that is not appending is killed",
+			NeedsFailpoints: true,
+			apply:           tearAll,
+		},
 		{Name: "wipe",
 			Summary: "a minority lose their directories",
 			apply:   wipeNodes},
 		{
 			Name:    "damage-log",
-			Summary: "flipped bits or truncation in a stopped node's log",
+			Summary: "flipped bits, truncation or a zeroed end in a segment of a stopped node's log",
+			apply:   damage("log/*", false),
+		},
+		{
+			Name:    "damage-vote",
+			Summary: "the same in the file with its term and vote",
 			apply:   damage("raft.db", false),
 		},
 		{
@@ -135,6 +158,27 @@ func crashInSnapshot(in *injection) error {
 	points := []failpoint.CrashPoint{failpoint.BeforeSnapshotIsPublished, failpoint.BeforeLogIsCompacted}
 	point := points[in.IntN(2)]
 	return in.crashAt(point, []*rig.Node{in.leaderOrAny()}, func() error { return nil })
+}
+
+// crashInNewSegment wipes the node first, because a log that has reached its working size only recycles its segments.
+func crashInNewSegment(in *injection) error {
+	points := []failpoint.CrashPoint{failpoint.BeforeSegmentIsListed, failpoint.BeforeSegmentIsLonger}
+	n := in.chooseStorageMinority()[0]
+	if err := in.wipe(n); err != nil {
+		return err
+	}
+	return in.crashAt(points[in.IntN(2)], []*rig.Node{n}, n.Start)
+}
+
+func tearOne(in *injection) error {
+	return in.crashAt(failpoint.WhileLogIsWritten, []*rig.Node{in.leaderOrAny()}, func() error { return nil })
+}
+
+func tearAll(in *injection) error {
+	in.affect(in.Nodes...)
+	err := in.crashAt(failpoint.WhileLogIsWritten, in.Nodes, func() error { return nil })
+	rig.Stop(syscall.SIGKILL, in.Nodes...)
+	return err
 }
 
 // crashInCatchUp returns a fault in which a follower needs a snapshot, and a node dies at one of these points.
