@@ -16,6 +16,7 @@ package keyspace
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -88,9 +89,16 @@ func Changed(c *command.Call, name []byte) {
 	c.Signal(name)
 }
 
+// A nameBuffer has room for the storage key of a name of the usual length, so that it can stay on the stack.
+type nameBuffer [128]byte
+
 func (db DB) nameKey(name []byte) store.Key {
-	key := append(make(store.Key, 0, len(db.prefix)+1+8+len(name)), db.prefix...)
-	key = binary.BigEndian.AppendUint64(append(key, 'k'), xxhash.Sum64(name)>>(64-hashBits))
+	return db.appendNameKey(make(store.Key, 0, len(db.prefix)+1+8+len(name)), name)
+}
+
+func (db DB) appendNameKey(key store.Key, name []byte) store.Key {
+	key = append(append(key, db.prefix...), 'k')
+	key = binary.BigEndian.AppendUint64(key, xxhash.Sum64(name)>>(64-hashBits))
 	return append(key, name...)
 }
 
@@ -113,7 +121,10 @@ func (db DB) value(record []byte) Value {
 
 // Lookup returns the named key's value, whose Type is None if there is none. It
 // does not look at the time: the machine removes a command's expired keys first.
-func (db DB) Lookup(name []byte) Value { return db.value(db.tx.Get(db.nameKey(name))) }
+func (db DB) Lookup(name []byte) Value {
+	var buffer nameBuffer
+	return db.value(db.tx.Get(db.appendNameKey(buffer[:0], name)))
+}
 
 // Prefetch loads what Lookup needs for many names, and each value's own record. Every type
 // keeps that under 'm'.
@@ -138,45 +149,61 @@ func (db DB) Create(name []byte, t Type) Value {
 	n := db.counters()
 	v := Value{Type: t, Prefix: db.valuePrefix(n.nextNumber)}
 	n.nextNumber++
+	db.addName(&n, name, v)
 	db.setCounters(n)
-	db.link(name, v)
 	return v
 }
 
 // link gives a value a name that is free.
 func (db DB) link(name []byte, v Value) {
 	n := db.counters()
-	record := store.Key{byte(v.Type)}.WithNumbers(v.number())
-	n.keys++
-	if v.ExpiresMillis != 0 {
-		record = record.WithNumbers(uint64(v.ExpiresMillis))
-		n.expiring++
-		db.addTimer(&n, v.expiryTimer(), append([]byte{byte(v.Type)}, name...))
-	}
+	db.addName(&n, name, v)
 	db.setCounters(n)
-	db.tx.Set(db.nameKey(name), record)
 }
 
-// Remove takes away the name of v, and any memo of it. The caller removes its records.
-func (db DB) Remove(name []byte, v Value) {
-	n := db.counters()
+// addName writes a name's record and its expiry's timer, and counts them in n.
+func (db DB) addName(n *counters, name []byte, v Value) {
+	record := append(make([]byte, 0, 1+2*numberBytes), byte(v.Type))
+	record = binary.BigEndian.AppendUint64(record, v.number())
+	n.keys++
+	if v.ExpiresMillis != 0 {
+		record = binary.BigEndian.AppendUint64(record, uint64(v.ExpiresMillis))
+		n.expiring++
+		db.addTimer(n, v.expiryTimer(), slices.Concat([]byte{byte(v.Type)}, name))
+	}
+	var buffer nameBuffer
+	db.tx.Set(db.appendNameKey(buffer[:0], name), record)
+}
+
+// dropName undoes addName, and forgets any memo of the name. The caller deletes or replaces its record.
+func (db DB) dropName(n *counters, name []byte, v Value) {
 	db.tx.Memos.Forget(int(db.prefix[1]), name)
 	n.keys--
 	if v.ExpiresMillis != 0 {
 		n.expiring--
-		db.removeTimer(&n, v.expiryTimer())
+		db.removeTimer(n, v.expiryTimer())
 	}
+}
+
+// Remove takes away the name of v. The caller removes its records.
+func (db DB) Remove(name []byte, v Value) {
+	n := db.counters()
+	db.dropName(&n, name, v)
 	db.setCounters(n)
-	db.tx.Delete(db.nameKey(name))
+	var buffer nameBuffer
+	db.tx.Delete(db.appendNameKey(buffer[:0], name))
 }
 
 // SetExpiry replaces the ExpiresMillis of v, which has this name.
 func (db DB) SetExpiry(name []byte, v Value, expiresMillis int64) {
-	if v.ExpiresMillis != expiresMillis {
-		db.Remove(name, v)
-		v.ExpiresMillis = expiresMillis
-		db.link(name, v)
+	if v.ExpiresMillis == expiresMillis {
+		return
 	}
+	n := db.counters()
+	db.dropName(&n, name, v)
+	v.ExpiresMillis = expiresMillis
+	db.addName(&n, name, v)
+	db.setCounters(n)
 }
 
 // Counts are the number of keys in a database, and of those that will expire.
@@ -209,14 +236,17 @@ type counters struct {
 	timers, expiring int64
 	// floor is at or below every timer, and lets a sweep skip the deleted ones.
 	floor timerID
+
+	// record is what they were read from. setCounters reuses its memory.
+	record []byte
 }
 
 func (db DB) counters() (n counters) {
-	record := db.tx.Get(db.countersKey())
-	if record == nil {
+	n.record = db.tx.Get(db.countersKey())
+	if n.record == nil {
 		return n
 	}
-	r := wire.NewReader(record)
+	r := wire.NewReader(n.record)
 	n.keys = r.Int()
 	n.nextNumber = r.Uint()
 	if r.More() {
@@ -229,7 +259,7 @@ func (db DB) counters() (n counters) {
 }
 
 func (db DB) setCounters(n counters) {
-	b := wire.AppendUint(wire.AppendInt(nil, n.keys), n.nextNumber)
+	b := wire.AppendUint(wire.AppendInt(n.record[:0], n.keys), n.nextNumber)
 	if n.timers > 0 {
 		b = wire.AppendInt(wire.AppendInt(b, n.timers), n.expiring)
 		b = wire.AppendUint(wire.AppendUint(b, n.floor.dueMillis), n.floor.number)

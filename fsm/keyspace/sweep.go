@@ -27,24 +27,17 @@ func (types Types) Sweep(c *command.Call, work int64) {
 		return
 	}
 	s := sweep{types: types, call: c, meterLimit: c.Tx.Meter.Spent() + work}
-	due, floor := db.dueTimers(uint64(max(0, c.NowMillis())), int(max(1, s.room())))
-	db.setFloor(floor)
+	due := s.loadDue()
 	// The count starts again, or loading timers with long names could leave no room to run any.
 	s.meterLimit = c.Tx.Meter.Spent() + work
-	for _, t := range due {
-		if s.mustWait(t.timerID) {
-			db.lowerFloor(t.timerID)
-			continue
-		}
-		if t.kind == partTimer && !db.hasTimer(t.timerID) {
-			continue // an earlier timer of this sweep has moved it
-		}
-		ran := c.Host.Step(t.describe(), func() { s.fire(t) })
-		if !ran {
-			s.skip(t)
-		}
+	fired := s.fireEach(due)
+
+	// A timer that has much to do goes by a cautious estimate, stops well short of its room, and sets
+	// itself again. Going on with it here saves log entries.
+	for c.Tx.Meter != nil && fired > 0 && s.room()*meter.Item > work/4 && db.Due(c.NowMillis()) {
+		fired = s.fireEach(s.loadDue())
 	}
-	c.Work += int64(len(due)) + s.items
+	c.Work += s.loaded + s.items
 }
 
 type storedTimer struct {
@@ -102,6 +95,44 @@ type sweep struct {
 	// It stops when the meter shows meterLimit. In a log entry with no meter it goes by items.
 	meterLimit int64
 	items      int64
+	// loaded counts the timers that it has read.
+	loaded int64
+	// mayBeStale is set once a timer has fired that could change other keys than its own, and so the
+	// timers that were loaded with it.
+	mayBeStale bool
+}
+
+// loadDue returns the earliest due timers, and raises the floor past them.
+func (s *sweep) loadDue() []storedTimer {
+	db := Of(s.call)
+	due, floor := db.dueTimers(uint64(max(0, s.call.NowMillis())), int(max(1, s.room())))
+	db.setFloor(floor)
+	s.loaded += int64(len(due))
+	s.mayBeStale = false
+	return due
+}
+
+// fireEach runs timers from loadDue, each as a step, and lowers the floor to those that must wait.
+func (s *sweep) fireEach(due []storedTimer) (fired int) {
+	db := Of(s.call)
+	for _, t := range due {
+		if s.mustWait(t.timerID) {
+			db.lowerFloor(t.timerID)
+			if s.call.Tx.Meter != nil && s.room() <= 0 {
+				break // all the others lie above this one, and must wait too
+			}
+			continue
+		}
+		if t.kind == partTimer && !db.hasTimer(t.timerID) {
+			continue // an earlier timer of this sweep has moved it
+		}
+		ran := s.call.Host.Step(t.describe(), func() { s.fire(t) })
+		if !ran {
+			s.skip(t)
+		}
+		fired++
+	}
+	return fired
 }
 
 // room returns how many more items the sweep may handle.
@@ -127,12 +158,13 @@ func (s *sweep) mustWait(t timerID) bool {
 func (s *sweep) fire(t storedTimer) {
 	c := s.call
 	if t.kind == expiryTimer {
-		s.types.Expire(c, [][]byte{t.record[1:]})
+		s.expire(t)
 		return
 	}
+	s.mayBeStale = true
 	db := Of(c)
 	db.discardTimer(t.timerID)
-	v := Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
+	v := db.valueOf(t)
 	if t.kind == dropTimer {
 		s.types[v.Type].Drop(c.Tx, v)
 		return
@@ -142,6 +174,24 @@ func (s *sweep) fire(t storedTimer) {
 		fired.Part = t.part
 	}
 	s.items += s.types[v.Type].OnTimer(c, fired, s.room())
+}
+
+// expire deletes the key of an expiryTimer. Names are stored in no order, so looking one up is the larger
+// part of that. A timer that is known to be current says all that the name's record would.
+func (s *sweep) expire(t storedTimer) {
+	name := t.record[1:]
+	if s.mayBeStale {
+		s.types.Expire(s.call, [][]byte{name})
+		return
+	}
+	v := Of(s.call).valueOf(t)
+	v.ExpiresMillis = int64(t.dueMillis - 1)
+	s.types.Delete(s.call, name, v)
+}
+
+// valueOf returns the value that a timer is for, without its expiry.
+func (db DB) valueOf(t storedTimer) Value {
+	return Value{Type: Type(t.record[0]), Prefix: db.valuePrefix(t.number)}
 }
 
 // skip removes a timer that crashed, without running it. Left in place, it would crash the next

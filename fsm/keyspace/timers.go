@@ -69,9 +69,13 @@ func (v Value) Expired(nowMillis int64) bool {
 }
 
 func (db DB) timerKey(t timerID) store.Key {
-	key := db.prefix.With('x').WithNumbers(t.dueMillis, t.number).With(t.kind)
+	const maxKeyBytes = 28
+	key := append(append(make(store.Key, 0, maxKeyBytes), db.prefix...), 'x')
+	key = binary.BigEndian.AppendUint64(key, t.dueMillis)
+	key = binary.BigEndian.AppendUint64(key, t.number)
+	key = append(key, t.kind)
 	if t.kind == partTimer {
-		return key.WithNumbers(t.part)
+		return binary.BigEndian.AppendUint64(key, t.part)
 	}
 	return key
 }

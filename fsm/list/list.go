@@ -123,8 +123,7 @@ func (l *list) save(c *command.Call) {
 	}
 	if l.length() == 0 {
 		l.tx.Delete(l.headerKey)
-		db := keyspace.Of(c)
-		db.Remove(l.name, db.Lookup(l.name)) // the expiry may have changed since l was loaded
+		keyspace.Of(c).Remove(l.name, l.Value)
 	} else {
 		l.header = l.encodeHeader(c.Behaviour)
 		l.tx.Set(l.headerKey, l.header)
