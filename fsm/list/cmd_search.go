@@ -17,7 +17,7 @@ func (l *list) matches(text []byte, s side, n int64, spend func(work int64) bool
 		compare := l.matcher(text)
 		for i := range min(n, l.length()) {
 			position := l.end(s) + i*int64(s)
-			isMatch, work := compare(l.at(position))
+			isMatch, work := compare(position)
 			mayGoOn := spend(work)
 			if !mayGoOn {
 				return

@@ -97,10 +97,15 @@ func (l *list) text(e element) []byte {
 	return e.inline
 }
 
-// matcher returns a function that compares an element with text, and gives the work that it took.
-func (l *list) matcher(text []byte) func(element) (matches bool, work int64) {
+// matcher returns a function that compares the element at a position with text, and gives the work that it took.
+func (l *list) matcher(text []byte) func(position int64) (matches bool, work int64) {
 	hash := xxhash.Sum64(text)
-	return func(e element) (bool, int64) {
+	return func(position int64) (bool, int64) {
+		p := l.pageAt(position)
+		if len(text) <= maxInlineBytes && !bytes.HasSuffix(p.encoded(position), text) {
+			return false, 1 // most elements need no decoding
+		}
+		e := p.at(position)
 		if e.sizeBytes != len(text) || e.hasBody() && e.hash != hash {
 			return false, 1
 		}

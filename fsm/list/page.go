@@ -46,10 +46,14 @@ func (p *page) bounds(position int64) (slot, start, end int) {
 	return slot, tableBytes + start, tableBytes + int(p.slotEnd(slot))
 }
 
+func (p *page) encoded(position int64) []byte {
+	_, start, end := p.bounds(position)
+	return p.record[start:end]
+}
+
 // at returns an element whose inline bytes are valid until the next put.
 func (p *page) at(position int64) element {
-	_, start, end := p.bounds(position)
-	r := wire.NewReader(p.record[start:end])
+	r := wire.NewReader(p.encoded(position))
 	e := readElement(r, position)
 	store.Check(r.Err())
 	return e

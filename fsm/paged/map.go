@@ -39,6 +39,8 @@ type Map struct {
 
 	// Two pages are cached, because moving records from one end to the other alternates between two.
 	recent, other cachedPage
+	// lastOffset is where a search last ended, in whatever page. It is only a hint.
+	lastOffset int
 }
 
 // A cachedPage is known to be the page for all IDs between from and its end.
@@ -100,7 +102,8 @@ func (m *Map) seek(id ID) (offset int, exact bool) {
 	return m.search(m.recent.data, id)
 }
 
-// search tries the ends of a page first, since records mostly come at one and go at the other.
+// search tries the ends of a page first, since records mostly come at one and go at the other, and then the
+// record after the last that it found, for scans.
 func (m *Map) search(data []byte, id ID) (offset int, exact bool) {
 	if len(data) == 0 || m.lastID(data).Less(id) {
 		return len(data), false
@@ -108,9 +111,13 @@ func (m *Map) search(data []byte, id ID) (offset int, exact bool) {
 	if first := FixedID(data); !first.Less(id) {
 		return 0, first == id
 	}
-	offset = m.recordBytes * sort.Search(len(data)/m.recordBytes, func(i int) bool {
-		return !FixedID(data[i*m.recordBytes:]).Less(id)
-	})
+	isAtOrAbove := func(offset int) bool { return !FixedID(data[offset:]).Less(id) }
+	offset = m.lastOffset + m.recordBytes
+	if offset >= len(data) || isAtOrAbove(m.lastOffset) || !isAtOrAbove(offset) {
+		index := sort.Search(len(data)/m.recordBytes, func(i int) bool { return isAtOrAbove(i * m.recordBytes) })
+		offset = index * m.recordBytes
+	}
+	m.lastOffset = offset
 	return offset, FixedID(data[offset:]) == id
 }
 

@@ -89,7 +89,7 @@ func (ix *Index) remove(w *Waiter) {
 		}
 		switch {
 		case len(queue) > 1:
-			ix.lanes[key][lane] = slices.Delete(queue, at, at+1)
+			ix.lanes[key][lane] = deleteAt(queue, at)
 		case len(ix.lanes[key]) > 1:
 			delete(ix.lanes[key], lane)
 		default:
@@ -99,6 +99,15 @@ func (ix *Index) remove(w *Waiter) {
 	if w.hasReservation() {
 		ix.reservations.remove(w)
 	}
+}
+
+// deleteAt removes a waiter from a queue. The first, which is the usual one, goes without moving the others.
+func deleteAt(queue []*Waiter, at int) []*Waiter {
+	if at > 0 {
+		return slices.Delete(queue, at, at+1)
+	}
+	queue[0] = nil
+	return queue[1:]
 }
 
 func (ix *Index) oldestFirst() []*Waiter {

@@ -138,7 +138,7 @@ func (q offerQueue) with(w *Waiter) offerQueue {
 
 func (q offerQueue) without(w *Waiter) offerQueue {
 	if at, found := q.search(w); found {
-		return slices.Delete(q, at, at+1)
+		return deleteAt(q, at)
 	}
 	return q
 }
