@@ -61,3 +61,14 @@ func TestSearchesFindTheirKeyWhateverGapsAreKnown(t *testing.T) {
 		t.Fatalf("at most %d gaps were known", mostGaps)
 	}
 }
+
+func TestASearchFromANotedGapDoesNotAskPebble(t *testing.T) {
+	tx := openForTest(t).Begin()
+	defer tx.End()
+	tx.Set(numbered(5), []byte("v"))
+	tx.NoteEmpty(numbered(0), numbered(5))
+	// Pebble could find the new key only in a searchable batch.
+	if key, _ := tx.First(numbered(2), numbered(9)); !slices.Equal(key, numbered(5)) || tx.batch != nil {
+		t.Fatalf("found %q, with a batch: %t", key, tx.batch != nil)
+	}
+}
