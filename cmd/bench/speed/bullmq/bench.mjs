@@ -14,7 +14,8 @@ const storedJobsPerSecond = 6000;
 let connection = { url };
 if (url.startsWith("postgres:")) {
   setDefaultBackendFactory(createPostgresBackend);
-  connection = { connectionString: url, migrate: true, max: Number(process.env.POOL ?? concurrency) };
+  // With the default pool of ten connections, it works off jobs more slowly.
+  connection = { connectionString: url, migrate: true, max: concurrency };
 }
 
 function fail(error) {
