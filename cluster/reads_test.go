@@ -33,7 +33,9 @@ func TestADeposedLeaderConfirmsNoRead(t *testing.T) {
 		ownReply <- string(out.Take())
 	}()
 	asker := c.Nodes[other].Report()
-	if _, _, err := deposed.Reads.ConfirmFor(t.Context(), leader.Witness{ID: asker.ID, Term: asker.Term}); err == nil {
+	witness := leader.Witness{ID: asker.ID, Term: asker.Term}
+	_, _, isConfirmedAtOnce := deposed.Reads.TryConfirmFor(witness)
+	if _, _, err := deposed.Reads.ConfirmFor(t.Context(), witness); err == nil || isConfirmedAtOnce {
 		t.Error("it confirmed a read for a follower that has voted for its successor")
 	}
 	c.Network.Heal()

@@ -81,6 +81,8 @@ func (s *linkServer) serve(lastReceiptIndex uint64) {
 			s.link.Propose(f.number, f.body)
 		case f.kind == cancelFrame:
 			s.endQuestion(f.number)
+		case f.kind == readFrame && s.answerAtOnce(f):
+			// The question has had its answer.
 		default:
 			ctx := s.beginQuestion(f.number)
 			answering.Go(func() { s.respond(ctx, f) })
@@ -92,6 +94,26 @@ func (s *linkServer) sendReceipt(receipt leader.EncodedReceipt) {
 	if s.pipe.backlogBytes() < maxBacklogBytes {
 		s.pipe.send(frame{receiptFrame, receipt.Sequence, receipt.Body})
 	}
+}
+
+// answerAtOnce answers a readFrame that has no commands, if that takes no waiting, and reports
+// whether it did. That is the usual case, and it needs no goroutine.
+func (s *linkServer) answerAtOnce(question frame) bool {
+	commands, asker := s.decodeRead(question)
+	if len(commands.Encoded) > 0 {
+		return false
+	}
+	index, nowMicros, isConfirmed := s.link.leadership.Reads.TryConfirmFor(asker)
+	if isConfirmed {
+		s.pipe.send(frame{answerFrame, question.number, readAnswer{index: index, nowMicros: nowMicros}.encode()})
+	}
+	return isConfirmed
+}
+
+func (s *linkServer) decodeRead(question frame) (fsm.Commands, leader.Witness) {
+	r := wire.NewReader(question.body)
+	commands := fsm.ReadCommands(r)
+	return commands, leader.Witness{ID: s.peer, Term: r.Uint()} // zero if there is no term
 }
 
 // beginQuestion returns a context that lasts until endQuestion, or the end of the session.
@@ -132,8 +154,7 @@ func (s *linkServer) answer(ctx context.Context, question frame) ([]byte, error)
 		if s.pipe.backlogBytes() >= maxBacklogBytes {
 			read = s.link.confirm
 		}
-		commands := fsm.ReadCommands(r)
-		asker := leader.Witness{ID: s.peer, Term: r.Uint()} // zero if there is no term
+		commands, asker := s.decodeRead(question)
 		answer, err := read(ctx, commands, asker)
 		return answer.encode(), err
 	case changeFrame:

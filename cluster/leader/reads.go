@@ -72,11 +72,27 @@ func (r *ReadConfirmer) ConfirmFor(ctx context.Context, asker Witness) (index ui
 	return index, r.clock.NowMicros(), nil
 }
 
-// confirmTerm asks the other voters for their terms, unless this node and the witness are a majority.
-func (r *ReadConfirmer) confirmTerm(ctx context.Context, witness Witness) error {
+// TryConfirmFor is ConfirmFor for a caller that cannot wait. It fails if it would have to.
+func (r *ReadConfirmer) TryConfirmFor(asker Witness) (index uint64, nowMicros int64, isConfirmed bool) {
+	index = r.scope.raft.CommitIndex()
+	if r.applied.Get() < index || !r.makesMajority(asker) || r.scope.checkOwnTerm() != nil {
+		return 0, 0, false
+	}
+	r.commits.NotifyCommit(index)
+	return index, r.clock.NowMicros(), true
+}
+
+// makesMajority reports whether this node and a witness that knows no later term are a majority.
+func (r *ReadConfirmer) makesMajority(witness Witness) bool {
 	agrees := witness.Term != 0 && witness.Term <= r.scope.term
-	isKnown := func(id member.ID) bool { return id == r.scope.self || agrees && id == witness.ID }
-	if r.scope.members().HasMajority(isKnown) {
+	return r.scope.members().HasMajority(func(id member.ID) bool {
+		return id == r.scope.self || agrees && id == witness.ID
+	})
+}
+
+// confirmTerm asks the other voters for their terms, unless the witness makes that needless.
+func (r *ReadConfirmer) confirmTerm(ctx context.Context, witness Witness) error {
+	if r.makesMajority(witness) {
 		return r.scope.checkOwnTerm()
 	}
 	return r.probes.checkTerms(ctx)
