@@ -44,6 +44,9 @@ func (m *Machine) applyNext(index uint64, data []byte, wantsOutcomes func(Origin
 		a := m.newAttempt(index, data, entry, refusals, wantsOutcomes)
 		err := a.run()
 		if err == nil {
+			if a.rules.usesBlobFiles() {
+				m.db.UseBlobFiles()
+			}
 			m.setProgress(a.progress)
 			m.offers.Store(m.waiters.Summary())
 			return a.applied, nil

@@ -154,7 +154,10 @@ func TestDamageIsAFaultThatNamesTheFile(t *testing.T) {
 		}
 		must(t, read("XLEN s"))
 
+		// Large values are in a blob file. Without one, the table is harmed.
+		blobs, _ := filepath.Glob(filepath.Join(dir, "*.blob"))
 		tables, _ := filepath.Glob(filepath.Join(dir, "*.sst"))
+		tables = append(blobs, tables...)
 		content, err := os.ReadFile(tables[0])
 		must(t, errors.Join(err, os.WriteFile(tables[0], harm(content), 0o600)))
 		err = read("XRANGE s - +")

@@ -206,7 +206,8 @@ func (r *replica) checkpoint() string {
 	must(r.t, err)
 	defer files.Close()
 	dir := filepath.Join(r.t.TempDir(), "checkpoint")
-	must(r.t, files.Checkpoint(dir))
+	_, err = files.Checkpoint(dir)
+	must(r.t, err)
 	return dir
 }
 

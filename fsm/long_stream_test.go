@@ -1,7 +1,6 @@
 package fsm_test
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"quorill/fsm"
 	"quorill/fsm/command"
@@ -234,7 +234,7 @@ func TestEntriesDeletedFromTheMiddleGiveBackTheirSpace(t *testing.T) {
 		}
 		r.write(lines...)
 		tableBytes := func() (sum int64) {
-			tables, _ := filepath.Glob(filepath.Join(r.checkpoint(), "*.sst"))
+			tables, _ := filepath.Glob(filepath.Join(r.checkpoint(), "*"))
 			for _, table := range tables {
 				info, err := os.Stat(table)
 				must(t, err)
@@ -246,7 +246,10 @@ func TestEntriesDeletedFromTheMiddleGiveBackTheirSpace(t *testing.T) {
 		r.write("XDEL s " + joined(ids[1:len(ids)-1]))
 		files, err := r.Files()
 		must(t, err)
-		must(t, errors.Join(files.Reclaim(t.Context(), false), files.Reclaim(t.Context(), false)))
+		// Pebble rewrites blob files in the background.
+		for deadline := time.Now().Add(time.Minute); tableBytes() > full/10 && time.Now().Before(deadline); {
+			must(t, files.Reclaim(t.Context(), false))
+		}
 		if files.Close(); tableBytes() > full/10 {
 			t.Errorf("with values of %d bytes, %d of %d bytes are left", valueBytes, tableBytes(), full)
 		}

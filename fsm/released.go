@@ -41,6 +41,9 @@ func (r rules) sweepsUntilClean() bool { return r >= command.SafeDelivery }
 // knowsWorkers reports whether a short disk allows the workerWrites.
 func (r rules) knowsWorkers() bool { return r >= command.SafeDelivery }
 
+// usesBlobFiles reports whether every member can take a snapshot that has blob files.
+func (r rules) usesBlobFiles() bool { return r >= command.SafeDelivery }
+
 // runsScripts reports whether EVAL exists.
 func (r rules) runsScripts() bool { return r >= command.SafeDelivery }
 

@@ -40,9 +40,8 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64, configu
 	return &Sink{store: s, manifest: manifest{Meta: meta}, dir: filepath.Join(s.dir, unfinishedPrefix+meta.ID)}, nil
 }
 
-// Take makes a snapshot without Raft's help. checkpoint is as for Sink.Capture. Of meta, it
-// uses what Create takes.
-func (s *Store) Take(meta raft.SnapshotMeta, checkpoint func(dir string) error) error {
+// Take makes a snapshot without Raft's help. Of meta, it uses what Create takes.
+func (s *Store) Take(meta raft.SnapshotMeta, checkpoint Checkpointer) error {
 	sink, err := s.Create(meta.Version, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, nil)
 	if err != nil {
 		return err
@@ -56,10 +55,15 @@ func (s *Store) Take(meta raft.SnapshotMeta, checkpoint func(dir string) error) 
 // ID names the snapshot.
 func (sink *Sink) ID() string { return sink.Meta.ID }
 
-// Capture has checkpoint create and sync a directory of files, and makes them the
-// snapshot. It reads only the files that the last snapshot did not have.
-func (sink *Sink) Capture(checkpoint func(dir string) error) error {
-	if err := checkpoint(sink.dir); err != nil {
+// A Checkpointer creates and syncs a directory of files. It returns the sums of the store.Immutable ones
+// by name, and may leave out those that the newest snapshot has.
+type Checkpointer func(dir string) (map[string]store.FileSum, error)
+
+// Capture makes a checkpoint the snapshot. It reads no store.Immutable file: their checksums were taken
+// as they were written, so the manifest never vouches for one that was damaged since.
+func (sink *Sink) Capture(checkpoint Checkpointer) error {
+	sums, err := checkpoint(sink.dir)
+	if err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(sink.dir)
@@ -77,13 +81,18 @@ func (sink *Sink) Capture(checkpoint func(dir string) error) error {
 	}
 	for _, e := range entries {
 		path := filepath.Join(sink.dir, e.Name())
-		f, found := known[e.Name()]
-		if !found || !sameFile(path, previous.path(f)) {
-			f, err = measure(path)
-			if err != nil {
+		sum, isNew := sums[e.Name()]
+		f, isKnown := known[e.Name()]
+		switch {
+		case isNew:
+			f = file{Name: e.Name(), Bytes: sum.Bytes, CRC: sum.CRC}
+		case !store.Immutable(e.Name()):
+			if f, err = measure(path); err != nil {
 				sink.store.reportDamage(err)
 				return err
 			}
+		case !isKnown || !sameFile(path, previous.path(f)):
+			return fmt.Errorf("the checksum of %s is not known, as another snapshot came meanwhile", e.Name())
 		}
 		sink.Files = append(sink.Files, f)
 	}
@@ -97,8 +106,7 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// measure returns a file's size and checksum. For a table it then checks the table's own checksums,
-// so that the manifest never records a file that was already damaged.
+// measure returns a file's size and checksum.
 func measure(path string) (f file, err error) {
 	from, err := os.Open(path)
 	if err != nil {
@@ -106,11 +114,7 @@ func measure(path string) (f file, err error) {
 	}
 	defer func() { _ = from.Close() }()
 	f.Name = filepath.Base(path)
-	_, err = io.Copy(&f, from)
-	if err == nil && store.Immutable(f.Name) {
-		err = store.VerifyFile(from)
-	}
-	if err != nil {
+	if _, err := io.Copy(&f, from); err != nil {
 		return f, &datadir.Damage{Path: path, Cause: err}
 	}
 	return f, nil

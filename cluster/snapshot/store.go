@@ -102,8 +102,8 @@ func Open(dir string, fatal func(error)) (*Store, error) {
 	return s, errors.Join(datadir.Sync(dir), datadir.Sync(filepath.Dir(dir)))
 }
 
-// load checks the small files whole. Tables have checksums of their own, which
-// every read checks, so here their size is enough.
+// load checks the small files whole. Tables and blob files have checksums of their own,
+// which every read checks, so here their size is enough.
 func load(dir string) (*snapshot, error) {
 	path := filepath.Join(dir, manifestFile)
 	m, err := datadir.ReadRecord[manifest](path, format)

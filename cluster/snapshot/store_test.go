@@ -12,7 +12,9 @@ import (
 	"github.com/hashicorp/raft"
 
 	"quorill/cluster/clustertest"
+	"quorill/cluster/datadir"
 	"quorill/cluster/snapshot"
+	"quorill/fsm/store"
 )
 
 var must = clustertest.Must
@@ -30,8 +32,8 @@ func capture(t *testing.T, dir string, fatal func(error)) *snapshot.Store {
 	s, err := snapshot.Open(dir, fatal)
 	must(t, err)
 	sink := newSink(t, s)
-	must(t, sink.Capture(func(dir string) error {
-		return errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "state"), []byte(content), 0o600))
+	must(t, sink.Capture(func(dir string) (map[string]store.FileSum, error) {
+		return nil, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "state"), []byte(content), 0o600))
 	}))
 	must(t, sink.Close())
 	return s
@@ -81,6 +83,26 @@ func TestDamageIsFoundByTheScrubAndNeverSent(t *testing.T) {
 	must(t, os.WriteFile(paths[0], bytes.ToUpper([]byte(content)), 0o600))
 	s.Scrub(t.Context())
 	if _, err := send(t, s); err == nil || reports != 2 {
+		t.Fatalf("sending gave %v, after %d reports", err, reports)
+	}
+}
+
+func TestAFileThatWasDamagedBeforeTheSnapshotIsNeverSent(t *testing.T) {
+	reports := 0
+	s, err := snapshot.Open(t.TempDir(), func(error) { reports++ })
+	must(t, err)
+	take := func(sums map[string]store.FileSum) error {
+		return s.Take(raft.SnapshotMeta{Index: 7}, func(dir string) (map[string]store.FileSum, error) {
+			damaged := bytes.ToUpper([]byte(content))
+			return sums, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "1.blob"), damaged, 0o600))
+		})
+	}
+	if take(nil) == nil {
+		t.Fatal("a file was accepted without the checksum that it was written with")
+	}
+	written := store.FileSum{Bytes: int64(len(content)), CRC: datadir.Checksum(0, []byte(content))}
+	must(t, take(map[string]store.FileSum{"1.blob": written}))
+	if _, err := send(t, s); err == nil || reports != 1 {
 		t.Fatalf("sending gave %v, after %d reports", err, reports)
 	}
 }

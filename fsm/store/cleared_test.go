@@ -65,7 +65,8 @@ func clearMost(tx *Tx) {
 
 func checkpointOf(t *testing.T, db *DB) (dir string) {
 	dir = filepath.Join(t.TempDir(), "checkpoint")
-	Check(db.Checkpoint(dir))
+	_, err := db.Checkpoint(dir)
+	Check(err)
 	return dir
 }
 

@@ -18,20 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
-	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-)
-
-const (
-	memTableBytes = 16 << 20
-	// cacheBytes includes the memtables, of which there are two, or three behind a slow flush.
-	cacheBytes = 64 << 20
-	// A checkpoint copies Pebble's manifest, so it is kept short.
-	manifestBytes = 4 << 20
-	// Replicas exchange Pebble's files, so only a new behaviour version may raise this.
-	// It is the first format whose table footers have a checksum.
-	pebbleFormat = pebble.FormatTableFormatV6
 )
 
 // Options says where a DB reports.
@@ -53,10 +40,13 @@ type DB struct {
 	pebble  *pebble.DB
 	holders atomic.Int64
 	jobs    jobs
+	output  *outputFS
 	// stopPacing lets the last retries run at once, for Close.
 	stopPacing context.CancelFunc
 
 	cleared clearedRanges
+	// spaceIsUrgent is what the last Reclaim was told.
+	spaceIsUrgent *atomic.Bool
 	// These say whether reclaimUnnoted has run, and whether it has when space was urgent.
 	triedUnnoted, triedUnnotedUrgently bool
 
@@ -78,6 +68,8 @@ type DB struct {
 	// usualSlots is how many slots the next Tx makes room for.
 	usualSlots int
 	keyBuffer  []byte
+	// triedBlobFormat is set by UseBlobFiles.
+	triedBlobFormat bool
 }
 
 // Open opens the state in dir, which is empty or a copy of a checkpoint. The DB
@@ -87,11 +79,13 @@ func Open(dir string, o Options) (*DB, error) {
 	if err != nil {
 		return nil, &Fault{fmt.Errorf("%s: %w", dir, err)}
 	}
-	options := pebbleOptions()
+	spaceIsUrgent := new(atomic.Bool)
+	options := pebbleOptions(spaceIsUrgent)
+	output := newOutputFS(vfs.Default)
 	closing, stopPacing := context.WithCancel(context.Background())
 	jobs := newJobs(o)
 	options.Logger = pebbleLog(o)
-	options.FS = pacedFS{strictFS{vfs.Default, o.Fatal}, jobs, closing}
+	options.FS = pacedFS{strictFS{output, o.Fatal}, jobs, closing}
 	options.EventListener = &pebble.EventListener{
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
@@ -106,7 +100,7 @@ func Open(dir string, o Options) (*DB, error) {
 	}
 	jobs.flush.setBlocksCommits(false)
 	db := &DB{
-		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing,
+		dir: dir, log: o.Log, pebble: p, jobs: jobs, stopPacing: stopPacing, output: output, spaceIsUrgent: spaceIsUrgent,
 		cleared:       clearedRanges{byPrefix: map[string]notedRange{}},
 		cache:         cache{slots: map[string]*slot{}, reads: map[string][]byte{}},
 		maxCacheBytes: recordCacheBytes,
@@ -118,29 +112,15 @@ func Open(dir string, o Options) (*DB, error) {
 	return db, nil
 }
 
-func pebbleOptions() *pebble.Options {
-	o := &pebble.Options{
-		DisableWAL:                  true,
-		FormatMajorVersion:          pebbleFormat,
-		CacheSize:                   cacheBytes,
-		MemTableSize:                memTableBytes,
-		MemTableStopWritesThreshold: 3,
-		MaxManifestFileSize:         manifestBytes,
-		L0StopWritesThreshold:       24,
-	}
-	for i := range o.Levels {
-		o.Levels[i].BlockSize = 16 << 10
-		// MinLZ is quick to give up on data that does not compress.
-		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
-		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
-	}
-	o.EnsureDefaults()
-	return o
+// Checkpoint durably links the state into dir, which must not exist. It holds
+// every Tx committed before the call, and perhaps some later ones, whole. It returns, by name, the
+// sums of those Immutable files in dir that were written since Open.
+func (db *DB) Checkpoint(dir string) (map[string]FileSum, error) {
+	err := db.checkpoint(dir)
+	return db.output.takeSums(dir), err
 }
 
-// Checkpoint durably links the state into dir, which must not exist. It holds
-// every Tx committed before the call, and perhaps some later ones, whole.
-func (db *DB) Checkpoint(dir string) error {
+func (db *DB) checkpoint(dir string) error {
 	// The checkpoint may get the result of any flush from now on, so Pebble must have whole commits.
 	defer db.writeThrough()()
 	// With its own log off, Pebble leaves unflushed writes out of a checkpoint.

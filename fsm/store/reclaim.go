@@ -35,6 +35,7 @@ const (
 // growing, as Pebble's own work keeps up with them. The caller must hold db, and make
 // one call at a time.
 func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
+	db.spaceIsUrgent.Store(urgent)
 	left, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
 	if err == nil && len(left) > maxPostponedRanges {
 		// Those that were flushed for are large, and only wait for the next call.
@@ -97,7 +98,14 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 		return ranges, nil
 	}
 	stretchBytes, err := db.pebble.EstimateDiskUsage(stretch.from, stretch.to)
-	if err != nil || stretchBytes < wantBytes {
+	if err != nil {
+		return ranges, err
+	}
+	hiddenBytes := uint64(0)
+	if stretchBytes <= maxStretchBytes {
+		hiddenBytes, err = db.hiddenBytes(stretch)
+	}
+	if err != nil || stretchBytes+hiddenBytes < wantBytes {
 		return ranges, err
 	}
 
@@ -114,7 +122,7 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 		return ranges, db.flush()
 	}
 
-	isWorthIt, err := db.wouldFree(ranges, max(wantBytes, stretchBytes/stretchDivisor))
+	isWorthIt, err := db.wouldFree(ranges, hiddenBytes, max(wantBytes, stretchBytes/stretchDivisor))
 	if err != nil || !isWorthIt {
 		return ranges, err
 	}
@@ -133,15 +141,29 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 	return nil, nil
 }
 
-// wouldFree reports whether compacting ranges would free at least wantBytes.
-func (db *DB) wouldFree(ranges []keyRange, wantBytes uint64) (bool, error) {
+// hiddenBytes bounds what Pebble's estimate for a range may leave out. That counts a table's values in blob
+// files by the range's share of the table, and a table with a few large values is mostly its own metadata.
+func (db *DB) hiddenBytes(r keyRange) (sizeBytes uint64, err error) {
+	const smallTableBytes = 16 << 10
+	levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(r.from, r.to), pebble.WithProperties())
+	for _, table := range slices.Concat(levels...) {
+		if table.Size < smallTableBytes && table.Properties.NumValuesInBlobFiles > 0 {
+			sizeBytes += table.Properties.RawValueSize
+		}
+	}
+	return sizeBytes, err
+}
+
+// wouldFree reports whether compacting ranges would free at least wantBytes. They may hold hiddenBytes
+// more than Pebble estimates.
+func (db *DB) wouldFree(ranges []keyRange, hiddenBytes, wantBytes uint64) (bool, error) {
 	gainBytes := uint64(0)
 	for _, r := range ranges {
 		sizeBytes, err := db.pebble.EstimateDiskUsage(r.from, r.to)
 		if err != nil {
 			return false, err
 		}
-		gainBytes += min(sizeBytes, r.maxBytes)
+		gainBytes += min(sizeBytes+hiddenBytes, r.maxBytes)
 		if gainBytes >= wantBytes {
 			return true, nil
 		}

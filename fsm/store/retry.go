@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A job is one kind of Pebble's background writing: flushes, or compactions. When one
+// A job is one kind of Pebble's background writing: flushes, compactions, or rewrites of blob files. When one
 // fails, as on a full disk, Pebble retries it at once and for ever, and tells nobody
 // who waits for it. So a job paces the retries, and ends those waits.
 type job struct {
@@ -83,10 +83,10 @@ func (j *job) pace(ctx context.Context) {
 }
 
 // jobs follows all of a DB's background writing.
-type jobs struct{ flush, compaction *job }
+type jobs struct{ flush, compaction, blobRewrite *job }
 
 func newJobs(options Options) jobs {
-	return jobs{newJob("flush", options), newJob("compaction", options)}
+	return jobs{newJob("flush", options), newJob("compaction", options), newJob("rewrite of a blob file", options)}
 }
 
 // listen has Pebble's events keep the jobs up to date.
@@ -110,6 +110,7 @@ func (j jobs) listen(events *pebble.EventListener, options Options) {
 		}
 	}
 	events.CompactionEnd = func(info pebble.CompactionInfo) { j.compaction.noteResult(info.Err) }
+	events.BlobFileRewriteEnd = func(info pebble.BlobFileRewriteInfo) { j.blobRewrite.noteResult(info.Err) }
 	events.WriteStallBegin = func(info pebble.WriteStallBeginInfo) {
 		// A stall is for too many memtables, or for too many tables in level 0.
 		stalled = true
@@ -138,6 +139,8 @@ func (fs pacedFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File,
 		fs.jobs.flush.pace(fs.closing)
 	case "pebble-compaction":
 		fs.jobs.compaction.pace(fs.closing)
+	case "pebble-blob-file-rewrite":
+		fs.jobs.blobRewrite.pace(fs.closing)
 	}
 	return fs.FS.Create(path, category)
 }

@@ -30,7 +30,7 @@ func TestAFailingFlushIsFatalOnlyOnceCommitsStall(t *testing.T) {
 	Check(os.Rename(dir, dir+".away"))
 	write(0)
 	for range 10 {
-		if db.Checkpoint(filepath.Join(t.TempDir(), "checkpoint")) == nil {
+		if _, err := db.Checkpoint(filepath.Join(t.TempDir(), "checkpoint")); err == nil {
 			t.Error("a checkpoint succeeded without its flush")
 		}
 	}
