@@ -30,7 +30,7 @@ func (c *countingConn) Write(b []byte) (int, error) {
 func connect(t *testing.T, memory InputMemory, useTLS bool) (in *Input, send func(pieces ...[]byte)) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
-	dialed, err := net.Dial("tcp", listener.Addr().String())
+	dialed, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
 	must(t, err)
 	accepted, err := listener.AcceptTCP()
 	must(t, err)
@@ -63,8 +63,8 @@ func secure(t *testing.T, near, far net.Conn) (server, client *tls.Conn) {
 	server = tls.Server(near, &tls.Config{Certificates: certified.TLS.Certificates})
 	client = tls.Client(far, &tls.Config{InsecureSkipVerify: true})
 	done := make(chan error)
-	go func() { done <- client.Handshake() }()
-	must(t, server.Handshake())
+	go func() { done <- client.HandshakeContext(t.Context()) }()
+	must(t, server.HandshakeContext(t.Context()))
 	must(t, <-done)
 	return server, client
 }
