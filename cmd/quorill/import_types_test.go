@@ -208,6 +208,26 @@ func TestImportSendsSmallKeysInBatchesAndLeavesThoseThatAppearMeanwhile(t *testi
 	run(t, true, "Keys copied: 5, with 8 entries and elements. Already there: 1195.", append(importArgs(urlOf(source), cluster), "--replace")...)
 }
 
+func TestImportIntoAClusterWithKeysComparesEachOnceEvenIfTheListingMissedIt(t *testing.T) {
+	t.Parallel()
+	source, cluster := startRedis(t), startAlone(t)
+	source.check(documentedUser, "OK")
+	source.check("HSET h f v", "1")
+	cluster.check("RPUSH q mine", "1")
+	var comparisons atomic.Int64
+	from := startProxy(t, source,
+		onceAt("HRANDFIELD", func() { source.RPush(t.Context(), "q", "theirs") }),
+		on("HLEN", func(reply any) any {
+			comparisons.Add(1)
+			return reply
+		}))
+	out := run(t, false, "not the same on both sides: 1,", importArgs(from, cluster)...)
+	expectFinding(t, out, "q", "changed during the import")
+	if n := comparisons.Load(); n != 1 {
+		t.Errorf("the hash was compared %d times", n)
+	}
+}
+
 func lastLogIndex(cluster store) int {
 	index, err := strconv.Atoi(cluster.InfoMap(cluster.t.Context(), "raft").Item("Raft", "raft_last_index"))
 	must(cluster.t, err)

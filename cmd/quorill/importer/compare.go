@@ -14,6 +14,9 @@ func (d *database) compareAll(ctx context.Context) error {
 	if err := d.noteExpiryCounts(ctx); err != nil {
 		return err
 	}
+	if err := d.toCompare.flush(); err != nil {
+		return err
+	}
 	err := forEach(ctx, batches(d.toCompare.keys), func(ctx context.Context, keys []listedKey) error {
 		return d.compareKeys(ctx, keys, d.recordComparison)
 	})
@@ -95,12 +98,13 @@ func (d *database) findChanges(ctx context.Context, inSource, inCluster *sorter)
 	if err != nil || d.result.Problems > 0 || d.clusterKeysAtStart[d.number].keys == 0 {
 		return err
 	}
-	return forEach(ctx, namesInPages(inSource.keys), d.compareAgain)
+	return forEach(ctx, namesInPages(without(inSource.keys, d.toCompare.keys)), d.compareUnlisted)
 }
 
-// compareAgain compares keys that the source has now. It finds a key that the cluster already had, and that the listing
-// missed because the source lacked it just then, as happens to a list that is drained and filled again.
-func (d *database) compareAgain(ctx context.Context, names []string) error {
+// compareUnlisted compares keys that the source has now, and that have not been compared. It finds a key that the
+// cluster already had, and that the listing missed because the source lacked it just then, as happens to a list that is
+// drained and filled again.
+func (d *database) compareUnlisted(ctx context.Context, names []string) error {
 	described, err := d.describe(ctx, d.from, names)
 	if err != nil {
 		return err

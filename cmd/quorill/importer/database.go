@@ -9,7 +9,7 @@ type database struct {
 	from, to *endpoint
 	// listing has the source's keys, and toCompare those that the cluster should have once the copying is done.
 	listing   *listing
-	toCompare *spool
+	toCompare *sorter
 	// These are set anew before copying and before comparing. The first is of the source.
 	mayHaveFieldExpiries, clusterHasExpiries bool
 	// onlyHere counts the keys that only the cluster has.
@@ -17,7 +17,7 @@ type database struct {
 }
 
 func (j *Job) open(number int) (*database, error) {
-	toCompare, err := newSpool()
+	toCompare, err := newSorter(byName)
 	if err != nil {
 		return nil, err
 	}
