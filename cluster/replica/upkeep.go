@@ -22,7 +22,7 @@ const (
 	// (bytes written to the state + units of work * stateBytesPerWork) / stateBytesPerLogByte
 	// is more than SnapshotBytes.
 	stateBytesPerLogByte = 8
-	stateBytesPerWork    = 24
+	stateBytesPerWork    = 8
 
 	// Deleted data stays on disk until it is compacted, and then for as long as a snapshot links
 	// to its files. A new snapshot is worth taking once that garbage is one part in garbageShare of

@@ -17,6 +17,8 @@ import (
 type pages struct {
 	tx     *store.Tx
 	prefix store.Key
+	// isAppendOnly is set if no page is ever changed in place, except at its end.
+	isAppendOnly bool
 	// ceiling is at or above the last ID of every sealed page.
 	ceiling ID
 	// openKey is made at its first use.
@@ -60,7 +62,11 @@ func (ps *pages) emptyOpen() page {
 
 func (ps *pages) open() page {
 	p := ps.emptyOpen()
-	p.data = ps.tx.Get(p.key)
+	if ps.isAppendOnly {
+		p.data = ps.tx.GetToAppend(p.key)
+	} else {
+		p.data = ps.tx.Get(p.key)
+	}
 	return p
 }
 

@@ -49,7 +49,7 @@ type Sequence struct {
 func NewSequence(tx *store.Tx, prefix store.Key) Sequence {
 	return Sequence{
 		tx: tx, prefix: prefix,
-		pages: pages{tx: tx, prefix: prefix.With('e')},
+		pages: pages{tx: tx, prefix: prefix.With('e'), isAppendOnly: true},
 		holes: holes{tx: tx, prefix: prefix},
 	}
 }

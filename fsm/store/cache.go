@@ -27,8 +27,8 @@ const (
 //
 // No result and no charge depends on what is cached.
 type cache struct {
-	// mu is held by views while they read the cache, and by a Tx while it sets a slot's inUse. A commit
-	// needs no lock for its other changes, because it first ends the current view.
+	// mu is held by views while they read the cache, and by a Tx while it sets inUse or committed.
+	// A commit needs no lock for its other changes, because it first ends the current view.
 	mu sync.Mutex
 	// view is the one that shows the last commit, and so may read the cache. It is nil during a commit,
 	// and until somebody asks for it.
@@ -50,25 +50,31 @@ type cache struct {
 	copies []byte
 }
 
-// lend lets the open Tx change a slot in place. It keeps the committed value for views, and in case the Tx
-// does not commit.
+// lend lets the open Tx change a slot. It keeps the committed value for views, and in case the Tx does not commit.
 func (c *cache) lend(s *slot) {
-	var committed []byte
-	if s.value != nil {
-		if cap(c.copies)-len(c.copies) < len(s.value) {
-			c.copies = make([]byte, 0, 2*cap(c.copies)+len(s.value))
-		}
-		start := len(c.copies)
-		c.copies = append(c.copies, s.value...)
-		committed = c.copies[start:]
-	}
 	c.mu.Lock()
-	s.committed = committed
+	s.committed = s.value
 	s.inUse = true
 	c.mu.Unlock()
 	s.wasUsed = true
-	s.stored = presenceOf(committed)
+	s.stored = presenceOf(s.value)
 	c.lent = append(c.lent, s)
+}
+
+// copyCommitted lets the open Tx change the value of a slot in place.
+func (c *cache) copyCommitted(s *slot) {
+	if s.isCopied || s.committed == nil {
+		return
+	}
+	s.isCopied = true
+	if cap(c.copies)-len(c.copies) < len(s.committed) {
+		c.copies = make([]byte, 0, 2*cap(c.copies)+len(s.committed))
+	}
+	start := len(c.copies)
+	c.copies = append(c.copies, s.committed...)
+	c.mu.Lock()
+	s.committed = c.copies[start:]
+	c.mu.Unlock()
 }
 
 // committedValue returns a slot's value as of the last commit. It is valid while c.mu is held.

@@ -5,6 +5,8 @@
 // for its work, by rules that give the same result on every replica (charges.go). A storage error is
 // a Fault, which must stop the node.
 //
+// Busy records stay in a write-back cache (cache.go), and large values go to blob files (options.go).
+//
 // Nothing here is durable until Checkpoint: the Raft log is the write-ahead log.
 package store
 

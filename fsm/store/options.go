@@ -17,7 +17,8 @@ const (
 	manifestBytes = 4 << 20
 	// tableBytes counts the values that a table has in blob files. It lets a flush write one file of each kind.
 	tableBytes = 2 * memTableBytes
-	blockBytes = 16 << 10
+	// A lookup that misses the cache reads and decompresses a whole block.
+	blockBytes = 4 << 10
 
 	// Replicas exchange Pebble's files, so only a new behaviour version may raise the format. The first is the
 	// oldest whose table footers have a checksum. See DB.UseBlobFiles for the second.

@@ -20,7 +20,7 @@ func contentsOf(tx *Tx) map[string]string {
 // changeAtRandom does one thing to a Tx, and the same to a map.
 func changeAtRandom(t *testing.T, random *rand.Rand, tx *Tx, model map[string]string) {
 	key := fmt.Sprint("k", random.IntN(200))
-	switch random.IntN(6) {
+	switch random.IntN(7) {
 	case 0, 1:
 		model[key] = fmt.Sprint(random.Int())
 		tx.Set([]byte(key), []byte(model[key]))
@@ -34,6 +34,9 @@ func changeAtRandom(t *testing.T, random *rand.Rand, tx *Tx, model map[string]st
 				t.Fatalf("the first key from %s is %q, and not %s", key, found, other)
 			}
 		}
+	case 4:
+		model[key] += "+"
+		tx.Set([]byte(key), append(tx.GetToAppend([]byte(key)), '+'))
 	default:
 		value := []func([]byte) []byte{tx.Get, tx.Fetch}[random.IntN(2)]([]byte(key))
 		if string(value) != model[key] {

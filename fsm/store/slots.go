@@ -7,7 +7,7 @@ type slot struct {
 	key string
 	// value is nil if the key is absent. The open Tx may change it in place.
 	value []byte
-	// committed is a copy of the value from before the open Tx, while a cached slot is inUse.
+	// committed is the value from before the open Tx, while a cached slot is inUse.
 	committed []byte
 	inUse     bool
 
@@ -34,6 +34,9 @@ type marks struct {
 	paid, writePaid bool
 	// wasAskedFor is set by Get, and changed by Set and Delete.
 	wasAskedFor, changed bool
+
+	// isCopied is set once committed shares no memory with value.
+	isCopied bool
 
 	// stored says whether the key exists in Pebble, as amended by the Tx's batch.
 	stored presence
@@ -72,7 +75,7 @@ func (tx *Tx) find(key []byte) *slot {
 	return tx.slots[string(key)]
 }
 
-// use is find for a caller that may change the slot.
+// use is find for a caller that may replace the value, or append to it.
 func (tx *Tx) use(key []byte) *slot {
 	s := tx.find(key)
 	if s != nil && s.isCached && !s.inUse {

@@ -12,7 +12,7 @@ import (
 // are never empty; nil means absent. Its methods raise a Fault on any error.
 //
 // A packed log entry changes the same few records thousands of times. So a Tx keeps
-// their newest values in slots (slots.go), and gives each to Pebble at most twice (commit.go).
+// their newest values in slots (slots.go), and gives each to Pebble as late as it can (commit.go).
 type Tx struct {
 	// Meter, unless nil, is charged for all that the Tx does.
 	Meter *meter.Meter
@@ -85,6 +85,20 @@ func (tx *Tx) Get(key []byte) []byte {
 	if tx.db == nil {
 		return tx.base.get(key, true)
 	}
+	s := tx.getSlot(key)
+	tx.db.cache.copyCommitted(s)
+	return s.value
+}
+
+// GetToAppend is Get for a caller that changes no byte of the value, and at most adds some. It saves a copy.
+func (tx *Tx) GetToAppend(key []byte) []byte {
+	if tx.db == nil {
+		return tx.base.get(key, true)
+	}
+	return tx.getSlot(key).value
+}
+
+func (tx *Tx) getSlot(key []byte) *slot {
 	s := tx.use(key)
 	if s == nil {
 		s = tx.addLoadedSlot(key, tx.load(key))
@@ -96,7 +110,7 @@ func (tx *Tx) Get(key []byte) []byte {
 		tx.noteMiss(s)
 	}
 	tx.markPaid(s)
-	return s.value
+	return s
 }
 
 // Fetch is Get for values that are too large or too many to keep.
@@ -104,6 +118,7 @@ func (tx *Tx) Fetch(key []byte) (value []byte) {
 	s := tx.use(key)
 	switch {
 	case s != nil:
+		tx.db.cache.copyCommitted(s)
 		tx.save(s)
 		value = s.value
 	case tx.db == nil:
