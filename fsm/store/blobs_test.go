@@ -87,14 +87,14 @@ func TestACheckpointKnowsTheSumsOfItsFiles(t *testing.T) {
 // awaitBlobBytes reclaims space until the blob files that are in use have at most so many bytes.
 func awaitBlobBytes(t *testing.T, db *DB, maxBytes int) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
 		Check(db.Reclaim(t.Context(), false))
 		usedBytes := db.pebble.Metrics().BlobFiles.LiveSize
 		if usedBytes <= uint64(maxBytes) {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("%d bytes are still in use", usedBytes)
+			t.Fatalf("%d bytes are still in use:\n%v", usedBytes, db.pebble.Metrics())
 		}
 	}
 }

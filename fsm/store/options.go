@@ -15,6 +15,9 @@ const (
 	blockCacheBytes = 64 << 20
 	// A checkpoint copies Pebble's manifest, so it is kept short.
 	manifestBytes = 4 << 20
+	// Level 0 is compacted once half this many flushes overlap. Names are in the order of their hashes, so each
+	// such compaction rewrites all those of the next level.
+	l0CompactionThreshold = 8
 	// tableBytes counts the values that a table has in blob files. It lets a flush write one file of each kind.
 	tableBytes = 2 * memTableBytes
 	// A lookup that misses the cache reads and decompresses a whole block.
@@ -43,6 +46,7 @@ func pebbleOptions(spaceIsUrgent *atomic.Bool) *pebble.Options {
 		MemTableSize:                memTableBytes,
 		MemTableStopWritesThreshold: 3,
 		MaxManifestFileSize:         manifestBytes,
+		L0CompactionThreshold:       l0CompactionThreshold,
 		L0StopWritesThreshold:       24,
 	}
 	for i := range o.Levels {

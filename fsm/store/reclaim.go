@@ -142,13 +142,13 @@ func (db *DB) reclaim(ctx context.Context, ranges []keyRange, urgent bool) (left
 }
 
 // hiddenBytes bounds what Pebble's estimate for a range may leave out. That counts a table's values in blob
-// files by the range's share of the table, and a table with a few large values is mostly its own metadata.
+// files by the range's share of the table, but such a table is largely metadata, which is in no range.
 func (db *DB) hiddenBytes(r keyRange) (sizeBytes uint64, err error) {
-	const smallTableBytes = 16 << 10
 	levels, err := db.pebble.SSTables(pebble.WithKeyRangeFilter(r.from, r.to), pebble.WithProperties())
 	for _, table := range slices.Concat(levels...) {
-		if table.Size < smallTableBytes && table.Properties.NumValuesInBlobFiles > 0 {
-			sizeBytes += table.Properties.RawValueSize
+		if p := table.Properties; p.NumValuesInBlobFiles > 0 {
+			metadataShare := 1 - float64(p.DataSize)/float64(table.Size)
+			sizeBytes += uint64(metadataShare * float64(p.RawValueSize))
 		}
 	}
 	return sizeBytes, err
