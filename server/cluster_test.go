@@ -51,7 +51,8 @@ func TestAWriteThatMayHaveArrivedIsUnknown(t *testing.T) {
 	u.check("XADD s 1 f v", `"1-0"`)
 	c.Network.Set(leader, follower, proxy.Fault{Cut: true})
 	c.Network.Set(other, follower, proxy.Fault{Cut: true})
-	u.send("XADD s 2 f v", "XRANGE s - +", "XADD s 3 f v")
+	// KEYS never goes through the log, so it and what follows wait on this node.
+	u.send("XADD s 2 f v", "KEYS *", "XADD s 3 f v")
 	u.expect("(error) UNKNOWN …", "(error) CLUSTERDOWN …", "(error) CLUSTERDOWN …")
 	u.expectClosed()
 	c.Network.Heal()
