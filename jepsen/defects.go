@@ -28,7 +28,7 @@ var defectTests = []defectTest{
 	// One power cut is enough. A second can damage the unsynced logs, and then no final read shows the loss.
 	{failpoint.NoFsync, "lost", streamWorkloads, []string{"power-all"}, 2 * time.Second},
 	// The defect shows only if a torn append has kept its first sector, so it takes several.
-	{failpoint.TrustTornWrites, "node died", []string{"append"}, []string{"torn"}, 25 * time.Second},
+	{failpoint.TrustTornWrites, "node died", []string{"append"}, []string{"torn"}, 15 * time.Second},
 	{
 		failpoint.UncheckedReads, "stale read", []string{"queued-reads", "append"}, []string{"freeze-repeat"},
 		15 * time.Second,

@@ -12,6 +12,9 @@ import (
 	"quorill/internal/rig"
 )
 
+// fillerBytes is the size of the appends that lengthen the log.
+const fillerBytes = 512 << 10
+
 func storageFaults() []Fault {
 	faults := []Fault{
 		{Name: "far-behind", Summary: "a follower is away until it needs a snapshot", apply: farBehind},
@@ -93,9 +96,11 @@ func (in *injection) appendFiller(sizeBytes int, trim ...string) client.Value {
 }
 
 // growLogUntil lengthens the Raft log until something happens, and reports whether it did.
-func (in *injection) growLogUntil(happened func() bool) bool {
+func (in *injection) growLogUntil(happened func() bool) bool { return in.appendUntil(fillerBytes, happened) }
+
+func (in *injection) appendUntil(sizeBytes int, happened func() bool) bool {
 	return rig.Await(in.ctx, RecoveryTimeout/3, func() bool {
-		in.appendFiller(512<<10, "MAXLEN", "8")
+		in.appendFiller(sizeBytes, "MAXLEN", "8")
 		return happened()
 	})
 }
@@ -134,7 +139,14 @@ func (in *injection) crashAt(point failpoint.CrashPoint, nodes []*rig.Node, prep
 		disarm = append(disarm, undo)
 	}
 	err := prepare()
-	in.growLogUntil(func() bool { return slices.ContainsFunc(nodes, func(n *rig.Node) bool { return !n.Running() }) })
+	sizeBytes := fillerBytes
+	if point == failpoint.WhileLogIsWritten {
+		// A large append often makes its file longer. Only a smaller one is torn over older sectors.
+		sizeBytes = []int{1 << 10, 4 << 10, 24 << 10, fillerBytes}[in.IntN(4)]
+	}
+	in.appendUntil(sizeBytes, func() bool {
+		return slices.ContainsFunc(nodes, func(n *rig.Node) bool { return !n.Running() })
+	})
 	missed := true
 	for i, n := range nodes {
 		fired := disarm[i]()
