@@ -21,13 +21,8 @@ func processorTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// measure repeats a round of so many messages, on a replica that sends no replies.
+// measure repeats a round of so many messages.
 func (r *replica) measure(b *testing.B, messages int, round func()) {
-	r.discardsReplies = true
-	r.measureAsItIs(b, messages, round)
-}
-
-func (r *replica) measureAsItIs(b *testing.B, messages int, round func()) {
 	b.ReportAllocs()
 	before := processorTime(b)
 	for b.Loop() {
@@ -91,7 +86,7 @@ func BenchmarkAppend(b *testing.B) {
 		onBothRoles(b, load.name, func(b *testing.B, r *replica) {
 			line := "XADD s " + load.options + " * v " + strings.Repeat("v", load.sizeBytes)
 			adds := pipelines(load.connections, load.depth, line)
-			r.measureAsItIs(b, load.connections*load.depth, func() { r.applyAndForget(adds...) })
+			r.measure(b, load.connections*load.depth, func() { r.applyAndForget(adds...) })
 		})
 	}
 }
@@ -107,6 +102,7 @@ func BenchmarkManyStreams(b *testing.B) {
 		adds = append(adds, request(0, part...))
 	}
 	r := newReplica(b)
+	r.discardsReplies = true
 	r.measure(b, streams, func() {
 		for _, add := range adds {
 			r.applyAndForget(add)
@@ -134,7 +130,7 @@ func BenchmarkCycle(b *testing.B) {
 			var heldFrom [consumers]int64
 			ack := append([][]byte{[]byte("XACK"), []byte("s"), []byte("g")}, make([][]byte, count)...)
 			requests := make([]fsm.Request, consumers)
-			r.measureAsItIs(b, consumers*count/3, func() {
+			r.measure(b, consumers*count/3, func() {
 				for i := range requests {
 					switch phase := turn - i%3; {
 					case phase < 0 || phase%3 == 0:
@@ -168,7 +164,7 @@ func BenchmarkListEnds(b *testing.B) {
 			}
 			pair := slices.Concat(pipelines(1, 10, "LPUSH l "+element), pipelines(1, 10, "RPOP l"))
 			requests := slices.Repeat(pair, 12)
-			r.measureAsItIs(b, 120, func() { r.applyAndForget(requests...) })
+			r.measure(b, 120, func() { r.applyAndForget(requests...) })
 		})
 	}
 }
@@ -197,7 +193,8 @@ func BenchmarkSweeps(b *testing.B) {
 				r.entry.TimeMicros += time.Hour.Microseconds()
 
 				before := processorTime(b)
-				for ; r.sweepOnce(sweepWork); sweeps++ {
+				for r.sweepOnce(sweepWork) {
+					sweeps++
 				}
 				spent += processorTime(b) - before
 			}

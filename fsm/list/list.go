@@ -39,9 +39,11 @@ type list struct {
 	tx   *store.Tx
 	db   int
 	name []byte
-	// header is reused by each save.
+
+	// The memory of header is reused by each save.
 	headerKey store.Key
 	header    []byte
+
 	// The elements are at the positions [head, tail).
 	head, tail int64
 	// bodies counts the bodies ever stored, which gives each its serial number.

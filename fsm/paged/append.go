@@ -89,7 +89,7 @@ func (t *tail) makeRoom(e Entry, isSlow bool) {
 	if e.large() || cap(t.data)-len(t.data) >= entryHeaderBytes+int(e.bodyBytes) {
 		return
 	}
-	if t.followsFullPage || len(t.data) > shortPageBytes && !isSlow {
+	if !isSlow && (t.followsFullPage || len(t.data) > shortPageBytes) {
 		t.data = slices.Grow(t.data, PageBytes+entryHeaderBytes+int(e.bodyBytes)-len(t.data))
 	}
 }

@@ -13,6 +13,6 @@
 //   - A [Dict] maps names to values, for hashes and sets.
 //   - A [Sorted] keeps names in the order of a number, for sorted sets.
 //
-// All live for the length of one command, and charge the meter of their Tx. The package knows nothing
+// All live for at most the length of one Tx, and charge the meter of their Tx. The package knows nothing
 // of commands, keys, replies or time.
 package paged

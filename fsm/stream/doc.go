@@ -1,6 +1,6 @@
 // Package stream owns Redis's streams and consumer groups: the X commands and the stored layout.
-// It has no clock and keeps nothing between commands, so the layout depends on the commands alone,
-// never on how they were batched.
+// It has no clock, and each command saves what it changes, so the layout depends on the commands and
+// their times alone, never on how they were batched.
 //
 // It knows nothing of ack timeouts, retention, delays or dead letters. Package queue adds those by
 // implementing the interfaces in layer.go, and must not be imported here. What this package exports

@@ -17,8 +17,8 @@ const (
 	extendedRecord = 0
 )
 
-// A Group is a consumer group, for the length of one command. Changes to it and to its consumers
-// last only if Save is called. Its record has these parts, in order:
+// A Group is a consumer group, for the length of one command unless that calls keep. Changes to it and
+// to its consumers last only if Save is called. Its record has these parts, in order:
 //
 //	header:   Number, or else: 0 | Number | readFrom | bytes of copies | counters of copies
 //	cursor:   LastDelivered | entriesRead
