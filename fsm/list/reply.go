@@ -45,7 +45,7 @@ func (l *list) writeNow(c *command.Call, s side, from, n int64) {
 			l.writeLater(c, s, at, n-i)
 			return
 		}
-		c.Out.Grow(e.sizeBytes)
+		c.Out.Grow(len(e.inline))
 		c.Out.Bulk(l.text(e))
 	}
 }

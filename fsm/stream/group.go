@@ -150,7 +150,7 @@ func (g *Group) Save() {
 // keep spares the next command on the stream the decoding of a group and its pages. The caller has just
 // saved the group, and does not use it again.
 func (g *Group) keep() {
-	clear(g.Consumers.changed)
+	g.Consumers.changed = nil
 	g.Stream.keptGroup = g
 }
 
