@@ -4,10 +4,11 @@ import (
 	"strconv"
 
 	"quorill/fsm/command"
+	"quorill/fsm/wire"
 )
 
-// A selection is the keys that a SCAN or KEYS returns. They are walked twice, to count and to send, so
-// that none is held in memory.
+// A selection is the keys that a SCAN or KEYS returns. Unless they are few, they are walked twice, to
+// count and to send, so that they are not held in memory.
 //
 // When more keys expire than one sweep deletes, some expired keys are still stored. They must not be
 // listed. Nor may they be left out, since a clock that stepped back would then revive them. So the
@@ -49,16 +50,39 @@ func (s selection) each(c *command.Call, visit func(name []byte) (more bool)) (n
 	return 0
 }
 
-func (s selection) count(c *command.Call) (n int, nextCursor uint64) {
-	nextCursor = s.each(c, func([]byte) bool {
-		n++
-		return true
-	})
-	return n, nextCursor
+// maxKeptNameBytes bounds the names that the first walk keeps, to save the second.
+const maxKeptNameBytes = 64 << 10
+
+// A tally is what the first walk found.
+type tally struct {
+	count int
+	// names holds the keys' names, by wire.AppendBytes, if hasAll is set.
+	names  []byte
+	hasAll bool
 }
 
-func (s selection) write(c *command.Call, n int) {
-	c.Out.Array(n)
+func (s selection) count(c *command.Call) (found tally, nextCursor uint64) {
+	// In the log the second walk is part of the counted work, by the meter or by the rules of release 0.1.0.
+	found.hasAll = c.Tx.Meter == nil && c.Behaviour >= command.SafeDelivery
+	nextCursor = s.each(c, func(name []byte) bool {
+		found.count++
+		found.hasAll = found.hasAll && len(found.names)+len(name) <= maxKeptNameBytes
+		if found.hasAll {
+			found.names = wire.AppendBytes(found.names, name)
+		}
+		return true
+	})
+	return found, nextCursor
+}
+
+func (s selection) write(c *command.Call, found tally) {
+	c.Out.Array(found.count)
+	if found.hasAll {
+		for r := wire.NewReader(found.names); r.More(); {
+			c.Out.Bulk(r.Bytes())
+		}
+		return
+	}
 	s.each(c, func(name []byte) bool {
 		c.Out.Bulk(name)
 		return !c.Out.Failed()
@@ -67,8 +91,8 @@ func (s selection) write(c *command.Call, n int) {
 
 func keys(c *command.Call) error {
 	s := selection{ScanOptions: ScanOptions{pattern: c.Args[1]}}
-	n, _ := s.count(c)
-	s.write(c, n)
+	found, _ := s.count(c)
+	s.write(c, found)
 	return nil
 }
 
@@ -88,9 +112,9 @@ func scan(c *command.Call) error {
 		return err
 	}
 	s := selection{cursor: cursor, ScanOptions: options, stopsAtExpired: c.Behaviour >= command.SafeDelivery}
-	n, next := s.count(c)
+	found, next := s.count(c)
 	c.Out.Array(2)
 	c.Out.String(strconv.FormatUint(next, 10))
-	s.write(c, n)
+	s.write(c, found)
 	return nil
 }
