@@ -74,7 +74,7 @@ func (l *Log) Close() error {
 	return l.closeFiles()
 }
 
-func (l *Log) closeFiles() error { return errors.Join(l.segments.close(), l.metadata.close()) }
+func (l *Log) closeFiles() error { return errors.Join(l.segments.close(), l.closeBolt()) }
 
 // change runs a write to the disk, and stops the node if it fails. After a failed fsync, nothing
 // says what the file holds.

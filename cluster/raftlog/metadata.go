@@ -178,7 +178,7 @@ func (m *metadata) GetUint64(key []byte) (uint64, error) {
 	return binary.BigEndian.Uint64(value), nil
 }
 
-func (m *metadata) close() error {
+func (m *metadata) closeBolt() error {
 	if m.bolt == nil {
 		return nil
 	}

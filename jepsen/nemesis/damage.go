@@ -10,8 +10,9 @@ import (
 	"quorill/internal/rig"
 )
 
-// damage returns a fault that damages a file that matches a pattern. Unless live is set, the node is stopped first.
-func damage(pattern string, live bool) func(*injection) error {
+// damage returns a fault that damages a file that matches one of the patterns. Unless live is set, the node is
+// stopped first.
+func damage(live bool, patterns ...string) func(*injection) error {
 	return func(in *injection) error {
 		in.record.Lasting = true
 		for _, n := range in.chooseStorageMinority() {
@@ -23,8 +24,11 @@ func damage(pattern string, live bool) func(*injection) error {
 					return err
 				}
 			}
-			files := func() []string {
-				paths, _ := filepath.Glob(filepath.Join(n.Dir, pattern))
+			files := func() (paths []string) {
+				for _, pattern := range patterns {
+					matches, _ := filepath.Glob(filepath.Join(n.Dir, pattern))
+					paths = append(paths, matches...)
+				}
 				return paths
 			}
 			in.growLogUntil(func() bool { return len(files()) > 0 })

@@ -61,22 +61,22 @@ func storageFaults() []Fault {
 		{
 			Name:    "damage-log",
 			Summary: "flipped bits, truncation or a zeroed end in a segment of a stopped node's log",
-			apply:   damage("log/*", false),
+			apply:   damage(false, "log/*"),
 		},
 		{
 			Name:    "damage-vote",
 			Summary: "the same in the file with its term and vote",
-			apply:   damage("raft.db", false),
+			apply:   damage(false, "raft.db"),
 		},
 		{
 			Name:    "damage-snapshot",
 			Summary: "the same in a file of its snapshot",
-			apply:   damage("snapshots/0*/*", false),
+			apply:   damage(false, "snapshots/0*/*"),
 		},
 		{
 			Name:    "damage-state",
-			Summary: "the same in a table of a running node's state",
-			apply:   damage("work/*/*.sst", true),
+			Summary: "the same in a table or blob file of a running node's state",
+			apply:   damage(true, "work/*/*.sst", "work/*/*.blob"),
 		},
 	}
 	for i := range faults {
@@ -96,7 +96,9 @@ func (in *injection) appendFiller(sizeBytes int, trim ...string) client.Value {
 }
 
 // growLogUntil lengthens the Raft log until something happens, and reports whether it did.
-func (in *injection) growLogUntil(happened func() bool) bool { return in.appendUntil(fillerBytes, happened) }
+func (in *injection) growLogUntil(happened func() bool) bool {
+	return in.appendUntil(fillerBytes, happened)
+}
 
 func (in *injection) appendUntil(sizeBytes int, happened func() bool) bool {
 	return rig.Await(in.ctx, RecoveryTimeout/3, func() bool {
