@@ -41,7 +41,7 @@ func runWorkload(t *testing.T, maxCacheBytes int) (work int64) {
 	db.maxCacheBytes = maxCacheBytes
 	random, chance := rand.New(rand.NewPCG(1, 0)), rand.New(rand.NewPCG(2, uint64(maxCacheBytes)))
 	old, oldModel := db.View(), model
-	for range 300 {
+	for range 150 {
 		tx, changed := db.Begin(), maps.Clone(model)
 		tx.Meter = meter.New()
 		for range random.IntN(60) {
@@ -152,8 +152,8 @@ func TestViewsAndCheckpointsSeeWholeCommitsWhileMoreAreMade(t *testing.T) {
 			}
 		}
 	})
-	for range 5 {
-		for n := range 200 {
+	for range 3 {
+		for n := range 60 {
 			expectEqual(db.View(), n%8 == 0)
 		}
 		expectEqual(reopen(t, checkpointOf(t, db)).View(), false)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/batchrepr"
 )
 
 // A Tx keeps its changes in slots, and copies them to Pebble as late as it can.
@@ -101,25 +102,34 @@ func (tx *Tx) write(slots []*slot) (sizeBytes int) {
 	if tx.batch == nil && len(slots) == 0 {
 		return 0
 	}
-	batch := tx.db.batch
 	if tx.batch != nil {
 		sizeBytes = tx.batch.Len()
 	}
 	for _, s := range slots {
 		sizeBytes += len(s.key) + len(s.value) + recordOverheadBytes
 	}
-	if sizeBytes > maxKeptBatchBytes {
-		batch = tx.db.pebble.NewBatchWithSize(batch.Len() + sizeBytes)
-	}
-	if tx.batch != nil {
-		Check(batch.Apply(tx.batch, nil))
-	}
+	batch := tx.batchToCommit(sizeBytes)
 	sortByKey(slots)
 	for _, s := range slots {
 		tx.db.addToBatch(batch, s.key, s.value)
 	}
 	commitBatch(batch)
 	return sizeBytes
+}
+
+// batchToCommit returns a batch that has all of the Tx's own, and is to grow to sizeBytes.
+func (tx *Tx) batchToCommit(sizeBytes int) *pebble.Batch {
+	switch {
+	case sizeBytes <= maxKeptBatchBytes:
+		if tx.batch != nil {
+			Check(tx.db.batch.Apply(tx.batch, nil)) // the copy costs less than indexing the rest
+		}
+		return tx.db.batch
+	case tx.batch != nil:
+		return tx.batch
+	default:
+		return tx.db.pebble.NewBatchWithSize(batchrepr.HeaderLen + sizeBytes)
+	}
 }
 
 // sortByKey makes slots cheaper to write, because Pebble looks for each key's place from that of the last.
