@@ -63,15 +63,19 @@ func (tx *Tx) admitSlots() {
 	}
 }
 
-// isWorthCaching is false for most records that the Tx has created or deleted, since a flood of new keys
-// would displace the busy ones. Such a record is cached at its next use.
+// isWorthCaching is false for the records that a large Tx has created, since a flood of new keys would
+// displace the busy ones. Such a record is cached at its next use.
 func (tx *Tx) isWorthCaching(s *slot) bool {
-	const fewSlots, smallValueBytes = 16, 256
-	if s.wasAskedFor && s.stored == presenceOf(s.value) {
+	const fewSlots, manySlots, smallValueBytes = 16, 512, 256
+	if s.value == nil {
+		// Most names that are not found are never asked for again.
+		return s.stored == absent && !s.changed && (s.wasAskedAgain || len(tx.slots) <= fewSlots)
+	}
+	if s.wasAskedFor && s.stored == present {
 		return len(s.value) <= maxCachedValueBytes
 	}
-	// This lets in a record that every Tx sets and none reads.
-	return len(tx.slots) <= fewSlots && s.value != nil && len(s.value) <= smallValueBytes
+	// This lets in a record that every Tx sets and none reads, and a job's lock, which is soon needed again.
+	return len(tx.slots) <= manySlots && len(s.value) <= smallValueBytes
 }
 
 // chooseWrites returns the changed slots that must go to Pebble now. It leaves the others dirty in the cache.

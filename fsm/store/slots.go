@@ -32,8 +32,8 @@ type marks struct {
 
 	// paid and writePaid are set once the meter has been charged for looking it up, and for writing it.
 	paid, writePaid bool
-	// wasAskedFor is set by Get, and changed by Set and Delete.
-	wasAskedFor, changed bool
+	// wasAskedFor is set by Get, wasAskedAgain by a second Get, and changed by Set and Delete.
+	wasAskedFor, wasAskedAgain, changed bool
 
 	// isCopied is set once committed shares no memory with value.
 	isCopied bool

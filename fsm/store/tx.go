@@ -103,6 +103,7 @@ func (tx *Tx) getSlot(key []byte) *slot {
 	if s == nil {
 		s = tx.addLoadedSlot(key, tx.load(key))
 	}
+	s.wasAskedAgain = s.wasAskedFor
 	s.wasAskedFor = true
 	tx.save(s)
 	tx.chargeRead(s, key, s.value)
