@@ -16,11 +16,14 @@ const (
 	minSpacing  = time.Millisecond
 	maxInFlight = 64
 
-	// When an entry has answered at least lingerMinRequests, most of their clients will soon send
-	// again. The next entry lingers for them; otherwise they would split into groups that each pay
-	// for an entry. It lingers no longer than the last entry took, or than maxLinger.
-	lingerMinRequests = 8
-	maxLinger         = 3 * time.Millisecond
+	// When an entry has answered several requests, their clients are likely to send again soon. The next
+	// entry lingers for them; otherwise they would split into groups that each pay for an entry. It lingers
+	// no longer than the last entry took, or than maxLinger.
+	maxLinger = 3 * time.Millisecond
+	// Requests that come at their own pace do not come back, and below manyRequests lingering would only
+	// delay them. So after it has failed, some entries go without: twice as many each time, up to maxLingerPause.
+	manyRequests   = 16
+	maxLingerPause = 256
 )
 
 // A backlog is the size of what waits for a log entry.
@@ -42,6 +45,9 @@ type entryPacer struct {
 	// The next entry lingers until it has lingerRequests, or until lingerUntil.
 	lingerRequests int
 	lingerUntil    time.Time
+	// lingerPause is how many entries were to go without lingering after the last failure, and pauseLeft
+	// how many of those are still to come.
+	lingerPause, pauseLeft int
 }
 
 func (p *entryPacer) isNetworkSlow() bool { return p.roundTrip >= minSpacing }
@@ -73,9 +79,20 @@ func (p *entryPacer) dueAt(waiting backlog) time.Time {
 	}
 }
 
-func (p *entryPacer) noteProposed(now time.Time) {
+// noteProposed records the start of an entry with so many requests.
+func (p *entryPacer) noteProposed(now time.Time, requests int) {
 	p.inFlight++
 	p.proposedAt = now
+	switch {
+	case p.lingerRequests == 0:
+		p.pauseLeft = max(0, p.pauseLeft-1)
+	case now.Before(p.lingerUntil) || requests >= p.lingerRequests:
+		p.lingerPause /= 2
+	default:
+		p.lingerPause = min(2*p.lingerPause+1, maxLingerPause)
+		p.pauseLeft = p.lingerPause
+	}
+	p.lingerRequests = 0
 }
 
 // noteFinished records the end of an entry that had so many requests, while others are waiting.
@@ -84,8 +101,10 @@ func (p *entryPacer) noteFinished(now time.Time, took time.Duration, requests in
 	p.inFlight--
 	p.entryTime += (took - p.entryTime) / smoothing
 	p.lingerRequests = 0
-	if requests >= lingerMinRequests {
-		p.lingerRequests = waiting.requests + requests*7/8
+	active := requests + waiting.requests
+	if active >= manyRequests || active > 1 && p.pauseLeft == 0 {
+		stragglers := requests / manyRequests
+		p.lingerRequests = active - stragglers
 		p.lingerUntil = now.Add(min(took, maxLinger))
 	}
 }

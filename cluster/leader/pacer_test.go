@@ -18,7 +18,7 @@ func mostInFlight(roundTrip, work time.Duration) (most int) {
 			p.noteFinished(now, roundTrip+work, 1, backlog{})
 		}
 		if p.hasRoom() && !p.dueAt(backlog{1, 100}).After(now) {
-			p.noteProposed(now)
+			p.noteProposed(now, 1)
 			endings = append(endings, now.Add(roundTrip+work))
 		}
 		if elapsed > 2*time.Second {
@@ -43,5 +43,33 @@ func TestEntriesInFlightFillTheNetworkAndNotTheDisk(t *testing.T) {
 		if got := mostInFlight(c.roundTrip, c.work); got != c.want {
 			t.Errorf("with a round trip of %v and %v of work, %d entries are in flight, not %d", c.roundTrip, c.work, got, c.want)
 		}
+	}
+}
+
+func TestEntriesLingerOnlyForClientsThatComeBack(t *testing.T) {
+	const clients, entries, took = 4, 1000, time.Millisecond
+	p := entryPacer{}
+	now := time.Unix(1e9, 0)
+	// lingering counts the entries that wait when one request has come. In the end they have so many.
+	lingering := func(arriving int) (count int) {
+		for range entries {
+			p.noteProposed(now, arriving)
+			now = now.Add(took)
+			p.noteFinished(now, took, clients, backlog{})
+			if due := p.dueAt(backlog{1, 100}); due.After(now) {
+				count++
+				now = due
+			}
+		}
+		return count
+	}
+	if got := lingering(clients); got != entries {
+		t.Errorf("%d of %d entries lingered for clients that came back", got, entries)
+	}
+	if got := lingering(1); got > entries/50 {
+		t.Errorf("%d of %d entries lingered in vain", got, entries)
+	}
+	if got := lingering(clients); got < entries-maxLingerPause-1 {
+		t.Errorf("%d of %d entries lingered once the clients came back again", got, entries)
 	}
 }

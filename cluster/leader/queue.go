@@ -173,7 +173,7 @@ func (q *proposalQueue) pack() (entry fsm.Entry, requests int, ok bool) {
 	for i := range q.notices {
 		q.notices[i].batchesAhead -= taken
 	}
-	q.pacer.noteProposed(time.Now())
+	q.pacer.noteProposed(time.Now(), requests)
 	q.timer.Stop()
 	q.timerAt = time.Time{}
 	select {
