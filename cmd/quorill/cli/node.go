@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -16,10 +15,6 @@ import (
 )
 
 const (
-	// gcPercent keeps the heap's peak at one and a half times what is in use. The collector can afford to run that
-	// often, because most of the heap is buffers, which it need not scan.
-	gcPercent = 50
-
 	// handoverTimeout is how long a node that is stopping may take to hand over its leadership.
 	handoverTimeout = 4 * time.Second
 	// drainTimeout is long enough for a command in flight to get its outcome or its error.
@@ -35,7 +30,7 @@ func runNode(ctx context.Context, o *serveOptions, log *slog.Logger) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		tuneGC(0)
 	}
 
 	// The client port is bound first, because the node tells its peers that address.
