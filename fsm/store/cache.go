@@ -88,9 +88,9 @@ func (s *slot) committedValue() []byte {
 // keepChanges takes back the lent slots with their new values. It is part of a commit.
 func (c *cache) keepChanges() {
 	for _, s := range c.lent {
-		wasDeleted := s.changed && s.value == nil
+		isGone := s.changed && s.value == nil && !s.isAppendedTo
 		s.release()
-		if wasDeleted || len(s.value) > maxCachedValueBytes {
+		if isGone || len(s.value) > maxCachedValueBytes {
 			c.remove(s)
 		} else {
 			c.resize(s)

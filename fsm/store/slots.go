@@ -35,6 +35,8 @@ type marks struct {
 	// wasAskedFor is set by Get, wasAskedAgain by a second Get, and changed by Set and Delete.
 	wasAskedFor, wasAskedAgain, changed bool
 
+	// isAppendedTo is set by GetToAppend. If such a record is deleted, it is likely to be started again.
+	isAppendedTo bool
 	// isCopied is set once committed shares no memory with value.
 	isCopied bool
 

@@ -95,7 +95,9 @@ func (tx *Tx) GetToAppend(key []byte) []byte {
 	if tx.db == nil {
 		return tx.base.get(key, true)
 	}
-	return tx.getSlot(key).value
+	s := tx.getSlot(key)
+	s.isAppendedTo = true
+	return s.value
 }
 
 func (tx *Tx) getSlot(key []byte) *slot {
