@@ -119,7 +119,9 @@ func isSentByCeleryTask(w write) bool {
 	return w.mentions(`"parent_id": "`) && w.mentions(`"delivery_tag": "`)
 }
 
-func namesRQJob(w write) bool { return w.db.Lookup(append([]byte("rq:job:"), w.last()...)).Type != keyspace.None }
+func namesRQJob(w write) bool {
+	return w.db.Lookup(append([]byte("rq:job:"), w.last()...)).Type != keyspace.None
+}
 
 func isSidekiqJob(w write) bool { return w.mentions(`"jid":"`) }
 

@@ -13,12 +13,14 @@ import (
 )
 
 // A replica is never dropped for falling behind, as a full resynchronization would be charged to the load.
+// Nor is a subscriber, which would fail the run.
 const redisConfig = `bind 127.0.0.1
 port %d
 dir %q
 save ""
 repl-diskless-sync-delay 0
 client-output-buffer-limit replica 0 0 0
+client-output-buffer-limit pubsub 0 0 0
 `
 
 // Redis is one server that writes nothing to disk, or a durable master with two replicas.

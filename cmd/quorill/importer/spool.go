@@ -57,17 +57,6 @@ func (s *spool) add(keys ...listedKey) error {
 	return nil
 }
 
-// keys yields the keys in the order in which they were added. None may be added meanwhile.
-func (s *spool) keys(yield func(listedKey, error) bool) {
-	reader := s.readRange(0, s.sizeBytes)
-	for {
-		key, err := reader.next()
-		if errors.Is(err, io.EOF) || !yield(key, err) || err != nil {
-			return
-		}
-	}
-}
-
 // A spoolReader reads consecutive records of a spool.
 type spoolReader struct {
 	in     *bufio.Reader
