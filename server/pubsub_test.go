@@ -142,6 +142,7 @@ func TestANodeThatWouldSkipMessagesDropsItsSubscribers(t *testing.T) {
 		sent++
 		return c.Nodes[leader].Report().FirstIndex > stored+10
 	})
+	c.Network.Reset() // or the entries that the leader has sent into the cut would still arrive
 	c.Network.Heal()
 	c.Agree()
 	publisher.do(fmt.Sprint("PUBLISH c ", sent, ":"))

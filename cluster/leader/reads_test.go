@@ -171,8 +171,10 @@ func TestAWitnessConfirmsAReadOnlyIfItMakesAMajority(t *testing.T) {
 		}
 	}
 
-	three.reads.scope.term-- // as if Raft had moved on since the leadership began
-	if err := three.reads.confirmTerm(t.Context(), Witness{voter, term - 1}); !errors.Is(err, ErrDeposed) {
+	// It is as if Raft had moved on since this leadership began.
+	earlier := &scope{self: three.members[0].ID, raft: three.reads.scope.raft, term: term - 1, end: func(error) {}}
+	deposed := &ReadConfirmer{scope: earlier}
+	if err := deposed.confirmTerm(t.Context(), Witness{voter, term - 1}); !errors.Is(err, ErrDeposed) {
 		t.Errorf("a leader that knows a later term itself got %v", err)
 	}
 }
