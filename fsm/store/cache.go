@@ -155,7 +155,7 @@ func (c *cache) remove(s *slot) {
 	c.sizeBytes -= int(s.cachedBytes)
 }
 
-func pop(list *[]*slot) *slot {
+func pop[T any](list *[]*T) *T {
 	last := len(*list) - 1
 	s := (*list)[last]
 	(*list)[last] = nil

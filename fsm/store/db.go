@@ -69,7 +69,6 @@ type DB struct {
 	gaps gaps
 	// usualSlots is how many slots the next Tx makes room for.
 	usualSlots int
-	keyBuffer  []byte
 	// triedBlobFormat is set by UseBlobFiles.
 	triedBlobFormat bool
 }

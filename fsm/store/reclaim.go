@@ -36,6 +36,7 @@ const (
 // one call at a time.
 func (db *DB) Reclaim(ctx context.Context, urgent bool) error {
 	db.spaceIsUrgent.Store(urgent)
+	db.unpinFiles()
 	left, err := db.reclaim(ctx, db.cleared.take(urgent), urgent)
 	if err == nil && len(left) > maxPostponedRanges {
 		// Those that were flushed for are large, and only wait for the next call.

@@ -31,10 +31,9 @@ type Tx struct {
 	// slots has the records that the Tx has met, and that are not in the cache.
 	slots map[string]*slot
 
-	// loads counts the records that were looked up in Pebble. The iterators serve once there are many, and
-	// tableLoader leaves out the memtables (lookup.go).
-	loads               int
-	loader, tableLoader *pebble.Iterator
+	// loads counts the records that were looked up in Pebble. loader serves once there are many.
+	loads  int
+	loader *loader
 
 	// batch is made only when a search has to see the changes, or for a range delete. Keeping it
 	// searchable costs more than the rest of a write.
@@ -66,10 +65,8 @@ func (db *DB) Begin() *Tx {
 // End releases a Tx from Begin, committed or not.
 func (tx *Tx) End() {
 	tx.db.cache.undoChanges()
-	for _, it := range []*pebble.Iterator{tx.loader, tx.tableLoader} {
-		if it != nil {
-			_ = it.Close() // load has raised any error
-		}
+	if tx.loader != nil {
+		tx.loader.close()
 	}
 	if tx.batch != nil {
 		_ = tx.batch.Close() // it fails only if called twice

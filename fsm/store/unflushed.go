@@ -51,13 +51,19 @@ func (u *unflushedKeys) add(key []byte) {
 	}
 }
 
-func (u *unflushedKeys) mayHave(key []byte) bool {
-	hash := xxhash.Sum64(key)
-	return u.recent.mayHave(hash) || u.older.mayHave(hash)
+// An unflushedSet is what unflushedKeys knew at one moment. Any goroutine may use it.
+type unflushedSet struct {
+	recent, older   *keyFilter
+	hasRangeDeletes bool
 }
 
-func (u *unflushedKeys) mayHaveRangeDeletes() bool {
-	return u.recent.rangeDeletes > 0 || u.older != nil && u.older.rangeDeletes > 0
+func (u *unflushedKeys) now() unflushedSet {
+	return unflushedSet{u.recent, u.older, u.recent.rangeDeletes > 0 || u.older != nil && u.older.rangeDeletes > 0}
+}
+
+func (u unflushedSet) mayHave(key []byte) bool {
+	hash := xxhash.Sum64(key)
+	return u.recent.mayHave(hash) || u.older.mayHave(hash)
 }
 
 // flushIfDue counts the range deletes of a commit. It starts a flush once there are enough of those, or once

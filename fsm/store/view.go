@@ -18,6 +18,9 @@ type View struct {
 	snapshot atomic.Pointer[pebble.Snapshot]
 	// isCurrent is guarded by cache.mu.
 	isCurrent bool
+	// These serve for lookups while it is current.
+	loaders   loaderPool
+	unflushed unflushedSet
 }
 
 // View returns the state as of the last commit, and waits for one that is under way. The caller must hold db.
@@ -36,7 +39,7 @@ func (db *DB) View() *View {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view == nil {
-		c.view = &View{db: db, isCurrent: true}
+		c.view = &View{db: db, isCurrent: true, unflushed: db.unflushed.now()}
 		c.view.holders.Store(1)
 	}
 	return c.view.Hold()
@@ -58,7 +61,18 @@ func (db *DB) endCurrentView() {
 	c.mu.Lock()
 	v.isCurrent = false
 	c.mu.Unlock()
+	v.loaders.drain()
 	v.release()
+}
+
+// unpinFiles closes the iterators of the current View, which lasts for as long as nothing is written.
+func (db *DB) unpinFiles() {
+	db.cache.mu.Lock()
+	v := db.cache.view
+	db.cache.mu.Unlock()
+	if v != nil {
+		v.loaders.drain()
+	}
 }
 
 // takeSnapshot gives v a snapshot, if it has none and so is current. The caller holds db.committing.
@@ -88,7 +102,7 @@ func (v *View) get(key []byte, keep bool) []byte {
 	}
 	if isCurrent {
 		// No lock is held meanwhile, since a read must not hold up a commit.
-		value = get(v.db.pebble, key)
+		value = v.loaders.load(v.db.pebble, v.unflushed, key)
 		if c.confirmRead(v, key, value, keep) {
 			return value
 		}
@@ -113,6 +127,7 @@ func (v *View) release() {
 	if v.holders.Add(-1) > 0 {
 		return
 	}
+	v.loaders.drain()
 	if snapshot := v.snapshot.Load(); snapshot != nil {
 		_ = snapshot.Close() // it fails only if called twice
 	}
