@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"hash/crc32"
 	"log/slog"
 	"math/rand/v2"
@@ -10,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 )
@@ -179,19 +182,39 @@ func TestDamageAnywhereInABlobFileIsAFaultThatNamesIt(t *testing.T) {
 	}
 }
 
-func TestABlobFileThatCouldNotBeWrittenIsRemoved(t *testing.T) {
+func TestAFlushWhoseBlobFileFailsIsRetriedAndLeavesNothing(t *testing.T) {
 	t.Parallel()
-	failWrites := errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpFileWrite {
-			return errorfs.ErrInjected
+	for _, failing := range []errorfs.OpKind{errorfs.OpFileWrite, errorfs.OpFileSyncData} {
+		var failuresLeft atomic.Int64
+		failuresLeft.Store(3)
+		inject := errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == failing && isBlobFile(op.Path) && failuresLeft.Add(-1) >= 0 {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		dir := t.TempDir()
+		options := pebbleOptions(new(atomic.Bool))
+		options.FormatMajorVersion = blobFormat
+		options.FS = newOutputFS(errorfs.Wrap(vfs.Default, inject), func(err error) { t.Error(err) })
+		options.EventListener = &pebble.EventListener{BackgroundError: func(error) {}}
+		db, err := pebble.Open(dir, options)
+		Check(err)
+		value := bytes.Repeat([]byte("v"), minBlobBytes)
+		Check(db.Set([]byte("k"), value, pebble.NoSync))
+		Check(db.Flush())
+		if left := failuresLeft.Load(); left >= 0 || !bytes.Equal(get(db, []byte("k")), value) || len(blobFilesIn(dir)) != 1 {
+			t.Errorf("with %d failures to come, the flush left %v", left, blobFilesIn(dir))
 		}
-		return nil
-	})
-	dir := t.TempDir()
-	f, err := newOutputFS(errorfs.Wrap(vfs.Default, failWrites)).Create(filepath.Join(dir, "000001.blob"), "")
-	Check(err)
-	_, _ = f.Write(noise(0, 8))
-	if err := f.Sync(); err == nil || len(blobFilesIn(dir)) > 0 {
-		t.Errorf("syncing gave %v, and left %v", err, blobFilesIn(dir))
+		Check(db.Close())
+	}
+}
+
+func TestARewriteIsRefusedWithoutRoom(t *testing.T) {
+	t.Parallel()
+	fs := newOutputFS(vfs.Default, func(err error) { t.Error(err) })
+	fs.rewriteBytes.Store(1 << 60)
+	if _, err := fs.Create(filepath.Join(t.TempDir(), "000001.blob"), blobRewrite); !errors.Is(err, syscall.ENOSPC) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -82,12 +82,13 @@ func Open(dir string, o Options) (*DB, error) {
 	}
 	spaceIsUrgent := new(atomic.Bool)
 	options := pebbleOptions(spaceIsUrgent)
-	output := newOutputFS(vfs.Default)
+	output := newOutputFS(vfs.Default, o.halt)
 	closing, stopPacing := context.WithCancel(context.Background())
 	jobs := newJobs(o)
 	options.Logger = pebbleLog(o)
 	options.FS = pacedFS{strictFS{output, o.Fatal}, jobs, closing}
 	options.EventListener = &pebble.EventListener{
+		BlobFileRewriteBegin: func(info pebble.BlobFileRewriteInfo) { output.rewriteBytes.Store(info.Input.Size) },
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			o.Fatal(&Fault{fmt.Errorf("%s: %w", info.Path, info.Details)})
 		},
@@ -201,9 +202,11 @@ func (l pebbleLog) Infof(format string, args ...any) { l.Log.Debug(fmt.Sprintf(f
 
 func (l pebbleLog) Errorf(format string, args ...any) { l.Log.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf must not return, and only the program's main may exit. So whoever waits for
-// a call to the DB must also watch for Fatal.
-func (l pebbleLog) Fatalf(format string, args ...any) {
-	l.Fatal(&Fault{fmt.Errorf(format, args...)})
+func (l pebbleLog) Fatalf(format string, args ...any) { Options(l).halt(fmt.Errorf(format, args...)) }
+
+// halt is for a fault from which Pebble cannot go on. It never returns, as only the program's main may exit. So
+// whoever waits for a call to the DB must also watch for Fatal.
+func (o Options) halt(err error) {
+	o.Fatal(&Fault{err})
 	select {}
 }

@@ -139,7 +139,7 @@ func (fs pacedFS) Create(path string, category vfs.DiskWriteCategory) (vfs.File,
 		fs.jobs.flush.pace(fs.closing)
 	case "pebble-compaction":
 		fs.jobs.compaction.pace(fs.closing)
-	case "pebble-blob-file-rewrite":
+	case blobRewrite:
 		fs.jobs.blobRewrite.pace(fs.closing)
 	}
 	return fs.FS.Create(path, category)
