@@ -114,7 +114,10 @@ func (a *appender) merge(request *raft.AppendEntriesRequest, sizeBytes int) erro
 		a.waiting = request
 		return nil
 	}
-	if request.Term != a.waiting.Term || request.PrevLogEntry != lastIndex(a.waiting) {
+	// Raft will not see this request's previous entry, so its check of that is made here. The term
+	// differs if the leader was deposed, and built the request from a log that has been overruled.
+	next := following(a.waiting)
+	if request.Term != next.Term || request.PrevLogEntry != next.PrevLogEntry || request.PrevLogTerm != next.PrevLogTerm {
 		return errGap
 	}
 	a.waiting.Entries = append(a.waiting.Entries, request.Entries...)

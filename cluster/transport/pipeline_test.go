@@ -85,7 +85,7 @@ func TestEntriesAreSentWhileOthersAwaitTheirAck(t *testing.T) {
 func TestRequestsThatWaitShareOneWrite(t *testing.T) {
 	var a appender
 	for index := uint64(10); index < 13; index++ {
-		request := &raft.AppendEntriesRequest{PrevLogEntry: index - 1, Entries: entries(index, index, 1), LeaderCommitIndex: index - 2}
+		request := &raft.AppendEntriesRequest{PrevLogEntry: index - 1, PrevLogTerm: 1, Entries: entries(index, index, 1), LeaderCommitIndex: index - 2}
 		must(t, a.merge(request, 1))
 	}
 	if got := a.waiting; got.PrevLogEntry != 9 || len(got.Entries) != 3 || got.LeaderCommitIndex != 10 {
@@ -94,8 +94,18 @@ func TestRequestsThatWaitShareOneWrite(t *testing.T) {
 	if a.hasRoomFor(new(raft.AppendEntriesRequest), maxAppendBytes) {
 		t.Error("what waits has no bound")
 	}
-	if err := a.merge(&raft.AppendEntriesRequest{PrevLogEntry: 13}, 1); !errors.Is(err, errGap) {
+	if err := a.merge(&raft.AppendEntriesRequest{PrevLogEntry: 13, PrevLogTerm: 1}, 1); !errors.Is(err, errGap) {
 		t.Errorf("after a gap, got %v", err)
+	}
+}
+
+// A deposed leader's Raft can build one more request, from a log that its successor has rewritten.
+func TestARequestThatFollowsAnotherLeadersEntryIsNotMerged(t *testing.T) {
+	var a appender
+	must(t, a.merge(&raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 9, PrevLogTerm: 1, Entries: entries(10, 10, 1)}, 1))
+	late := &raft.AppendEntriesRequest{Term: 1, PrevLogEntry: 10, PrevLogTerm: 2, LeaderCommitIndex: 10}
+	if err := a.merge(late, 1); !errors.Is(err, errGap) {
+		t.Fatalf("got %v, and an overruled entry would be committed: %+v", err, a.waiting)
 	}
 }
 
