@@ -60,14 +60,18 @@ func newPipeline(t *Transport, to member.ID, conn *peer.Conn) *pipeline {
 	return p
 }
 
-// AppendEntries sends the request, and all that follows it in the log. It leaves in the request
-// the last entries that it sent, because Raft looks there to see where to go on.
+// AppendEntries sends the request, and all that follows it in the log as of now. It leaves in the
+// request the last entries that it sent, because Raft looks there to see where to go on.
+//
+// Later entries are left to Raft's next call, which brings a newer commit index. Otherwise a
+// follower that never quite catches up would store entries without end, and apply none.
 func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, _ *raft.AppendEntriesResponse) (
 	raft.AppendFuture, error,
 ) {
 	p.sending.Lock()
 	defer p.sending.Unlock()
 	commitIndex := request.LeaderCommitIndex
+	_, last := p.transport.config.Log.Bounds()
 	for {
 		p.transport.fit(p.to, request)
 		if err := p.send(request); err != nil {
@@ -75,7 +79,7 @@ func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, _ *raft.App
 		}
 		more := p.next
 		more.LeaderCommitIndex = commitIndex
-		if !p.transport.addFollowingEntries(p.to, &more) {
+		if lastIndex(request) >= last || !p.transport.addFollowingEntries(p.to, &more) {
 			return nil, nil //nolint:nilnil // Raft takes the futures from Consumer, and ignores this one
 		}
 		*request = more

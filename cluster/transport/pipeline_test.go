@@ -132,6 +132,24 @@ func TestAPipelineSendsAllOfALongBacklog(t *testing.T) {
 	}
 }
 
+// Only Raft's next request brings a newer commit index. Without it, a follower that never quite
+// catches up would store entries without end, and apply none.
+func TestAPipelineReturnsToRaftWhileTheLogKeepsGrowing(t *testing.T) {
+	p := newPair(t)
+	pipeline := p.openPipeline(t, p.throttle(t, 0))
+	log := p.leader.config.Log
+	// This is called whenever the pipeline has taken entries from the log.
+	p.leader.config.Replicating = func(member.ID, uint64) bool {
+		if _, last := log.Bounds(); last < 100 {
+			must(t, log.StoreLogs(entries(last+1, last+1, 1)))
+		}
+		return true
+	}
+	if request := p.send(t, pipeline, entries(10, 11, 1)); lastIndex(request) != 11 {
+		t.Fatalf("it went on to entry %d with the old commit index", lastIndex(request))
+	}
+}
+
 func TestTheCommitIndexDoesNotPassWhatWasSent(t *testing.T) {
 	p := newPair(t)
 	pipeline := p.openPipeline(t, p.throttle(t, 0))
