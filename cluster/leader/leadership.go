@@ -107,7 +107,7 @@ func Begin(ctx context.Context, config Config, term uint64) (*Leadership, error)
 
 	l.probes.followMembers()
 	// The first round of probes also brings the voters' clocks, which the first entry needs.
-	err := l.probes.confirmTerm(s.ctx)
+	err := l.probes.probeMajority(s.ctx)
 	if err == nil {
 		err = l.proposer.commitFirstEntry()
 	}

@@ -17,9 +17,9 @@ import (
 // Each caller begins a numbered round, and an answer counts for every round that had begun before
 // its question was sent. So calls that come together share one question to each member.
 
-// confirmTerm returns once a majority, probed after the call began, has said that it knows no
+// probeMajority returns once a majority, probed after the call began, has said that it knows no
 // later term. The samples of that majority are then fresh too.
-func (ps *probes) confirmTerm(ctx context.Context) error {
+func (ps *probes) probeMajority(ctx context.Context) error {
 	ps.mu.Lock()
 	ps.round++
 	round := ps.round
@@ -31,7 +31,7 @@ func (ps *probes) confirmTerm(ctx context.Context) error {
 	return ps.awaitRound(ctx, &ps.probedRound, round)
 }
 
-// checkTerms is confirmTerm for a leader that needs no samples, and is not the only voter. It is
+// checkTerms is probeMajority for a leader that needs no samples, and is not the only voter. It is
 // much cheaper, and takes one round trip however many other rounds are under way.
 func (ps *probes) checkTerms(ctx context.Context) error {
 	ps.mu.Lock()

@@ -38,7 +38,7 @@ func (c *MasterChooser) Roster(ctx context.Context, own member.Report, previous 
 	defer cancel()
 	roster, current := c.list(ctx, own, previous)
 	// To a leader that was frozen, all others seem to have been silent, so it checks that it leads.
-	if err := c.probes.confirmTerm(ctx); err != nil {
+	if err := c.probes.probeMajority(ctx); err != nil {
 		return roster, err
 	}
 	roster.AdvertisedMaster = c.choose(roster, current)

@@ -23,6 +23,8 @@ type Log struct {
 	MayDefer func() bool
 	// OnSync, unless nil, is told how long each write of entries took.
 	OnSync func(time.Duration)
+	// WasConverted is set by Open if the log was that of release 0.1.0.
+	WasConverted bool
 	// BeforeSync, unless nil, is called as part of each sync. Tests slow the disk with it.
 	BeforeSync func()
 

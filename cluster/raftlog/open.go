@@ -44,6 +44,7 @@ func (l *Log) load() error {
 	case err != nil:
 		return err
 	case stored == nil:
+		l.WasConverted = true
 		return convert(l)
 	}
 	return recoverSegments(l, *stored)

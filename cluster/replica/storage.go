@@ -76,6 +76,9 @@ func (s *Storage) Open(config StorageConfig) (err error) {
 		return err
 	}
 	s.Log.OnSync = config.OnSync
+	if s.Log.WasConverted {
+		config.Log.Info("converted the Raft log; release 0.1.0 can no longer use this directory")
+	}
 
 	s.Snapshots, err = snapshot.Open(s.dir.SnapshotsPath(), config.Fatal)
 	if err != nil {
