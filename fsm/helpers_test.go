@@ -185,12 +185,17 @@ func (r *replica) view() fsm.View {
 
 func (r *replica) read(args ...string) client.Value {
 	r.t.Helper()
+	return r.readAll(commands(args))[0]
+}
+
+func (r *replica) readAll(reads fsm.Commands) []client.Value {
+	r.t.Helper()
 	view := r.view()
 	defer view.Close()
 	var out resp.Writer
-	_, _, err := view.Run(commands(args), r.entry.TimeMicros, &out)
+	_, _, err := view.Run(reads, r.entry.TimeMicros, &out)
 	must(r.t, err)
-	return parse(r.t, out.Take())[0]
+	return parse(r.t, out.Take())
 }
 
 func (r *replica) digest() string {
