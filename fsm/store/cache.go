@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
+	"iter"
 	"sync"
 )
 
@@ -42,12 +44,43 @@ type cache struct {
 	// all lists the slots, and hand is where eviction goes on in that list, as in the CLOCK algorithm.
 	all  []*slot
 	hand int
+	// heads has the start of each key in all. A range delete goes through these, since to visit every slot
+	// of a full cache takes several times what it is charged.
+	heads []keyHead
 	// dirty lists the slots that are to be written back. It is guarded by DB.committing.
 	dirty []*slot
 
 	// lent lists the slots that are inUse, and copies is the memory of their committed values.
 	lent   []*slot
 	copies []byte
+}
+
+// A keyHead is the first 16 bytes of a key, padded with zeros, as numbers that have the order of the keys.
+type keyHead struct{ high, low uint64 }
+
+func headOf[K string | []byte](key K) keyHead {
+	var padded [16]byte
+	copy(padded[:], key)
+	return keyHead{high: binary.BigEndian.Uint64(padded[:]), low: binary.BigEndian.Uint64(padded[8:])}
+}
+
+func (h keyHead) isBelow(other keyHead) bool {
+	return h.high < other.high || h.high == other.high && h.low < other.low
+}
+
+// near yields the slots in [from, to), and those others whose keys have the same head as from or to.
+func (c *cache) near(from, to []byte) iter.Seq[*slot] {
+	return func(yield func(*slot) bool) {
+		lowest, highest := headOf(from), headOf(to)
+		for i, head := range c.heads {
+			if head.isBelow(lowest) || highest.isBelow(head) {
+				continue
+			}
+			if !yield(c.all[i]) {
+				return
+			}
+		}
+	}
 }
 
 // lend lets the open Tx change a slot. It keeps the committed value for views, and in case the Tx does not commit.
@@ -88,7 +121,8 @@ func (s *slot) committedValue() []byte {
 // keepChanges takes back the lent slots with their new values. It is part of a commit.
 func (c *cache) keepChanges() {
 	for _, s := range c.lent {
-		isGone := s.changed && s.value == nil && !s.isAppendedTo
+		// A range delete leaves a slot inBatch, and not changed.
+		isGone := s.value == nil && (s.changed || s.inBatch) && !s.isAppendedTo
 		s.release()
 		if isGone || len(s.value) > maxCachedValueBytes {
 			c.remove(s)
@@ -134,6 +168,7 @@ func (c *cache) add(s *slot) {
 	s.isCached = true
 	s.cacheIndex = int32(len(c.all))
 	c.all = append(c.all, s)
+	c.heads = append(c.heads, headOf(s.key))
 	c.slots[s.key] = s
 	c.lent = append(c.lent, s)
 }
@@ -150,7 +185,9 @@ func (c *cache) remove(s *slot) {
 	if moved != s {
 		moved.cacheIndex = s.cacheIndex
 		c.all[s.cacheIndex] = moved
+		c.heads[s.cacheIndex] = c.heads[len(c.all)]
 	}
+	c.heads = c.heads[:len(c.all)]
 	delete(c.slots, s.key)
 	c.sizeBytes -= int(s.cachedBytes)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 
@@ -116,6 +117,33 @@ func TestChangesToManyBusyRecordsStayInTheCache(t *testing.T) {
 	defer view.Close()
 	if got := binary.BigEndian.Uint64(view.Read().Get(numbered(7))); got != 2 || len(db.cache.dirty) != counters {
 		t.Errorf("a view read %d, and left %d records dirty", got, len(db.cache.dirty))
+	}
+}
+
+func TestARangeDeleteVisitsFewOtherSlotsAndLeavesNoneOfItsOwn(t *testing.T) {
+	t.Parallel()
+	const records, deleted = 2000, 500
+	db := openForTest(t)
+	key := func(n int) Key { return Key("value").WithNumbers(uint64(n)).With('m') }
+	for n := range records {
+		tx := db.Begin()
+		tx.Set(key(n), []byte("v"))
+		tx.Commit()
+		tx.End()
+	}
+	from, to := key(100), key(100+deleted)
+	if visited := len(slices.Collect(db.cache.near(from, to))); visited > deleted+1 {
+		t.Errorf("%d slots are visited", visited)
+	}
+	tx := db.Begin()
+	defer tx.End()
+	tx.DeleteRange(from, to)
+	tx.Commit()
+	if left := len(db.cache.all); left != records-deleted {
+		t.Errorf("%d slots are left", left)
+	}
+	if again := len(slices.Collect(db.cache.near(from, to))); again > 1 {
+		t.Errorf("the same range delete would visit %d slots", again)
 	}
 }
 

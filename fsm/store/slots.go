@@ -123,7 +123,7 @@ func (tx *Tx) clearSlots(from, to []byte) {
 			reset(s)
 		}
 	}
-	for _, s := range tx.db.cache.all {
+	for s := range tx.db.cache.near(from, to) {
 		if s.isIn(from, to) {
 			if !s.inUse {
 				tx.db.cache.lend(s)
