@@ -39,7 +39,7 @@ func TestOnlyPoisonIsCondemned(t *testing.T) {
 					job := []string{"good", "good", "good", "poison"}[g.IntN(4)]
 					r.write(fmt.Sprint("XADD ", key, " ", id, " job ", job))
 					if job == "poison" {
-						want = append(want, fmt.Sprint("poison,", key, ",g,", id, "-0,", limit, ",max-deliveries"))
+						want = append(want, fmt.Sprint("poison,", key, ",g,", id, "-0,", limit, ",max-deliveries,w,"))
 					}
 				}
 			}
@@ -147,7 +147,7 @@ func TestARedrivenJobKeepsItsFields(t *testing.T) {
 	r.write("XADD s DELREF MAXLEN 0 * job trimmed")
 	expect(t, fmt.Sprint(r.jobs(), r.read("MEMORY", "USAGE", "s").Int > 2<<20), "[] true")
 	fail()
-	expect(t, fmt.Sprint(r.letters()[0], " ", r.read("MEMORY", "USAGE", "s").Int < 1000), "small,s,g,1700000000000-0,1,max-deliveries true")
+	expect(t, fmt.Sprint(r.letters()[0], " ", r.read("MEMORY", "USAGE", "s").Int < 1000), "small,s,g,1700000000000-0,1,max-deliveries,a, true")
 }
 
 func TestARedriveIntoAStreamThatWasMadeAnewTakesNoOthersID(t *testing.T) {

@@ -117,13 +117,13 @@ func TestDeadLettersSayWhereTheyCameFrom(t *testing.T) {
 	r := newQueue(t, 5, "ACK-TIMEOUT 100 MAX-DELIVERIES 2 DEAD-LETTER dead")
 	r.take("a", 5)
 	r.write("XNACK s g FATAL IDS 1 2", "XDEL s 3 4", "XCLAIM s g b 0 4", "XACK s g 5")
-	expect(t, r.letters(), "[j2,s,g,2-0,1,fatal s,g,4-0,1,deleted]")
+	expect(t, r.letters(), "[j2,s,g,2-0,1,fatal,a, s,g,4-0,1,deleted,a,]")
 	r.pass(101)
 	expect(t, r.take("b", 9), "[1-0]")
 	r.pass(60)
 	expect(t, r.write("XREADGROUP GROUP g b STREAMS s 0"), `[["s", []]]`)
 	r.pass(41)
-	expect(t, r.letters()[2:], "[s,g,3-0,1,deleted j1,s,g,1-0,2,max-deliveries]")
+	expect(t, r.letters()[2:], "[s,g,3-0,1,deleted,a, j1,s,g,1-0,2,max-deliveries,b,]")
 	expect(t, fmt.Sprint(r.figure("pending"), r.figure("dead-letters")), "0 4")
 	r.expectQuiet()
 
@@ -152,7 +152,7 @@ func TestAnEntryStaysPendingUntilItsDeadLetterCanBeMade(t *testing.T) {
 	expectHeld("disk")
 	r.entry.DiskShort = false
 	r.pass(1000)
-	expect(t, fmt.Sprint(r.letters(), r.figure("problem"), r.read("TTL", "dead")), "[j1,s,g,1-0,1,max-deliveries] nil -1")
+	expect(t, fmt.Sprint(r.letters(), r.figure("problem"), r.read("TTL", "dead")), "[j1,s,g,1-0,1,max-deliveries,a,] nil -1")
 }
 
 func TestASilentConsumerGoesAndItsEntriesStay(t *testing.T) {
@@ -206,7 +206,7 @@ func TestManyEntriesTimeOutInSteps(t *testing.T) {
 	r.write("Q.POLICY s g ACK-TIMEOUT 10 MAX-DELIVERIES 1 DEAD-LETTER dead", "RENAME s moved")
 	before := len(r.log)
 	r.pass(11)
-	expect(t, fmt.Sprint(r.read("XLEN", "dead"), len(r.log) > before+10, r.letters()[n-1]), "12000 truej12000,moved,g,12000-0,1,max-deliveries")
+	expect(t, fmt.Sprint(r.read("XLEN", "dead"), len(r.log) > before+10, r.letters()[n-1]), "12000 truej12000,moved,g,12000-0,1,max-deliveries,a,")
 	expect(t, r.write("Q.REDRIVE dead"), `["returned", 10000, "appended", 0, "remaining", 2000, "problem", nil]`)
 }
 
@@ -247,7 +247,7 @@ func TestAChangedPolicyAppliesToWhatIsWaiting(t *testing.T) {
 	expect(t, r.take("b", 9), "[1-0]")
 	expect(t, r.write("XREADGROUP GROUP g c CLAIM 0 STREAMS s >"), "nil-array")
 	r.pass(0)
-	expect(t, r.letters(), "[j1,s,g,1-0,2,max-deliveries j2,s,g,2-0,1,fatal]")
+	expect(t, r.letters(), "[j1,s,g,1-0,2,max-deliveries,b, j2,s,g,2-0,1,fatal,a,]")
 
 	r.write("XTRIM s MAXLEN 0", "Q.RETAIN s MAX-LEN 1 WHEN-FULL DROP")
 	expect(t, fmt.Sprint(r.write("Q.REDRIVE dead").Field("remaining"), r.take("d", 9)), "0 [1-0 2-0]")

@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"quorill/fsm/fsmtest"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/resp"
+	"quorill/fsm/wire"
 	"quorill/internal/client"
 )
 
@@ -152,9 +154,17 @@ func checkCounts(r *replica, key string) {
 	for _, group := range r.read("XINFO", "GROUPS", key).Items {
 		name, cursor := group.Field("name").Text, group.Field("last-delivered-id").Text
 		unread := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Compare(idParts(id), idParts(cursor)) <= 0 })
-		expect(r.t, group.Field("lag"), fmt.Sprint(len(unread)))
-
 		pending := r.read("XPENDING", key, name, "-", "+", "999999").Items
+		if lag := int(group.Field("lag").Int); lag != len(unread) {
+			if !r.mayHaveReordered(name) {
+				r.t.Fatalf("%s of %q has a lag of %d, with %d entries after its cursor", name, key, lag, len(unread))
+			}
+			// A pending entry is part of the lag too, if the cursor has been moved back over it.
+			least := len(r.stillToDeliver(key, name, entryIDs(client.Value{Items: pending})))
+			if lag < least || lag > least+len(pending) {
+				r.t.Fatalf("%s of %q has a lag of %d, with %d to deliver and %d pending", name, key, lag, least, len(pending))
+			}
+		}
 		expect(r.t, group.Field("pending"), fmt.Sprint(len(pending)))
 		consumers := r.read("XINFO", "CONSUMERS", key, name).Items
 		expect(r.t, group.Field("consumers"), fmt.Sprint(len(consumers)))
@@ -163,6 +173,36 @@ func checkCounts(r *replica, key string) {
 			expect(r.t, c.Field("pending"), fmt.Sprint(len(own)))
 			expect(r.t, r.read("XPENDING", key, name, "-", "+", "999999", c.Field("name").Text).Items, fmt.Sprint(own))
 		}
+	}
+}
+
+// mayHaveReordered reports whether a group of that name was ever told to deliver out of the stream's order.
+func (r *replica) mayHaveReordered(group string) bool {
+	return slices.ContainsFunc(r.log, func(entry []byte) bool {
+		named := wire.AppendBytes(nil, group)
+		return bytes.Contains(entry, wire.AppendBytes(named, "ORDER-BY")) || bytes.Contains(entry, wire.AppendBytes(named, "PRIORITY-BY"))
+	})
+}
+
+// stillToDeliver drains a group on a copy of the state, and returns the entries that were not pending.
+func (r *replica) stillToDeliver(key, group string, pending []string) (ids []string) {
+	other := newReplica(r.t)
+	other.follow(r)
+	other.entry = r.entry
+	other.sequence = r.sequence
+	other.elect(0)                               // or blocked readers would take some
+	write := func(args ...string) client.Value { // a key's name may hold spaces
+		outcomes := other.apply(other.batch(fsm.Request{Commands: commands(args)}))
+		describe(r.t, outcomes[1:])
+		return replies(r.t, outcomes[0].Reply)[0]
+	}
+	write("Q.POLICY", key, group, "ORDER-BY", "0", "PRIORITY-BY", "0", "PAUSED", "0", "RATE", "0", "MAX-PENDING", "0")
+	for {
+		reply := write("XREADGROUP", "GROUP", group, "drainer", "STREAMS", key, ">")
+		if reply.Absent {
+			return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(pending, id) })
+		}
+		ids = append(ids, entryIDs(reply.Items[0].Items[1])...)
 	}
 }
 

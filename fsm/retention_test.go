@@ -113,6 +113,7 @@ func queueCommand(g *fsmtest.Generator, key, group string) string {
 	pick := func(choices ...string) string { return choices[g.IntN(len(choices))] }
 	return pick(
 		fmt.Sprint("Q.POLICY ", key, " ", group, " ", pick("ACK-TIMEOUT 0", "ACK-TIMEOUT 40", "BACKOFF 20 90", "BACKOFF 0 0", "CONSUMER-TTL 0", "CONSUMER-TTL 120",
+			"ORDER-BY f", "ORDER-BY 0", "PRIORITY-BY f", "PRIORITY-BY 0", "PAUSED ON", "PAUSED OFF RATE 0 MAX-PENDING 0", "RATE 5 50", "MAX-PENDING 4",
 			"MAX-DELIVERIES 0", "MAX-DELIVERIES 2 DEAD-LETTER dead", "MAX-DELIVERIES 3 DEAD-LETTER "+g.Keys[1])),
 		fmt.Sprint("Q.RETAIN ", pick(key, "dead"), " ", pick("ACKED ON", "ACKED OFF", "MAX-LEN 0", "MAX-LEN 20", "MAX-BYTES 0", "MAX-BYTES 3000", "WHEN-FULL DROP", "WHEN-FULL REJECT")),
 		fmt.Sprint("Q.ADD ", pick("dead", g.Keys[1]), " DELAY ", g.IntN(300), " f v"),

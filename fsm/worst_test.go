@@ -97,7 +97,7 @@ func (w *worstCase) fill(spec *command.Spec, form []string) []string {
 		// IDs and keys go to and fro, so that no two neighbours share a page.
 		scattered := seen[word]*7919%w.items + 1
 		value, known := map[string]string{
-			"group": "g", "consumer": "w", "field": "f", "value": "1", "element": "last", "pivot": "last", "producer": "p", "token": "1:1",
+			"group": "g", "consumer": "w", "field": "f", "value": "1", "element": "last", "pivot": "last", "producer": "p", "text": "failed", "token": "1:1",
 			"source": "l", "destination": "l", "new-key": "l", "dead-letter-key": "dead", "digest": strings.Repeat("0", 16), "type": "string",
 			"start": "0", "end": "+", "stop": "-1", "index": fmt.Sprint(w.items / 2), "rank": "1", "cursor": "0", "threshold": "1", "amount": "1", "deliveries": "1",
 			"min-idle-ms": "0", "min-ms": "1", "max-ms": "2", "ms": "1", "seconds": "1", "timeout-seconds": "1",

@@ -21,9 +21,14 @@ func flat(v client.Value) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
-func TestTheManualsJobQueueWorksAsShown(t *testing.T) {
+func TestTheManualsJobQueueWorksAsShown(t *testing.T) { followPage(t, "../docs/jobs.md") }
+
+func TestTheManualsRecipesWorkAsShown(t *testing.T) { followPage(t, "../docs/recipes.md") }
+
+// followPage sends each command that a page shows after a prompt, and expects the reply on the next line.
+func followPage(t *testing.T, path string) {
 	t.Parallel()
-	page, err := os.ReadFile("../docs/jobs.md")
+	page, err := os.ReadFile(path)
 	must(t, err)
 	c := startThree(t)
 	_, follower, _ := c.Roles()

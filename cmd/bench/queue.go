@@ -26,6 +26,7 @@ const (
 
 func queueCommand() *cobra.Command {
 	var rounds int
+	var withTimers bool
 	cmd := &cobra.Command{
 		Use: "queue", Short: "Measure timers, and what a policy costs", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,10 +34,10 @@ func queueCommand() *cobra.Command {
 			results.record("Measurement", "Result")
 			policyCost := func(e *experiment) error { return e.policyCost(max(1, rounds)) }
 			err := results.measure(cmd.Context(), pendingEntries, policyCost, (*experiment).lateTimers)
-			if err == nil {
+			if err == nil && withTimers {
 				err = results.measure(cmd.Context(), pendingEntries, (*experiment).allDueAtOnce)
 			}
-			if err == nil {
+			if err == nil && withTimers {
 				err = results.measure(cmd.Context(), pendingEntries, (*experiment).allExpireAtOnce)
 			}
 			results.print()
@@ -44,6 +45,7 @@ func queueCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().IntVar(&rounds, "rounds", 5, "how many times each cycle runs")
+	cmd.Flags().BoolVar(&withTimers, "million", true, "also make a million timers due at once, which takes minutes")
 	return cmd
 }
 
@@ -51,28 +53,41 @@ func queueCommand() *cobra.Command {
 func (e *experiment) policyCost(rounds int) error {
 	const policy = "Q.POLICY q bench ACK-TIMEOUT 2000 BACKOFF 100 10000 MAX-DELIVERIES 5 DEAD-LETTER dead " +
 		"CONSUMER-TTL 60000"
-	setups := [][]string{nil, {policy}, {policy, "Q.RETAIN q ACKED ON MAX-LEN 1000000"}}
+	// Each setup is compared with an earlier one. All entries have a tag, so that they are alike.
+	const keys, priorities = 1000, 10
+	setups := []struct {
+		name       string
+		commands   []string
+		tags, base int
+	}{
+		{"no policy", nil, keys, 0},
+		{"a policy, against none", []string{policy}, keys, 0},
+		{"a policy and ACKED ON, against none", []string{policy, "Q.RETAIN q ACKED ON MAX-LEN 1000000"}, keys, 0},
+		{"ORDER-BY over 1,000 keys, against a plain policy", []string{policy + " ORDER-BY " + load.TagField}, keys, 1},
+		{"PRIORITY-BY, against a plain policy", []string{policy + " PRIORITY-BY " + load.TagField}, priorities, 1},
+	}
 	rates := make([][]float64, len(setups))
 	for run := range rounds * len(setups) {
 		// The order rotates with each round, so that no setup always runs first.
 		i := (run + run/len(setups)) % len(setups)
-		setup := append([]string{"DEL q", "XGROUP CREATE q bench 0 MKSTREAM"}, setups[i]...)
+		setup := append([]string{"DEL q", "XGROUP CREATE q bench 0 MKSTREAM"}, setups[i].commands...)
 		if err := askAll(e.conn, setup...); err != nil {
 			return err
 		}
 		syscall.Sync()
 		plan := load.Plan{
-			Workload: load.Cycle, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: 4 * time.Second,
+			Workload: load.Cycle, Connections: 50, Batch: 10, PayloadBytes: payloadBytes, Duration: 2 * time.Second,
 		}
-		result, err := load.Target{Addr: e.Leader.Addr, Key: "q"}.RunOnKey(e.ctx, plan)
+		result, err := load.Target{Addr: e.Leader.Addr, Key: "q", Tags: setups[i].tags}.RunOnKey(e.ctx, plan)
 		rates[i] = append(rates[i], result.PerSecond)
 		if err != nil {
 			return err
 		}
 	}
-	for i, name := range []string{"no policy", "a policy", "a policy and ACKED ON"} {
-		e.record("Add-read-ack with "+name, "%.0f a second (%.0f-%.0f): %.2fx",
-			table.Median(rates[i]), slices.Min(rates[i]), slices.Max(rates[i]), table.Median(rates[i])/table.Median(rates[0]))
+	for i, setup := range setups {
+		median := table.Median(rates[i])
+		e.record("Add-read-ack with "+setup.name, "%.0f a second (%.0f-%.0f): %.2fx",
+			median, slices.Min(rates[i]), slices.Max(rates[i]), median/table.Median(rates[setup.base]))
 	}
 	return askAll(e.conn, "DEL q")
 }

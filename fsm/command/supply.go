@@ -32,6 +32,9 @@ type Supply struct {
 	// up to limit items, in the order in which the command would take them. It returns how many come before
 	// the first that was added after Horizon.Added was at added.
 	CountOlder func(added, limit int64) int64
+	// PassOver may be set beside CountOlder. It makes the command leave aside the items that were added after
+	// Horizon.Added was at added, and returns how many others it can take, up to limit.
+	PassOver func(added, limit int64) int64
 }
 
 // PoolOf returns the name of a pool in the named key's value. Its storage prefix alone would

@@ -15,6 +15,8 @@ const (
 	// mapPageRecords is the most that a page of a Map holds. Each change rewrites a whole page, so
 	// these pages are smaller than those of a Sequence.
 	mapPageRecords = 64
+	// widePageBytes is the most that a page of a wide Map holds. It is too small for a blob file.
+	widePageBytes = 3000
 	// newPageRecords is how many a page has room for at first.
 	newPageRecords = 16
 	// maxValueBytes is the largest value that a Map can hold.
@@ -31,9 +33,9 @@ const (
 //
 //	count | lowest ID | ceiling of the sealed pages
 type Map struct {
-	pages       pages
-	recordBytes int
-	count       int64
+	pages                    pages
+	recordBytes, pageRecords int
+	count                    int64
 	// lowest lets a scan skip the deleted pages below it.
 	lowest ID
 
@@ -56,7 +58,14 @@ func (p *cachedPage) covers(id ID) bool {
 // NewMap returns an empty map with its pages under prefix. Values can have up to 24 bytes.
 // To open a stored map, call ReadCounters next.
 func NewMap(tx *store.Tx, prefix store.Key, valueBytes int) Map {
-	return Map{pages: pages{tx: tx, prefix: prefix}, recordBytes: IDBytes + valueBytes}
+	return Map{pages: pages{tx: tx, prefix: prefix}, recordBytes: IDBytes + valueBytes, pageRecords: mapPageRecords}
+}
+
+// NewWideMap is NewMap with larger pages, for records that are used out of order. It spares searches for their pages.
+func NewWideMap(tx *store.Tx, prefix store.Key, valueBytes int) Map {
+	m := NewMap(tx, prefix, valueBytes)
+	m.pageRecords = widePageBytes / m.recordBytes
+	return m
 }
 
 // AppendCounters appends what the owner must store.
@@ -181,8 +190,8 @@ func (m *Map) Put(id ID, value []byte) {
 	}
 	copy(p.data[at+IDBytes:at+m.recordBytes], value)
 
-	if len(p.data) > mapPageRecords*m.recordBytes {
-		split := mapPageRecords / 2 * m.recordBytes
+	if len(p.data) > m.pageRecords*m.recordBytes {
+		split := m.pageRecords / 2 * m.recordBytes
 		if at == len(p.data)-m.recordBytes {
 			split = at // so that records which come in order leave full pages behind
 		}
@@ -214,7 +223,7 @@ func (m *Map) Remove(id ID) {
 	} else {
 		m.pages.tx.Delete(p.key)
 		if p.sealed {
-			m.pages.tx.Freed(p.key, mapPageRecords*m.recordBytes)
+			m.pages.tx.Freed(p.key, m.pageRecords*m.recordBytes)
 		}
 		m.recent = cachedPage{}
 	}
@@ -232,7 +241,7 @@ func (m *Map) Remove(id ID) {
 func (m *Map) Reset(deletePrefix func(store.Key)) {
 	if m.count > 0 {
 		deletePrefix(m.pages.prefix)
-		*m = NewMap(m.pages.tx, m.pages.prefix, m.recordBytes-IDBytes)
+		*m = Map{pages: pages{tx: m.pages.tx, prefix: m.pages.prefix}, recordBytes: m.recordBytes, pageRecords: m.pageRecords}
 	}
 }
 

@@ -35,21 +35,54 @@ func parseDue(c *command.Call, form, arg []byte) (int64, error) {
 	}
 }
 
+// An addRequest is a Q.ADD. producer and token are nil without IDMP.
+type addRequest struct {
+	producer, token []byte
+	dueMillis       int64
+	fields          [][]byte
+}
+
+func parseAdd(c *command.Call) (r addRequest, err error) {
+	const idmpArgs, leastOtherArgs = 3, 4
+	args := c.Args[2:]
+	if command.Is(args[0], "idmp") && c.Behaviour >= command.SafeDelivery {
+		if len(args) < idmpArgs+leastOtherArgs {
+			return r, command.WrongArity("q.add")
+		}
+		r.producer = args[1]
+		r.token = args[2]
+		if len(r.producer) == 0 || len(r.token) == 0 {
+			return r, command.Error("ERR syntax error, IDMP needs a producer and a token that are not empty")
+		}
+		args = args[idmpArgs:]
+	}
+	r.fields = args[2:]
+	r.dueMillis, err = parseDue(c, args[0], args[1])
+	if err == nil && len(r.fields)%2 != 0 {
+		err = command.WrongArity("q.add")
+	}
+	return r, err
+}
+
 func qadd(c *command.Call) error {
-	fields := c.Args[4:]
-	dueMillis, err := parseDue(c, c.Args[2], c.Args[3])
+	r, err := parseAdd(c)
 	if err != nil {
 		return err
-	}
-	if len(fields)%2 != 0 {
-		return command.WrongArity("q.add")
 	}
 	s, err := stream.FindOrCreate(layer{}, c, c.Args[1])
 	if err != nil {
 		return err
 	}
+	var once *stream.Attempt
+	if r.producer != nil {
+		once = s.AttemptDelayed(r.producer, r.token)
+		if ticket, repeated := once.Repeats(); repeated {
+			c.Out.String(token(ticket))
+			return nil
+		}
+	}
 	if p := policyOf(s); p != nil {
-		size := paged.SizeOf(fields)
+		size := paged.SizeOf(r.fields)
 		if p.yieldsForRoom(size) {
 			return nil
 		}
@@ -58,7 +91,10 @@ func qadd(c *command.Call) error {
 		}
 	}
 	p := ensurePolicy(s)
-	ticket := p.delays.add(dueMillis, fields)
+	ticket := p.delays.add(r.dueMillis, r.fields)
+	if once != nil {
+		once.Remember(c, ticket)
+	}
 	p.appendDueNow()
 	s.Save()
 	c.Out.String(token(ticket))

@@ -25,8 +25,9 @@ func parseMillis(option string, arg []byte) (int64, error) {
 	return millis, err
 }
 
+// parseChoice takes 0 for no.
 func parseChoice(option string, arg []byte, yes, no string) (bool, error) {
-	if !command.Is(arg, yes) && !command.Is(arg, no) {
+	if !command.Is(arg, yes) && !command.Is(arg, no) && string(arg) != "0" {
 		return false, command.Errorf("ERR %s must be %s or %s", option, yes, no)
 	}
 	return command.Is(arg, yes), nil
@@ -58,9 +59,10 @@ func eachOption(args [][]byte, known string, set func(option string, values [][]
 }
 
 // parse changes the rules that args name, and leaves the others.
-func (r *rules) parse(args [][]byte) error {
+func (r *rules) parse(args [][]byte, behaviour uint64) error {
 	var namesKey, endsLimit bool
-	const known = "ACK-TIMEOUT, BACKOFF, MAX-DELIVERIES, DEAD-LETTER and CONSUMER-TTL"
+	const known = "ACK-TIMEOUT, BACKOFF, MAX-DELIVERIES, DEAD-LETTER, CONSUMER-TTL, " +
+		"ORDER-BY, PRIORITY-BY, PAUSED, RATE and MAX-PENDING"
 	err := eachOption(args, known, func(option string, values [][]byte) (taken int, err error) {
 		switch option {
 		case "ACK-TIMEOUT":
@@ -83,7 +85,11 @@ func (r *rules) parse(args [][]byte) error {
 		case "BACKOFF":
 			return r.parseBackoff(values)
 		default:
-			return 0, nil
+			taken, err = r.parseFlowOption(option, values)
+			if taken > 0 && behaviour < command.SafeDelivery {
+				err = command.ErrNotUpgraded
+			}
+			return taken, err
 		}
 		return 1, err
 	})
@@ -94,14 +100,66 @@ func (r *rules) parse(args [][]byte) error {
 	return err
 }
 
+// parseFlowOption reads one option, as the function that eachOption calls does.
+func (r *flowRules) parseFlowOption(option string, values [][]byte) (taken int, err error) {
+	switch option {
+	case "ORDER-BY":
+		r.orderField, err = parseField(option, values[0])
+	case "PRIORITY-BY":
+		r.priorityField, err = parseField(option, values[0])
+	case "PAUSED":
+		r.paused, err = parseChoice(option, values[0], "ON", "OFF")
+	case "MAX-PENDING":
+		r.maxPending, err = parseCount(option, "entries", values[0])
+	case "RATE":
+		return r.parseRate(values)
+	default:
+		return 0, nil
+	}
+	return 1, err
+}
+
+func parseField(option string, arg []byte) (string, error) {
+	if string(arg) == "0" {
+		return "", nil
+	}
+	return string(arg), command.CheckName(option+" field", arg)
+}
+
+// parseRate reads "n ms", or a lone 0.
+func (r *flowRules) parseRate(values [][]byte) (taken int, err error) {
+	r.rateMillis = 0
+	r.rateCount, err = parseCount("RATE", "deliveries", values[0])
+	taken = 1
+	if err == nil && hasSecondNumber(values) {
+		taken = 2
+		r.rateMillis, err = parseMillis("RATE's period", values[1])
+	}
+	switch {
+	case err != nil:
+	case r.rateCount == 0:
+		r.rateMillis = 0
+	case r.rateMillis == 0:
+		err = command.Error("ERR RATE needs a number of deliveries, and then a period of at least 1 millisecond")
+	}
+	return taken, err
+}
+
+func hasSecondNumber(values [][]byte) bool {
+	if len(values) < 2 {
+		return false
+	}
+	_, err := command.Int(values[1])
+	return err == nil
+}
+
 // parseBackoff reads "min-ms max-ms", or a lone 0.
 func (r *rules) parseBackoff(values [][]byte) (taken int, err error) {
 	r.minBackoffMillis, err = parseMillis("BACKOFF", values[0])
 	if err != nil {
 		return 0, err
 	}
-	_, notNumber := command.Int(values[min(1, len(values)-1)])
-	if len(values) == 1 || notNumber != nil {
+	if !hasSecondNumber(values) {
 		r.maxBackoffMillis = 0
 		if r.minBackoffMillis > 0 {
 			err = command.Error("ERR BACKOFF needs both min-ms and max-ms")
@@ -125,7 +183,10 @@ func qpolicy(c *command.Call) error {
 		return err
 	}
 	r := rulesOf(g)
-	if err := r.parse(c.Args[3:]); err != nil {
+	if err := r.parse(c.Args[3:], c.Behaviour); err != nil {
+		return err
+	}
+	if err := checkArrangement(g, r); err != nil {
 		return err
 	}
 	if r.maxDeliveries > 0 && r.deadLetterKey == "" {
@@ -146,10 +207,22 @@ func qpolicy(c *command.Call) error {
 	return nil
 }
 
+func checkArrangement(g *stream.Group, r rules) error {
+	if r.orderField != "" && r.priorityField != "" {
+		return command.Error("ERR ORDER-BY and PRIORITY-BY cannot be combined; turn one off with 0")
+	}
+	p := groupPolicyOf(g)
+	hasBacklog := p != nil && p.backlog != nil
+	if r.arranges() && !hasBacklog && policyOrEmpty(g.Stream).backlogs.count >= maxBacklogs {
+		return command.Limitf("ERR ORDER-BY and PRIORITY-BY are limited to %d groups of one stream", maxBacklogs)
+	}
+	return nil
+}
+
 // deadLetterKeys is the command.Keys.More of Q.POLICY.
 func deadLetterKeys(args [][]byte) [][]byte {
 	var r rules
-	if err := r.parse(args[3:]); err != nil || r.deadLetterKey == "" {
+	if err := r.parse(args[3:], command.SafeDelivery); err != nil || r.deadLetterKey == "" {
 		return nil
 	}
 	return [][]byte{[]byte(r.deadLetterKey)}
@@ -167,15 +240,9 @@ func (l *limits) parse(args [][]byte) error {
 		case "MAX-LEN":
 			l.maxLength, err = parseCount(option, "entries", value)
 		case "ACKED":
-			l.acked = false
-			if string(value) != "0" {
-				l.acked, err = parseChoice(option, value, "ON", "OFF")
-			}
+			l.acked, err = parseChoice(option, value, "ON", "OFF")
 		case "WHEN-FULL":
-			l.drop = false
-			if string(value) != "0" {
-				l.drop, err = parseChoice(option, value, "DROP", "REJECT")
-			}
+			l.drop, err = parseChoice(option, value, "DROP", "REJECT")
 		default:
 			return 0, nil
 		}

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 
 	"quorill/fsm/command"
 	"quorill/fsm/paged"
@@ -33,13 +35,40 @@ type redrive struct {
 	full map[string]error
 }
 
-func qredrive(c *command.Call) (err error) {
-	count := int64(maxRedriven)
-	if len(c.Args) == 4 && command.Is(c.Args[2], "count") {
-		count, err = command.IntFrom(c.Args[3], 1, "ERR COUNT must be a positive integer")
-	} else if len(c.Args) != 2 {
-		err = command.ErrSyntax
+// parseRedrive returns how many letters to hand back at most. ids is nil unless they are named.
+func parseRedrive(c *command.Call) (count int64, ids []paged.ID, err error) {
+	options := c.Args[2:]
+	switch {
+	case len(options) == 0:
+		return maxRedriven, nil, nil
+	case len(options) == 2 && command.Is(options[0], "count"):
+		count, err = command.IntFrom(options[1], 1, "ERR COUNT must be a positive integer")
+		return count, nil, err
+	case len(options) < 2 || !command.Is(options[0], "ids") || c.Behaviour < command.SafeDelivery:
+		return 0, nil, command.ErrSyntax
 	}
+	count, err = command.IntFrom(options[1], 1, "ERR the count after IDS must be a positive integer")
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case count != int64(len(options)-2):
+		return 0, nil, command.Error("ERR the count after IDS must be the number of IDs that follow")
+	case count > maxRedriven:
+		return 0, nil, command.Limitf("ERR IDS names more than the limit of %d dead letters", maxRedriven)
+	}
+	for _, arg := range options[2:] {
+		id, err := stream.ParseID(arg, 0)
+		if err != nil {
+			return 0, nil, err
+		}
+		ids = append(ids, id)
+	}
+	slices.SortFunc(ids, paged.ID.Compare)
+	return count, slices.Compact(ids), nil
+}
+
+func qredrive(c *command.Call) error {
+	count, ids, err := parseRedrive(c)
 	if err != nil {
 		return err
 	}
@@ -51,11 +80,19 @@ func qredrive(c *command.Call) (err error) {
 	remaining := int64(0)
 	if letters != nil {
 		count = min(count, maxRedriven, letters.Entries.Len())
-		if c.YieldIfOver(count*redriveWork + min(letters.Entries.Len()-count, maxRefused)*refusalWork) {
+		chosen := letters.Entries.Ascending(paged.All())
+		mayRefuse := min(letters.Entries.Len()-count, maxRefused)
+		if ids != nil {
+			chosen = r.named(ids)
+			mayRefuse = 0
+		}
+		if c.YieldIfOver(count*redriveWork + mayRefuse*refusalWork) {
 			return nil
 		}
-		r.run(count)
+		r.run(chosen, count)
 		remaining = letters.Entries.Len()
+	} else if ids != nil {
+		r.refuse(ids[0], notFound)
 	}
 	c.Out.Map(4)
 	c.Out.Field("returned").Int(r.returned)
@@ -65,12 +102,35 @@ func qredrive(c *command.Call) (err error) {
 	return nil
 }
 
-// run hands back up to count dead letters, oldest first, and deletes those.
-func (r *redrive) run(count int64) {
+const notFound = "is not there"
+
+// refuse keeps the first reason why a letter was not handed back.
+func (r *redrive) refuse(id paged.ID, why string) {
+	if r.firstRefusal == "" {
+		r.firstRefusal = fmt.Sprintf("%s %s", stream.AppendID(nil, id), why)
+	}
+}
+
+// named yields those of the letters that exist.
+func (r *redrive) named(ids []paged.ID) iter.Seq[paged.Entry] {
+	return func(yield func(paged.Entry) bool) {
+		for _, id := range ids {
+			e, live := r.letters.Entries.Get(id)
+			if !live {
+				r.refuse(id, notFound)
+			} else if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// run hands back up to count of the chosen dead letters, which come oldest first, and deletes those.
+func (r *redrive) run(chosen iter.Seq[paged.Entry], count int64) {
 	c := r.call
 	var done []paged.ID
 	refused := 0
-	for e := range r.letters.Entries.Ascending(paged.All()) {
+	for e := range chosen {
 		if int64(len(done)) == count || refused == maxRefused || c.Work >= command.WorkBudget {
 			break
 		}
@@ -83,17 +143,15 @@ func (r *redrive) run(count int64) {
 		}
 		refused++
 		c.Work += refusalWork
-		if r.firstRefusal == "" {
-			r.firstRefusal = fmt.Sprintf("%s stays: %s", stream.AppendID(nil, e.ID), explanation(err))
-		}
+		r.refuse(e.ID, "stays: "+explanation(err))
 	}
 	r.letters.Delete(done)
 	r.letters.SaveRemoval(int64(len(done)))
 }
 
-// handBack makes one dead letter pending again for the group that failed it, or says why it cannot.
+// handBack gives one dead letter back to the group that failed it, or says why it cannot.
 func (r *redrive) handBack(body []byte) error {
-	l, isLetter := parseDeadLetter(wire.NewReader(body).List(nil))
+	l, isLetter := parseDeadLetter(r.call, wire.NewReader(body).List(nil))
 	id, err := stream.ParseID(l.id, 0)
 	if !isLetter || err != nil {
 		return errors.New("it is not a dead letter")

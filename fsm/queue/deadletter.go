@@ -16,11 +16,15 @@ import (
 // deadLetterRetryMillis is how often a dead letter that cannot be copied is tried again.
 const deadLetterRetryMillis = 1000
 
-// A deadLetter is an entry's own fields, and then five that say where it came from. These
+// A deadLetter is an entry's own fields, and then those that say where it came from. These
 // come last, so that they win in a client that puts fields in a map.
 type deadLetter struct {
 	fields                                [][]byte
 	stream, group, id, deliveries, reason []byte
+	// hasFailure is set if it also has the last consumer, and the last reason that a worker gave. The letters
+	// of release 0.1.0 do not.
+	hasFailure           bool
+	consumer, lastReason []byte
 }
 
 type originField struct {
@@ -28,11 +32,18 @@ type originField struct {
 	value *[]byte
 }
 
+const lastReasonField = "q-error"
+
 func (l *deadLetter) origin() []originField {
-	return []originField{
+	fields := []originField{
 		{"q-stream", &l.stream}, {"q-group", &l.group}, {"q-id", &l.id},
 		{"q-deliveries", &l.deliveries}, {"q-reason", &l.reason},
+		{"q-consumer", &l.consumer}, {lastReasonField, &l.lastReason},
 	}
+	if !l.hasFailure {
+		return fields[:len(fields)-2]
+	}
+	return fields
 }
 
 func (l *deadLetter) encode() (fields [][]byte) {
@@ -43,7 +54,8 @@ func (l *deadLetter) encode() (fields [][]byte) {
 	return fields
 }
 
-func parseDeadLetter(fields [][]byte) (l deadLetter, isOne bool) {
+func parseDeadLetter(c *command.Call, fields [][]byte) (l deadLetter, isOne bool) {
+	l.hasFailure = c.Behaviour >= command.SafeDelivery && string(fields[len(fields)-2]) == lastReasonField
 	origin := l.origin()
 	own := len(fields) - 2*len(origin)
 	if own < 0 {
@@ -64,7 +76,9 @@ func letterFor(g *stream.Group, d stream.Delivery) *deadLetter {
 	l := &deadLetter{
 		stream: g.Stream.Name, group: g.Name, id: stream.AppendID(nil, d.ID),
 		deliveries: strconv.AppendInt(nil, d.TrueCount(), 10),
+		hasFailure: g.Stream.Call.Behaviour >= command.SafeDelivery,
 	}
+	l.consumer, l.lastReason = groupPolicyOf(g).failures.describe(d.ID)
 	e, live := g.Entry(d.ID)
 	switch {
 	case !live:

@@ -14,18 +14,23 @@ import (
 //
 //	ackTimeoutMillis | minBackoffMillis | maxBackoffMillis | maxDeliveries | consumerTTLMillis |
 //	timer | dead.retryMillis | redeliveries | dead.total | deadLetterKey | dead.problem |
-//	lastSeen.listedTo | counters of retries | of dead.waiting | of lastSeen.consumers
+//	lastSeen.listedTo | counters of retries | of dead.waiting | of lastSeen.consumers |
+//	[flowRules | rate | counters of failures | [backlog]]
 type groupPolicy struct {
 	rules
 	group *stream.Group
 	timer timer
 
 	// retries maps the retryKey of each entry that will be delivered again to its ID.
-	retries paged.Map
-	// hasNewRetries is set if blocked readers must be woken when the group is saved.
-	hasNewRetries bool
-	redeliveries  int64
+	retries      paged.Map
+	redeliveries int64
+	// wakesReaders is set if blocked readers must be woken when the group is saved. wasAtMaxPending tells
+	// how it was when it was last loaded or saved.
+	wakesReaders, wasAtMaxPending bool
 
+	holding
+	rate     rateLog
+	failures failures
 	dead     deadLetters
 	lastSeen lastSeenIndex
 }
@@ -36,6 +41,8 @@ func newGroupPolicy(g *stream.Group) *groupPolicy {
 		group:    g,
 		timer:    timer{stream: g.Stream, part: g.Number, groupName: g.Name},
 		retries:  paged.NewMap(tx, g.Prefix.With('r'), paged.IDBytes),
+		rate:     rateLog{marks: paged.NewMap(tx, g.Prefix.With('w'), 0)},
+		failures: newFailures(g),
 		dead:     deadLetters{waiting: paged.NewMap(tx, g.Prefix.With('x'), 0)},
 		lastSeen: lastSeenIndex{consumers: paged.NewMap(tx, g.Prefix.With('s'), 0)},
 	}
@@ -74,7 +81,17 @@ func (p *groupPolicy) AppendTo(b []byte) []byte {
 	b = wire.AppendUint(b, p.lastSeen.listedTo)
 	b = p.retries.AppendCounters(b)
 	b = p.dead.waiting.AppendCounters(b)
-	return p.lastSeen.consumers.AppendCounters(b)
+	b = p.lastSeen.consumers.AppendCounters(b)
+	if p.flowRules == (flowRules{}) && p.failures.byID.Len() == 0 && p.backlog == nil {
+		return b
+	}
+	b = p.flowRules.appendTo(b)
+	b = p.rate.appendTo(b)
+	b = p.failures.byID.AppendCounters(b)
+	if p.backlog != nil {
+		b = p.backlog.appendTo(b)
+	}
+	return b
 }
 
 func (p *groupPolicy) read(r *wire.Reader) {
@@ -87,48 +104,57 @@ func (p *groupPolicy) read(r *wire.Reader) {
 	p.retries.ReadCounters(r)
 	p.dead.waiting.ReadCounters(r)
 	p.lastSeen.consumers.ReadCounters(r)
+	if !r.More() {
+		return
+	}
+	p.flowRules = readFlowRules(r)
+	p.rate.read(r)
+	p.failures.byID.ReadCounters(r)
+	if r.More() {
+		p.backlog = newBacklog(p.group, p.rules)
+		p.backlog.read(r)
+	}
+	p.wasAtMaxPending = p.isAtMaxPending()
 }
 
-// setRules replaces a group's rules, and saves it. With no rules left, it has no policy.
-func setRules(g *stream.Group, r rules) {
-	s := g.Stream
-	old := rulesOf(g)
-	ensurePolicy(s) // for the stream's name, which the group's timer needs
-	s.Save()
-	if g.Policy == nil {
-		g.Policy = newGroupPolicy(g)
-	}
-	p := groupPolicyOf(g)
-	if needsReindex(old, r) {
-		g.Idle.Reset(s)
-		p.retries.Reset(s.DeletePrefix)
-		p.dead.waiting.Reset(s.DeletePrefix)
-	}
-	if r.consumerTTLMillis == 0 {
-		p.lastSeen.consumers.Reset(s.DeletePrefix)
-		p.lastSeen.listedTo = 0
-	}
-	p.timer.set(stream.Never)
-	if r == (rules{}) {
-		g.Policy = nil
-	} else {
-		p.rules = r
-		work := g.ExtendIndex(command.SmallWork)
-		s.Call.Work += work
-	}
-	g.Save()
-	s.Call.Signal(s.Name)
+func (p *groupPolicy) isAtMaxPending() bool {
+	return p.maxPending > 0 && p.group.OwnedCount() >= p.maxPending
 }
 
-// needsReindex reports whether a change of rules can move pending entries to another set, or make
-// them ready sooner.
-func needsReindex(old, r rules) bool {
-	return old == (rules{}) || r == (rules{}) ||
-		old.maxDeliveries != r.maxDeliveries || old.deadLetterKey != r.deadLetterKey ||
-		r.minBackoffMillis < old.minBackoffMillis || r.maxBackoffMillis < old.maxBackoffMillis
+func (p *groupPolicy) HoldAgain(id paged.ID) {
+	if !p.Holds(id) {
+		p.backlog.hold(id)
+		p.wakesReaders = true
+	}
 }
 
-func (p *groupPolicy) Redelivered() { p.redeliveries++ }
+func (p *groupPolicy) Delivered(isAgain bool) {
+	if isAgain {
+		p.redeliveries++
+	}
+	if p.rateCount > 0 {
+		p.rate.add(p.group.Stream, p.rateMillis)
+	}
+}
+
+func (p *groupPolicy) Failed(d stream.Delivery) {
+	if p.call().Behaviour >= command.SafeDelivery {
+		p.failures.add(d.ID, p.group.Consumers.Change(d.Consumer))
+	}
+}
+
+func (p *groupPolicy) Finished(id paged.ID) {
+	p.failures.forget(id)
+	if p.Arranges() && p.backlog.order.finish(id) {
+		p.wakesReaders = true
+	}
+}
+
+func (p *groupPolicy) CursorJumped() {
+	if p.backlog != nil {
+		p.backlog.clear(p.rules)
+	}
+}
 
 func (p *groupPolicy) ConsumerSeen(c *stream.Consumer) {
 	if p.TracksConsumers() {
@@ -145,13 +171,16 @@ func (p *groupPolicy) DeliveriesFailed() {
 
 // Saving sets the timer for the next thing that the policy has to do.
 func (p *groupPolicy) Saving() {
+	if !p.Arranges() && p.HeldCount() == 0 {
+		dropBacklog(p)
+	}
 	dueMillis := min(p.nextTimeoutMillis(), p.lastSeen.nextExpiryMillis(p.group, p.consumerTTLMillis))
 	if p.dead.waiting.Len() == 0 {
 		p.dead.clearProblem()
 	} else if p.deadLetterKey != "" {
 		dueMillis = min(dueMillis, p.dead.retryMillis)
 	}
-	if !p.group.Idle.Complete() {
+	if !p.group.Idle.Complete() || p.backlog != nil && p.backlog.hasWorkLeft() || isSpent(p) {
 		dueMillis = 0
 	}
 	if dueMillis == stream.Never {
@@ -161,15 +190,20 @@ func (p *groupPolicy) Saving() {
 	}
 }
 
-// Saved wakes the blocked readers if there is something new for them to retry.
+// Saved wakes the blocked readers if they may now take something.
 func (p *groupPolicy) Saved() {
-	if p.hasNewRetries {
-		p.hasNewRetries = false
+	isAtMaxPending := p.isAtMaxPending()
+	if p.wakesReaders || p.wasAtMaxPending && !isAtMaxPending {
 		p.call().Signal(p.group.Stream.Name)
 	}
+	p.wakesReaders = false
+	p.wasAtMaxPending = isAtMaxPending
 }
 
-func (p *groupPolicy) Destroyed() { p.timer.set(stream.Never) }
+func (p *groupPolicy) Destroyed() {
+	p.timer.set(stream.Never)
+	dropBacklog(p)
+}
 
 // runDue answers the timer, and saves the group. Each kind of work has the whole room, so that none
 // starves another.
@@ -181,6 +215,13 @@ func (p *groupPolicy) runDue(room int64) (work int64) {
 	work += p.lastSeen.removeExpired(g, p.consumerTTLMillis, room)
 	if p.dead.retryMillis <= p.call().NowMillis() {
 		work += p.dead.send(g, p.deadLetterKey, room)
+	}
+	if p.backlog != nil {
+		work += p.Arrange(room)
+		p.wakesReaders = true
+	}
+	if isSpent(p) {
+		removePolicy(p)
 	}
 	g.Save()
 	return work

@@ -38,9 +38,14 @@ func (layer) DecodeGroupPolicy(g *stream.Group, record []byte) stream.GroupPolic
 }
 
 func (layer) CursorJumping(g *stream.Group) {
-	if tracksReading(g.Stream) {
-		markRead(g.Stream, g.ReadRange())
+	if !tracksReading(g.Stream) {
+		return
 	}
+	read := g.ReadRange()
+	if p := groupPolicyOf(g); p != nil && p.HeldCount() > 0 {
+		read.Last = paged.Lower(read.Last, p.OldestHeld().Previous())
+	}
+	markRead(g.Stream, read)
 }
 
 func (layer) DeliveryFinished(g *stream.Group, id paged.ID) {

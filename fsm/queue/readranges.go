@@ -19,7 +19,9 @@ const (
 )
 
 // tracksReading is false in log entries of release 0.1.0, which takes all below a cursor as read.
-func tracksReading(s *stream.Stream) bool { return s.Call.Behaviour >= command.SafeDelivery }
+func tracksReading(s *stream.Stream) bool {
+	return s.Call == nil || s.Call.Behaviour >= command.SafeDelivery
+}
 
 // markFinishedAsRead is for a pending entry that a group is done with. The cursor may never have
 // passed it by reading, if it was made pending by FORCE or by an import.

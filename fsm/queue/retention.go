@@ -40,6 +40,9 @@ type retention struct {
 	// of them that some group has finished since.
 	scannedTo paged.ID
 	recheck   paged.Map
+
+	// dropped counts the entries that WHEN-FULL DROP has removed before every group was done with them.
+	dropped int64
 }
 
 func (r *retention) appendTo(b []byte) []byte {
@@ -77,7 +80,7 @@ func (r *retention) groupSaved(g *stream.Group, progressed bool) {
 	if !r.active() {
 		return
 	}
-	from := neededFrom(g)
+	from := g.NeededFrom()
 	if !progressed && !from.Less(r.freeBelow) {
 		return
 	}
@@ -159,6 +162,9 @@ func (r *retention) enforce(incoming paged.Size, room int64) (work int64) {
 	aged := s.Entries.Rank(r.youngFrom())
 	n := max(surplus, aged)
 	removesAcked := r.acked && s.GroupCount > 0
+	if r.drop && tracksReading(s) {
+		r.dropped += r.countNeeded(n)
+	}
 	// With nothing incoming it always looks at the groups. That advances freeBelow, so that an XADD
 	// seldom has to.
 	if !removesAcked && (r.drop || incoming.Positive() && r.areKnownFree(n)) {
@@ -247,7 +253,7 @@ func (r *retention) checkRoom(incoming paged.Size) error {
 		return r.errFull(r.excess(incoming))
 	}
 	for _, g := range loadGroups(s) {
-		unread := s.Entries.SizeFrom(paged.After(g.LastDelivered).First)
+		unread := undeliveredSize(g)
 		if over := r.excess(incoming.Plus(unread).Minus(s.Entries.Size())); over.Positive() {
 			return r.errFull(over)
 		}
@@ -292,20 +298,11 @@ func loadGroups(s *stream.Stream) stream.GroupSet {
 	return s.GroupSet()
 }
 
-// neededFrom returns the lowest ID that a group has yet to read or to acknowledge.
-func neededFrom(g *stream.Group) paged.ID {
-	unread := paged.After(g.LastDelivered).First
-	if g.Pending.Len() > 0 {
-		return paged.Lower(g.Pending.Lowest(), unread)
-	}
-	return unread
-}
-
 // slowestGroup returns the lowest ID that some group needs, and that group's name.
 func slowestGroup(groups stream.GroupSet) (from paged.ID, name []byte) {
 	from = paged.MaxID()
 	for _, g := range groups {
-		if own := neededFrom(g); own.Less(from) {
+		if own := g.NeededFrom(); own.Less(from) {
 			from = own
 			name = g.Name
 		}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"quorill/fsm/command"
 	"quorill/fsm/paged"
 	"quorill/fsm/stream"
 )
@@ -11,11 +12,15 @@ import (
 func retryKey(d stream.Delivery) paged.ID { return paged.ID{Minor: d.Position()} }
 
 func (p *groupPolicy) ReadyMillis(count int64) int64 {
-	waitMillis := p.backoffMillis(count)
+	return readyAfter(p.call(), p.backoffMillis(count))
+}
+
+// readyAfter returns the stream.Delivery.ReadyMillis of an entry that is to wait so long.
+func readyAfter(c *command.Call, waitMillis int64) int64 {
 	if waitMillis == 0 {
 		return 0
 	}
-	return max(0, p.call().NowMillis()) + waitMillis + 1 // rounded up, so that it is never early
+	return max(0, c.NowMillis()) + waitMillis + 1 // rounded up, so that it is never early
 }
 
 func (p *groupPolicy) Enqueue(d stream.Delivery) stream.Delivery {
@@ -23,8 +28,8 @@ func (p *groupPolicy) Enqueue(d stream.Delivery) stream.Delivery {
 		p.dead.waiting.Put(d.ID, nil)
 		return d
 	}
-	p.hasNewRetries = true
-	if d.ReadyMillis > p.call().NowMillis()+p.backoffMillis(d.Count)+1 {
+	p.wakesReaders = true
+	if !d.HasOwnDelay && d.ReadyMillis > p.call().NowMillis()+p.backoffMillis(d.Count)+1 {
 		// The backoff has been shortened since the entry was nacked.
 		d = p.group.Renumbered(d)
 		d.ReadyMillis = p.ReadyMillis(d.Count)

@@ -3,6 +3,7 @@ package queue
 import (
 	"quorill/fsm/command"
 	"quorill/fsm/stream"
+	"quorill/fsm/wire"
 )
 
 // rules are what Q.POLICY sets. Zero is off.
@@ -10,6 +11,34 @@ type rules struct {
 	ackTimeoutMillis, minBackoffMillis, maxBackoffMillis int64
 	maxDeliveries, consumerTTLMillis                     int64
 	deadLetterKey                                        string
+	flowRules
+}
+
+// flowRules decide which entries are delivered when. Release 0.1.0 has none of them.
+type flowRules struct {
+	orderField, priorityField         string
+	paused                            bool
+	rateCount, rateMillis, maxPending int64
+}
+
+func (r flowRules) arranges() bool { return r.orderField != "" || r.priorityField != "" }
+
+func (r flowRules) throttles() bool { return r.paused || r.rateCount > 0 || r.maxPending > 0 }
+
+func (r flowRules) appendTo(b []byte) []byte {
+	b = wire.AppendBytes(b, r.orderField)
+	b = wire.AppendBytes(b, r.priorityField)
+	b = wire.AppendBool(b, r.paused)
+	b = wire.AppendInt(b, r.rateCount)
+	b = wire.AppendInt(b, r.rateMillis)
+	return wire.AppendInt(b, r.maxPending)
+}
+
+func readFlowRules(r *wire.Reader) flowRules {
+	return flowRules{
+		orderField: string(r.Bytes()), priorityField: string(r.Bytes()),
+		paused: r.Bool(), rateCount: r.Int(), rateMillis: r.Int(), maxPending: r.Int(),
+	}
 }
 
 // backoffMillis returns how long an entry waits after so many deliveries. It doubles with each.
@@ -58,3 +87,17 @@ func (p *groupPolicy) TimesOut() bool { return p.ackTimeoutMillis != 0 }
 func (p *groupPolicy) KeepsDeleted() bool { return p.deadLetterKey != "" }
 
 func (p *groupPolicy) TracksConsumers() bool { return p.consumerTTLMillis > 0 }
+
+func (p *groupPolicy) Allowance() stream.Allowance {
+	a := stream.Unlimited()
+	switch {
+	case p.paused:
+		a.Deliveries = 0
+	case p.rateCount > 0:
+		a.Deliveries, a.DueMillis = p.rate.left(p.rateCount, p.rateMillis, p.call().NowMillis())
+	}
+	if p.maxPending > 0 {
+		a.Unowned = max(0, p.maxPending-p.group.OwnedCount())
+	}
+	return a
+}

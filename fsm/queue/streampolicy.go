@@ -10,12 +10,13 @@ import (
 // A streamPolicy implements stream.Policy. A stream gets one when a Q command first changes it, or
 // when the cursor of a group that has read something jumps. It is stored as:
 //
-//	timer | retention | delays | [counters of readRanges, unless that is empty]
+//	timer | retention | delays | [counters of readRanges | retention.dropped | backlogs.count]
 type streamPolicy struct {
 	stream    *stream.Stream
 	timer     timer
 	retention retention
 	delays    delays
+	backlogs  backlogs
 	// readRanges maps the last ID of each range that was once read to its first. See readranges.go.
 	readRanges paged.Map
 }
@@ -25,6 +26,7 @@ func newStreamPolicy(s *stream.Stream) *streamPolicy {
 		stream:     s,
 		timer:      timer{stream: s, part: streamPart},
 		delays:     delays{stream: s, tickets: paged.NewMap(s.Tx, s.Prefix.With('d'), 0)},
+		backlogs:   backlogs{stream: s},
 		readRanges: paged.NewMap(s.Tx, s.Prefix.With('r'), paged.IDBytes),
 	}
 	p.retention = retention{stream: s, timer: &p.timer, recheck: paged.NewMap(s.Tx, s.Prefix.With('l'), 0)}
@@ -58,10 +60,12 @@ func (p *streamPolicy) AppendTo(b []byte) []byte {
 	b = wire.AppendInt(b, p.timer.dueMillis)
 	b = p.retention.appendTo(b)
 	b = p.delays.appendTo(b)
-	if p.readRanges.Len() > 0 {
-		b = p.readRanges.AppendCounters(b)
+	if p.readRanges.Len() == 0 && p.retention.dropped == 0 && p.backlogs.count == 0 {
+		return b
 	}
-	return b
+	b = p.readRanges.AppendCounters(b)
+	b = wire.AppendInt(b, p.retention.dropped)
+	return wire.AppendInt(b, p.backlogs.count)
 }
 
 func (p *streamPolicy) read(r *wire.Reader) {
@@ -70,6 +74,8 @@ func (p *streamPolicy) read(r *wire.Reader) {
 	p.delays.read(r)
 	if r.More() {
 		p.readRanges.ReadCounters(r)
+		p.retention.dropped = r.Int()
+		p.backlogs.count = r.Int()
 	}
 }
 
@@ -116,7 +122,11 @@ func (p *streamPolicy) WouldEvict(size paged.Size) int64 {
 
 func (p *streamPolicy) EntryAdded(id paged.ID) { p.retention.scheduleAging(id) }
 
+func (p *streamPolicy) EntryStored(fields [][]byte) { p.backlogs.entryStored(fields) }
+
 func (p *streamPolicy) EntriesRemoved() { p.retention.runSoon() }
+
+func (p *streamPolicy) RemovalEnded(deleted []paged.ID) { p.backlogs.update(deleted) }
 
 func (p *streamPolicy) GroupsChanged() {
 	p.retention.forgetProgress()
@@ -146,8 +156,12 @@ func (p *streamPolicy) runDue(room int64) (work int64) {
 	work = p.delays.appendDue(room, p.retention.maxBytes)
 	dueMillis := p.delays.nextDueMillis()
 	if p.retention.active() {
+		droppedBefore := p.retention.dropped
 		spent := p.retention.enforce(paged.Size{}, room)
 		work += spent
+		if p.retention.dropped > droppedBefore {
+			p.backlogs.update(nil)
+		}
 		if spent >= room {
 			dueMillis = p.stream.Call.NowMillis()
 		}

@@ -47,7 +47,7 @@ func (cl *claim) tryAdd(d Delivery) bool {
 }
 
 func (cl *claim) withholds(d Delivery) bool {
-	return cl.countsDelivery() && cl.group.rules().Withholds(d.Count)
+	return cl.countsDelivery() && cl.group.withholds(d)
 }
 
 func (cl *claim) take(e paged.Entry, deliveries int64) {
@@ -155,11 +155,11 @@ func xclaim(l Layer, c *command.Call) error {
 			g.withhold(d)
 		case pending && r.tryAdd(d):
 			r.take(e, d.Count)
-		case !pending && live && r.force:
+		case !pending && live && r.force && !r.withholds(d):
 			r.take(e, 1)
 		}
 	}
-	g.saveAfterFailures()
+	g.SaveAfterFailures()
 	signalClaimers(g)
 	r.writeClaimed()
 	return nil
@@ -256,7 +256,7 @@ func xautoclaim(l Layer, c *command.Call) error {
 		r.take(e, d.Count)
 		r.count--
 	}
-	g.saveAfterFailures()
+	g.SaveAfterFailures()
 	c.Out.Array(3)
 	writeID(c.Out, cursor)
 	r.writeClaimed()

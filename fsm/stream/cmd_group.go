@@ -194,7 +194,7 @@ func xgroupDelConsumer(l Layer, c *command.Call) error {
 	}
 	g.RemoveConsumer(gone)
 	c.Work += held
-	g.saveAfterFailures()
+	g.SaveAfterFailures()
 	c.Out.Int(held)
 	return nil
 }

@@ -93,12 +93,12 @@ func (s *Stream) writeEdge(out *resp.Writer, entries iter.Seq[paged.Entry]) {
 }
 
 func writeCursor(out *resp.Writer, g *Group) {
-	writeID(out.Field("last-delivered-id"), g.LastDelivered)
+	writeID(out.Field("last-delivered-id"), g.reportedCursor())
 	out.Field("entries-read")
 	if g.entriesRead == unknownRead {
 		out.Null()
 	} else {
-		out.Int(g.entriesRead)
+		out.Int(g.entriesRead - min(g.heldCount(), max(0, g.entriesRead)))
 	}
 	out.Field("lag").Int(g.Lag())
 }

@@ -79,7 +79,7 @@ func xnack(l Layer, c *command.Call) error {
 			nacked++
 		}
 	}
-	g.saveAfterFailures()
+	g.SaveAfterFailures()
 	signalClaimers(g)
 	c.Out.Int(nacked)
 	return nil

@@ -17,6 +17,8 @@ type groupRead struct {
 	// claims is set if the CLAIM option applies to this stream.
 	claims bool
 	shares shares
+	// newest is the highest ID that it may take from the backlog.
+	newest paged.ID
 
 	// found gathers the entries that are delivered.
 	found *entryList
@@ -41,7 +43,7 @@ func planGroupReads(l Layer, c *command.Call, r *readRequest) ([]groupRead, erro
 			}
 			groups[string(key)] = s.Group(r.group)
 		}
-		read := groupRead{key: key, group: groups[string(key)], after: paged.MaxID(), count: r.count}
+		read := groupRead{key: key, group: groups[string(key)], after: paged.MaxID(), newest: paged.MaxID(), count: r.count}
 		var err error
 		id := string(r.ids[i])
 		switch {
@@ -106,6 +108,9 @@ func xreadgroup(l Layer, c *command.Call) error {
 	}
 	if c.YieldIfOver(min(command.WorkBudget, work+indexWork(reads, &r))) {
 		return nil
+	}
+	for i := range reads {
+		reads[i].group.arrangeForRead(c)
 	}
 	dueMillis := int64(Never)
 	mayTake := true

@@ -117,7 +117,7 @@ func (o *trimOptions) affordable(c *command.Call, s *Stream, adding int64) (bool
 	}
 	groups := s.GroupSet()
 	if o.refs == onlyAcked {
-		return !c.YieldIfOver(min(command.WorkBudget, min(n, s.Entries.Len())+groups.pendingCount())), nil
+		return !c.YieldIfOver(min(command.WorkBudget, min(n, s.Entries.Len())+groups.unfinishedCount())), nil
 	}
 	pending := groups.pendingIn(o.reach(s, n), command.WorkBudget+1)
 	return c.TryReserveWork(pending, "too many of the entries are pending, so trim in smaller steps")
@@ -153,6 +153,9 @@ func (o *trimOptions) trimAcked(c *command.Call, s *Stream, n int64) (removed in
 		free.Last = paged.Lower(free.Last, ids.Last)
 		if g.Pending.Len() > 0 {
 			free.Last = paged.Lower(free.Last, g.Pending.Lowest().Previous())
+		}
+		if g.heldCount() > 0 {
+			free.Last = paged.Lower(free.Last, g.Policy.OldestHeld().Previous())
 		}
 	}
 	removed = min(n, s.Entries.Count(free))

@@ -116,10 +116,10 @@ func xadd(l Layer, c *command.Call) error {
 			return err
 		}
 	}
-	var once *attempt
+	var once *Attempt
 	if r.once.given() {
 		once = loadProducers(s.Tx, s.Prefix).attempt(r.once, r.fields)
-		id, repeated := once.repeats()
+		id, repeated := once.Repeats()
 		if repeated {
 			writeID(c.Out, id)
 			return nil
@@ -145,7 +145,7 @@ func xadd(l Layer, c *command.Call) error {
 	}
 	s.Add(id, r.fields)
 	if once != nil {
-		once.remember(c, id)
+		once.Remember(c, id)
 	}
 	trimmed := r.trim.apply(c, s)
 	if trimmed > 0 && s.Policy != nil {

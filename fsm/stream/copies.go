@@ -77,7 +77,7 @@ func (g *Group) Entry(id paged.ID) (e paged.Entry, live bool) {
 	return g.Stream.Entries.Get(id)
 }
 
-// Requeue makes an entry pending again for this group alone, with no deliveries so far, and saves the
+// Requeue has an entry delivered again to this group alone, with no deliveries so far, and saves the
 // group. It reports whether the original is still in the stream. The entry keeps its ID, unless the
 // stream was made anew and has given, or may yet give, that ID to another.
 func (g *Group) Requeue(id paged.ID, fields [][]byte) (hasOriginal bool, err error) {
@@ -92,7 +92,10 @@ func (g *Group) Requeue(id paged.ID, fields [][]byte) (hasOriginal bool, err err
 	}
 	_, hasOriginal = s.Entries.Get(id)
 	g.copies.keep(g, id, body)
-	if d, pending := g.Delivery(id); !pending || d.Nacked() {
+	switch d, pending := g.Delivery(id); {
+	case !pending && g.arranges():
+		g.Policy.HoldAgain(id) // it must wait for its turn like any other
+	case !pending || d.Nacked():
 		g.Nack(id, 0)
 	}
 	g.Save()

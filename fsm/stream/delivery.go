@@ -20,7 +20,7 @@ const (
 // A delivery is stored as three big-endian words, so that the pending list has records of one size:
 //
 //	held by a consumer:  Serial (24 bits), Consumer (40 bits) | TimeMillis | Count
-//	nacked:              0                                    | position   | Count
+//	nacked:              HasOwnDelay (1 bit), 0               | position   | Count
 //
 // The position orders the nacked entries. It has one of two forms:
 //
@@ -34,6 +34,7 @@ const (
 	consumerBits  = 40
 	serialBits    = 20
 	fatalPosition = 1 << 63
+	ownDelayBit   = 1 << 63
 )
 
 // A Delivery is the state of one pending entry.
@@ -47,6 +48,8 @@ type Delivery struct {
 	Count int64
 	// ReadyMillis is when a nacked entry may be retried.
 	ReadyMillis int64
+	// HasOwnDelay is set if a worker chose that time, so that a change of the backoff leaves it be.
+	HasOwnDelay bool
 
 	// serial orders the deliveries that have the same time.
 	serial uint64
@@ -60,6 +63,7 @@ func decodeDelivery(id paged.ID, value []byte) Delivery {
 	second := binary.BigEndian.Uint64(value[8:])
 	d := Delivery{ID: id, Consumer: first % (1 << consumerBits), Count: int64(binary.BigEndian.Uint64(value[16:]))}
 	if d.Nacked() {
+		d.HasOwnDelay = first&ownDelayBit != 0
 		return d.AtPosition(second)
 	}
 	d.serial = first >> consumerBits
@@ -69,6 +73,9 @@ func decodeDelivery(id paged.ID, value []byte) Delivery {
 
 func (d Delivery) encode() (value [deliveryBytes]byte) {
 	if d.Nacked() {
+		if d.HasOwnDelay {
+			binary.BigEndian.PutUint64(value[:], ownDelayBit)
+		}
 		binary.BigEndian.PutUint64(value[8:], d.Position())
 	} else {
 		binary.BigEndian.PutUint64(value[:], d.serial<<consumerBits|d.Consumer)
@@ -95,7 +102,7 @@ func (d Delivery) Position() uint64 {
 
 // AtPosition returns a nacked entry with another Position.
 func (d Delivery) AtPosition(position uint64) Delivery {
-	moved := Delivery{ID: d.ID, Count: d.Count}
+	moved := Delivery{ID: d.ID, Count: d.Count, HasOwnDelay: d.HasOwnDelay}
 	if d.Count == FatalCount && position&fatalPosition != 0 {
 		moved.knowsCountBeforeFatal = true
 		moved.countBeforeFatal = int64(position &^ fatalPosition)

@@ -2,7 +2,7 @@
 // It has no clock, and each command saves what it changes, so the layout depends on the commands and
 // their times alone, never on how they were batched.
 //
-// It knows nothing of ack timeouts, retention, delays or dead letters. Package queue adds those by
+// It knows nothing of ack timeouts, priorities, retention or dead letters. Package queue adds those by
 // implementing the interfaces in layer.go, and must not be imported here. What this package exports
 // is for that package to use.
 //

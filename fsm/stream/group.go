@@ -35,7 +35,7 @@ type Group struct {
 	Number uint64
 	Prefix store.Key
 
-	// LastDelivered is the cursor: XREADGROUP > goes on after it.
+	// LastDelivered is the cursor: XREADGROUP > goes on after it, once the policy's Backlog is empty.
 	LastDelivered paged.ID
 	Consumers     Consumers
 	// Pending maps IDs to encoded deliveries. Only the methods of Group may change it.
@@ -208,8 +208,15 @@ func (g *Group) rules() DeliveryRules {
 	return g.Policy
 }
 
-// Lag returns the exact number of entries still to be delivered for the first time.
-func (g *Group) Lag() int64 { return g.Stream.Entries.Count(paged.After(g.LastDelivered)) }
+// Lag returns the number of entries still to be delivered for the first time.
+func (g *Group) Lag() int64 {
+	entries := &g.Stream.Entries
+	lag := entries.Count(paged.After(g.LastDelivered))
+	if held := g.heldCount(); held > 0 {
+		return min(lag+held-g.Policy.TrimmedCount(), entries.Len()+g.copies.sizes.Len())
+	}
+	return lag
+}
 
 // ReadRange returns the IDs that the cursor has passed by reading, since it last jumped.
 func (g *Group) ReadRange() paged.Span {
@@ -226,6 +233,9 @@ func (g *Group) jumpTo(id paged.ID) {
 		g.readFrom = id
 	}
 	g.LastDelivered = id
+	if g.Policy != nil {
+		g.Policy.CursorJumped()
+	}
 }
 
 // advance moves the cursor to the next entry, id. It keeps entriesRead by Redis's rules, which give

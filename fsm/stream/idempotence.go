@@ -160,13 +160,13 @@ func (o *idempotence) parse(args [][]byte) (taken int, err error) {
 	return taken, err
 }
 
-// An attempt is one idempotent XADD.
-type attempt struct {
+// An Attempt is one idempotent XADD or Q.ADD.
+type Attempt struct {
 	*producers
 	producerName, token fingerprint
 }
 
-func (ps *producers) attempt(o idempotence, fields [][]byte) *attempt {
+func (ps *producers) attempt(o idempotence, fields [][]byte) *Attempt {
 	parts := [][]byte{o.token}
 	if o.token == nil {
 		// The order of the fields does not count: a client may keep them in a hash table.
@@ -176,11 +176,17 @@ func (ps *producers) attempt(o idempotence, fields [][]byte) *attempt {
 		}
 		slices.SortFunc(parts, bytes.Compare)
 	}
-	return &attempt{ps, fingerprintOf(o.producer), fingerprintOf(append(parts, o.producer)...)}
+	return &Attempt{ps, fingerprintOf(o.producer), fingerprintOf(append(parts, o.producer)...)}
 }
 
-// repeats returns the ID of the entry that an earlier attempt made, if any, and counts the duplicate.
-func (a *attempt) repeats() (id paged.ID, repeated bool) {
+// AttemptDelayed is for an entry that is to be added later. Its token matches none of XADD's, since what is
+// remembered for it is not an entry's ID.
+func (s *Stream) AttemptDelayed(producer, token []byte) *Attempt {
+	return &Attempt{loadProducers(s.Tx, s.Prefix), fingerprintOf(producer), fingerprintOf([]byte("delayed"), token, producer)}
+}
+
+// Repeats returns the ID of the entry that an earlier attempt made, if any, and counts the duplicate.
+func (a *Attempt) Repeats() (id paged.ID, repeated bool) {
 	record := a.tx.Get(a.key('k', a.token[:]))
 	if record == nil {
 		return id, false
@@ -190,8 +196,8 @@ func (a *attempt) repeats() (id paged.ID, repeated bool) {
 	return paged.ReadID(wire.NewReader(record)), true
 }
 
-// remember records the entry that the attempt made.
-func (a *attempt) remember(c *command.Call, id paged.ID) {
+// Remember records the entry that the attempt made.
+func (a *Attempt) Remember(c *command.Call, id paged.ID) {
 	p := a.producer(a.producerName)
 	isNew := p.ids.Len() == 0
 	a.added++

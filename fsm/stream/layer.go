@@ -1,6 +1,10 @@
 package stream
 
-import "quorill/fsm/paged"
+import (
+	"iter"
+
+	"quorill/fsm/paged"
+)
 
 // A Layer builds on streams. It may attach a Policy to a stream and a GroupPolicy to a group. Each is
 // stored at the end of its owner's record, and is told of what happens to the owner. A stream that
@@ -36,10 +40,14 @@ type Policy interface {
 	// need them. It changes nothing.
 	WouldEvict(size paged.Size) int64
 
-	// EntryAdded reports a new entry.
+	// EntryAdded reports a new entry, which cannot be read yet. EntryStored follows, once it can.
 	EntryAdded(id paged.ID)
+	EntryStored(fields [][]byte)
 	// EntriesRemoved reports that a command has deleted or trimmed entries.
 	EntriesRemoved()
+	// RemovalEnded follows that, except in XADD, once the command holds no group. It gives the IDs of
+	// those entries that were deleted and not trimmed.
+	RemovalEnded(deleted []paged.ID)
 	// GroupsChanged reports that a group was created or destroyed, or had its cursor set.
 	GroupsChanged()
 	// GroupSaved reports that a group's record was written. progressed is set if the group has
@@ -47,12 +55,13 @@ type Policy interface {
 	GroupSaved(g *Group, progressed bool)
 }
 
-// A GroupPolicy decides what happens to a group's entries when their deliveries fail.
+// A GroupPolicy decides which of a group's entries are delivered when, and what happens if that fails.
 type GroupPolicy interface {
 	// AppendTo appends the policy to the group's record. It must add at least one byte.
 	AppendTo(b []byte) []byte
 	DeliveryRules
 	Retries
+	Backlog
 	GroupEvents
 }
 
@@ -73,6 +82,45 @@ type DeliveryRules interface {
 	KeepsDeleted() bool
 	// TracksConsumers reports whether acks, nacks and the end of a blocked read mark a consumer as seen.
 	TracksConsumers() bool
+	// Allowance returns how much the group may deliver now.
+	Allowance() Allowance
+}
+
+// An Allowance is how much a group may deliver. Each number is Never if it has no limit.
+type Allowance struct {
+	// Deliveries is for all kinds, and Unowned for those of entries that no consumer holds yet.
+	Deliveries, Unowned int64
+	// DueMillis is when time alone raises Deliveries from zero, or else Never.
+	DueMillis int64
+}
+
+// Unlimited returns the Allowance of a group that nothing holds up.
+func Unlimited() Allowance { return Allowance{Never, Never, Never} }
+
+// permits reports whether an entry in this state may be delivered.
+func (a Allowance) permits(d Delivery) bool {
+	return a.Deliveries > 0 && (a.Unowned > 0 || !d.Nacked())
+}
+
+// A Backlog holds the entries that a group's cursor has passed, but that have not been delivered yet. A
+// policy fills it in order to deliver entries out of their order in the stream. They count as lag.
+type Backlog interface {
+	// HeldCount returns the number of its entries, and OldestHeld the first of them, or else paged.MaxID.
+	HeldCount() int64
+	OldestHeld() paged.ID
+	Holds(id paged.ID) bool
+	// TrimmedCount returns how many of them a trim has since removed, if those are few. They leave in steps.
+	TrimmedCount() int64
+	// Arranges reports whether all entries go through the backlog. If not, it is only being emptied.
+	Arranges() bool
+	// Arrange moves the entries after the cursor into the backlog, as far as room goes.
+	Arrange(room int64) (work int64)
+	// HoldAgain adds an entry that is not pending, and may have been finished before.
+	HoldAgain(id paged.ID)
+	// ReadyCount returns how many entries may be delivered now. Ready yields those up to an ID, in the
+	// order of their delivery. The backlog must not change meanwhile.
+	ReadyCount() int64
+	Ready(upTo paged.ID) iter.Seq[paged.ID]
 }
 
 // Retries hold a group's nacked entries until XREADGROUP > may deliver them again.
@@ -104,8 +152,16 @@ type ReadyRetries struct {
 
 // GroupEvents are what a group tells its policy.
 type GroupEvents interface {
-	// Redelivered reports that a pending entry was delivered again.
-	Redelivered()
+	// Taken reports that an entry is about to become pending, or to leave the backlog for good.
+	Taken(id paged.ID)
+	// Delivered reports a delivery, and whether the entry was pending before.
+	Delivered(isAgain bool)
+	// Failed reports that an entry is about to be taken from the consumer that holds it.
+	Failed(d Delivery)
+	// Finished reports that the group is done with an entry.
+	Finished(id paged.ID)
+	// CursorJumped reports that the cursor was moved other than by reading.
+	CursorJumped()
 	// ConsumerSeen reports that a consumer's SeenMillis was set.
 	ConsumerSeen(c *Consumer)
 	// DeliveriesFailed reports the end of a command that may have nacked entries.
@@ -127,3 +183,4 @@ func (redisRules) IsLastChance(int64) bool { return false }
 func (redisRules) TimesOut() bool          { return false }
 func (redisRules) KeepsDeleted() bool      { return false }
 func (redisRules) TracksConsumers() bool   { return false }
+func (redisRules) Allowance() Allowance    { return Unlimited() }

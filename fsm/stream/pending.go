@@ -49,8 +49,13 @@ func (g *Group) Deliver(id paged.ID, c *Consumer, timeMillis, count int64) {
 	old, wasPending := g.Delivery(id)
 	if wasPending {
 		g.unindex(old)
-		if g.Policy != nil && count > old.Count {
-			g.Policy.Redelivered()
+	}
+	if g.Policy != nil {
+		if !wasPending {
+			g.Policy.Taken(id)
+		}
+		if count > old.Count {
+			g.Policy.Delivered(wasPending)
 		}
 	}
 	if !wasPending || old.Consumer != c.Number {
@@ -64,12 +69,7 @@ func (g *Group) Deliver(id paged.ID, c *Consumer, timeMillis, count int64) {
 
 // Nack makes an entry pending for no consumer, whoever had it before.
 func (g *Group) Nack(id paged.ID, count int64) {
-	old, wasPending := g.Delivery(id)
-	if wasPending {
-		g.unindex(old)
-		g.disown(old)
-	}
-	g.nacked++
+	old := g.release(id)
 	d := g.Renumbered(Delivery{ID: id, Count: count})
 	switch {
 	case g.Policy == nil:
@@ -82,6 +82,36 @@ func (g *Group) Nack(id paged.ID, count int64) {
 	g.put(d)
 }
 
+// NackUntil is Nack for a group with a policy, with a time for the retry in place of the backoff.
+func (g *Group) NackUntil(id paged.ID, count, readyMillis int64) {
+	g.release(id)
+	d := g.Renumbered(Delivery{ID: id, Count: count})
+	d.ReadyMillis = readyMillis
+	d.HasOwnDelay = true
+	g.put(d)
+}
+
+// release prepares for an entry to be stored as nacked, and returns its state so far.
+func (g *Group) release(id paged.ID) Delivery {
+	old, wasPending := g.Delivery(id)
+	switch {
+	case g.Policy == nil:
+	case !wasPending:
+		g.Policy.Taken(id)
+	case !old.Nacked():
+		g.Policy.Failed(old)
+	}
+	if wasPending {
+		g.unindex(old)
+		g.disown(old)
+	}
+	g.nacked++
+	return old
+}
+
+// OwnedCount returns the number of entries that consumers hold.
+func (g *Group) OwnedCount() int64 { return g.Pending.Len() - g.nacked }
+
 // Finish takes an entry off the pending list.
 func (g *Group) Finish(d Delivery) {
 	g.Pending.Remove(d.ID)
@@ -93,6 +123,9 @@ func (g *Group) Finish(d Delivery) {
 func (g *Group) noteFinished(id paged.ID) {
 	g.progressed = true
 	g.copies.drop(g, id)
+	if g.Policy != nil {
+		g.Policy.Finished(id)
+	}
 	g.Stream.layer.DeliveryFinished(g, id)
 }
 
@@ -152,7 +185,13 @@ func (g *Group) dropDeleted(d Delivery) {
 	}
 }
 
-// withhold deals with an entry that was asked for, but may have no more deliveries. A worker may
+// withholds reports whether a claim or a history read must leave an entry out.
+func (g *Group) withholds(d Delivery) bool {
+	rules := g.rules()
+	return rules.Withholds(d.Count) || !rules.Allowance().permits(d)
+}
+
+// withhold deals with an entry that was asked for, but may not be delivered. A worker may
 // still be busy with it, so it is taken back now only if no timeout will do that.
 func (g *Group) withhold(d Delivery) {
 	if !d.Nacked() && !g.rules().TimesOut() {
@@ -160,8 +199,8 @@ func (g *Group) withhold(d Delivery) {
 	}
 }
 
-// saveAfterFailures is Save for a command that may have nacked entries.
-func (g *Group) saveAfterFailures() {
+// SaveAfterFailures is Save for a command that may have nacked entries.
+func (g *Group) SaveAfterFailures() {
 	if g.Policy != nil {
 		g.Policy.DeliveriesFailed()
 	}

@@ -10,23 +10,31 @@ import (
 func (r *groupRead) deliver(c *command.Call, request *readRequest, b *batch) (dueMillis int64) {
 	dueMillis = Never
 	reader := r.group.SeeConsumer(request.consumer, c.NowMillis())
-	if r.history() {
+	switch allowance := r.group.rules().Allowance(); {
+	case r.history():
 		r.deliverHistory(c, reader, b)
-	} else {
+	case allowance.Deliveries == 0:
+		dueMillis = allowance.DueMillis
+	default:
 		// Claims come first, or CLAIM 0 would take again what has just been delivered.
+		r.shares.idle = min(r.shares.idle, allowance.Deliveries)
 		dueMillis = r.claimIdle(c, reader, request.minIdleMillis, b)
 		retryMillis, newMayFollow := r.deliverRetries(c, reader, request.noAck, b)
 		dueMillis = min(dueMillis, retryMillis)
 		if newMayFollow {
-			r.deliverNew(reader, c.NowMillis(), request.noAck, b)
+			newMillis := r.deliverNew(reader, request.noAck, b)
+			dueMillis = min(dueMillis, newMillis)
 		}
 	}
 	r.group.Save()
 	return dueMillis
 }
 
-// limit returns how many entries the read may have in all, once it has taken a share.
-func (r *groupRead) limit(share int64) int64 { return r.found.n + min(share, r.count-r.found.n) }
+// limit returns how many entries the read may have in all, once it has taken a share of those that no consumer holds.
+func (r *groupRead) limit(share int64) int64 {
+	allowance := r.group.rules().Allowance()
+	return r.found.n + min(share, r.count-r.found.n, allowance.Deliveries, allowance.Unowned)
+}
 
 // claimIdle delivers pending entries for CLAIM, idlest first. It returns when there may be more.
 func (r *groupRead) claimIdle(c *command.Call, reader *Consumer, minIdleMillis int64, b *batch) (dueMillis int64) {
@@ -100,16 +108,15 @@ func (r *groupRead) deliverRetries(
 	}
 }
 
-// deliverNew delivers the entries after the group's cursor.
-func (r *groupRead) deliverNew(reader *Consumer, nowMillis int64, noAck bool, b *batch) {
+// deliverNew delivers the entries of the backlog, and those after the group's cursor. It returns when there may be more.
+func (r *groupRead) deliverNew(reader *Consumer, noAck bool, b *batch) (dueMillis int64) {
 	g := r.group
 	limit := r.limit(r.shares.unread)
-	if r.found.n == limit {
-		return
+	if g.heldCount() > 0 && r.deliverHeld(reader, limit, noAck, b) {
+		return g.Stream.Call.NowMillis()
 	}
-	var info *claimInfo
-	if r.claims {
-		info = new(claimInfo)
+	if r.found.n == limit || g.heldCount() > 0 || g.arranges() {
+		return Never
 	}
 	for e := range g.Stream.Entries.Ascending(paged.After(g.LastDelivered)) {
 		skip := g.copies.pass(e.ID)
@@ -118,20 +125,34 @@ func (r *groupRead) deliverNew(reader *Consumer, nowMillis int64, noAck bool, b 
 			continue
 		}
 		if !b.tryAdd(false) {
-			return
+			break
 		}
 		g.advance(e.ID)
-		if noAck {
-			g.progressed = true
-		} else {
-			g.Deliver(e.ID, reader, nowMillis, 1)
-			reader.ActiveMillis = nowMillis
-		}
-		r.found.add(g.Stream, e, info)
+		r.deliverFirst(e, reader, noAck)
 		if r.found.n == limit {
-			return
+			break
 		}
 	}
+	return Never
+}
+
+// deliverFirst makes an entry's first delivery.
+func (r *groupRead) deliverFirst(e paged.Entry, reader *Consumer, noAck bool) {
+	g := r.group
+	if noAck {
+		g.progressed = true
+		if g.Policy != nil {
+			g.Policy.Delivered(false)
+		}
+	} else {
+		reader.ActiveMillis = g.Stream.Call.NowMillis()
+		g.Deliver(e.ID, reader, reader.ActiveMillis, 1)
+	}
+	var info *claimInfo
+	if r.claims {
+		info = new(claimInfo)
+	}
+	r.found.add(g.Stream, e, info)
 }
 
 // deliverHistory delivers a consumer's own pending entries again, except those that the policy withholds.
@@ -140,7 +161,7 @@ func (r *groupRead) deliverHistory(c *command.Call, reader *Consumer, b *batch) 
 	rules := g.rules()
 	withheldWork := int64(0)
 	for d := range g.Deliveries(paged.After(r.after), reader) {
-		if rules.Withholds(d.Count) {
+		if g.withholds(d) {
 			g.withhold(d)
 			withheldWork += GiveBackWork
 			if withheldWork >= command.WorkBudget {

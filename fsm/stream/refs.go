@@ -45,12 +45,13 @@ func (gs GroupSet) with(g *Group) GroupSet {
 
 // Need reports whether some group has yet to read an entry, or to acknowledge it.
 func (gs GroupSet) Need(id paged.ID) bool {
-	return slices.ContainsFunc(gs, func(g *Group) bool { return g.Pending.Has(id) || g.LastDelivered.Less(id) })
+	return slices.ContainsFunc(gs, func(g *Group) bool { return g.Needs(id) })
 }
 
-func (gs GroupSet) pendingCount() (n int64) {
+// unfinishedCount counts the entries that the groups' cursors have passed, and that they still need.
+func (gs GroupSet) unfinishedCount() (n int64) {
 	for _, g := range gs {
-		n += g.Pending.Len()
+		n += g.Pending.Len() + g.heldCount()
 	}
 	return n
 }

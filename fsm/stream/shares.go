@@ -26,17 +26,36 @@ func supplyOf(g *Group, pool byte) command.Supply {
 
 // askGate sets the read's shares. It returns when the passing of time alone may bring more.
 func (r *groupRead) askGate(c *command.Call, request *readRequest) (dueMillis int64) {
-	dueMillis = Never
 	r.shares = shares{}
-	if r.claims {
-		r.shares.idle, dueMillis = idleShare(c, r.group, request.minIdleMillis, r.count)
+	allowance := unreservedAllowance(c, r.group)
+	dueMillis = allowance.DueMillis
+	want := min(r.count, allowance.Deliveries)
+	if want == 0 {
+		return dueMillis
 	}
-	retries, alone, retryMillis := retryShare(c, r.group, r.count-r.shares.idle)
+	if r.claims {
+		r.shares.idle, dueMillis = idleShare(c, r.group, request.minIdleMillis, want)
+	}
+	want = min(want-r.shares.idle, allowance.Unowned)
+	retries, alone, retryMillis := retryShare(c, r.group, want)
 	r.shares.retries = retries
 	if !alone {
-		r.shares.unread = unreadShare(c, r.group, r.count-r.shares.idle-retries)
+		r.shares.unread = r.unreadShare(c, want-retries)
 	}
 	return min(dueMillis, retryMillis)
+}
+
+// unreservedAllowance returns what is left of a group's allowance once the offers have been taken.
+func unreservedAllowance(c *command.Call, g *Group) Allowance {
+	a := g.rules().Allowance()
+	if a == Unlimited() {
+		return a
+	}
+	reserved := func(pool byte) int64 { return c.Gate.Reserved(supplyOf(g, pool).Pool) }
+	unowned := reserved(retryPool) + reserved(unreadPool)
+	a.Deliveries = max(0, a.Deliveries-unowned-reserved(idlePool))
+	a.Unowned = max(0, a.Unowned-unowned)
+	return a
 }
 
 func idleShare(c *command.Call, g *Group, minIdleMillis, want int64) (n, dueMillis int64) {
@@ -74,7 +93,11 @@ func retryShare(c *command.Call, g *Group, want int64) (n int64, alone bool, due
 	return n, ready.Alone && n > 0, ready.NextMillis
 }
 
-func unreadShare(c *command.Call, g *Group, want int64) int64 {
+func (r *groupRead) unreadShare(c *command.Call, want int64) int64 {
+	g := r.group
+	if g.arranges() {
+		return c.Gate.Share(r.arrangedSupply(), want)
+	}
 	lag := g.Lag()
 	if lag == 0 {
 		return 0

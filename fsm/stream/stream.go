@@ -44,6 +44,8 @@ type Stream struct {
 	// lastGroup is the number that the newest group was given.
 	lastGroup uint64
 
+	// deleted has the IDs that were given to Delete, until SaveRemoval.
+	deleted []paged.ID
 	// keptGroup is nil, or a group that an earlier command has left just as it is stored. See Group.keep.
 	keptGroup *Group
 }
@@ -154,6 +156,9 @@ func (s *Stream) Add(id paged.ID, fields [][]byte) {
 			s.Policy.EntryAdded(id)
 		}
 	})
+	if s.Policy != nil {
+		s.Policy.EntryStored(fields)
+	}
 }
 
 // Delete removes live entries, given in order, as XDEL does. Unlike a trim, that counts for
@@ -162,6 +167,7 @@ func (s *Stream) Delete(ids []paged.ID) (pagesCut int) {
 	if len(ids) > 0 {
 		s.maxDeleted = paged.Higher(s.maxDeleted, ids[len(ids)-1])
 	}
+	s.deleted = ids
 	return s.Entries.RemoveEach(ids)
 }
 
@@ -170,9 +176,11 @@ func (s *Stream) SaveRemoval(removed int64) {
 	if removed > 0 {
 		if s.Policy != nil {
 			s.Policy.EntriesRemoved()
+			s.Policy.RemovalEnded(s.deleted)
 		}
 		keyspace.Touch(s.Call, s.Name)
 	}
+	s.deleted = nil
 	s.Save()
 }
 
@@ -197,6 +205,7 @@ func (s *Stream) LogicalBytes() int64 {
 	sizeBytes := s.Entries.Size().Bytes
 	for g := range s.Groups() {
 		sizeBytes += int64(len(g.Name)) + g.Pending.Len()*(paged.IDBytes+deliveryBytes) + g.copies.totalBytes
+		sizeBytes += g.heldCount() * 2 * paged.IDBytes
 	}
 	return sizeBytes
 }

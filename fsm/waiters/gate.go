@@ -104,6 +104,9 @@ func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
 	}
 	own := g.offer.shares[at]
 	addedLater := addedSince(own.supplyAdded, s)
+	if s.PassOver != nil && addedLater > 0 {
+		return g.shareOfOlder(own, s, want)
+	}
 	if s.CountOlder != nil && addedLater > 0 {
 		return g.shareOfSorted(own, s, want)
 	}
@@ -115,6 +118,17 @@ func (g *acceptedGate) Share(s command.Supply, want int64) int64 {
 	n := max(0, min(want, own.items, s.Items-addedLater))
 	othersTookSome := n < own.items && s.Items < s.Length
 	if n < want && addedLater > 0 && (hasLapsed || othersTookSome) {
+		g.isShort = true
+	}
+	g.allowedItems += n
+	return n
+}
+
+// shareOfOlder is Share for a supply that has gained items since the offer, which the command can leave aside.
+// It then takes effect as of the offer, unless that has lapsed and so let others see a later state.
+func (g *acceptedGate) shareOfOlder(own share, s command.Supply, want int64) int64 {
+	n := s.PassOver(s.Horizon.Added-addedSince(own.supplyAdded, s), min(want, own.items))
+	if g.offer.state == lapsed && (n < min(want, s.Items) || !wereThere(n, own.supplyAdded, s)) {
 		g.isShort = true
 	}
 	g.allowedItems += n

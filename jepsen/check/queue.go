@@ -63,6 +63,11 @@ func (j *jobHistory) checkQueue() {
 		}
 	}
 	j.inFlight.Deliveries = j.checkUnseenDeliveries(unseen)
+	if j.key.Ordered {
+		j.checkTurns(records)
+		j.checkLetterOrder(final)
+		j.checkPauses()
+	}
 }
 
 // checkEntry reports whether an entry that op returned is a job that was added, under the same ID as before.

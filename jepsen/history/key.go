@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"hash/crc32"
+	"time"
+)
 
 // A KeyType says what a Key holds, and so which workloads and checkers apply to it.
 type KeyType uint8
@@ -35,6 +38,8 @@ type Key struct {
 	Dense bool
 	// Grouped marks a stream with a consumer group, which is drained at the end.
 	Grouped bool
+	// Ordered marks a Queue whose jobs are ordered by their OrderValue, and which is paused now and then.
+	Ordered bool
 }
 
 // The policy that every Queue has.
@@ -42,3 +47,9 @@ const (
 	AckTimeout    = 200 * time.Millisecond
 	MaxDeliveries = 3
 )
+
+// OrderValue returns what a job of an Ordered queue has in the field of ORDER-BY.
+func OrderValue(job string) uint32 {
+	const values = 100
+	return crc32.ChecksumIEEE([]byte(job)) % values
+}

@@ -53,6 +53,9 @@ const (
 const (
 	GiveBack Kind = "give-back" // returns Job to the group
 	Reject   Kind = "reject"    // makes a dead letter of Job
+	Pause    Kind = "pause"     // pauses the group, and marks that pause with Count
+	Resume   Kind = "resume"    // ends any pause
+	Inspect  Kind = "inspect"   // returns in Number the mark of the present pause, or zero
 )
 
 // A Schedule has these kinds of call, and also Push, Pop and Contents. A Push has a Score, and a Pop with a Count of 1

@@ -26,7 +26,11 @@ func queueStep(s *session, key history.Key) bool {
 	}
 	n := s.IntN(20)
 	switch {
-	case n < 5:
+	case key.Ordered && s.IntN(pauseOneIn) == 0:
+		return s.pause(key)
+	case key.Ordered && s.IntN(resumeOneIn) == 0:
+		return s.call(key, &history.Op{Kind: history.Resume}) // a client may have failed to end its pause
+	case n < 2 || n < 5 && !key.Ordered: // each failed job holds up its value, so an ordered queue gets fewer
 		return s.call(key, s.pipeline(s.enqueue)...)
 	case n < 7:
 		return s.consume(key, s.fetch(1+s.IntN(8)), history.Crashed)
@@ -37,6 +41,19 @@ func queueStep(s *session, key history.Key) bool {
 	default:
 		return s.consume(key, s.fetch(1+s.IntN(8)), "")
 	}
+}
+
+// So many steps on an ordered queue pause it, and so many resume it.
+const pauseOneIn, resumeOneIn = 200, 100
+
+// pause pauses a queue for the time of one blocked read. Finding its own mark afterwards shows that nobody has
+// resumed the queue in between.
+func (s *session) pause(key history.Key) bool {
+	const leastMark, marks = 1 << 20, 1 << 30
+	return s.call(key, &history.Op{Kind: history.Pause, Count: leastMark + s.IntN(marks)}) &&
+		s.consume(key, s.fetch(10), "") &&
+		s.call(key, &history.Op{Kind: history.Inspect}) &&
+		s.call(key, &history.Op{Kind: history.Resume})
 }
 
 func (s *session) enqueue() *history.Op {
@@ -91,7 +108,7 @@ func (s *session) consume(key history.Key, take *history.Op, diesOf history.Deat
 	}
 	var answers []*history.Op
 	for _, e := range take.Entries {
-		op := &history.Op{Kind: history.Ack, Job: e.Job, IDs: []history.ID{e.ID}}
+		op := &history.Op{Kind: history.Ack, Job: e.Job, IDs: []history.ID{e.ID}, Consumer: take.Consumer}
 		switch {
 		case strings.HasSuffix(e.Job, fatal):
 			op.Kind = history.Reject
@@ -109,6 +126,9 @@ func (s *session) consume(key history.Key, take *history.Op, diesOf history.Deat
 // finishQueue works off a queue. It reports whether the queue is now empty, and its dead letters have been read.
 func finishQueue(s *session, key history.Key) bool {
 	busy := s.call(key, &history.Op{Kind: history.Create})
+	if key.Ordered {
+		busy = busy && s.call(key, &history.Op{Kind: history.Resume})
+	}
 	for busy {
 		take := &history.Op{Kind: history.Deliver, Count: 1000}
 		busy = s.consume(key, take, "") && take.Entries != nil
@@ -117,7 +137,39 @@ func finishQueue(s *session, key history.Key) bool {
 	return s.call(key, left) && left.Number == 0 && s.call(key, &history.Op{Kind: history.Moved, Final: true})
 }
 
+// encodeOrdered returns the command for a call that differs on an ordered queue, or else nil.
+func encodeOrdered(op *history.Op) []string {
+	key := op.Key.Name
+	command := func(format string, args ...any) []string { return strings.Fields(fmt.Sprintf(format, args...)) }
+	switch {
+	case op.Delay > 0:
+		return command("Q.ADD %s DELAY %d job %s value %d", key, op.Delay.Milliseconds(), op.Job, history.OrderValue(op.Job))
+	case op.Kind == history.Append:
+		return command("XADD %s * job %s value %d", key, op.Job, history.OrderValue(op.Job))
+	case op.Kind == history.GiveBack:
+		return command("Q.NACK %s g %s %s REASON poison", key, op.Consumer, op.IDs[0])
+	case op.Kind == history.Reject:
+		return command("Q.NACK %s g %s %s FATAL", key, op.Consumer, op.IDs[0])
+	case op.Kind == history.Pause:
+		// The mark is stored as a limit that is never reached.
+		return command("Q.POLICY %s g PAUSED ON MAX-PENDING %d", key, op.Count)
+	case op.Kind == history.Resume:
+		return command("Q.POLICY %s g PAUSED OFF MAX-PENDING 0", key)
+	case op.Kind == history.Inspect:
+		return command("Q.INFO %s", key)
+	default:
+		return nil
+	}
+}
+
 func encodeQueue(op *history.Op) (commands [][]string) {
+	order := ""
+	if op.Key.Ordered {
+		if command := encodeOrdered(op); command != nil {
+			return [][]string{command}
+		}
+		order = "ORDER-BY value"
+	}
 	key := op.Key.Name
 	ids := strings.Trim(fmt.Sprint(op.IDs), "[]")
 	add := func(format string, args ...any) {
@@ -127,8 +179,8 @@ func encodeQueue(op *history.Op) (commands [][]string) {
 	case op.Kind == history.Create:
 		add("XGROUP CREATE %s g 0 MKSTREAM", key)
 		add("Q.RETAIN %s ACKED ON", key)
-		add("Q.POLICY %s g ACK-TIMEOUT %d BACKOFF 10 40 MAX-DELIVERIES %d DEAD-LETTER %[1]s:dead CONSUMER-TTL 1000",
-			key, history.AckTimeout.Milliseconds(), history.MaxDeliveries)
+		add("Q.POLICY %s g ACK-TIMEOUT %d BACKOFF 10 40 MAX-DELIVERIES %d DEAD-LETTER %[1]s:dead CONSUMER-TTL 1000 %[4]s",
+			key, history.AckTimeout.Milliseconds(), history.MaxDeliveries, order)
 	case op.Delay > 0:
 		add("Q.ADD %s DELAY %d job %s", key, op.Delay.Milliseconds(), op.Job)
 	case op.Kind == history.GiveBack:
@@ -152,6 +204,13 @@ func decodeQueue(op *history.Op, reply client.Value) bool {
 	case op.Kind == history.GiveBack, op.Kind == history.Reject:
 		op.Number = int(reply.Int)
 		return reply.Kind == client.Integer
+	case op.Kind == history.Pause, op.Kind == history.Resume:
+		return reply.String() == "OK"
+	case op.Kind == history.Inspect:
+		for _, group := range reply.Field("groups").Items {
+			op.Number = int(group.Field("max-pending").Int)
+		}
+		return reply.Field("groups").Kind == client.Array
 	case op.Kind == history.Length:
 		op.Number = int(reply.Field("length").Int + reply.Field("delayed").Int)
 		for _, group := range reply.Field("groups").Items {

@@ -218,7 +218,7 @@ func decodeEntries(op *history.Op, list client.Value) bool {
 				Owner: parts[1].Text, Idle: time.Duration(parts[2].Int) * time.Millisecond,
 				Deliveries: int(parts[3].Int),
 			}
-		case op.Kind != history.Pending && len(parts) == 2 && len(parts[1].Items) == 2:
+		case op.Kind != history.Pending && len(parts) == 2 && len(parts[1].Items) == 2*fieldsOf(op.Key):
 			e.Job = parts[1].Field("job").Text
 		default:
 			return false
@@ -231,6 +231,14 @@ func decodeEntries(op *history.Op, list client.Value) bool {
 		op.Entries = append(op.Entries, e)
 	}
 	return list.Kind == client.Array
+}
+
+// fieldsOf returns how many fields a key's entries have.
+func fieldsOf(key history.Key) int {
+	if key.Ordered {
+		return 2
+	}
+	return 1
 }
 
 func parseID(text string) (history.ID, bool) {

@@ -24,7 +24,7 @@ type Workload struct {
 	interval time.Duration
 }
 
-// scriptsVersion is the behaviour version that brought scripts, hashes, sets and sorted sets.
+// scriptsVersion is the behaviour version that brought scripts, hashes, sets, sorted sets and ORDER-BY.
 const scriptsVersion = 4
 
 // All returns the workloads.
@@ -155,6 +155,13 @@ func All() []Workload {
 			prepare: (*Load).loadScripts,
 			key:     history.Key{Type: history.ScriptedQueue},
 			step:    scriptStep,
+		},
+		{
+			Name:    "ordered",
+			Summary: "the job queue with ORDER-BY, Q.NACK and pauses",
+			Since:   scriptsVersion,
+			key:     history.Key{Type: history.Queue, Ordered: true},
+			step:    queueStep,
 		},
 	}
 }

@@ -130,9 +130,17 @@ func (sc *scrape) addStreams(found *streamList) {
 		sc.gauge("stream_bytes", "Their logical size.", float64(q.Bytes), labels...)
 		sc.gauge("stream_delayed_entries", "Entries that are not yet appended.", float64(q.Delayed), labels...)
 		sc.counter("stream_added_total", "Entries ever appended.", float64(q.Added), labels...)
+		sc.gauge("stream_full", "1 if retention's limits make it refuse entries.", oneIf(q.IsFull), labels...)
+		sc.counter("stream_dropped_total", "Entries that WHEN-FULL DROP removed before every group was done with them.",
+			float64(q.Dropped), labels...)
 		for _, g := range q.Groups {
 			labels := []label{{"db", strconv.Itoa(q.DB)}, {"stream", q.Key.Text}, {"group", g.Name.Text}}
 			sc.gauge("group_lag", "Entries yet to be delivered.", float64(g.Lag), labels...)
+			sc.gauge("group_held_back", "Entries of the lag that wait for another, by ORDER-BY or PRIORITY-BY.",
+				float64(g.HeldBack), labels...)
+			sc.gauge("group_paused", "1 if the group is paused.", oneIf(g.IsPaused), labels...)
+			sc.gauge("group_dead_letters_waiting", "Entries in the group's dead-letter stream.",
+				float64(g.DeadWaiting), labels...)
 			sc.gauge("group_pending", "Entries delivered and not acked.", float64(g.Pending), labels...)
 			sc.gauge("group_consumers", "Consumers in a group.", float64(g.Consumers), labels...)
 			sc.gauge("group_oldest_unacked_age_seconds", "The age of the oldest entry not yet acked, by its ID.",

@@ -38,6 +38,8 @@ type streamSummary struct {
 	Bytes   int64          `json:"bytes"`
 	Added   int64          `json:"added"`
 	Delayed int64          `json:"delayed"`
+	Dropped int64          `json:"dropped"`
+	IsFull  bool           `json:"full"`
 	Problem string         `json:"problem"`
 	Groups  []groupSummary `json:"groups"`
 }
@@ -52,6 +54,9 @@ type groupSummary struct {
 	OldestMillis  int64  `json:"oldest_ms"`
 	Redeliveries  int64  `json:"redeliveries"`
 	DeadLetters   int64  `json:"dead_letters"`
+	DeadWaiting   int64  `json:"dead_letters_waiting"`
+	HeldBack      int64  `json:"held_back"`
+	IsPaused      bool   `json:"paused"`
 }
 
 func newStreamList() *streamList {
@@ -93,7 +98,7 @@ func (l *streamList) addNamed(view fsm.View, db int, key []byte) {
 		l.Partial = true
 		return
 	}
-	f := queue.FiguresOf(view.Read(), v, l.NowMillis)
+	f := queue.FiguresOf(view.Read(), db, v, l.NowMillis)
 	summary := streamSummary{
 		DB:      db,
 		Key:     newName(key),
@@ -101,6 +106,8 @@ func (l *streamList) addNamed(view fsm.View, db int, key []byte) {
 		Bytes:   f.Bytes,
 		Added:   f.Added,
 		Delayed: f.Delayed,
+		Dropped: f.Dropped,
+		IsFull:  f.IsFull,
 		Problem: printable([]byte(f.Problem)),
 		Groups:  []groupSummary{},
 	}
@@ -119,6 +126,9 @@ func (l *streamList) addNamed(view fsm.View, db int, key []byte) {
 			OldestMillis:  g.OldestUnackedMillis,
 			Redeliveries:  g.Redeliveries,
 			DeadLetters:   g.DeadLetters,
+			DeadWaiting:   g.DeadLettersWaiting,
+			HeldBack:      g.HeldBack,
+			IsPaused:      g.IsPaused,
 		})
 		l.groups++
 		l.nameBytes += len(g.Name) + len(g.DeadLetterKey)

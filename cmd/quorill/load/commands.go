@@ -16,6 +16,9 @@ const (
 	listSuffix  = ":list"
 )
 
+// TagField is the field that Target.Tags adds.
+const TagField = "tag"
+
 // addNumberedKey buffers the name of a key as an argument. Multiplying by an odd number gives each number a name of its
 // own, and scatters the names, as keys that arrive in order would be an easy case for a server.
 func (c *Conn) addNumberedKey(number int64) {
@@ -49,11 +52,15 @@ func (c *Conn) Append(payloads [][]byte) error {
 	if c.MaxLen > 0 {
 		options = []string{"MAXLEN", "~", strconv.Itoa(c.MaxLen), "*", field}
 	}
+	tagArgs := 2 * min(c.Tags, 1)
 	for _, payload := range payloads {
-		c.add(len(options)+2, "XADD")
+		c.add(len(options)+2+tagArgs, "XADD")
 		c.addAnyKey()
 		c.addArgs(options...)
 		c.out = redcon.AppendBulk(c.out, payload)
+		if c.Tags > 0 {
+			c.addArgs(TagField, strconv.Itoa(rand.IntN(c.Tags)))
+		}
 	}
 	return c.exchange(len(payloads), nil)
 }

@@ -26,6 +26,8 @@ type Target struct {
 	Keep bool `json:"-"`
 	// MaxLen, unless zero, has each append trim the stream.
 	MaxLen int `json:"maxlen"`
+	// Tags, unless zero, gives each appended entry a second field, with a random number below this.
+	Tags int `json:"-"`
 	// WaitAOF follows each batch of writes with WAITAOF 1 1 0, which makes Redis durable.
 	WaitAOF bool `json:"waitaof"`
 }
