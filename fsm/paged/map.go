@@ -15,8 +15,8 @@ const (
 	// mapPageRecords is the most that a page of a Map holds. Each change rewrites a whole page, so
 	// these pages are smaller than those of a Sequence.
 	mapPageRecords = 64
-	// widePageBytes is the most that a page of a wide Map holds. It is too small for a blob file.
-	widePageBytes = 3000
+	// widePageBytes is the most that a page of a wide Map holds.
+	widePageBytes = 8 << 10
 	// newPageRecords is how many a page has room for at first.
 	newPageRecords = 16
 	// maxValueBytes is the largest value that a Map can hold.
@@ -61,12 +61,16 @@ func NewMap(tx *store.Tx, prefix store.Key, valueBytes int) Map {
 	return Map{pages: pages{tx: tx, prefix: prefix}, recordBytes: IDBytes + valueBytes, pageRecords: mapPageRecords}
 }
 
-// NewWideMap is NewMap with larger pages, for records that are used out of order. It spares searches for their pages.
+// NewWideMap is NewMap and Widen.
 func NewWideMap(tx *store.Tx, prefix store.Key, valueBytes int) Map {
 	m := NewMap(tx, prefix, valueBytes)
-	m.pageRecords = widePageBytes / m.recordBytes
+	m.Widen()
 	return m
 }
+
+// Widen lets pages grow larger from now on. That suits records which come and go out of order: while they fit
+// the open page, no page is searched for, created or deleted.
+func (m *Map) Widen() { m.pageRecords = widePageBytes / m.recordBytes }
 
 // AppendCounters appends what the owner must store.
 func (m *Map) AppendCounters(b []byte) []byte {

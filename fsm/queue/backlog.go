@@ -73,6 +73,9 @@ func newBacklog(g *stream.Group, r rules) *backlog {
 }
 
 func newOrder(g *stream.Group, r rules) order {
+	if r.arranges() {
+		g.Pending.Widen()
+	}
 	prefix := g.Prefix.With('o')
 	switch {
 	case r.orderField != "":

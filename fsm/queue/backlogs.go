@@ -69,5 +69,6 @@ func (bs *backlogs) update(deleted []paged.ID) {
 		work := p.Arrange(0)
 		s.Call.Work += work + timerWork
 		g.Save()
+		g.Keep()
 	}
 }

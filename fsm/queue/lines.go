@@ -15,7 +15,7 @@ const lineSlots = 4096
 //
 //	s slot       overflow | [tag | line]
 //	v tag        line
-//	w tag page   the entries that wait in a line
+//	w tag page   the entries that wait in a long line
 type lines struct {
 	tx     *store.Tx
 	prefix store.Key
@@ -23,7 +23,7 @@ type lines struct {
 
 // A line is the unfinished entries of one value. It is stored as:
 //
-//	active | turn | counters of waiting
+//	active | turn | waiting
 type line struct {
 	tag uint64
 	// active counts the entries that are ready or pending. It is above one only if they were made pending
@@ -31,7 +31,7 @@ type line struct {
 	active int64
 	// turn is the entry that was last made ready.
 	turn    paged.ID
-	waiting paged.Map
+	waiting waitingSet
 
 	slotKey store.Key
 	// overflow counts the lines of its slot that have records of their own, and hasRecord says whether it is one.
@@ -48,7 +48,7 @@ func (ls lines) load(tag uint64) line {
 	slot := tag % lineSlots
 	l := line{
 		tag: tag, slotKey: ls.prefix.With('s', byte(slot>>8), byte(slot)),
-		waiting: paged.NewMap(ls.tx, ls.prefix.With('w').WithNumbers(tag), 0),
+		waiting: waitingSet{tx: ls.tx, prefix: ls.prefix, tag: tag},
 	}
 	record := ls.tx.Get(l.slotKey)
 	if record == nil {
@@ -76,14 +76,14 @@ func (ls lines) load(tag uint64) line {
 func (l *line) read(r *wire.Reader) {
 	l.active = r.Int()
 	l.turn = paged.ReadID(r)
-	l.waiting.ReadCounters(r)
+	l.waiting.read(r)
 	store.Check(r.Err())
 }
 
 func (l *line) appendTo(b []byte) []byte {
 	b = wire.AppendInt(b, l.active)
 	b = l.turn.AppendVarints(b)
-	return l.waiting.AppendCounters(b)
+	return l.waiting.appendTo(b)
 }
 
 func (ls lines) save(l *line) {

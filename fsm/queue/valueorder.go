@@ -62,7 +62,7 @@ func (o *valueOrder) revokeTurn(l *line) {
 		return
 	}
 	o.ready().Remove(l.turn)
-	l.waiting.Put(l.turn, nil)
+	l.waiting.add(l.turn)
 	l.active--
 }
 
@@ -78,7 +78,7 @@ func (o *valueOrder) addHeld(id paged.ID, tag uint64) {
 	if l.active == 0 {
 		o.giveTurn(&l, id)
 	} else {
-		l.waiting.Put(id, nil)
+		l.waiting.add(id)
 	}
 	o.lines.save(&l)
 }
@@ -94,9 +94,7 @@ func (o *valueOrder) addPending(id paged.ID, tag uint64) {
 		return
 	}
 	l := o.lines.load(tag)
-	if l.waiting.Has(id) {
-		l.waiting.Remove(id)
-	}
+	l.waiting.remove(id)
 	o.revokeTurn(&l)
 	l.active++
 	o.lines.save(&l)
@@ -122,10 +120,10 @@ func (o *valueOrder) finish(id paged.ID) (hasReleased bool) {
 	l := o.lines.load(binary.BigEndian.Uint64(value))
 	o.pending().Remove(id)
 	l.active--
-	hasReleased = l.active == 0 && l.waiting.Len() > 0
+	next, hasNext := l.waiting.oldest()
+	hasReleased = l.active == 0 && hasNext
 	if hasReleased {
-		next := l.waiting.Lowest()
-		l.waiting.Remove(next)
+		l.waiting.remove(next)
 		o.giveTurn(&l, next)
 	}
 	o.lines.save(&l)

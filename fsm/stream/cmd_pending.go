@@ -39,7 +39,7 @@ func xack(l Layer, c *command.Call) error {
 	}
 	g.Save()
 	c.Out.Int(before - g.Pending.Len())
-	g.keep()
+	g.Keep()
 	return nil
 }
 

@@ -133,7 +133,7 @@ func xreadgroup(l Layer, c *command.Call) error {
 		heldBytes = read.found.heldBytes()
 	}
 	for i := range reads {
-		reads[i].group.keep()
+		reads[i].group.Keep()
 	}
 	answering := slices.DeleteFunc(reads, func(read groupRead) bool {
 		// A history that was cut short is left out, since an empty one would say that there is no more.

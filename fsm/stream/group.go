@@ -17,7 +17,7 @@ const (
 	extendedRecord = 0
 )
 
-// A Group is a consumer group, for the length of one command unless that calls keep. Changes to it and
+// A Group is a consumer group, for the length of one command unless that calls Keep. Changes to it and
 // to its consumers last only if Save is called. Its record has these parts, in order:
 //
 //	header:   Number, or else: 0 | Number | readFrom | bytes of copies | counters of copies
@@ -147,9 +147,9 @@ func (g *Group) Save() {
 	g.Consumers.save()
 }
 
-// keep spares the next command on the stream the decoding of a group and its pages. The caller has just
+// Keep spares the next command on the stream the decoding of a group and its pages. The caller has just
 // saved the group, and does not use it again.
-func (g *Group) keep() {
+func (g *Group) Keep() {
 	g.Consumers.changed = nil
 	g.Stream.keptGroup = g
 }

@@ -46,7 +46,7 @@ type Stream struct {
 
 	// deleted has the IDs that were given to Delete, until SaveRemoval.
 	deleted []paged.ID
-	// keptGroup is nil, or a group that an earlier command has left just as it is stored. See Group.keep.
+	// keptGroup is nil, or a group that an earlier command has left just as it is stored. See Group.Keep.
 	keptGroup *Group
 }
 
