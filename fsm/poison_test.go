@@ -109,7 +109,7 @@ func TestHistoryReadsKeepToTheLimit(t *testing.T) {
 		deliveries += len(entriesOf(r.write("XREADGROUP GROUP g a STREAMS s 0")))
 	}
 	r.pass(0)
-	expect(t, fmt.Sprint(deliveries, r.letters(), r.figure("pending")), "3 [j1,s,g,1-0,3,max-deliveries] 0")
+	expect(t, fmt.Sprint(deliveries, r.letters(), r.figure("pending")), "3 [j1,s,g,1-0,3,max-deliveries,a,] 0")
 }
 
 func TestARedriveReachesOnlyTheGroupThatFailedIt(t *testing.T) {

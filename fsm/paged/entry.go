@@ -120,6 +120,11 @@ func decodePage(p page, m *meter.Meter) *entryPage {
 	return decoded
 }
 
+// covers reports whether id is known to belong to the page, which may be nil.
+func (p *entryPage) covers(id ID) bool {
+	return p != nil && !id.Less(p.from) && (!p.sealed || !p.last.Less(id))
+}
+
 // search returns the position of the first entry at or above id.
 func (p *entryPage) search(id ID) (at int, exact bool) {
 	return slices.BinarySearchFunc(p.entries, id, func(e Entry, id ID) int { return e.ID.Compare(id) })

@@ -38,9 +38,11 @@ type Sequence struct {
 	pages    pages
 	holes    holes
 
-	// recent caches the page that was last used, and ahead may have the pages that follow it.
-	recent *entryPage
-	ahead  []page
+	// recent caches the page that was last used, and ahead may have the pages that follow it. earlier has
+	// sealed pages that were used before, newest first, for a group that delivers out of order.
+	recent  *entryPage
+	earlier [6]*entryPage
+	ahead   []page
 	// tail caches the open page, once something has been appended.
 	tail tail
 }
@@ -108,11 +110,25 @@ func (s *Sequence) SetLast(id ID) { s.last = id }
 // pageHolding returns the page where id is or would be.
 func (s *Sequence) pageHolding(id ID) *entryPage {
 	s.tx.Meter.Charge(meter.Step)
-	if p := s.recent; p == nil || id.Less(p.from) || p.sealed && p.last.Less(id) {
-		s.recent = decodePage(s.load(id), s.tx.Meter)
-		s.recent.from = s.recent.lowestOr(id)
+	if s.recent.covers(id) {
+		return s.recent
 	}
-	return s.recent
+	at := slices.IndexFunc(s.earlier[:], func(p *entryPage) bool { return p.covers(id) })
+	var found *entryPage
+	if at >= 0 {
+		found = s.earlier[at]
+	} else {
+		at = len(s.earlier) - 1
+		found = decodePage(s.load(id), s.tx.Meter)
+		found.from = found.lowestOr(id)
+	}
+	// Appends keep only the recent page up to date, so an open one cannot stay.
+	if s.recent != nil && s.recent.sealed {
+		copy(s.earlier[1:], s.earlier[:at])
+		s.earlier[0] = s.recent
+	}
+	s.recent = found
+	return found
 }
 
 // load is pages.holding that reads ahead when it moves on from a short page, so that a scan needs as few
@@ -140,6 +156,7 @@ func (s *Sequence) load(id ID) page {
 // forgetPages empties the caches, after a change that they do not reflect.
 func (s *Sequence) forgetPages() {
 	s.recent = nil
+	clear(s.earlier[:])
 	s.ahead = nil
 	s.tail = tail{}
 }
