@@ -85,7 +85,7 @@ func (p *groupPolicy) AppendTo(b []byte) []byte {
 	if p.flowRules == (flowRules{}) && p.failures.byID.Len() == 0 && p.backlog == nil {
 		return b
 	}
-	b = p.flowRules.appendTo(b)
+	b = appendFlowRules(b, p.flowRules)
 	b = p.rate.appendTo(b)
 	b = p.failures.byID.AppendCounters(b)
 	if p.backlog != nil {

@@ -25,7 +25,7 @@ func (r flowRules) arranges() bool { return r.orderField != "" || r.priorityFiel
 
 func (r flowRules) throttles() bool { return r.paused || r.rateCount > 0 || r.maxPending > 0 }
 
-func (r flowRules) appendTo(b []byte) []byte {
+func appendFlowRules(b []byte, r flowRules) []byte {
 	b = wire.AppendBytes(b, r.orderField)
 	b = wire.AppendBytes(b, r.priorityField)
 	b = wire.AppendBool(b, r.paused)
