@@ -94,6 +94,38 @@ func TestMetricsDescribeQueuesWithinBounds(t *testing.T) {
 	expectText(t, fmt.Sprint(strings.Count(metrics, "\nquorill_stream_entries{"), " series\n", metrics), "1000 series", "metrics_partial 1")
 }
 
+func TestMetricsShowWhatAQueueHoldsBackRefusesAndDiscards(t *testing.T) {
+	t.Parallel()
+	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0"})
+	u := connect(t, s.Addr().String())
+	u.send("XGROUP CREATE s g 0 MKSTREAM", "Q.POLICY s g ORDER-BY k MAX-DELIVERIES 5 DEAD-LETTER dead", "Q.RETAIN s MAX-LEN 4")
+	u.expect("OK", "OK", "OK")
+	expectSeries := func(full, dropped, heldBack, paused, letters int) {
+		t.Helper()
+		const stream, group = `{db="0",stream="s"}`, `{db="0",group="g",stream="s"}`
+		expectText(t, get(t, s, "/metrics", "", ""),
+			fmt.Sprintln("quorill_stream_full"+stream, full),
+			fmt.Sprintln("quorill_stream_dropped_total"+stream, dropped),
+			fmt.Sprintln("quorill_group_held_back"+group, heldBack),
+			fmt.Sprintln("quorill_group_paused"+group, paused),
+			fmt.Sprintln("quorill_group_dead_letters_waiting"+group, letters))
+	}
+	expectSeries(0, 0, 0, 0, 0)
+
+	u.send("XADD s 1 k a", "XADD s 2 k a", "XADD s 3 k a", "XADD s 4 k b")
+	u.expect(`"1-0"`, `"2-0"`, `"3-0"`, `"4-0"`)
+	expectSeries(1, 0, 2, 0, 0)
+
+	u.send("XREADGROUP GROUP g w COUNT 1 STREAMS s >", "Q.NACK s g w 1 FATAL", "Q.POLICY s g PAUSED ON")
+	u.expect("[…", "1", "OK")
+	expectSeries(0, 0, 1, 1, 1)
+
+	// The first entry is finished, so only the second counts as dropped.
+	u.send("Q.RETAIN s MAX-LEN 2 WHEN-FULL DROP", "Q.POLICY s g PAUSED OFF", "DEL dead")
+	u.expect("OK", "OK", "1")
+	expectSeries(0, 1, 0, 0, 0)
+}
+
 func TestOnlyReadinessDependsOnTheQuorum(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, 3)
