@@ -153,3 +153,16 @@ func TestBadFlowOptionsAreRefusedByName(t *testing.T) {
 	old.write("XGROUP CREATE s g 0 MKSTREAM")
 	old.refuses("Q.POLICY s g PAUSED ON", "needs a newer release")
 }
+
+func TestReadersBehindAnOfferWaitForTheRate(t *testing.T) {
+	r := newQueue(t, 0, "RATE 1 1000")
+	r.block(7, 1)
+	r.block(8, 1)
+	r.block(9, 1)
+	expect(t, r.servedBy("XADD s 1 job j1"), fmt.Sprint([]string{servedEntry(7, 1)}))
+	r.write("XADD s 2 job j2", "XADD s 3 job j3")
+	expect(t, r.pass(1001), fmt.Sprint([]string{servedEntry(8, 2)}))
+	expect(t, r.pass(1001), fmt.Sprint([]string{servedEntry(9, 3)}))
+	expect(t, r.pass(1001), "[]")
+	r.expectQuiet()
+}

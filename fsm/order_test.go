@@ -264,3 +264,13 @@ func TestDeliveriesFollowAModelWhileTheOptionsChange(t *testing.T) {
 		expect(t, follower.digest(), r.digest())
 	})
 }
+
+func TestBlockedReadersWakeWhenAnotherReaderEndsTheSorting(t *testing.T) {
+	r := newQueue(t, 0, "PAUSED ON")
+	r.addTagged(1, slices.Repeat([]string{"1"}, 10_000)...)
+	r.block(7, 1)
+	r.write("Q.POLICY s g PAUSED OFF PRIORITY-BY k")
+	served := r.servedBy("XREADGROUP GROUP g w COUNT 1 STREAMS s >")
+	served = append(served, r.pass(1000)...)
+	expect(t, served, `[7 served [[["s", [["2-0", ["job", "j2", "k", "1"]]]]]]]`)
+}

@@ -121,6 +121,16 @@ func (p *groupPolicy) isAtMaxPending() bool {
 	return p.maxPending > 0 && p.group.OwnedCount() >= p.maxPending
 }
 
+// Arrange has the blocked readers woken if it catches up. The timer would have done that, but is then stopped.
+func (p *groupPolicy) Arrange(room int64) (work int64) {
+	wasBehind := p.backlog != nil && p.backlog.isBehind
+	work = p.holding.Arrange(room)
+	if wasBehind && !p.backlog.isBehind {
+		p.wakesReaders = true
+	}
+	return work
+}
+
 func (p *groupPolicy) HoldAgain(id paged.ID) {
 	if !p.Holds(id) {
 		p.backlog.hold(id)
