@@ -274,3 +274,34 @@ func TestBlockedReadersWakeWhenAnotherReaderEndsTheSorting(t *testing.T) {
 	served = append(served, r.pass(1000)...)
 	expect(t, served, `[7 served [[["s", [["2-0", ["job", "j2", "k", "1"]]]]]]]`)
 }
+
+func TestAnAddThatTrimsAckedEntriesSeldomScansALongBacklog(t *testing.T) {
+	const long, adds = 20_000, 1024
+	r := newQueue(t, 0, "ORDER-BY k")
+	r.addTagged(1, append(slices.Repeat([]string{"busy"}, long), "quiet")...)
+	r.take("w", 9)
+	r.write(fmt.Sprint("XACK s g ", long+1))
+	plain, trimming := 0, 0
+	for range adds {
+		plain += r.cost("XADD s * k busy")
+	}
+	for range adds {
+		trimming += r.cost("XADD s ACKED MAXLEN 10 * k busy")
+	}
+	if trimming > 3*plain {
+		t.Errorf("the adds cost %d with a trim, and %d without", trimming, plain)
+	}
+	expect(t, r.read("XLEN", "s"), fmt.Sprint(long+2*adds))
+}
+
+func TestTrimsFindAckedEntriesBehindHeldOnes(t *testing.T) {
+	r := newTaggedQueue(t, "ORDER-BY k", "a a b")
+	r.take("w", 9)
+	r.write("XACK s g 3", "XADD s ACKED MAXLEN 0 4 k a")
+	expect(t, r.kept(), "[1-0 2-0 4-0]")
+
+	const long = 1000
+	r.addTagged(5, append(slices.Repeat([]string{"a"}, long), "b")...)
+	r.take("w", 9)
+	expect(t, r.write(fmt.Sprint("XACK s g ", long+5), "XTRIM s MAXLEN 0 ACKED"), "1")
+}

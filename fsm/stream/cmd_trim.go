@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"math/bits"
+
 	"quorill/fsm/command"
 	"quorill/fsm/paged"
 )
@@ -23,6 +25,8 @@ type trimOptions struct {
 	limit       int64
 	hasLimit    bool
 	refs        refOption
+	// followsAdd is set for the trim of an XADD.
+	followsAdd bool
 }
 
 // parse reads the option that args start with, and returns how many it took:
@@ -155,7 +159,11 @@ func (o *trimOptions) trimAcked(c *command.Call, s *Stream, n int64) (removed in
 			free.Last = paged.Lower(free.Last, g.Pending.Lowest().Previous())
 		}
 		if g.heldCount() > 0 {
-			free.Last = paged.Lower(free.Last, g.Policy.OldestHeld().Previous())
+			beforeHeld := g.Policy.OldestHeld().Previous()
+			free.Last = paged.Lower(free.Last, beforeHeld)
+			if !o.scansBacklog(g) {
+				ids.Last = paged.Lower(ids.Last, beforeHeld)
+			}
 		}
 	}
 	removed = min(n, s.Entries.Count(free))
@@ -173,6 +181,14 @@ func (o *trimOptions) trimAcked(c *command.Call, s *Stream, n int64) (removed in
 	}
 	s.Entries.RemoveEach(acked)
 	return removed
+}
+
+// scansBacklog reports whether trimAcked looks for finished entries among those that a group holds back.
+// The longer the backlog, the fewer XADDs do, so that their average cost does not grow with it.
+func (o *trimOptions) scansBacklog(g *Group) bool {
+	const heldPerAdd = 64
+	addsPerScan := int64(1) << bits.Len64(uint64(g.heldCount()/heldPerAdd))
+	return !o.followsAdd || g.Stream.Entries.Appended()%addsPerScan == 0
 }
 
 func parseTrim(args [][]byte) (o trimOptions, err error) {

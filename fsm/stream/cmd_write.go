@@ -82,6 +82,7 @@ func parseAdd(args [][]byte) (r addRequest, err error) {
 		}
 		args = args[taken:]
 	}
+	r.trim.followsAdd = true
 	err = r.trim.check(false)
 	switch {
 	case err != nil:
