@@ -305,3 +305,11 @@ func TestTrimsFindAckedEntriesBehindHeldOnes(t *testing.T) {
 	r.take("w", 9)
 	expect(t, r.write(fmt.Sprint("XACK s g ", long+5), "XTRIM s MAXLEN 0 ACKED"), "1")
 }
+
+func TestEntriesAckedAmongHeldOnesCountAsReadAfterTheCursorJumps(t *testing.T) {
+	r := newTaggedQueue(t, "ORDER-BY k", "a a b a c")
+	r.take("w", 9)
+	r.write("XACK s g 1 3 5", "XGROUP SETID s g $", "Q.RETAIN s ACKED ON")
+	r.pass(1000)
+	expect(t, r.kept(), "[2-0 4-0]")
+}

@@ -41,11 +41,11 @@ func (layer) CursorJumping(g *stream.Group) {
 	if !tracksReading(g.Stream) {
 		return
 	}
-	read := g.ReadRange()
 	if p := groupPolicyOf(g); p != nil && p.HeldCount() > 0 {
-		read.Last = paged.Lower(read.Last, p.OldestHeld().Previous())
+		markReadAround(g.Stream, g.ReadRange(), &p.backlog.tags)
+	} else {
+		markRead(g.Stream, g.ReadRange())
 	}
-	markRead(g.Stream, read)
 }
 
 func (layer) DeliveryFinished(g *stream.Group, id paged.ID) {

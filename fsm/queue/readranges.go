@@ -16,6 +16,8 @@ const (
 	staleRangesPerChange = 16
 	// maxRangesFollowed bounds the search for the first unread entry.
 	maxRangesFollowed = 16
+	// maxHeldPassed bounds the work of markReadAround.
+	maxHeldPassed = 1024
 )
 
 // tracksReading is false in log entries of release 0.1.0, which takes all below a cursor as read.
@@ -77,6 +79,22 @@ func markRead(s *stream.Stream, ids paged.Span) {
 	}
 	ranges.PutID(ids.Last, ids.First)
 	s.Save()
+}
+
+// markReadAround is markRead for a range in which some entries were only held back. If those are very many,
+// the rest of the range counts as unread, which errs on the side of keeping entries.
+func markReadAround(s *stream.Stream, ids paged.Span, held *paged.Map) {
+	rest := ids
+	passed := 0
+	for id := range held.Ascending(ids) {
+		markRead(s, paged.Span{First: rest.First, Last: id.Previous()})
+		passed++
+		if passed == maxHeldPassed || id == ids.Last {
+			return
+		}
+		rest.First = id.Next()
+	}
+	markRead(s, rest)
 }
 
 // nextReadSpan returns the next IDs, from id on, whose entries some group has read. A stream that has
