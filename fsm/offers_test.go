@@ -192,6 +192,16 @@ func TestAGroupUsesUpNoDeliveryOnAReaderThatIsGone(t *testing.T) {
 	expect(t, pending(), `[["1-0", "w5", 0, 2]]`)
 }
 
+// The reader gets one entry although there are two by then. So a claim that follows the second must see the first.
+func TestAClaimWaitsForAReadThatTakesEffectAsOfItsOffer(t *testing.T) {
+	n := newNode(t)
+	n.write("XGROUP CREATE s g 0 MKSTREAM")
+	n.expect(`1 parked; 1 offered; 9 done ["1-0" "2-0"]`,
+		request(1, "XREADGROUP GROUP g w COUNT 3 BLOCK 0 STREAMS s >"), request(9, "XADD s 1 f v", "XADD s 2 f v"))
+	n.expect("8 held; 9 held", request(8, "XAUTOCLAIM s g other 0 0"), request(9, "XCLAIM s g other 0 1"))
+	n.expect(`1 served [[["s", [["1-0", ["f", "v"]]]]]]; 9 done [["1-0"]]`, n.accept(1), request(9, "XCLAIM s g other 0 1 JUSTID"))
+}
+
 func TestAReaderOfABusyCappedStreamGetsSomething(t *testing.T) {
 	n := newNode(t)
 	n.write("XGROUP CREATE s g 0 MKSTREAM")

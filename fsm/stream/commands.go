@@ -12,6 +12,7 @@ func Commands(l Layer) []*command.Spec {
 	}
 	leave := func(c *command.Call) { leaveRead(l, c) }
 	const read, write, grows, fast = command.Read, command.Write, command.Grows, command.Fast
+	const claims = write | fast | command.Takes | command.AfterWaiters
 	key := command.Keys{First: 1, Last: 1}
 	subjectKey := command.Keys{First: 2, Last: 2}
 	return command.InGroup("stream",
@@ -67,13 +68,13 @@ func Commands(l Layer) []*command.Spec {
 			Summary: "Gives pending entries back, to be claimed at once."},
 		&command.Spec{Name: "xpending", Arity: -3, Flags: read | command.AfterWaiters, Keys: key, Run: run(xpending),
 			Syntax: "key group [[IDLE ms] start end count [consumer]]", Summary: "Sums up or lists pending entries."},
-		&command.Spec{Name: "xclaim", Arity: -6, Flags: write | command.Takes | fast, Keys: key, Run: run(xclaim),
-			KeepsOffered: command.AlwaysKeepsOffered,
+		&command.Spec{Name: "xclaim", Arity: -6, Flags: claims, Keys: key, Run: run(xclaim),
+			KeepsOffered: claimKeepsOffered,
 			Syntax: "key group consumer min-idle-ms id [id ...] [IDLE ms] [TIME unix-ms] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Moves named pending entries to a consumer."},
-		&command.Spec{Name: "xautoclaim", Arity: -6, Flags: write | command.Takes | fast, Keys: key, Run: run(xautoclaim),
-			KeepsOffered: command.AlwaysKeepsOffered,
+		&command.Spec{Name: "xautoclaim", Arity: -6, Flags: claims, Keys: key, Run: run(xautoclaim),
+			KeepsOffered: claimKeepsOffered,
 			Syntax:       "key group consumer min-idle-ms start [COUNT count] [JUSTID]",
 			Summary:      "Moves idle pending entries to a consumer."},
 		command.Container("xgroup", "stream", "Manages consumer groups.",

@@ -60,3 +60,7 @@ func deletionKeepsOffered(l Layer, position int) func(*command.Call, command.Off
 		return err != nil || d.refs == onlyAcked || idsSpare(l, c, offered, d.ids)
 	}
 }
+
+// claimKeepsOffered is false if a reader was offered fewer entries than it wants. More may have been added since, so
+// its read takes effect as of the offer, and a claim must find its entries pending.
+func claimKeepsOffered(_ *command.Call, offered command.Offered) bool { return !offered.WantsMore }
