@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"quorill/cluster/datadir"
+	"quorill/cluster/member"
 	"quorill/fsm"
 	"quorill/internal/failpoint"
 )
@@ -26,7 +27,9 @@ type Config struct {
 	Secret string
 	// ClientAddr is where clients are told to find this node.
 	ClientAddr string
-	Log        *slog.Logger
+	// Profile, unless nil, describes the node's server to other nodes.
+	Profile func() member.Profile
+	Log     *slog.Logger
 	// Skip names commands that crashed the state machine, and are to be left out.
 	Skip []fsm.StepID
 	// OnSync, unless nil, is told how long each write to the log took.
@@ -52,6 +55,9 @@ func (c Config) withDefaults(dir *datadir.Dir) Config {
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, defaultSnapshotBytes)
 	if failpoint.On(failpoint.FrequentSnapshots) {
 		c.SnapshotBytes = 1 << 20
+	}
+	if c.Profile == nil {
+		c.Profile = func() member.Profile { return member.Profile{} }
 	}
 	if c.Now == nil {
 		c.Now = failpoint.Clock()

@@ -63,6 +63,7 @@ func (n *Node) Report() member.Report {
 	report.DiskShort = n.disk.isShort()
 	report.Draining = n.draining.Load()
 	report.ClientAddr = n.config.ClientAddr
+	report.Profile = n.config.Profile()
 	report.AdvertisedMaster = roster.AdvertisedMaster
 	return report
 }

@@ -13,10 +13,11 @@ import (
 
 	"quorill/cluster"
 	"quorill/cluster/datadir"
+	"quorill/cluster/member"
 	"quorill/cluster/peer"
 	"quorill/cluster/watch"
+	"quorill/server/audit"
 	"quorill/server/sentinel"
-	"quorill/server/web"
 )
 
 // DefaultMasterName is the name that Sentinel clients ask for.
@@ -70,6 +71,7 @@ type Server struct {
 	clients  *clientRegistry
 	budgets  budgets
 	stats    *stats
+	audit    *audit.Log
 
 	// These are set by Serve.
 	backend   backend
@@ -98,6 +100,7 @@ func Listen(addr string, config Config) (*Server, error) {
 		clients:   newClientRegistry(config.MaxClients),
 		budgets:   newBudgets(),
 		stats:     newStats(config.SlowlogThreshold, commands.Table),
+		audit:     audit.New(config.Log),
 		stopHTTP:  func() {},
 	}
 	if err := s.access.load(config.Credentials); err != nil {
@@ -142,6 +145,11 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 // HTTPAddr returns the bound address for HTTP. Config.HTTP must have been set.
 func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
 
+// Profile returns what the server itself knows of its profile: all but the addresses.
+func (s *Server) Profile() member.Profile {
+	return member.Profile{MasterName: s.config.MasterName, UsersDigest: s.access.users().Digest()}
+}
+
 // ObserveSync records how long a sync of the log took. It is for cluster.Config.OnSync.
 func (s *Server) ObserveSync(took time.Duration) { s.stats.syncSeconds.Observe(took.Seconds()) }
 
@@ -152,15 +160,7 @@ func (s *Server) Serve(node *cluster.Node) {
 	s.sentinel = sentinel.New(s.config.MasterName, s.backend.sentinel, s.config.Log)
 	s.info = newInfoReport(s)
 	if s.httpListener != nil {
-		s.stopHTTP = web.Serve(s.httpListener, web.Config{
-			Node:     s.backend.web,
-			Users:    s.access.users,
-			Commands: s.commands.Table,
-			Metrics:  s.stats.prometheusRegistry(s.clients.count),
-			TLS:      s.access.tlsConfig(),
-			Hosts:    s.config.HTTPHosts,
-			Log:      s.config.Log,
-		})
+		s.stopHTTP = s.serveHTTP()
 	}
 	s.goroutines.Go(func() { s.sentinel.AnnounceSwitches(s.ctx) })
 	s.goroutines.Go(func() { s.info.sampler.run(s.ctx) })

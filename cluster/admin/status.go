@@ -38,6 +38,7 @@ type MemberStatus struct {
 	Voter        bool   `json:"voter"`
 	PeerAddr     string `json:"peer_addr"`
 	ClientAddr   string `json:"client_addr"`
+	ConsoleURL   string `json:"console_url,omitempty"`
 	AppliedIndex uint64 `json:"applied_index"`
 	// Behind counts the committed log entries that it has yet to apply.
 	Behind    uint64 `json:"behind"`
@@ -77,7 +78,7 @@ func (a *Admin) Status(ctx context.Context) Status {
 		r := readings[i]
 		s := MemberStatus{
 			Name: m.ID.Name(), ID: m.ID, Role: r.Role, Voter: m.Voter,
-			PeerAddr: a.config.Network.Address(m), ClientAddr: r.ClientAddr,
+			PeerAddr: a.config.Network.Address(m), ClientAddr: r.ClientAddr, ConsoleURL: r.ConsoleURL,
 			AppliedIndex: r.AppliedIndex, Behind: commitIndex - r.AppliedIndex,
 			DiskShort: r.DiskShort, Behaviour: r.Behaviour, Problem: r.Vitals.Problem(),
 		}

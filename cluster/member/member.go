@@ -149,4 +149,17 @@ type Report struct {
 	// AdvertisedMaster comes from the last Roster that the node knows. It lets a leader that has
 	// just started keep its predecessor's choice.
 	AdvertisedMaster ID `json:"entrance,omitempty"`
+	Profile
+}
+
+// A Profile is how a node's server is set up, as far as other nodes need to know. It is empty for a
+// node of release 0.1.0.
+type Profile struct {
+	// ConsoleURL and SentinelAddr are empty if the node has no such port.
+	ConsoleURL   string `json:"console_url,omitempty"`
+	SentinelAddr string `json:"sentinel_addr,omitempty"`
+	MasterName   string `json:"master_name,omitempty"`
+	// UsersDigest is equal on nodes with the same users. It derives from their passwords, so only
+	// peers may see it.
+	UsersDigest string `json:"users_digest,omitempty"`
 }

@@ -5,6 +5,8 @@ package acl
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
+	"maps"
 	"slices"
 
 	"quorill/fsm/command"
@@ -67,6 +69,15 @@ func (us Users) Login(name string, password []byte) *User {
 // HasUnchanged reports whether u, which may be from before a reload, is still defined as it was.
 func (us Users) HasUnchanged(u *User) bool {
 	return us[u.Name] != nil && us[u.Name].definition == u.definition
+}
+
+// Digest returns a hash that is equal for equal sets of users.
+func (us Users) Digest() string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(us)) {
+		hash.Write(us[name].definition[:])
+	}
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // MayRun reports whether the user may run a command, on some keys.

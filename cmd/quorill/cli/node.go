@@ -39,6 +39,7 @@ func runNode(ctx context.Context, o *serveOptions, log *slog.Logger) error {
 		return err
 	}
 	nodeConfig.ClientAddr = o.clientAddr(clients.Addr(), nodeConfig.Peers)
+	nodeConfig.Profile = clients.Profile
 	nodeConfig.OnSync = clients.ObserveSync
 	node, err := startNode(ctx, nodeConfig)
 	if errors.Is(err, errInterrupted) {
