@@ -200,6 +200,11 @@ func (t *Transport) addFollowingEntries(to member.ID, request *raft.AppendEntrie
 		if next > first && log.BytesBetween(first, next) > maxAppendBytes || log.GetLog(next, entry) != nil {
 			break
 		}
+		// Raft takes up a change of members only once it is on disk, and until then appends nothing more.
+		// Sent ahead, it could have the followers go by other members than a leader whose disk hangs.
+		if next == last && entry.Type == raft.LogConfiguration {
+			break
+		}
 		entries = append(entries, entry)
 	}
 	// If this node has lost the leadership meanwhile, these could be another leader's entries.

@@ -124,6 +124,17 @@ func TestASmallAppendIsFilledFromTheLog(t *testing.T) {
 	}
 }
 
+func TestAChangeOfMembersIsNotSentBeforeRaftAsks(t *testing.T) {
+	p := newPair(t)
+	change := entries(10, 10, 1)
+	change[0].Type = raft.LogConfiguration
+	must(t, p.leader.config.Log.StoreLogs(change))
+	got := p.deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 5, Entries: entries(6, 6, 0)}, 0)
+	if last := lastIndex(got); last != 9 {
+		t.Fatalf("got entries up to %d, want 9", last)
+	}
+}
+
 func TestEntriesBeforeTheLogAreSkipped(t *testing.T) {
 	got := newPair(t).deliver(t, &raft.AppendEntriesRequest{PrevLogEntry: 2, PrevLogTerm: 1, Entries: entries(3, 11, 1)}, 0)
 	if got.PrevLogEntry != 0 || got.Entries[0].Index != 5 {
