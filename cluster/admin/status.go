@@ -26,6 +26,8 @@ type Status struct {
 	// Stuck says why the leader completes no writes, if it does not.
 	Stuck   string         `json:"stuck,omitempty"`
 	Members []MemberStatus `json:"members"`
+	// Warnings are sentences about settings in which the nodes differ, and should not.
+	Warnings []string `json:"warnings"`
 }
 
 // MemberStatus is one member's part of a Status.
@@ -40,14 +42,16 @@ type MemberStatus struct {
 	ClientAddr   string `json:"client_addr"`
 	ConsoleURL   string `json:"console_url,omitempty"`
 	AppliedIndex uint64 `json:"applied_index"`
-	// Behind counts the committed log entries that it has yet to apply.
+	// Behind counts the committed log entries that it has yet to apply. Without a leader it is
+	// only a lower bound, since nodes that do not answer may know of more.
 	Behind    uint64 `json:"behind"`
 	DiskShort bool   `json:"disk_short"`
 	// Behaviour is the newest behaviour version that its build has.
 	Behaviour uint64 `json:"behaviour_version"`
 	// Problem says that its disk hangs, or why it is much slower than another member.
 	Problem string `json:"problem,omitempty"`
-	Error   string `json:"error,omitempty"`
+	// Error says why it is unreachable, as in "did not answer within 1 s".
+	Error string `json:"error,omitempty"`
 }
 
 // Status asks every member directly, so it works without a leader.
@@ -65,11 +69,12 @@ func (a *Admin) Status(ctx context.Context) Status {
 	leader := vitals.NewestLeader(readings)
 	status := Status{
 		Cluster: a.config.Network.Cluster(), Leader: leader.ID.Name(), LastIndex: leader.LastIndex,
-		Behaviour: a.config.Replica.Behaviour(), Members: []MemberStatus{},
+		Behaviour: a.config.Replica.Behaviour(), Members: []MemberStatus{}, Warnings: setupWarnings(readings),
 	}
 	var commitIndex uint64
 	for _, r := range readings {
-		commitIndex = max(commitIndex, r.CommitIndex)
+		// A node that has just started has applied entries, but knows no commit index yet.
+		commitIndex = max(commitIndex, r.CommitIndex, r.AppliedIndex)
 		status.Term = max(status.Term, r.Term)
 	}
 
@@ -88,7 +93,7 @@ func (a *Admin) Status(ctx context.Context) Status {
 		if errs[i] != nil {
 			s.Role = "unreachable"
 			s.Behind = 0
-			s.Error = errs[i].Error()
+			s.Error = peer.Explain(errs[i], s.PeerAddr, statusTimeout)
 		} else if m.Voter && leader.ID != "" && r.Leader == leader.ID {
 			following++
 		}

@@ -58,7 +58,7 @@ func (a *Admin) Verify(ctx context.Context) ([]Digest, error) {
 	for i, m := range members {
 		digests[i].Name = m.ID.Name()
 		if errs[i] != nil {
-			digests[i].Error = errs[i].Error()
+			digests[i].Error = peer.Explain(errs[i], a.config.Network.Address(m), digestIdleTimeout)
 		}
 	}
 	return digests, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,12 @@ func statusRows(status cluster.Status) []string {
 			continue
 		}
 		var notes []string
+		behind := strconv.FormatUint(m.Behind, 10)
+		if status.Leader == "" {
+			// Only a leader knows how much has been committed.
+			behind = "?"
+			notes = append(notes, "no leader")
+		}
 		if !m.Voter {
 			notes = append(notes, "no vote yet")
 		}
@@ -73,13 +80,16 @@ func statusRows(status cluster.Status) []string {
 		if m.DiskShort {
 			notes = append(notes, "disk nearly full")
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d\t%s",
-			m.Name, m.Role, m.ClientAddr, cmp.Or(m.PeerAddr, "-"), m.AppliedIndex, m.Behind, strings.Join(notes, ", ")))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s\t%s",
+			m.Name, m.Role, m.ClientAddr, cmp.Or(m.PeerAddr, "-"), m.AppliedIndex, behind, strings.Join(notes, ", ")))
 	}
 	if status.Healthy {
 		rows = append(rows,
 			fmt.Sprintf("\nCluster %s has a healthy majority, led by %s in term %d.",
 				status.Cluster, status.Leader, status.Term))
+	}
+	for _, warning := range status.Warnings {
+		rows = append(rows, "\nWarning: "+warning)
 	}
 	return rows
 }
