@@ -23,17 +23,17 @@ x-node: &node
 services:
   n1:
     <<: *node
-    command: serve --id n1 --advertise 127.0.0.1:7001
+    command: serve --id n1 --advertise 127.0.0.1:7001 --console-url http://127.0.0.1:7201/
     ports: ["127.0.0.1:7001:6379", "127.0.0.1:7201:6381"]
     volumes: ["n1:/data"]
   n2:
     <<: *node
-    command: serve --id n2 --advertise 127.0.0.1:7002
+    command: serve --id n2 --advertise 127.0.0.1:7002 --console-url http://127.0.0.1:7202/
     ports: ["127.0.0.1:7002:6379", "127.0.0.1:7202:6381"]
     volumes: ["n2:/data"]
   n3:
     <<: *node
-    command: serve --id n3 --advertise 127.0.0.1:7003
+    command: serve --id n3 --advertise 127.0.0.1:7003 --console-url http://127.0.0.1:7203/
     ports: ["127.0.0.1:7003:6379", "127.0.0.1:7203:6381"]
     volumes: ["n3:/data"]
 

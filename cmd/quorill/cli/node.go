@@ -38,8 +38,9 @@ func runNode(ctx context.Context, o *serveOptions, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	nodeConfig.ClientAddr = o.clientAddr(clients.Addr(), nodeConfig.Peers)
-	nodeConfig.Profile = clients.Profile
+	peerAddr := nodeConfig.Peers[o.id]
+	nodeConfig.ClientAddr = o.clientAddr(clients.Addr(), peerAddr)
+	nodeConfig.Profile = o.profile(clients, peerAddr)
 	nodeConfig.OnSync = clients.ObserveSync
 	node, err := startNode(ctx, nodeConfig)
 	if errors.Is(err, errInterrupted) {

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"math"
-	"net"
-	"regexp"
-	"strconv"
+	"net/url"
 	"strings"
 	"time"
 
@@ -24,6 +21,7 @@ type serveOptions struct {
 	advertise, masterName       string
 	peers                       []string
 	secretFile, http            string
+	consoleURL                  string
 	httpHosts                   []string
 	credentials                 credentialFiles
 	slowlogThreshold            time.Duration
@@ -63,6 +61,8 @@ func serveCommand(version string) *cobra.Command {
 	f.StringVar(&o.credentials.key, "tls-key-file", "", "`file` with its private key")
 	f.StringVar(&o.http, "http", "", "`host:port` for the console, metrics, probes and pprof (default: off)")
 	f.StringSliceVar(&o.httpHosts, "http-hosts", nil, "more host `names` by which browsers may reach the console")
+	f.StringVar(&o.consoleURL, "console-url", "",
+		"the `URL` by which other nodes' consoles link to this one, behind NAT or a proxy (default: from --http)")
 	f.DurationVar(&o.slowlogThreshold, "slowlog-threshold", server.DefaultSlowlogThreshold,
 		"how long a command must take to be in SLOWLOG")
 	f.StringVar(&o.secretFile, "secret-file", "", "`file` with the secret that all nodes share; needed off loopback")
@@ -104,35 +104,14 @@ func (o *serveOptions) parsePeers() (map[string]string, error) {
 	return peers, nil
 }
 
-// checkDiscovery checks --master-name and --advertise. Each must be one word, because Sentinel's events separate their
-// fields with spaces.
+// checkDiscovery checks the flags by which clients and browsers find this node.
 func (o *serveOptions) checkDiscovery() error {
+	// The name must be one word, because Sentinel's events separate their fields with spaces.
 	if member.CheckName(o.masterName) != nil {
 		return fmt.Errorf("--master-name: %q must be up to 63 letters, digits, dots, dashes and underscores",
 			o.masterName)
 	}
-	if o.advertise == "" {
-		return nil
-	}
-	host, port, _ := net.SplitHostPort(o.advertise)
-	n, _ := strconv.ParseUint(port, 10, 64)
-	validPort := n > 0 && n <= math.MaxUint16
-	validHost := regexp.MustCompile(`^[\w.:%-]+$`).MatchString(host) && !net.ParseIP(host).IsUnspecified()
-	if !validPort || !validHost {
-		return fmt.Errorf("--advertise: %q is not a host:port that a client could dial", o.advertise)
-	}
-	return nil
-}
-
-// clientAddr returns the address that clients are told for this node. A wildcard address cannot be dialled, so it is
-// replaced by the host at which the node's peers reach it.
-func (o *serveOptions) clientAddr(bound net.Addr, peers map[string]string) string {
-	host, port, _ := net.SplitHostPort(bound.String())
-	peerHost, _, _ := net.SplitHostPort(peers[o.id])
-	if peerHost != "" && net.ParseIP(host).IsUnspecified() {
-		host = peerHost
-	}
-	return cmp.Or(o.advertise, net.JoinHostPort(host, port))
+	return cmp.Or(checkAdvertised("--advertise", o.advertise), o.checkConsoleURL())
 }
 
 // configs checks the flags, and reads the files that they name.
@@ -198,6 +177,9 @@ func (o *serveOptions) serverConfig(peerAddr string, log *slog.Logger) (config s
 		if host, _, _ := strings.Cut(strings.TrimSpace(addr), ":"); host != "" {
 			config.HTTPHosts = append(config.HTTPHosts, host)
 		}
+	}
+	if link, err := url.Parse(o.consoleURL); err == nil && link.Host != "" {
+		config.HTTPHosts = append(config.HTTPHosts, link.Hostname())
 	}
 	config.Credentials, err = o.credentials.read()
 	return config, err
