@@ -35,7 +35,9 @@ type accessControl struct {
 }
 
 type parsedCredentials struct {
-	users       acl.Users
+	users acl.Users
+	// usersDigest is kept because every probe by another node asks for it.
+	usersDigest string
 	certificate *tls.Certificate
 }
 
@@ -48,11 +50,15 @@ func (a *accessControl) load(c Credentials) error {
 	if a.exposed && !users.AllNeedPassword() {
 		return errors.New("this node is open to other machines, so every user needs a password")
 	}
-	a.current.Store(&parsedCredentials{users: users, certificate: c.Certificate})
+	a.current.Store(&parsedCredentials{users: users, usersDigest: users.Digest(), certificate: c.Certificate})
 	return nil
 }
 
 func (a *accessControl) users() acl.Users { return a.current.Load().users }
+
+func (a *accessControl) usersDigest() string { return a.current.Load().usersDigest }
+
+func (a *accessControl) hasUser(name string) bool { return a.users()[name] != nil }
 
 // tlsConfig returns nil if clients connect without TLS. Each handshake uses the certificate that
 // is in force at the time.
@@ -135,8 +141,8 @@ func (l *login) authorize(spec *command.Spec, args [][]byte) error {
 
 // restrictKeys returns a command in the form in which it goes to the cluster. Some commands change
 // keys that they find in the state and not in their arguments, so authorize cannot check those.
-// Such a command is wrapped with the user's key patterns, for the state machine to enforce. A script is
-// wrapped with all of the user's rights.
+// Such a command is wrapped with the patterns that the user may write, for the state machine to
+// enforce. A script is wrapped with all of the user's rights.
 func (l *login) restrictKeys(spec *command.Spec, args [][]byte) [][]byte {
 	if spec.Is(command.RunsScript) {
 		if rights := l.user.Load().EncodedRights(); rights != nil {
@@ -146,7 +152,7 @@ func (l *login) restrictKeys(spec *command.Spec, args [][]byte) [][]byte {
 	if !spec.Is(command.TouchesUnnamedKeys) {
 		return args
 	}
-	patterns, all := l.user.Load().KeyPatterns()
+	patterns, all := l.user.Load().WritablePatterns()
 	if all {
 		return args
 	}

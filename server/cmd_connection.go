@@ -23,6 +23,7 @@ type connectionCommands struct {
 	session    *session
 	subscriber *subscriber
 	transactor *transactor
+	auditor    auditor
 }
 
 func connectionCommandsOf(c *conn) connectionCommands {
@@ -32,6 +33,7 @@ func connectionCommandsOf(c *conn) connectionCommands {
 		session:    c.session,
 		subscriber: c.subscriber,
 		transactor: c.transactor,
+		auditor:    auditorOf(c),
 	}
 }
 
@@ -98,10 +100,23 @@ func (h connectionCommands) auth(args [][]byte) error {
 	case h.login.access.users().Anonymous() != nil:
 		return errAuthWithoutPassword
 	}
-	if err := h.login.authenticate(user, args[len(args)-1]); err != nil {
+	if err := h.logIn(user, args[len(args)-1]); err != nil {
 		return err
 	}
 	h.out.OK()
+	return nil
+}
+
+func (h connectionCommands) logIn(user, password []byte) error {
+	err := h.login.authenticate(user, password)
+	if err != nil {
+		h.auditor.failedLogin(user)
+	}
+	return err
+}
+
+func (h connectionCommands) listUsers([][]byte) error {
+	h.out.Strings(h.login.access.users().List()...)
 	return nil
 }
 
@@ -116,7 +131,7 @@ func (h connectionCommands) hello(args [][]byte) error {
 		return err
 	}
 	if hello.logsIn {
-		if err := h.login.authenticate(hello.user, hello.password); err != nil {
+		if err := h.logIn(hello.user, hello.password); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,9 @@ import (
 // adminNoMulti marks an operator's command that cannot be queued in a transaction.
 const adminNoMulti = command.Admin | command.NoTransaction
 
+// adminAction marks such a command that is also logged, since it is no mere polling.
+const adminAction = adminNoMulti | command.Audited
+
 func connectionSpecs(t *commandTable) []*command.Spec {
 	const beforeLogin = command.Fast | command.NoAuth
 	const atAnyTime = beforeLogin | command.Unqueued | command.WhileSubscribed
@@ -80,13 +83,13 @@ func clientSpec(t *commandTable) *command.Spec {
 			Summary: "Describes the connections to all nodes that answer, or to one.",
 		}),
 		clients.row(clientCommands.kill, command.Spec{
-			Name: "client|kill", Arity: -3, Flags: adminNoMulti,
+			Name: "client|kill", Arity: -3, Flags: adminAction,
 			Syntax: "addr|[ID id] [ADDR addr] [LADDR addr] [NODE name] [TYPE type] [USER user] [MAXAGE seconds] " +
 				"[SKIPME YES|NO]",
 			Summary: "Closes connections, of those that CLIENT LIST shows.",
 		}),
 		clients.row(clientCommands.unblock, command.Spec{
-			Name: "client|unblock", Arity: -3, Flags: adminNoMulti,
+			Name: "client|unblock", Arity: -3, Flags: adminAction,
 			Syntax: "id [TIMEOUT|ERROR]", Summary: "Ends the wait of a client of any node.",
 		}),
 		clients.row(clientCommands.reply, command.Spec{
@@ -172,31 +175,37 @@ func serverSpecs(t *commandTable) []*command.Spec {
 			Summary: "Gives `quorill status` as JSON.",
 		}),
 		operator.row((*admin.Session).Verify, command.Spec{
-			Name: "q.verify", Arity: 1, Flags: adminNoMulti,
+			Name: "q.verify", Arity: 1, Flags: adminAction,
 			Summary: "Gives each member's digest at one log index, as JSON.",
 		}),
 		operator.row((*admin.Session).Transfer, command.Spec{
-			Name: "q.transfer", Arity: -1, Flags: adminNoMulti,
+			Name: "q.transfer", Arity: -1, Flags: adminAction,
 			Syntax: "[node]", Summary: "Moves the leadership, and names the new leader.",
 		}),
 		command.Container("q.member", "server", "Changes the members.",
 			operator.row((*admin.Session).AddMember, command.Spec{
-				Name: "q.member|add", Arity: 4, Flags: adminNoMulti | command.EveryKey,
+				Name: "q.member|add", Arity: 4, Flags: adminAction | command.EveryKey,
+				Access:  command.ReadsAndWrites,
 				Syntax:  "node host:port",
 				Summary: "Admits the empty node at that peer address. It votes once it has caught up.",
 			}),
 			operator.row((*admin.Session).RemoveMember, command.Spec{
-				Name: "q.member|remove", Arity: 3, Flags: adminNoMulti | command.EveryKey,
+				Name: "q.member|remove", Arity: 3, Flags: adminAction | command.EveryKey,
+				Access: command.ReadsAndWrites,
 				Syntax: "node", Summary: "Removes a member, unless that would lose the quorum.",
 			})),
 		operator.row((*admin.Session).Backup, command.Spec{
-			Name: "q.backup", Arity: 1, Flags: adminNoMulti | command.EveryKey,
+			Name: "q.backup", Arity: 1, Flags: adminAction | command.EveryKey,
 			Summary: "Gives the next MiB of a backup, and nil at its end.",
 		}),
 		command.Container("acl", "server", "Describes users.",
 			own.row(connectionCommands.whoAmI, command.Spec{
 				Name: "acl|whoami", Arity: 2,
 				Summary: "Names the connection's user.",
+			}),
+			own.row(connectionCommands.listUsers, command.Spec{
+				Name: "acl|list", Arity: 2, Flags: command.Admin | command.Audited,
+				Summary: "Gives the rules of this node's users, without their passwords.",
 			})),
 		command.Container("slowlog", "server", "Shows this node's slow commands.",
 			slow.row(slowlogCommands.get, command.Spec{
@@ -208,7 +217,7 @@ func serverSpecs(t *commandTable) []*command.Spec {
 				Summary: "Counts them.",
 			}),
 			slow.row(slowlogCommands.reset, command.Spec{
-				Name: "slowlog|reset", Arity: 2, Flags: adminNoMulti,
+				Name: "slowlog|reset", Arity: 2, Flags: adminAction,
 				Summary: "Forgets them.",
 			})),
 		command.Container("latency", "server", "Answers as a Redis that tracks no latency.",
@@ -305,6 +314,7 @@ func transactionSpecs(t *commandTable) []*command.Spec {
 		}),
 		transactions.row((*transactor).watch, command.Spec{
 			Name: "watch", Arity: -2, Flags: direct | command.Pipelined, Keys: command.Keys{First: 1, Last: -1},
+			Access: command.Inspects,
 			Syntax: "key [key ...]", Summary: "Makes the next EXEC depend on keys staying as they are.",
 		}),
 		transactions.row((*transactor).unwatch, command.Spec{

@@ -201,7 +201,11 @@ func (c *conn) check(args [][]byte) (*command.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.login.authorize(spec, args); err != nil {
+	err = c.login.authorize(spec, args)
+	if spec.Is(command.Audited) {
+		auditorOf(c).command(spec, args, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if c.subscriber.isListenOnly() && !spec.Is(command.WhileSubscribed) {

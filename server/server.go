@@ -103,6 +103,7 @@ func Listen(addr string, config Config) (*Server, error) {
 		audit:     audit.New(config.Log),
 		stopHTTP:  func() {},
 	}
+	s.audit.IsUser = s.access.hasUser
 	if err := s.access.load(config.Credentials); err != nil {
 		return nil, err
 	}
@@ -147,7 +148,7 @@ func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
 
 // Profile returns what the server itself knows of its profile: all but the addresses.
 func (s *Server) Profile() member.Profile {
-	return member.Profile{MasterName: s.config.MasterName, UsersDigest: s.access.users().Digest()}
+	return member.Profile{MasterName: s.config.MasterName, UsersDigest: s.access.usersDigest()}
 }
 
 // ObserveSync records how long a sync of the log took. It is for cluster.Config.OnSync.
@@ -217,6 +218,7 @@ func (s *Server) Reload(c Credentials) error {
 // Blocked clients get no reply, so that they go elsewhere. When ctx ends it cuts
 // off those that are left.
 func (s *Server) Shutdown(ctx context.Context) {
+	defer s.audit.Flush()
 	defer s.stopHTTP()
 	s.cancel()
 	_ = s.listener.Close()

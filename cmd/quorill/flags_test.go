@@ -39,7 +39,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"serve --http 127.0.0.1:0 --console-url example:6381", "--console-url must be like"},
 		{"serve --http 127.0.0.1:0 --console-url http://user:password@example/", "--console-url must be like"},
 		{"serve --tls-key-file key", "go together"},
-		{"serve --users-file " + writeFile(t, "user a on %R~*"), "line 1: word 4"},
+		{"serve --users-file " + writeFile(t, "user a on %X~*"), "line 1: word 4"},
 		{"serve --listen 0.0.0.0:0 --users-file " + writeFile(t, "user a on nopass"), "needs a password"},
 		{"member add n4", "write NAME=HOST:PORT"},
 		{"member add n4=7004", "is not host:port"},

@@ -51,7 +51,7 @@ const (
 	Internal
 	// TouchesUnnamedKeys commands change keys that their arguments do not name.
 	TouchesUnnamedKeys
-	// EveryKey commands are only for a user who may use all keys.
+	// EveryKey commands are only for a user who has their Access to all keys.
 	EveryKey
 	// Connection puts a command of another group in that ACL category.
 	Connection
@@ -64,6 +64,9 @@ const (
 	// RunsScript commands run other commands, which their arguments do not name. The user's rights, holds
 	// and expiry apply to each of those.
 	RunsScript
+	// Audited commands are written to the node's log, with their arguments, which must hold no secret.
+	// They are an operator's actions. What tools ask every few seconds is left out.
+	Audited
 )
 
 // Keys says which arguments are keys.
@@ -96,6 +99,8 @@ type Spec struct {
 	Arity int
 	Flags Flags
 	Keys  Keys
+	// Access is nil if a write needs only to write its keys, and any other command only to read them.
+	Access AccessRule
 	// Since is the behaviour version that brought the command, or zero if it has always been there.
 	Since uint64
 	// Group, Syntax and Summary are for COMMAND DOCS, HELP and the manual.

@@ -20,7 +20,7 @@ func (types Types) objectCommand() *command.Spec {
 			return answer(c, v)
 		}
 		return &command.Spec{Name: "object|" + name, Arity: 3, Flags: command.Read | command.AfterWaiters,
-			Keys: command.Keys{First: 2, Last: 2}, Run: run, Syntax: "key", Summary: summary}
+			Keys: command.Keys{First: 2, Last: 2}, Access: command.Inspects, Run: run, Syntax: "key", Summary: summary}
 	}
 	object := command.Container("object", "generic", "Describes a value.",
 		subcommand("encoding", "Gives the name of a layout that Redis might use for the value.", types.writeEncoding),

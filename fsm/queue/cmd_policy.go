@@ -228,6 +228,15 @@ func deadLetterKeys(args [][]byte) [][]byte {
 	return [][]byte{[]byte(r.deadLetterKey)}
 }
 
+// policyAccess is the command.AccessRule of Q.POLICY. Dead letters carry a stream's entries to another
+// key, so whoever names that key must be allowed to read the stream.
+func policyAccess(args [][]byte, nth int) command.Access {
+	if deadLetterKeys(args) == nil {
+		return command.WriteAccess
+	}
+	return command.Moves(args, nth)
+}
+
 // parse changes the limits that args name, and leaves the others.
 func (l *limits) parse(args [][]byte) error {
 	const known = "MAX-AGE, MAX-BYTES, MAX-LEN, ACKED and WHEN-FULL"

@@ -15,6 +15,7 @@ func queueCommands() []*command.Spec {
 	return command.Since(command.FirstRelease, command.InGroup("stream",
 		&command.Spec{Name: "q.policy", Arity: -4, Flags: write,
 			Keys: command.Keys{First: 1, Last: 1, More: deadLetterKeys}, Run: qpolicy, KeepsOffered: command.AlwaysKeepsOffered,
+			Access: policyAccess,
 			Syntax: "key group [ACK-TIMEOUT ms] [BACKOFF min-ms max-ms] [MAX-DELIVERIES n DEAD-LETTER key] " +
 				"[CONSUMER-TTL ms] [ORDER-BY field] [PRIORITY-BY field] [PAUSED ON|OFF] [RATE n ms] [MAX-PENDING n]",
 			Summary: "Sets in which order and how fast a group delivers, and what it does when a delivery fails."},
@@ -39,6 +40,7 @@ func queueCommands() []*command.Spec {
 			Syntax:  "key [AFTER token] [COUNT n]",
 			Summary: "Lists delayed entries, soonest first: 10 by default, and at most 10,000."},
 		&command.Spec{Name: "q.redrive", Arity: -2, Flags: write | grows | command.TouchesUnnamedKeys, Keys: key, Run: qredrive,
+			Access: command.ReadsAndWrites,
 			Syntax: "dead-letter-key [COUNT n | IDS count id [id ...]]", Summary: "Hands dead letters back to the groups that failed them."},
 		&command.Spec{Name: "q.info", Arity: 2, Flags: read | command.AfterWaiters, Keys: key, Run: qinfo,
 			Syntax: "key", Summary: "Gives a stream's policies and live figures."},

@@ -23,7 +23,7 @@ func CommandError(user string, spec *command.Spec) error {
 	return command.Errorf("NOPERM User %s has no permissions to run the '%s' command", user, spec.Name)
 }
 
-// Patterns are the glob patterns of the keys or channels that a user may use.
+// Patterns are the glob patterns of the channels that a user may use, or of the keys that a command may change.
 type Patterns struct {
 	// All is set if one of the patterns is "*".
 	All  bool
@@ -45,10 +45,14 @@ func (p Patterns) matchEach(m *meter.Meter, names [][]byte) bool {
 	return !slices.ContainsFunc(names, func(name []byte) bool { return !p.Match(m, name) })
 }
 
-// containEach reports whether these very patterns were granted.
+// Contain reports whether this very pattern was granted.
+func (p Patterns) Contain(pattern []byte) bool {
+	return slices.ContainsFunc(p.List, func(granted []byte) bool { return bytes.Equal(granted, pattern) })
+}
+
 func (p Patterns) containEach(patterns [][]byte) bool {
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(p.List, func(granted []byte) bool { return bytes.Equal(granted, pattern) }) {
+		if !p.Contain(pattern) {
 			return false
 		}
 	}
@@ -56,11 +60,14 @@ func (p Patterns) containEach(patterns [][]byte) bool {
 }
 
 // A Scope is the keys and channels that a user may use.
-type Scope struct{ Keys, Channels Patterns }
+type Scope struct {
+	Keys     Keys
+	Channels Patterns
+}
 
 // Check returns the reply to a command that names something outside the scope, or nil. m may be nil.
 func (s *Scope) Check(m *meter.Meter, spec *command.Spec, args [][]byte) error {
-	if !s.Keys.All && (spec.Is(command.EveryKey) || !s.Keys.matchEach(m, spec.KeysOf(args))) {
+	if !s.Keys.allowCommand(m, spec, args) {
 		return errKey
 	}
 	if !s.Channels.All && !s.hasChannelsOf(m, spec, args) {
@@ -96,9 +103,9 @@ type Rights struct {
 // Encode returns a user's rights, given the names of the commands that it may and may not run. It keeps
 // the shorter list. The result is nil if the user may do everything.
 //
-//	user | key patterns | channel patterns | listsAllowed | " name name ... "
+//	user | key grants | channel patterns | listsAllowed | " name name ... "
 func Encode(user string, scope Scope, allowed, denied []string) []byte {
-	if scope.Keys.All && scope.Channels.All && len(denied) == 0 {
+	if scope.Keys.AllowAll(command.FullAccess) && scope.Channels.All && len(denied) == 0 {
 		return nil
 	}
 	listsAllowed := len(allowed) < len(denied)
@@ -107,7 +114,7 @@ func Encode(user string, scope Scope, allowed, denied []string) []byte {
 		names = allowed
 	}
 	b := wire.AppendBytes(nil, user)
-	b = wire.AppendList(b, scope.Keys.List)
+	b = scope.Keys.appendTo(b)
 	b = wire.AppendList(b, scope.Channels.List)
 	b = wire.AppendBool(b, listsAllowed)
 	for _, name := range names {
@@ -120,10 +127,9 @@ func Encode(user string, scope Scope, allowed, denied []string) []byte {
 func Decode(encoded []byte) *Rights {
 	from := wire.NewReader(encoded)
 	r := &Rights{User: string(from.Bytes())}
-	for _, patterns := range []*Patterns{&r.Keys, &r.Channels} {
-		for range from.Count() {
-			patterns.Add(from.Bytes())
-		}
+	r.Keys = readKeys(from)
+	for range from.Count() {
+		r.Channels.Add(from.Bytes())
 	}
 	r.listsAllowed = from.Bool()
 	r.names = from.Rest()
@@ -136,7 +142,7 @@ func (r *Rights) Check(m *meter.Meter, spec *command.Spec, args [][]byte) error 
 		return nil
 	}
 	const searchedBytesPerUnit = 256
-	m.Charge(meter.Step + len(r.names)/searchedBytesPerUnit + len(r.Keys.List)*len(args)/meter.ComparisonsPerUnit)
+	m.Charge(meter.Step + len(r.names)/searchedBytesPerUnit + len(r.Keys.Grants)*len(args)/meter.ComparisonsPerUnit)
 	isListed := bytes.Contains(r.names, []byte(" "+spec.Name+" "))
 	if isListed != r.listsAllowed {
 		return CommandError(r.User, spec)

@@ -91,10 +91,10 @@ func (in *interpreter) run(c *command.Call, p *program, keyCount int, isReadOnly
 
 func (r *run) holdTo(user *rights.Rights) {
 	m := r.call.Tx.Meter
-	m.Charge(len(user.Keys.List) + len(user.Channels.List))
+	m.Charge(len(user.Keys.Grants) + len(user.Channels.List))
 	r.rights = user
-	if !user.Keys.All {
-		r.call.MayUse = func(name []byte) bool { return user.Keys.Match(m, name) }
+	if !user.Keys.AllowAll(command.WriteAccess) {
+		r.call.MayUse = func(name []byte) bool { return user.Keys.Allow(m, name, command.WriteAccess) }
 	}
 }
 

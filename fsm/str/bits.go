@@ -17,6 +17,7 @@ func bitmapCommands(cmd commands) []*command.Spec {
 	key := command.Keys{First: 1, Last: 1}
 	return command.Since(command.SafeDelivery, command.InGroup("bitmap",
 		&command.Spec{Name: "setbit", Arity: 4, Flags: write | grows, Keys: key, Run: cmd.setbit,
+			Access: command.ReadsAndWrites,
 			Syntax: "key offset bit", Summary: "Sets or clears a bit of a string, and gives the old one."},
 		&command.Spec{Name: "getbit", Arity: 3, Flags: read | fast, Keys: key, Run: getbit,
 			Syntax: "key offset", Summary: "Gives a bit."},
@@ -26,9 +27,11 @@ func bitmapCommands(cmd commands) []*command.Spec {
 			Syntax: "key bit [start [stop [BYTE|BIT]]]", Summary: "Finds the first bit that is set, or clear."},
 		&command.Spec{Name: "bitop", Arity: -4, Flags: write | grows, Keys: command.Keys{First: 2, Last: -1},
 			Run:     cmd.bitop,
+			Access:  command.Stores,
 			Syntax:  "AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destination key [key ...]",
 			Summary: "Combines strings bit by bit, and stores the result."},
 		&command.Spec{Name: "bitfield", Arity: -2, Flags: write | grows, Keys: key, Run: cmd.bitfield,
+			Access: bitfieldAccess,
 			Syntax: "key [GET encoding offset ...] " + overflow +
 				" [SET encoding offset value ...] [INCRBY encoding offset amount ...]",
 			Summary: "Reads and changes integers of any width within a string, in the order given."},

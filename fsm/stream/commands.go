@@ -22,6 +22,7 @@ func Commands(l Layer) []*command.Spec {
 				"[MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]",
 			Summary: "Appends an entry; with IDMP, only once."},
 		&command.Spec{Name: "xlen", Arity: 2, Flags: read | fast, Keys: key, Run: run(xlen),
+			Access: command.Inspects,
 			Syntax: "key", Summary: "Counts the entries."},
 		&command.Spec{Name: "xrange", Arity: -4, Flags: read, Keys: key, Run: run(xrange),
 			Syntax: "key start end [COUNT count]", Summary: "Reads entries, oldest first."},
@@ -53,6 +54,7 @@ func Commands(l Layer) []*command.Spec {
 			Summary: "Reads entries after given IDs, and can wait for them."},
 		&command.Spec{Name: "xreadgroup", Arity: -7, Flags: write | command.Takes | command.Blocking | command.AfterWaiters,
 			Run: run(xreadgroup), OnUnblock: leave, Keys: command.Keys{First: 4, Keyword: "STREAMS"},
+			Access: command.Reads,
 			Syntax: "GROUP group consumer [COUNT count] [BLOCK ms] [CLAIM min-idle-ms] [NOACK] " +
 				"STREAMS key [key ...] >|id [id ...]",
 			Summary: "Delivers a group's new entries, or a consumer's pending ones again."},

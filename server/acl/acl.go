@@ -5,8 +5,6 @@ package acl
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
-	"maps"
 	"slices"
 
 	"quorill/fsm/command"
@@ -19,13 +17,17 @@ const Default = "default"
 // A User is never changed once it has been parsed.
 type User struct {
 	Name string
-	// definition is a hash of the user's line. It tells whether a reload has changed the user.
+	// definition is a hash of the user's rules. It tells whether a reload has changed the user.
 	definition [sha256.Size]byte
 
 	enabled, needsNoPassword bool
 	passwordHashes           [][sha256.Size]byte
 	commands                 map[*command.Spec]bool
 	scope                    rights.Scope
+	// commandRules made commands. They start with +@all or -@all, and have one rule for each name.
+	commandRules []string
+	// skipsSanitizing is only for ACL LIST. In Redis it governs RESTORE, which is not here.
+	skipsSanitizing bool
 	// encodedRights is nil if the user may do everything.
 	encodedRights []byte
 }
@@ -71,29 +73,28 @@ func (us Users) HasUnchanged(u *User) bool {
 	return us[u.Name] != nil && us[u.Name].definition == u.definition
 }
 
-// Digest returns a hash that is equal for equal sets of users.
-func (us Users) Digest() string {
-	hash := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(us)) {
-		hash.Write(us[name].definition[:])
-	}
-	return hex.EncodeToString(hash.Sum(nil))
-}
-
 // MayRun reports whether the user may run a command, on some keys.
 func (u *User) MayRun(spec *command.Spec) bool { return spec.Is(command.NoAuth) || u.commands[spec] }
 
-// MayUse reports whether the user may name a key.
-func (u *User) MayUse(key []byte) bool { return u.scope.Keys.Match(nil, key) }
+// MayUse reports whether the user has some right to a key, to read or to write it.
+func (u *User) MayUse(key []byte) bool { return u.scope.Keys.Allow(nil, key, command.AnyAccess) }
 
-// KeyPatterns returns the keys that the user may name, unless that is all of them.
-func (u *User) KeyPatterns() (some [][]byte, all bool) { return u.scope.Keys.List, u.scope.Keys.All }
+// WritablePatterns returns the keys that the user may write, unless that is all of them.
+func (u *User) WritablePatterns() (some [][]byte, all bool) {
+	if u.scope.Keys.AllowAll(command.WriteAccess) {
+		return nil, true
+	}
+	return u.scope.Keys.PatternsFor(command.WriteAccess), false
+}
 
 // EncodedRights returns what the user's scripts take through the log, or nil if the user may do everything.
 func (u *User) EncodedRights() []byte { return u.encodedRights }
 
 // Check returns the reply to a command that the user may not send, or nil.
 func (u *User) Check(spec *command.Spec, args [][]byte) error {
+	if u.encodedRights == nil {
+		return nil
+	}
 	if !u.MayRun(spec) {
 		return rights.CommandError(u.Name, spec)
 	}

@@ -13,11 +13,6 @@ import (
 	"quorill/fsm/rights"
 )
 
-// redisCategories are all of Redis's command categories. Some have no command here, and are
-// accepted so that a file from Redis can be used as it is.
-const redisCategories = "all keyspace read write set sortedset list hash string bitmap hyperloglog geo stream " +
-	"pubsub admin fast slow blocking dangerous connection transaction scripting"
-
 // Parse reads lines of "user name rule ...". An error never repeats what may be a password.
 //
 // If password is not empty, Parse adds a default user who has that password and may do everything.
@@ -64,18 +59,20 @@ func parseUser(words []string, table *command.Table) (*User, error) {
 	if looksLikePassword || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		return nil, errors.New("the user's name is missing, or has characters that do not print")
 	}
-	u := &User{
-		Name:       name,
-		definition: sha256.Sum256([]byte(strings.Join(words, " "))),
-		commands:   map[*command.Spec]bool{},
-	}
+	u := newUser(name)
 	for i, rule := range words[2:] {
 		if err := u.apply(rule, table); err != nil {
 			return nil, fmt.Errorf("word %d: %w", i+3, err)
 		}
 	}
+	u.definition = u.hashDefinition()
 	u.encodedRights = u.encodeRights(table)
 	return u, nil
+}
+
+// newUser returns a user who is disabled, and has no rights.
+func newUser(name string) *User {
+	return &User{Name: name, commands: map[*command.Spec]bool{}, commandRules: []string{"-@all"}}
 }
 
 // expandAlias returns the basic form of a rule that Redis lets be written in two ways.
@@ -90,9 +87,6 @@ func expandAlias(rule string) string {
 	case "nocommands":
 		return "-@all"
 	}
-	if pattern, ok := strings.CutPrefix(rule, "%RW~"); ok {
-		return "~" + pattern
-	}
 	return rule
 }
 
@@ -102,11 +96,13 @@ func (u *User) apply(rule string, table *command.Table) error {
 	kind, rest := rule[0], rule[1:]
 	switch kind {
 	case '~':
-		u.scope.Keys.Add([]byte(rest))
+		u.scope.Keys.Add([]byte(rest), command.FullAccess)
 	case '&':
-		u.scope.Channels.Add([]byte(rest))
+		if !u.scope.Channels.Contain([]byte(rest)) {
+			u.scope.Channels.Add([]byte(rest))
+		}
 	case '+', '-':
-		return u.setCommands(strings.ToLower(rest), kind == '+', table)
+		return u.setCommands(strings.ToLower(rule), table)
 	case '>', '<':
 		return u.setPassword(sha256.Sum256([]byte(rest)), kind == '>')
 	case '#', '!':
@@ -117,8 +113,7 @@ func (u *User) apply(rule string, table *command.Table) error {
 		}
 		return u.setPassword([sha256.Size]byte(hash), kind == '#')
 	case '%':
-		return errors.New("keys for reading or writing only (%R~ and %W~) are not supported: " +
-			"use ~pattern, and limit the commands")
+		return u.addKeys(rest)
 	case '(':
 		return errors.New("selectors, in parentheses, are not supported: define another user")
 	default:
@@ -135,13 +130,13 @@ func (u *User) setFlag(flag string) error {
 		u.needsNoPassword = flag == "nopass"
 		u.passwordHashes = nil
 	case "resetkeys":
-		u.scope.Keys = rights.Patterns{}
+		u.scope.Keys = rights.Keys{}
 	case "resetchannels":
 		u.scope.Channels = rights.Patterns{}
 	case "reset":
-		*u = User{Name: u.Name, definition: u.definition, commands: map[*command.Spec]bool{}}
+		*u = *newUser(u.Name)
 	case "sanitize-payload", "skip-sanitize-payload":
-		// Redis writes one of these for every user. They govern only RESTORE, which is not here.
+		u.skipsSanitizing = flag == "skip-sanitize-payload"
 	default:
 		return errors.New("it is not a rule that is supported (it is not shown, in case it is a password)")
 	}
@@ -161,21 +156,71 @@ func (u *User) setPassword(hash [sha256.Size]byte, valid bool) error {
 	return nil
 }
 
-// setCommands allows or forbids a command, a subcommand or, if name starts with @, a category.
-func (u *User) setCommands(name string, allowed bool, table *command.Table) error {
-	category, isCategory := strings.CutPrefix(name, "@")
-	known := isCategory && slices.Contains(strings.Fields(redisCategories), category)
+// addKeys applies a rule such as %R~pattern, given what follows its percent sign.
+func (u *User) addKeys(rule string) error {
+	kinds := map[string]command.Access{
+		"R": command.ReadAccess, "W": command.WriteAccess, "RW": command.FullAccess, "WR": command.FullAccess,
+	}
+	letters, pattern, hasPattern := strings.Cut(rule, "~")
+	access, isKnown := kinds[strings.ToUpper(letters)]
+	if !hasPattern || !isKnown {
+		return errors.New("a rule that starts with % must be %R~pattern, %W~pattern or %RW~pattern")
+	}
+	u.scope.Keys.Add([]byte(pattern), access)
+	return nil
+}
+
+// setCommands applies a rule that allows or forbids a command, a subcommand or an @category.
+func (u *User) setCommands(rule string, table *command.Table) error {
+	allowed, name := rule[0] == '+', rule[1:]
+	specs := specsNamed(name, table)
+	if len(specs) == 0 {
+		if err := checkUnmatched(name, allowed, table); err != nil {
+			return err
+		}
+	}
+	for _, spec := range specs {
+		u.commands[spec] = allowed
+	}
+	isOverridden := func(earlier string) bool {
+		return name == "@all" || earlier[1:] == name || strings.HasPrefix(earlier[1:], name+"|")
+	}
+	u.commandRules = slices.DeleteFunc(u.commandRules, isOverridden)
+	u.commandRules = append(u.commandRules, rule)
+	return nil
+}
+
+// specsNamed returns the commands and subcommands that a name in a rule stands for.
+func specsNamed(name string, table *command.Table) (specs []*command.Spec) {
+	isCategory := strings.HasPrefix(name, "@")
 	for _, parent := range table.All() {
 		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
 			inCategory := name == "@all" || isCategory && slices.Contains(spec.Categories(), name)
 			if inCategory || name == parent.Name || name == spec.Name {
-				u.commands[spec] = allowed
-				known = true
+				specs = append(specs, spec)
 			}
 		}
 	}
-	if !known {
-		return fmt.Errorf("there is no command or category %.40q", name)
+	return specs
+}
+
+// checkUnmatched returns nil if a rule whose name matches no command here may be left without effect.
+func checkUnmatched(name string, allowed bool, table *command.Table) error {
+	if name == "" {
+		return errors.New("a + or - needs a command after it; if this is the dash that sha256sum prints, remove it")
 	}
-	return nil
+	if isOnlyInRedis(name) {
+		return nil
+	}
+	// Redis can also allow a command with one first argument only, as in +debug|sleep.
+	parent, _, hasArgument := strings.Cut(name, "|")
+	if allowed && hasArgument {
+		if isOnlyInRedis(parent) {
+			return nil
+		}
+		if spec := table.Find([]byte(parent)); spec != nil && spec.Subcommands == nil {
+			return fmt.Errorf("a command cannot be allowed with one first argument only: write +%s", parent)
+		}
+	}
+	return fmt.Errorf("there is no command or category %.40q, here or in Redis", name)
 }

@@ -31,6 +31,9 @@ func (s *Session) startBackup() *backupStream {
 	return &backupStream{pipe: reader, stallTimer: time.AfterFunc(s.client.StallTimeout, stop)}
 }
 
+// IsFetchingBackup reports whether the next Q.BACKUP continues a backup.
+func (s *Session) IsFetchingBackup() bool { return s.backup != nil }
+
 // Backup answers Q.BACKUP with the next piece of a backup, and with a null at its end. The first
 // call starts the backup, and so does the first after an end or an error.
 func (s *Session) Backup([][]byte) error {

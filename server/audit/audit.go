@@ -4,21 +4,23 @@ package audit
 
 import (
 	"log/slog"
+	"strconv"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/time/rate"
+	"unicode/utf8"
 )
 
 const (
 	// After a burst, each kind of event gets so many lines a second.
-	failedLoginBurst      = 20
-	failedLoginsPerSecond = 1
-	commandBurst          = 200
-	commandsPerSecond     = 10
+	failureBurst      = 20
+	failuresPerSecond = 1
+	commandBurst      = 200
+	commandsPerSecond = 10
 
 	maxWords     = 12
 	maxWordBytes = 128
+
+	// unknownUser is logged in place of a name that is no user's. No user's name has a space.
+	unknownUser = "(no such user)"
 )
 
 // A Source is where a request came from.
@@ -31,63 +33,68 @@ type Source struct {
 // A Log may be used by any goroutine. Users' text appears only in the values of attributes, which
 // slog quotes.
 type Log struct {
-	// Each has its own allowance, so that a flood of failed logins cannot hide a command.
-	failedLogins, commands limitedLogger
+	// IsUser reports whether a user has this name. Set it before the Log is used.
+	IsUser func(name string) bool
+
+	log *slog.Logger
+	// Each has its own, so that a client without rights cannot hide a command by a flood.
+	failedLogins, refusals, commands *allowance
 }
 
 // New returns a Log that writes to log.
 func New(log *slog.Logger) *Log {
 	return &Log{
-		failedLogins: limitedLogger{log: log, limiter: rate.NewLimiter(failedLoginsPerSecond, failedLoginBurst)},
-		commands:     limitedLogger{log: log, limiter: rate.NewLimiter(commandsPerSecond, commandBurst)},
+		IsUser:       func(string) bool { return false },
+		log:          log,
+		failedLogins: newAllowance(log, "failed logins", failuresPerSecond, failureBurst),
+		refusals:     newAllowance(log, "refused commands", failuresPerSecond, failureBurst),
+		commands:     newAllowance(log, "administrative commands", commandsPerSecond, commandBurst),
 	}
 }
 
-// FailedLogin records a wrong name or password.
+// FailedLogin records a wrong name or password. It shows the name only if a user has it, because any
+// other may be a password that was typed in the wrong place.
 func (l *Log) FailedLogin(from Source, user string) {
-	if log := l.failedLogins.next(); log != nil {
-		log.Warn("failed login", "user", shorten(user), "port", from.Port, "addr", from.Addr)
+	if !l.failedLogins.take() {
+		return
 	}
+	if !l.IsUser(user) {
+		user = unknownUser
+	}
+	l.about(from, user).Warn("failed login")
 }
 
 // Command records an administrative command, which must hold no secret. refusal is nil if the user
 // was allowed to run it.
 func (l *Log) Command(from Source, user string, args [][]byte, refusal error) {
-	log := l.commands.next()
-	if log == nil {
-		return
+	switch {
+	case refusal == nil && l.commands.take():
+		l.about(from, user).Info("administrative command", "command", describe(args))
+	case refusal != nil && l.refusals.take():
+		l.about(from, user).Warn("administrative command refused", "command", describe(args), "error", refusal)
 	}
-	log = log.With("user", shorten(user), "port", from.Port, "addr", from.Addr, "command", describe(args))
-	if refusal != nil {
-		log.Warn("administrative command refused", "error", refusal)
-		return
-	}
-	log.Info("administrative command")
 }
 
-type limitedLogger struct {
-	log     *slog.Logger
-	limiter *rate.Limiter
-	skipped atomic.Int64
+// Flush logs now how many lines have been skipped, if any. It is for a server that stops.
+func (l *Log) Flush() {
+	l.failedLogins.reportSkipped()
+	l.refusals.reportSkipped()
+	l.commands.reportSkipped()
 }
 
-// next returns the logger for one line, or nil if the line is to be skipped. The first line after
-// some were skipped says how many.
-func (l *limitedLogger) next() *slog.Logger {
-	if !l.limiter.Allow() {
-		l.skipped.Add(1)
-		return nil
-	}
-	if skipped := l.skipped.Swap(0); skipped > 0 {
-		return l.log.With("skipped_before", skipped)
-	}
-	return l.log
+func (l *Log) about(from Source, user string) *slog.Logger {
+	return l.log.With("user", shorten([]byte(user)), "port", from.Port, "addr", from.Addr)
 }
 
+// describe joins a command's words. It quotes those that would otherwise not read as one word.
 func describe(args [][]byte) string {
 	var words []string
 	for _, arg := range args[:min(len(args), maxWords)] {
-		words = append(words, shorten(string(arg[:min(len(arg), maxWordBytes+1)])))
+		word := shorten(arg)
+		if word == "" || strings.ContainsAny(word, ` "`) {
+			word = strconv.Quote(word)
+		}
+		words = append(words, word)
 	}
 	if len(args) > maxWords {
 		words = append(words, "…")
@@ -95,9 +102,14 @@ func describe(args [][]byte) string {
 	return strings.Join(words, " ")
 }
 
-func shorten(word string) string {
-	if len(word) > maxWordBytes {
-		return word[:maxWordBytes] + "…"
+// shorten cuts a long word, between two characters if it is text.
+func shorten(word []byte) string {
+	if len(word) <= maxWordBytes {
+		return string(word)
 	}
-	return word
+	end := maxWordBytes
+	for end > maxWordBytes-utf8.UTFMax && !utf8.RuneStart(word[end]) {
+		end--
+	}
+	return string(word[:end]) + "…"
 }
