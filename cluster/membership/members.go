@@ -81,8 +81,8 @@ func (m *Manager) addAsLeader(ctx context.Context, newcomer member.Member) (none
 	case peer.IsRefusal(err):
 		return none, fmt.Errorf("%s cannot be added: %w", newcomer.Addr, err)
 	case err != nil:
-		return none, fmt.Errorf("%s at %s (%w): start %s with an empty --dir, and itself and the members in --peers, "+
-			"and give its port for peers", NotAnswering, newcomer.Addr, err, name)
+		return none, fmt.Errorf("%s: %s %s. Start it with an empty --dir, and itself and the members in --peers, "+
+			"and give its port for peers", NotAnswering, name, peer.Explain(err, newcomer.Addr, discoveryTimeout))
 	case found.Cluster != "" || found.Seeded:
 		return none, fmt.Errorf("%s holds data, or has founded a cluster of its own: start it with an empty --dir, "+
 			"and itself and the members in --peers", name)

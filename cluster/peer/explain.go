@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 func Explain(err error, addr string, timeout time.Duration) string {
 	lookup, isLookup := errors.AsType[*net.DNSError](err)
 	network, isNetwork := errors.AsType[net.Error](err)
+	errno, isErrno := errors.AsType[syscall.Errno](err)
 	switch {
 	case isLookup:
 		return fmt.Sprintf("has a host name, %s, that does not resolve", lookup.Name)
@@ -27,6 +29,10 @@ func Explain(err error, addr string, timeout time.Duration) string {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return "closed the connection at " + addr
+	case errors.Is(err, context.Canceled), errors.Is(err, net.ErrClosed):
+		return "had not answered when this node stopped asking"
+	case isErrno:
+		return fmt.Sprintf("cannot be reached at %s (%s)", addr, errno)
 	default:
 		return err.Error()
 	}

@@ -267,6 +267,9 @@ func (n *Network) dialAt(ctx context.Context, addr string, to member.Member, cha
 	defer stop()
 	h := hello{Format: format, Cluster: n.Cluster(), From: n.self, To: to.ID, Channel: n.wireName(channel), Addr: n.ownAddr}
 	refusal, err := exchange[hello, Refusal](timed, c, h)
+	if _, isNotTLS := errors.AsType[tls.RecordHeaderError](err); isNotTLS {
+		err = errNotPeerPort
+	}
 	if err != nil || refusal != "" {
 		_ = c.Close()
 		return nil, cmp.Or(err, error(refusal))
