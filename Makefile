@@ -7,7 +7,7 @@ TESTFLAGS ?=
 .PHONY: bench-size bench-memory bench-endurance bench-queue bench-limits bench-zset bench-jobs
 
 build:
-	CGO_ENABLED=0 go build -o quorill ./cmd/quorill
+	CGO_ENABLED=0 go build -ldflags '-X main.release=$(VERSION)' -o quorill ./cmd/quorill
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64

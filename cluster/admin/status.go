@@ -44,8 +44,10 @@ type MemberStatus struct {
 	AppliedIndex uint64 `json:"applied_index"`
 	// Behind counts the committed log entries that it has yet to apply. Without a leader it is
 	// only a lower bound, since nodes that do not answer may know of more.
-	Behind    uint64 `json:"behind"`
-	DiskShort bool   `json:"disk_short"`
+	Behind uint64 `json:"behind"`
+	// UpToDate is set if it is known to lack nothing, which takes a healthy cluster. A Behind of zero does not say so.
+	UpToDate  bool `json:"up_to_date"`
+	DiskShort bool `json:"disk_short"`
 	// Behaviour is the newest behaviour version that its build has.
 	Behaviour uint64 `json:"behaviour_version"`
 	// Problem says that its disk hangs, or why it is much slower than another member.
@@ -101,5 +103,8 @@ func (a *Admin) Status(ctx context.Context) Status {
 	}
 	status.Stuck = a.config.Monitor.Service().Stopped
 	status.Healthy = following >= members.Quorum() && status.Stuck == ""
+	for i, s := range status.Members {
+		status.Members[i].UpToDate = status.Healthy && s.Error == "" && s.Behind == 0
+	}
 	return status
 }

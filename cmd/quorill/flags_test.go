@@ -45,6 +45,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"member add n4=7004", "is not host:port"},
 		{"backup --out " + writeFile(t, "notes"), "is not a backup"},
 		{"restore --from " + writeFile(t, "notes"), "not a Quorill backup"},
+		{"restore --from -", "save it to a file"},
+		{"status --addr=", "--addr is empty"},
+		{"status --addr 127.0.0.1:1,7002", `--addr: "7002" is not host:port`},
 		{"recover --dir missing", "not a node's data directory"},
 		{"import --from http://:secret@127.0.0.1:1", "--from must be"},
 		{"dev --port 70000", "--port must be from"},
@@ -53,7 +56,8 @@ func TestMistakesAreNamed(t *testing.T) {
 	}
 	t.Setenv("QUORILL_MAX_REQUEST_BYTES", "many")
 	run(t, false, "QUORILL_MAX_REQUEST_BYTES", "serve")
-	run(t, true, "behaviour version", "version")
+	version := run(t, true, "behaviour version", "version")
+	run(t, true, version, "--version")
 }
 
 func TestOneNodeWithAPassword(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -109,6 +110,17 @@ func run(t *testing.T, succeeds bool, want string, args ...string) string {
 		t.Fatalf("quorill %s: %v, and it should print %q:\n%s", strings.Join(args, " "), err, want, out)
 	}
 	return string(out)
+}
+
+// runApart runs the program to its end, and returns its two outputs.
+func runApart(t *testing.T, args ...string) (stdout, stderr []byte, err error) {
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Timeout)
+	defer cancel()
+	var errorOutput bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stderr = &errorOutput
+	stdout, err = cmd.Output()
+	return stdout, errorOutput.Bytes(), err
 }
 
 // A dev is a running `quorill dev`.

@@ -28,10 +28,10 @@ func exit(err error) {
 	os.Exit(1)
 }
 
-// release is the version of a release archive. `make dist` sets it through the linker.
+// release is what `git describe` says of the source. `make build` and `make dist` set it through the linker.
 var release string
 
-// version returns the release's version, or else the one that the Go toolchain took from the repository.
+// version returns release, or else what the Go toolchain took from the repository. Either is a tag, or has the commit.
 func version() string {
 	if release != "" {
 		return release

@@ -12,12 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mattn/go-isatty"
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"quorill/cluster/backup"
 	"quorill/cluster/datadir"
 )
+
+// standardStream is the file name that stands for standard input or output.
+const standardStream = "-"
 
 // A backupResult describes a backup file that was written or restored.
 type backupResult struct {
@@ -36,15 +40,37 @@ func backupCommand() *cobra.Command {
 	var path string
 	cmd := t.addFlags(&cobra.Command{
 		Use: "backup --out FILE", Short: "Copy all data from a running cluster to a file", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return runBackup(cmd, &t, path) },
+		Example: "  quorill backup --out quorill.backup\n  quorill backup --out - | gzip > quorill.backup.gz",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if path == standardStream {
+				return backUpToStandardOutput(cmd, &t)
+			}
+			return backUpToFile(cmd, &t, path)
+		},
 	})
-	cmd.Flags().StringVar(&path, "out", "", "the `file` to write; it may replace an earlier backup of the same cluster")
+	cmd.Flags().StringVar(&path, "out", "",
+		"the `file` to write, or - for standard output; it may replace an earlier backup of the same cluster")
 	_ = cmd.MarkFlagRequired("out") // This fails only for a flag that does not exist.
 	return cmd
 }
 
-// runBackup downloads into a temporary file and then renames it, so that a failure leaves an earlier backup intact.
-func runBackup(cmd *cobra.Command, t *target, path string) error {
+// backUpToStandardOutput cannot take back what it has written, so only the exit status tells of a failure.
+func backUpToStandardOutput(cmd *cobra.Command, t *target) error {
+	out := cmd.OutOrStdout()
+	if file, isFile := out.(*os.File); isFile && isatty.IsTerminal(file.Fd()) {
+		return errors.New("a backup is not text: send standard output to a pipe or a file")
+	}
+	header, sizeBytes, err := downloadBackup(cmd, t, out)
+	if err != nil {
+		return fmt.Errorf("%w\nThe output is not a whole backup", err)
+	}
+	result := backupResult{File: standardStream, Bytes: sizeBytes, Header: header}
+	cmd.SetOut(cmd.ErrOrStderr()) // Nothing may follow the backup.
+	return printResult(cmd, t.asJSON, result, fmt.Sprintf("Wrote %s.", result))
+}
+
+// backUpToFile downloads into a temporary file and then renames it, so that a failure leaves an earlier backup intact.
+func backUpToFile(cmd *cobra.Command, t *target, path string) error {
 	earlierCluster, err := clusterIn(path)
 	if err != nil {
 		return err
@@ -76,8 +102,8 @@ func runBackup(cmd *cobra.Command, t *target, path string) error {
 func clusterIn(path string) (string, error) {
 	info, err := os.Stat(path)
 	switch {
-	case path == "-" || err == nil && !info.Mode().IsRegular():
-		return "", errors.New("--out must name a plain file")
+	case err == nil && !info.Mode().IsRegular():
+		return "", errors.New("--out must name a plain file, or be - for standard output")
 	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0:
 		return "", nil
 	}
@@ -93,8 +119,8 @@ func clusterIn(path string) (string, error) {
 	return header.Cluster, nil
 }
 
-// downloadBackup writes a backup to file, and checks its format and checksum as it arrives.
-func downloadBackup(cmd *cobra.Command, t *target, file *os.File) (header backup.Header, sizeBytes int64, err error) {
+// downloadBackup writes a backup to out, and checks its format and checksum as it arrives.
+func downloadBackup(cmd *cobra.Command, t *target, out io.Writer) (header backup.Header, sizeBytes int64, err error) {
 	var receivedBytes atomic.Int64
 	stopProgress := showProgress(cmd, func() string {
 		return fmt.Sprintf("%.0f MB", float64(receivedBytes.Load())/1e6)
@@ -110,7 +136,7 @@ func downloadBackup(cmd *cobra.Command, t *target, file *os.File) (header backup
 		writer.CloseWithError(err)
 		downloadErr <- err
 	}()
-	header, err = backup.Read(io.TeeReader(reader, file), nil)
+	header, err = backup.Read(io.TeeReader(reader, out), nil)
 	_ = reader.Close()
 	err = cmp.Or(<-downloadErr, err)
 	return header, receivedBytes.Load(), err

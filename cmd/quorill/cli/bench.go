@@ -67,7 +67,7 @@ func (o *benchOptions) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		o.plan.Workload = args[0]
 	}
-	if err := errors.Join(checkAddr("--addr", o.target.addr), o.check(cmd)); err != nil {
+	if err := o.check(cmd); err != nil {
 		return err
 	}
 	if o.plan.Workload != load.Latency && !cmd.Flags().Changed("rate") {
@@ -81,7 +81,7 @@ func (o *benchOptions) run(cmd *cobra.Command, args []string) error {
 	// A closed terminal or pipe must end the run in an orderly way, or its keys would be left behind.
 	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	options, err := o.target.options()
+	options, err := o.target.options(ctx)
 	if err != nil {
 		return err
 	}

@@ -180,7 +180,7 @@ func (d *devCluster) awaitLeader(ctx context.Context) (*devNode, error) {
 // readyLeader returns the leader if every node reports a healthy cluster, and otherwise nil.
 func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
 	for _, n := range d.nodes {
-		t := &target{addr: n.addr, passwordFile: d.passwordFile}
+		t := &target{addrs: []string{n.addr}, passwordFile: d.passwordFile}
 		// Another cluster may hold the port, in which case our own node is about to exit. So check who answers.
 		info, err := t.ask(ctx, time.Second, "INFO", "server")
 		if err != nil || !strings.Contains(info, fmt.Sprintf("process_id:%d\r", n.process.Process.Pid)) {

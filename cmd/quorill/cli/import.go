@@ -98,7 +98,7 @@ func runImport(cmd *cobra.Command, t *target, source importSource, job *importer
 	if _, err := t.ask(ctx, adminTimeout, "Q.STATUS"); err != nil {
 		return err
 	}
-	job.To, err = t.options()
+	job.To, err = t.options(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -37,6 +38,9 @@ func restoreCommand(fatal func(error)) *cobra.Command {
 }
 
 func (o *restoreOptions) run(cmd *cobra.Command, fatal func(error)) error {
+	if o.path == standardStream {
+		return errors.New("--from: a backup is checked before it is loaded, so it has to be read twice: save it to a file")
+	}
 	file, err := os.Open(o.path)
 	if err != nil {
 		return fmt.Errorf("--from: %w", err)

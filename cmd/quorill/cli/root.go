@@ -34,10 +34,12 @@ func New(version string, fatal func(error)) *cobra.Command {
 		Short: "A replicated message queue that speaks the Redis protocol",
 		Long: "A replicated message queue that speaks the Redis protocol.\n\n" +
 			"Every flag can also be set in the environment: --peer-listen as QUORILL_PEER_LISTEN.",
+		Version:           describeBuild(version),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
+	root.SetVersionTemplate("quorill {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -45,7 +47,7 @@ func New(version string, fatal func(error)) *cobra.Command {
 		serveCommand(version), devCommand(),
 		statusCommand(), verifyCommand(), leaderCommand(), memberCommand(),
 		backupCommand(), restoreCommand(fatal), recoverCommand(), importCommand(),
-		benchCommand(), versionCommand(version),
+		benchCommand(), versionCommand(),
 	)
 	return root
 }
@@ -58,12 +60,16 @@ func parentCommand(name, short string) *cobra.Command {
 		}}
 }
 
-func versionCommand(version string) *cobra.Command {
+func describeBuild(version string) string {
+	return fmt.Sprintf("%s (behaviour version %d, %s %s/%s)",
+		version, fsm.BehaviourVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "quorill %s (behaviour version %d, %s %s/%s)\n",
-				version, fsm.BehaviourVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "quorill", cmd.Root().Version)
 			return err
 		},
 	}

@@ -63,9 +63,11 @@ func statusRows(status cluster.Status) []string {
 		}
 		var notes []string
 		behind := strconv.FormatUint(m.Behind, 10)
-		if status.Leader == "" {
-			// Only a leader knows how much has been committed.
+		if !status.Healthy {
+			// Only a leader with a majority knows how much has been committed.
 			behind = "?"
+		}
+		if status.Leader == "" {
 			notes = append(notes, "no leader")
 		}
 		if !m.Voter {

@@ -14,11 +14,15 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"github.com/spf13/cobra"
+
+	"quorill/cluster"
 )
 
 const (
 	// adminTimeout is longer than a node takes to give up on a command, so that the user sees the node's own error.
 	adminTimeout = 10 * time.Second
+	// probeTimeout is longer than a node waits for the other members when it is asked for the status.
+	probeTimeout = 3 * time.Second
 	// noTimeout makes the client wait for a reply for as long as it takes.
 	noTimeout = -1
 )
@@ -28,8 +32,12 @@ var errInterrupted = errors.New("interrupted")
 
 // A target is the running node to which a subcommand sends its commands, as the shared client flags describe it.
 type target struct {
-	addr, user, passwordFile, caFile string
-	tls, asJSON                      bool
+	// addrs are the nodes that the user named. addr is the one of them in use, once there is one.
+	addrs []string
+	addr  string
+
+	user, passwordFile, caFile string
+	tls, asJSON                bool
 	// cachedOptions keeps what was read from the files, which may be pipes that can be read only once.
 	cachedOptions *redis.Options
 }
@@ -37,7 +45,8 @@ type target struct {
 // addFlags gives cmd the client flags, and returns it.
 func (t *target) addFlags(cmd *cobra.Command) *cobra.Command {
 	f := cmd.Flags()
-	f.StringVar(&t.addr, "addr", defaultAddr, "client `host:port` of any node")
+	f.StringSliceVar(&t.addrs, "addr", []string{defaultAddr},
+		"client `host:port,...` of any nodes; the first that sees a healthy majority is used")
 	f.StringVar(&t.user, "user", "", "the user's `name` (default: default)")
 	f.StringVar(&t.passwordFile, "password-file", "", "`file` with the user's password")
 	f.BoolVar(&t.tls, "tls", false, "connect with TLS, trusting the system's authorities")
@@ -47,21 +56,70 @@ func (t *target) addFlags(cmd *cobra.Command) *cobra.Command {
 }
 
 // options returns a copy of the client options. They turn off retries, so that no failure is hidden and no command is
-// sent twice.
-func (t *target) options() (o *redis.Options, err error) {
+// sent twice. The first call chooses the node, and all later commands go to that one.
+func (t *target) options(ctx context.Context) (o *redis.Options, err error) {
 	if t.cachedOptions == nil {
 		t.cachedOptions, err = t.readOptions()
 		if err != nil {
 			return nil, err
 		}
 	}
-	return new(*t.cachedOptions), nil
+	if t.addr == "" {
+		t.addr, err = t.chooseNode(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	o = new(*t.cachedOptions)
+	o.Addr = t.addr
+	if o.TLSConfig != nil {
+		o.TLSConfig = o.TLSConfig.Clone()
+		o.TLSConfig.ServerName, _, _ = net.SplitHostPort(t.addr)
+	}
+	return o, nil
+}
+
+// chooseNode returns the first of the addresses whose node sees a healthy majority, or else the first that answers.
+// It asks only for the status, so that the subcommand's own command is never sent to two nodes.
+func (t *target) chooseNode(ctx context.Context) (string, error) {
+	if len(t.addrs) == 1 {
+		return t.addrs[0], nil
+	}
+	var answering string
+	var failures []error
+	for _, addr := range t.addrs {
+		candidate := *t
+		candidate.addr = addr
+		status, err := askJSON[cluster.Status](ctx, &candidate, probeTimeout, "Q.STATUS")
+		silence, isSilent := errors.AsType[noAnswer](err)
+		switch {
+		case ctx.Err() != nil:
+			return "", errInterrupted
+		case status.Healthy:
+			return addr, nil
+		case isSilent:
+			failures = append(failures, silence)
+		case answering == "":
+			// An error counts too: the user may lack the right to Q.STATUS, and have the one that matters.
+			answering = addr
+		}
+	}
+	if answering == "" {
+		return "", fmt.Errorf("%w\nNo node answers: %s", errors.Join(failures...), noAnswerAdvice)
+	}
+	return answering, nil
 }
 
 func (t *target) readOptions() (*redis.Options, error) {
 	logging.Disable()
-	if err := checkAddr("--addr", t.addr); err != nil {
-		return nil, err
+	if len(t.addrs) == 0 {
+		return nil, errors.New("--addr is empty")
+	}
+	for i, addr := range t.addrs {
+		t.addrs[i] = strings.TrimSpace(addr)
+		if err := checkAddr("--addr", t.addrs[i]); err != nil {
+			return nil, err
+		}
 	}
 	if t.user != "" && t.passwordFile == "" {
 		return nil, errors.New("--user needs --password-file")
@@ -71,7 +129,6 @@ func (t *target) readOptions() (*redis.Options, error) {
 		return nil, err
 	}
 	o := &redis.Options{
-		Addr:                     t.addr,
 		Username:                 t.user,
 		Password:                 password,
 		ReadTimeout:              adminTimeout,
@@ -86,19 +143,21 @@ func (t *target) readOptions() (*redis.Options, error) {
 		if err != nil {
 			return nil, err
 		}
-		host, _, _ := net.SplitHostPort(t.addr)
-		o.TLSConfig = &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, RootCAs: authorities}
+		o.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	}
 	return o, nil
 }
 
 // withClient calls do with a client that has one connection, and adds advice to the error that it returns.
 func (t *target) withClient(ctx context.Context, timeout time.Duration, do func(*redis.Client) error) error {
-	options, err := t.options()
+	options, err := t.options(ctx)
 	if err != nil {
 		return err
 	}
 	options.ReadTimeout = timeout
+	if timeout != noTimeout {
+		options.DialTimeout = timeout
+	}
 	options.PoolSize = 1
 	client := redis.NewClient(options)
 	defer func() { _ = client.Close() }()
@@ -136,10 +195,20 @@ func (t *target) explain(ctx context.Context, err error) error {
 		text = strings.Replace(text, "this port needs TLS", t.addr+" needs TLS: pass --tls or --tls-ca-file", 1)
 		return errors.New(text)
 	default:
-		return fmt.Errorf("no answer from %s (%w): pass --addr of a running node, "+
-			"with --tls if it has a certificate; those of `quorill dev` are 127.0.0.1:7001 to 7003", t.addr, err)
+		return fmt.Errorf("%w: %s", noAnswer{addr: t.addr, cause: err}, noAnswerAdvice)
 	}
 }
+
+const noAnswerAdvice = "pass --addr of a running node, with --tls if it has a certificate; " +
+	"those of `quorill dev` are 127.0.0.1:7001 to 7003"
+
+// A noAnswer is the error for a node that could not be reached, or did not reply.
+type noAnswer struct {
+	addr  string
+	cause error
+}
+
+func (e noAnswer) Error() string { return fmt.Sprintf("no answer from %s (%v)", e.addr, e.cause) }
 
 // ask sends one command, and returns its reply.
 func (t *target) ask(ctx context.Context, timeout time.Duration, args ...any) (reply string, err error) {
