@@ -113,6 +113,11 @@ linters:
           allow: [quorill/fsm/command, quorill/fsm/keyspace, quorill/fsm/meter, quorill/fsm/paged, quorill/fsm/resp, quorill/fsm/store, quorill/fsm/stream, quorill/fsm/wire]
           deny:
             - {pkg: quorill/fsm, desc: "queue builds on streams alone"}
+        fsm-browse:
+          files: ["**/fsm/browse/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: quorill/fsm$, desc: "browse only reads, and needs no machine"}
         cluster:
           files: ["**/cluster/**"]
           deny:

@@ -17,6 +17,7 @@ import (
 	"quorill/server/admin"
 	"quorill/server/sentinel"
 	"quorill/server/web"
+	"quorill/server/web/catalog"
 )
 
 // A backend is all that the server needs of its node, divided by job. Each part of the server
@@ -64,8 +65,7 @@ func newBackend(node *cluster.Node) backend {
 			Ready:   node.Admin.Ready,
 			Status:  node.Admin.Status,
 			Health:  health,
-			CatchUp: node.Origin.CatchUp,
-			Inspect: node.Replica.Inspect,
+			Replica: catalog.Replica{CatchUp: node.Origin.CatchUp, Inspect: node.Replica.Inspect},
 		},
 	}
 }

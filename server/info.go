@@ -73,7 +73,7 @@ func newInfoReport(s *Server) *infoReport {
 		sentinel:      s.sentinel,
 		health:        s.backend.health,
 		keyCounts:     s.backend.keyCounts,
-		state:         stateReader{catchUp: s.backend.web.CatchUp, inspect: s.backend.web.Inspect},
+		state:         stateReader{catchUp: s.backend.web.Replica.CatchUp, inspect: s.backend.web.Replica.Inspect},
 		subscriptions: s.backend.pubsub.counts,
 	}
 }

@@ -1,11 +1,9 @@
 package server_test
 
 import (
-	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +20,11 @@ func get(t *testing.T, s *server.Server, path, host, name string) string {
 	if request.Host, request.Close = host, true; name != "" {
 		request.SetBasicAuth(name, name)
 	}
+	return fetch(t, request)
+}
+
+func fetch(t *testing.T, request *http.Request) string {
+	t.Helper()
 	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	defer func() { _ = response.Body.Close() }()
@@ -46,10 +49,8 @@ func TestTheHTTPPortAsksForTheSameCredentials(t *testing.T) {
 	ops := login(t, s.Addr().String(), "ops")
 	ops.send("XADD secret 1 f hidden", "XADD jobs 1 f shown")
 	ops.expect(`"1-0"`, `"1-0"`)
-	entries := func(key string) string {
-		return "/api/entries?db=0&key=" + url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(key)))
-	}
-	for _, path := range []string{"/", "/main.js", "/metrics", "/debug/pprof/", "/debug/pprof/heap", "/api/nodes", "/api/streams", entries("jobs")} {
+	entries := func(key string) string { return "/api/rows?key=" + encodeName(key) }
+	for _, path := range []string{"/", "/main.js", "/metrics", "/debug/pprof/", "/debug/pprof/heap", "/api/nodes", "/api/queues", entries("jobs")} {
 		expectText(t, get(t, s, path, "", "")[:3]+get(t, s, path, "", "gone")[:3]+get(t, s, path, "", "ops")[:3], "401401200")
 	}
 	expectText(t, get(t, s, "/healthz", "any.example", "")+get(t, s, "/readyz", "any.example", ""), "200 ok\n200 ok")
@@ -58,11 +59,11 @@ func TestTheHTTPPortAsksForTheSameCredentials(t *testing.T) {
 	expectText(t, get(t, s, "/debug/pprof/", "", "producer"), "403 ")
 	expectText(t, get(t, s, entries("secret"), "", "tenant"), "403 ")
 	expectText(t, get(t, s, entries("jobs"), "", "tenant"), "shown")
-	expectText(t, get(t, s, "/api/streams?match=secret", "", "tenant"), "200 ", "no secret")
+	expectText(t, get(t, s, "/api/queues?match=secret", "", "tenant"), "200 ", "no secret")
 	expectText(t, get(t, s, "/metrics", "scraper.example", "tenant"), `stream="jobs"`, "no secret")
 
 	open := serve(t, node, server.Config{HTTP: "127.0.0.1:0"})
-	for _, path := range []string{"/", "/metrics", "/debug/pprof/", "/api/streams"} {
+	for _, path := range []string{"/", "/metrics", "/debug/pprof/", "/api/queues"} {
 		expectText(t, get(t, open, path, "evil.example", "")[:3]+get(t, open, path, "localhost", "")[:3], "403200")
 	}
 }
@@ -135,23 +136,46 @@ func TestOnlyReadinessDependsOnTheQuorum(t *testing.T) {
 	eventually(t, "the node is ready", ready)
 	c.Isolate(follower)
 	expectText(t, get(t, s, "/readyz", "", "")+get(t, s, "/healthz", "", ""), "503 it has no leader", "200 ok")
-	expectText(t, get(t, s, "/api/streams", "", ""), `"stale":true`)
+	expectText(t, get(t, s, "/api/queues", "", ""), `"stale":true`)
 	c.Network.Heal()
 	eventually(t, "the node is ready again", ready)
 }
 
-func TestTheConsoleAndMetricsPassOverOtherTypes(t *testing.T) {
+func TestMetricsDescribeListsAndTheQueuesOfFrameworks(t *testing.T) {
 	t.Parallel()
 	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0"})
 	u := connect(t, s.Addr().String())
-	u.send("HSET bull:1 f v", "SADD bull:stalled m", "ZADD bull:delayed 1 m", "XADD bull:events 1 f v")
-	u.expect("1", "1", "1", `"1-0"`)
-	expectText(t, u.do("INFO keyspace").Text, "db0:keys=4,")
-	for _, key := range []string{"bull:1", "bull:stalled", "bull:delayed"} {
-		query := "?db=0&key=" + url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(key)))
-		expectText(t, get(t, s, "/api/streams"+query, "", ""), "200 ", `"streams":[]`)
-		expectText(t, get(t, s, "/api/entries"+query, "", ""), "200 ", `"rows":[]`)
-		expectText(t, get(t, s, "/api/streams?match=bull", "", ""), "bull:events", "no "+key)
-		expectText(t, get(t, s, "/metrics", "", ""), `stream="bull:events"`, "metrics_partial 0", "no "+key)
+	u.send("HSET bull:mail:meta opts.maxLenEvents 10000", "RPUSH bull:mail:wait 1 2", "ZADD bull:mail:prioritized 1 3",
+		"ZADD bull:mail:failed 1 4", "RPUSH bull:mail:4:logs line", "SADD other:queues a", "RPUSH other:wait a", "SELECT 2", "RPUSH plain a b c")
+	u.expect("1", "2", "1", "1", "1", "1", "1", "OK", "3")
+	const mail = `quorill_job_queue_jobs{db="0",framework="BullMQ",prefix="bull:",queue="mail",state=`
+	metrics := get(t, s, "/metrics", "", "")
+	expectText(t, metrics, mail+`"waiting"} 3`, mail+`"active"} 0`, mail+`"delayed"} 0`, mail+`"failed"} 1`,
+		`quorill_list_length{db="2",list="plain"} 3`, `list="other:wait"} 1`, "no :logs", "metrics_partial 0")
+	expectText(t, fmt.Sprint(strings.Count(metrics, "\nquorill_job_queue_jobs{"), " series"), "4 series")
+}
+
+func TestOnlyAcksAreCountedAsAcked(t *testing.T) {
+	t.Parallel()
+	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0"})
+	u := connect(t, s.Addr().String())
+	u.fill("s", 9, "v")
+	u.check("XGROUP CREATE s g 0", "OK")
+	for _, step := range []struct {
+		command string
+		acked   int
+	}{
+		{"XREADGROUP GROUP g w COUNT 4 STREAMS s >", 0},
+		{"XACK s g 1 1 7", 1},
+		{"XACKDEL s g IDS 1 2", 2},
+		{"XDELEX s DELREF IDS 1 3", 2},
+		{"XGROUP DELCONSUMER s g w", 2},
+		{"XGROUP SETID s g 6", 2},
+		{"XREADGROUP GROUP g w COUNT 2 NOACK STREAMS s >", 4},
+		{"XTRIM s MAXLEN 0", 4},
+	} {
+		u.do(step.command)
+		expectText(t, step.command+get(t, s, "/metrics", "", ""), fmt.Sprintln(`quorill_group_acked_total{db="0",group="g",stream="s"}`, step.acked))
 	}
+	expectText(t, u.do("Q.INFO s").String(), `"acked", 4`)
 }

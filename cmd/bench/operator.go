@@ -50,12 +50,12 @@ func (e *experiment) consoleQueries() error {
 	stream := url.Values{"db": {"0"}, "key": encode("q"), "group": encode("g")}.Encode()
 	return errors.Join(
 		e.recordQuery("Console: the nodes", "/api/nodes"),
-		e.recordQuery("Console: all streams", "/api/streams"),
-		e.recordQuery("Console: a search that finds nothing", "/api/streams?match=nothing"),
-		e.recordQuery("Console: one stream", "/api/streams?"+stream),
-		e.recordQuery("Console: a page of entries", "/api/entries?"+stream),
-		e.recordQuery("Console: a page of pending entries", "/api/pending?"+stream),
-		e.recordQuery("Console: a page of delayed entries", "/api/delayed?"+stream),
+		e.recordQuery("Console: all queues", "/api/queues"),
+		e.recordQuery("Console: a search that finds nothing", "/api/queues?match=nothing"),
+		e.recordQuery("Console: one stream", "/api/key?"+stream),
+		e.recordQuery("Console: a page of entries", "/api/rows?"+stream),
+		e.recordQuery("Console: a page of pending entries", "/api/rows?list=pending&"+stream),
+		e.recordQuery("Console: a page of delayed entries", "/api/rows?list=delayed&"+stream),
 		e.recordQuery("/metrics", "/metrics"))
 }
 

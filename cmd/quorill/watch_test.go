@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -28,14 +31,66 @@ func lookPath(t *testing.T, name string) string {
 	return path
 }
 
-func TestWatchingInABrowser(t *testing.T) {
-	browser, d := lookPath(t, "chromium"), startDevWith(t, "sesame")
-	follower := (d.leader() + 1) % devNodes
-	d.await("Open the console http://127.0.0.1:", 1)
-	script := exec.CommandContext(t.Context(), filepath.Join(*clientTools, "node"), "console.mjs", browser, fmt.Sprint(d.port+follower),
-		fmt.Sprint(d.port+devHTTPOffset+follower), d.info(d.leader(), "Server", "process_id"), *screenshots)
-	script.Dir, script.Env, script.Stdout, script.Stderr = driversDir, append(os.Environ(), "PASSWORD=sesame"), t.Output(), t.Output()
+// A browserSetup is what testdata/clients/console/harness.mjs is told.
+type browserSetup struct {
+	BrowserPath string        `json:"browserPath"`
+	Nodes       []browserNode `json:"nodes"`
+	User        string        `json:"user"`
+	Password    string        `json:"password"`
+	Pictures    string        `json:"pictures"`
+}
+
+type browserNode struct {
+	Port int    `json:"port"`
+	URL  string `json:"url"`
+	PID  int    `json:"pid"`
+}
+
+func (setup browserSetup) run(t *testing.T, scriptName string) {
+	setup.Pictures = *screenshots
+	encoded, err := json.Marshal(setup)
+	must(t, err)
+	script := exec.CommandContext(t.Context(), filepath.Join(*clientTools, "node"), "--test-reporter=spec", "console/"+scriptName+".mjs")
+	script.Dir = driversDir
+	script.Env = append(os.Environ(), "CONSOLE_TEST="+string(encoded))
+	script.Stdout = t.Output()
+	script.Stderr = script.Stdout
 	must(t, script.Run())
+}
+
+func TestWatchingInABrowser(t *testing.T) {
+	setup := browserSetup{BrowserPath: lookPath(t, "chromium"), User: "default", Password: "sesame"}
+	d := startDevWith(t, setup.Password)
+	d.await("Open the console http://127.0.0.1:", 1)
+	leader := d.leader()
+	for i := range devNodes {
+		node := (leader + 1 + i) % devNodes
+		pid, err := strconv.Atoi(d.info(node, "Server", "process_id"))
+		must(t, err)
+		setup.Nodes = append(setup.Nodes, browserNode{Port: d.port + node, URL: "http://" + ports.Addr(d.port+devHTTPOffset+node), PID: pid})
+	}
+	// The last one kills a node.
+	for _, name := range []string{"figures", "reading", "actions", "failures"} {
+		t.Run(name, func(t *testing.T) { setup.run(t, name) })
+	}
+}
+
+func TestWatchingAsTheUsersOfTheManual(t *testing.T) {
+	setup := browserSetup{BrowserPath: lookPath(t, "chromium"), User: "ops", Password: "ops"}
+	manual, err := os.ReadFile("../../docs/security.md")
+	must(t, err)
+	var users strings.Builder
+	for _, match := range regexp.MustCompile(`(?m)^user (\w+) +on #HASH (.*)$`).FindAllStringSubmatch(string(manual), -1) {
+		fmt.Fprintf(&users, "user %[1]s on >%[1]s %[2]s\n", match[1], match[2])
+	}
+	port := reservePort(t, 1)
+	node := start(t, "serve", "--dir", t.TempDir(), "--listen", ports.Addr(port), "--http", ports.Addr(port+1),
+		"--users-file", writeFile(t, users.String()))
+	node.await("new leader", 1)
+	setup.Nodes = []browserNode{{Port: port, URL: "http://" + ports.Addr(port+1), PID: node.Process.Pid}}
+	setup.run(t, "users")
+	node.await("user=oncall port=http", 2)
+	node.await(`command="Q.POLICY jobs workers PAUSED ON"`, 1)
 }
 
 func TestWatchingWithTheRedisExporter(t *testing.T) {

@@ -251,6 +251,18 @@ func (d *Dict) At(rank int64) (it Item) {
 	return it
 }
 
+// CountBelow returns how many items have a lower Order.
+func (d *Dict) CountBelow(order uint64) int64 {
+	switch {
+	case d.isTree:
+		return d.tree.rankOf(order, nil)
+	case order == 0:
+		return 0
+	default:
+		return d.Len()
+	}
+}
+
 // From yields the items from a rank on. The Dict may be read meanwhile, but not changed.
 func (d *Dict) From(rank int64) iter.Seq[Item] {
 	if d.isTree {

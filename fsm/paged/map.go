@@ -280,3 +280,19 @@ func (m *Map) Ascending(ids Span) iter.Seq2[ID, []byte] {
 		}
 	}
 }
+
+// Floor returns the highest ID at or below id.
+func (m *Map) Floor(id ID) (found ID, ok bool) {
+	if m.count == 0 || id.Less(m.lowest) {
+		return ID{}, false
+	}
+	at, exact := m.seek(id)
+	switch {
+	case exact:
+		return id, true
+	case at > 0:
+		return m.lastID(m.recent.data[:at]), true
+	}
+	before, ok := m.pages.lastSealed(Span{First: m.lowest, Last: id})
+	return before.last, ok
+}

@@ -1,87 +1,44 @@
 package queue
 
-import (
-	"iter"
+// This file has what package browse needs, to show a stream outside any command.
 
+import (
+	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/paged"
 	"quorill/fsm/store"
 	"quorill/fsm/stream"
-	"quorill/fsm/wire"
 )
 
-// A Row is an entry, for a person to look at. Its bytes are valid until the next one.
-type Row struct {
-	// ID is a token for a delayed entry.
-	ID string
-	// Millis is when it was added, or is due.
-	Millis uint64
-	// Fields is nil if it has been deleted.
-	Fields [][]byte
-	// These describe a pending entry. IdleMillis is -1 if no consumer has it.
-	Consumer               []byte
-	IdleMillis, Deliveries int64
-}
+// Open returns a stream with its policies, for reading only.
+func Open(tx *store.Tx, v keyspace.Value) *stream.Stream { return stream.Load(layer{}, tx, v) }
 
-// Entries yields a stream's entries, newest first, from an end as XREVRANGE takes it.
-func Entries(tx *store.Tx, v keyspace.Value, from string) (iter.Seq[Row], error) {
-	s := stream.Load(layer{}, tx, v)
-	last, err := stream.ParseEnd([]byte(from))
-	return func(yield func(Row) bool) {
-		for e := range s.Entries.Descending(paged.Span{Last: last}) {
-			if !yield(rowOf(s, e.ID, s.Entries.Get)) {
-				return
-			}
-		}
-	}, err
-}
+// Delayed reads the entries of a stream that are not yet due.
+type Delayed struct{ delays *delays }
 
-// rowOf describes an entry that lookUp may find.
-func rowOf(s *stream.Stream, id paged.ID, lookUp func(paged.ID) (paged.Entry, bool)) Row {
-	r := Row{ID: string(stream.AppendID(nil, id)), Millis: id.Major}
-	if e, live := lookUp(id); live {
-		r.Fields = wire.NewReader(s.Entries.Body(e)).List(nil)
+// DelayedOf returns the delayed entries of a stream from Open.
+func DelayedOf(s *stream.Stream) Delayed { return Delayed{&policyOrEmpty(s).delays} }
+
+// Tickets returns an ID for each entry, whose Major is the due time in Unix milliseconds.
+func (d Delayed) Tickets() *paged.Map { return &d.delays.tickets }
+
+// Token returns what Q.ADD gave for an entry.
+func (Delayed) Token(ticket paged.ID) string { return token(ticket) }
+
+// Body returns an entry's fields, as a wire list.
+func (d Delayed) Body(ticket paged.ID) []byte { return d.delays.body(ticket) }
+
+// A Failure says where a dead letter came from, and why. Consumer and Error may be empty.
+type Failure struct{ Stream, Group, ID, Deliveries, Reason, Consumer, Error []byte }
+
+// SplitDeadLetter returns the job's own fields and its failure, if an entry is a dead letter.
+func SplitDeadLetter(fields [][]byte) (own [][]byte, failure *Failure) {
+	l, isLetter := parseDeadLetter(command.SafeDelivery, fields)
+	if !isLetter {
+		return fields, nil
 	}
-	return r
-}
-
-// Pending yields a group's pending entries, oldest first, from a start as XPENDING takes it.
-func Pending(tx *store.Tx, v keyspace.Value, group []byte, from string, nowMillis int64) (iter.Seq[Row], error) {
-	s := stream.Load(layer{}, tx, v)
-	first, err := stream.ParseStart([]byte(from))
-	return func(yield func(Row) bool) {
-		g := s.Group(group)
-		if g == nil {
-			return
-		}
-		nameOf := g.Consumers.Names()
-		for d := range g.Deliveries(paged.From(first), nil) {
-			r := rowOf(s, d.ID, g.Entry)
-			r.Consumer = nameOf(d.Consumer)
-			r.IdleMillis = -1
-			r.Deliveries = d.Count
-			if !d.Nacked() {
-				r.IdleMillis = stream.IdleMillis(d.TimeMillis, nowMillis)
-			}
-			if !yield(r) {
-				return
-			}
-		}
-	}, err
-}
-
-// Delayed yields a stream's delayed entries, soonest first, from a token unless that is empty.
-func Delayed(tx *store.Tx, v keyspace.Value, from string) (rows iter.Seq[Row], err error) {
-	d := &policyOrEmpty(stream.Load(layer{}, tx, v)).delays
-	tickets := paged.All()
-	if from != "" {
-		tickets.First, err = parseToken([]byte(from))
+	return l.fields, &Failure{
+		Stream: l.stream, Group: l.group, ID: l.id, Deliveries: l.deliveries,
+		Reason: l.reason, Consumer: l.consumer, Error: l.lastReason,
 	}
-	return func(yield func(Row) bool) {
-		for ticket := range d.tickets.Ascending(tickets) {
-			if !yield(Row{ID: token(ticket), Millis: ticket.Major, Fields: wire.NewReader(d.body(ticket)).List(nil)}) {
-				return
-			}
-		}
-	}, err
 }

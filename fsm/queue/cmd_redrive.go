@@ -151,7 +151,7 @@ func (r *redrive) run(chosen iter.Seq[paged.Entry], count int64) {
 
 // handBack gives one dead letter back to the group that failed it, or says why it cannot.
 func (r *redrive) handBack(body []byte) error {
-	l, isLetter := parseDeadLetter(r.call, wire.NewReader(body).List(nil))
+	l, isLetter := parseDeadLetter(r.call.Behaviour, wire.NewReader(body).List(nil))
 	id, err := stream.ParseID(l.id, 0)
 	if !isLetter || err != nil {
 		return errors.New("it is not a dead letter")

@@ -54,8 +54,8 @@ func (l *deadLetter) encode() (fields [][]byte) {
 	return fields
 }
 
-func parseDeadLetter(c *command.Call, fields [][]byte) (l deadLetter, isOne bool) {
-	l.hasFailure = c.Behaviour >= command.SafeDelivery && string(fields[len(fields)-2]) == lastReasonField
+func parseDeadLetter(behaviour uint64, fields [][]byte) (l deadLetter, isOne bool) {
+	l.hasFailure = behaviour >= command.SafeDelivery && string(fields[len(fields)-2]) == lastReasonField
 	origin := l.origin()
 	own := len(fields) - 2*len(origin)
 	if own < 0 {

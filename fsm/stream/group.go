@@ -20,7 +20,7 @@ const (
 // A Group is a consumer group, for the length of one command unless that calls Keep. Changes to it and
 // to its consumers last only if Save is called. Its record has these parts, in order:
 //
-//	header:   Number, or else: 0 | Number | readFrom | bytes of copies | counters of copies
+//	header:   Number, or else: 0 | Number | Acked | readFrom | bytes of copies | counters of copies
 //	cursor:   LastDelivered | entriesRead
 //	members:  count of consumers | last consumer number | counters of Pending
 //	order:    lastSerial | nacked | Idle's bound | Idle's counters
@@ -43,6 +43,8 @@ type Group struct {
 	Idle    IdleIndex
 	// Policy is nil for none.
 	Policy GroupPolicy
+	// Acked counts the entries that consumers have acked, or read with NOACK. Release 0.1.0 did not count.
+	Acked int64
 
 	// readFrom is where the cursor last jumped to. Since then only reading has moved it.
 	readFrom    paged.ID
@@ -79,6 +81,7 @@ func (s *Stream) decodeGroup(name, record []byte) *Group {
 	}
 	g := s.newGroup(name, number)
 	if extended {
+		g.Acked = r.Int()
 		g.readFrom = paged.ReadID(r)
 		g.copies.totalBytes = r.Int()
 		g.copies.sizes.ReadCounters(r)
@@ -103,11 +106,12 @@ func (s *Stream) decodeGroup(name, record []byte) *Group {
 
 func (g *Group) encode() []byte {
 	b := make([]byte, 0, 64)
-	if g.readFrom.IsZero() && g.copies.sizes.Len() == 0 {
+	if g.Acked == 0 && g.readFrom.IsZero() && g.copies.sizes.Len() == 0 {
 		b = wire.AppendUint(b, g.Number)
 	} else {
 		b = wire.AppendUint(b, extendedRecord)
 		b = wire.AppendUint(b, g.Number)
+		b = wire.AppendInt(b, g.Acked)
 		b = g.readFrom.AppendVarints(b)
 		b = wire.AppendInt(b, g.copies.totalBytes)
 		b = g.copies.sizes.AppendCounters(b)

@@ -3,6 +3,7 @@ package stream
 import (
 	"iter"
 
+	"quorill/fsm/command"
 	"quorill/fsm/paged"
 )
 
@@ -135,8 +136,15 @@ func (g *Group) ack(id paged.ID) bool {
 	if pending {
 		g.markOwnerSeen(d)
 		g.Finish(d)
+		g.countAck()
 	}
 	return pending
+}
+
+func (g *Group) countAck() {
+	if g.Stream.Call.Behaviour >= command.SafeDelivery {
+		g.Acked++
+	}
 }
 
 // disown takes an entry out of its consumer's list, or out of the count of nacked ones.

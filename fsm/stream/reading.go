@@ -141,6 +141,7 @@ func (r *groupRead) deliverFirst(e paged.Entry, reader *Consumer, noAck bool) {
 	g := r.group
 	if noAck {
 		g.progressed = true
+		g.countAck()
 		if g.Policy != nil {
 			g.Policy.Delivered(false)
 		}

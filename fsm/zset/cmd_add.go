@@ -103,7 +103,7 @@ func (a *addition) plan(z *zset, at int) update {
 	case !u.exists:
 		u.isAllowed = !a.onlyOld
 	case !a.onlyNew:
-		old := scoreOf(u.oldOrder)
+		old := ScoreOf(u.oldOrder)
 		if a.increments {
 			u.score += old
 		}

@@ -46,7 +46,7 @@ func (z *zset) lookUp(name []byte) (order uint64, found bool) {
 
 func (z *zset) writeScore(c *command.Call, name []byte) {
 	if order, found := z.lookUp(name); found {
-		c.Out.Double(scoreOf(order))
+		c.Out.Double(ScoreOf(order))
 	} else {
 		c.Out.Null()
 	}
@@ -95,7 +95,7 @@ func (d direction) rank(c *command.Call) error {
 	case withScore:
 		c.Out.Array(2)
 		c.Out.Int(z.rankFrom(d, order, c.Args[2]))
-		c.Out.Double(scoreOf(order))
+		c.Out.Double(ScoreOf(order))
 	default:
 		c.Out.Int(z.rankFrom(d, order, c.Args[2]))
 	}
@@ -174,7 +174,7 @@ func zscan(c *command.Call) error {
 	}
 	collection.Scan(c, z, cursor, options, 2, func(it paged.Item) {
 		collection.Write(c, it.Name)
-		z.writeScannedScore(c, scoreOf(it.Order))
+		z.writeScannedScore(c, ScoreOf(it.Order))
 	})
 	return nil
 }

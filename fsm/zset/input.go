@@ -42,7 +42,7 @@ func (in input) members() iter.Seq2[[]byte, float64] {
 		switch in.value.Type {
 		case keyspace.SortedSet:
 			for it := range open(in.tx, in.value).Walk(0, int(upwards)) {
-				if !yield(it.Name.Bytes(), scoreOf(it.Order)) {
+				if !yield(it.Name.Bytes(), ScoreOf(it.Order)) {
 					return
 				}
 			}
@@ -102,7 +102,7 @@ func (p *sortedProbe) score(name []byte) (score float64, found bool) {
 	}
 	if p.scores == nil {
 		order, found := p.sorted.OrderOf(name)
-		return scoreOf(order), found
+		return ScoreOf(order), found
 	}
 	p.result.meter.Charge(gatherWork + len(name)/meter.ReadBytesPerUnit)
 	score, found = p.scores[string(name)]

@@ -61,7 +61,7 @@ func (r *result) add(name []byte, score float64) {
 
 func (r *result) addSpan(z *zset, s span) {
 	z.each(s, upwards, func(it paged.Item) bool {
-		r.add(it.Name.Bytes(), scoreOf(it.Order))
+		r.add(it.Name.Bytes(), ScoreOf(it.Order))
 		return !r.isTooLarge()
 	})
 }

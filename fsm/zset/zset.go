@@ -26,7 +26,8 @@ func orderOf(score float64) uint64 {
 	return math.Float64bits(score) | signBit
 }
 
-func scoreOf(order uint64) float64 {
+// ScoreOf undoes orderOf.
+func ScoreOf(order uint64) float64 {
 	if order < signBit {
 		return math.Float64frombits(^order)
 	}
@@ -160,7 +161,7 @@ func (l layout) writeMember(c *command.Call, score float64, writeName func()) {
 }
 
 func (l layout) writeItem(c *command.Call, it paged.Item) {
-	l.writeMember(c, scoreOf(it.Order), func() { collection.Write(c, it.Name) })
+	l.writeMember(c, ScoreOf(it.Order), func() { collection.Write(c, it.Name) })
 }
 
 // writeSpan writes the members of a span, with no header.

@@ -9,12 +9,8 @@ import (
 
 	"quorill/fsm/command"
 	"quorill/server/acl"
+	"quorill/server/audit"
 )
-
-// contentPolicy lets scripts and styles come only from this port. So a payload that the console
-// shows could do nothing, even if it were taken for markup.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
-	"connect-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 
 // A userHandler answers a request from a user who has been authorized.
 type userHandler func(http.ResponseWriter, *http.Request, *acl.User)
@@ -23,16 +19,25 @@ func ignoringUser(h http.HandlerFunc) userHandler {
 	return func(w http.ResponseWriter, r *http.Request, _ *acl.User) { h(w, r) }
 }
 
-// forBrowsers guards a path of the console. The user must be allowed the named command.
-func (s *site) forBrowsers(commandName string, next userHandler) http.HandlerFunc {
+// forBrowsers guards a path of the console.
+func (s *site) forBrowsers(next userHandler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", contentPolicy)
 		if !s.isKnownHost(r.Host) {
 			refuseHost(w)
 			return
 		}
-		s.authorize(w, r, commandName, next)
+		s.authenticate(w, r, next)
 	}
+}
+
+// logIn has the browser ask for a password even though the default user needs none.
+func logIn(w http.ResponseWriter, r *http.Request, _ *acl.User) {
+	if _, _, isGiven := r.BasicAuth(); !isGiven {
+		askForPassword(w)
+		return
+	}
+	w.Header().Set("Location", "./") // relative, for a console behind a proxy
+	w.WriteHeader(http.StatusSeeOther)
 }
 
 // forTools guards a path for scrapers and profilers. If every user needs a password they may come
@@ -43,7 +48,7 @@ func (s *site) forTools(commandName string, next userHandler) http.HandlerFunc {
 			refuseHost(w)
 			return
 		}
-		s.authorize(w, r, commandName, next)
+		s.authenticate(w, r, s.requiring(commandName, next))
 	}
 }
 
@@ -63,31 +68,46 @@ func refuseHost(w http.ResponseWriter) {
 		http.StatusForbidden)
 }
 
-// authorize calls next if the request is from a user who may run the named command.
-func (s *site) authorize(w http.ResponseWriter, r *http.Request, commandName string, next userHandler) {
+// authenticate calls next if the request is from a user.
+func (s *site) authenticate(w http.ResponseWriter, r *http.Request, next userHandler) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	user := s.authenticate(r)
-	spec := s.spec(commandName)
-	switch {
-	case user == nil:
-		w.Header().Set("WWW-Authenticate", `Basic realm="Quorill", charset="UTF-8"`)
-		http.Error(w, "Log in as for Redis clients. With only a password, the user is default.",
-			http.StatusUnauthorized)
-	case !user.MayRun(spec):
-		http.Error(w, "This needs a user who may run "+spec.Title()+".", http.StatusForbidden)
-	default:
-		next(w, r, user)
+	user := s.userOf(r)
+	if user == nil {
+		askForPassword(w)
+		return
 	}
+	next(w, r, user)
 }
 
-// authenticate returns the user that a request is from, or nil.
-func (s *site) authenticate(r *http.Request) *acl.User {
-	name, password, given := r.BasicAuth()
-	if !given {
+// userOf returns the user that a request is from, or nil.
+func (s *site) userOf(r *http.Request) *acl.User {
+	name, password, isGiven := r.BasicAuth()
+	if !isGiven {
 		return s.Users().Anonymous()
 	}
-	return s.Users().Login(cmp.Or(name, acl.Default), []byte(password))
+	name = cmp.Or(name, acl.Default)
+	user := s.Users().Login(name, []byte(password))
+	if user == nil {
+		s.Audit.FailedLogin(audit.Source{Port: "http", Addr: r.RemoteAddr}, name)
+	}
+	return user
+}
+
+func askForPassword(w http.ResponseWriter) {
+	w.Header().Set("WWW-Authenticate", `Basic realm="Quorill", charset="UTF-8"`)
+	http.Error(w, "Log in as for Redis clients. With only a password, the user is default.", http.StatusUnauthorized)
+}
+
+// requiring returns next, for users who may run the named command.
+func (s *site) requiring(commandName string, next userHandler) userHandler {
+	return func(w http.ResponseWriter, r *http.Request, u *acl.User) {
+		if spec := s.spec(commandName); !u.MayRun(spec) {
+			http.Error(w, "This needs a user who may run "+spec.Title()+".", http.StatusForbidden)
+			return
+		}
+		next(w, r, u)
+	}
 }
 
 // spec returns a command by its name in the table, such as "info" or "config|get".

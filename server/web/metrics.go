@@ -10,8 +10,8 @@ import (
 	"quorill/cluster"
 	"quorill/cluster/member"
 	"quorill/cluster/vitals"
-	"quorill/fsm"
 	"quorill/server/acl"
+	"quorill/server/web/catalog"
 )
 
 // A scrape is the metrics that are read afresh for each request. It is a prometheus.Collector.
@@ -58,26 +58,30 @@ func oneIf(holds bool) float64 {
 	return 0
 }
 
-// metrics serves /metrics. It has the streams that the user may see, if the user may run Q.INFO.
+// metrics serves /metrics. It has the queues that the user may ask about.
 func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	sc := &scrape{descriptions: map[string]*prometheus.Desc{}}
 	health := s.Node.Health
 	sc.addNode(health.Report(), health.Health())
 	nodes := health.Vitals()
 	sc.addVitals(nodes, health.Service())
-	switch {
-	case !u.MayRun(s.spec("q.info")):
-	case nodes[0].Vitals.Hung():
-		// This node's disk hangs. Reading the streams could hang too, and the scrape would then say nothing.
-		sc.addStreams(&streamList{Partial: true})
-	default:
-		found := newStreamList()
-		if _, err := s.inspect(r.Context(), func(view fsm.View) { found.addMatching(view, s.finder, u, nil) }); err != nil {
+	// If this node's disk hangs, reading the queues could hang too, and the scrape would then say nothing.
+	queues := catalog.Survey{IsPartial: true}
+	if !nodes[0].Vitals.Hung() {
+		_, err := s.state.Read(r.Context(), u, func(reader catalog.Reader) error {
+			queues = reader.Survey(catalog.Filter{})
+			return nil
+		})
+		if err != nil {
 			http.Error(w, "The node is stopping.", http.StatusServiceUnavailable)
 			return
 		}
-		sc.addStreams(found)
 	}
+	sc.gauge("stream_metrics_partial", "1 if some streams, groups, lists or job queues are left out, to bound the series.",
+		oneIf(queues.IsPartial))
+	sc.addStreams(queues.Streams)
+	sc.addLists(queues.Lists)
+	sc.addJobQueues(queues.JobQueues)
 	own := prometheus.NewRegistry()
 	own.MustRegister(sc)
 	promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, own}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
@@ -121,10 +125,27 @@ func (sc *scrape) addVitals(nodes []vitals.Reading, service vitals.Service) {
 	}
 }
 
-func (sc *scrape) addStreams(found *streamList) {
-	sc.gauge("stream_metrics_partial", "1 if some streams or groups are left out, to bound the series.",
-		oneIf(found.Partial))
-	for _, q := range found.Streams {
+func (sc *scrape) addLists(lists []catalog.List) {
+	for _, l := range lists {
+		sc.gauge("list_length", "Elements in a list. An empty list does not exist, and so has no series.", float64(l.Length),
+			label{"db", strconv.Itoa(l.DB)}, label{"list", l.Key.Text})
+	}
+}
+
+func (sc *scrape) addJobQueues(queues []catalog.JobQueue) {
+	for _, q := range queues {
+		for _, state := range []catalog.JobState{catalog.Waiting, catalog.Active, catalog.Delayed, catalog.Failed} {
+			if count, isKept := q.Count(state); isKept {
+				sc.gauge("job_queue_jobs", "Jobs of a framework's queue in one state. With no queue, those of all its queues.",
+					float64(count), label{"db", strconv.Itoa(q.DB)}, label{"framework", q.Framework},
+					label{"prefix", q.Prefix.Text}, label{"queue", q.Name.Text}, label{"state", string(state)})
+			}
+		}
+	}
+}
+
+func (sc *scrape) addStreams(streams []catalog.Stream) {
+	for _, q := range streams {
 		labels := []label{{"db", strconv.Itoa(q.DB)}, {"stream", q.Key.Text}}
 		sc.gauge("stream_entries", "Entries in a stream.", float64(q.Length), labels...)
 		sc.gauge("stream_bytes", "Their logical size.", float64(q.Bytes), labels...)
@@ -147,6 +168,7 @@ func (sc *scrape) addStreams(found *streamList) {
 				float64(g.OldestMillis)/1000, labels...)
 			sc.gauge("group_stuck", "1 if a dead letter cannot be made; Q.INFO says why.",
 				oneIf(g.Problem != ""), labels...)
+			sc.counter("group_acked_total", "Entries acked, or read with NOACK.", float64(g.Acked), labels...)
 			sc.counter("group_redeliveries_total", "Deliveries after the first, under a policy.",
 				float64(g.Redeliveries), labels...)
 			sc.counter("group_dead_letters_total", "Dead letters made.", float64(g.DeadLetters), labels...)

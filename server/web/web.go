@@ -1,13 +1,11 @@
 // Package web is a node's HTTP port: probes, metrics, profiles and the console. It reaches the
-// cluster only through Node, and nothing here changes any data.
+// cluster only through Config.
 package web
 
 import (
 	"context"
 	"crypto/tls"
-	"embed"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
@@ -20,21 +18,14 @@ import (
 	"quorill/cluster"
 	"quorill/cluster/member"
 	"quorill/cluster/vitals"
-	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/server/acl"
+	"quorill/server/audit"
+	"quorill/server/web/catalog"
+	"quorill/server/web/console"
 )
 
-const (
-	readyTimeout = time.Second
-	// catchUpTimeout is how long a request waits for the leader, before it shows what this node has.
-	catchUpTimeout = 500 * time.Millisecond
-	// At most so many requests read the state at once. The others wait.
-	maxReaders = 2
-)
-
-//go:embed console
-var embedded embed.FS
+const readyTimeout = time.Second
 
 // Node is what the HTTP port needs of its node.
 type Node struct {
@@ -45,11 +36,8 @@ type Node struct {
 	// Ready returns why clients should not be sent to this node yet, or nil.
 	Ready func(ctx context.Context) error
 	// Status asks every member about itself.
-	Status func(ctx context.Context) cluster.Status
-	// CatchUp brings this node's state up to the leader's, and reports whether it could.
-	CatchUp func(ctx context.Context) bool
-	// Inspect calls look with this node's own state.
-	Inspect func(look func(fsm.View) error) error
+	Status  func(ctx context.Context) cluster.Status
+	Replica catalog.Replica
 }
 
 // Health has the node's figures for /metrics. It answers without a leader, and while the disk hangs.
@@ -67,6 +55,9 @@ type Config struct {
 	// Users returns the users that are in force now.
 	Users    func() acl.Users
 	Commands *command.Table
+	// Write runs one of the console's actions. See console.Config.
+	Write func(u *acl.User, db int, args [][]byte) (reply []byte, err error)
+	Audit *audit.Log
 	// Metrics has the server's own. Those of the node and its streams are added here.
 	Metrics prometheus.Gatherer
 	// TLS is nil for plain HTTP.
@@ -79,14 +70,12 @@ type Config struct {
 // A site answers the requests.
 type site struct {
 	Config
-	// readers is a semaphore for reading the state.
-	readers chan struct{}
-	finder  *streamFinder
+	state *catalog.State
 }
 
 // Serve answers on listener until stop is called.
 func Serve(listener net.Listener, config Config) (stop func()) {
-	s := &site{Config: config, readers: make(chan struct{}, maxReaders), finder: &streamFinder{scanLimit: maxKeysScanned}}
+	s := &site{Config: config, state: catalog.NewState(config.Node.Replica, config.Commands)}
 	server := &http.Server{
 		Handler:        s.routes(),
 		ReadTimeout:    10 * time.Second,
@@ -106,7 +95,7 @@ func Serve(listener net.Listener, config Config) (stop func()) {
 	}
 }
 
-// routes lists the paths. All but the probes are for users who may run the command that is named.
+// routes lists the paths. All but the probes need a login, and some the right to the command that is named.
 func (s *site) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.healthz)
@@ -117,13 +106,11 @@ func (s *site) routes() http.Handler {
 	mux.Handle("GET /debug/pprof/profile", s.forTools("config|get", ignoringUser(pprof.Profile)))
 	mux.Handle("GET /debug/pprof/trace", s.forTools("config|get", ignoringUser(pprof.Trace)))
 
-	console, _ := fs.Sub(embedded, "console") // the name is valid
-	mux.Handle("GET /", s.forBrowsers("info", ignoringUser(http.FileServerFS(console).ServeHTTP)))
-	mux.Handle("GET /api/nodes", s.forBrowsers("info", s.nodes))
-	mux.Handle("GET /api/streams", s.forBrowsers("q.info", s.streams))
-	mux.Handle("GET /api/entries", s.forBrowsers("xrange", s.rows(streamEntries)))
-	mux.Handle("GET /api/pending", s.forBrowsers("xpending", s.rows(pendingEntries)))
-	mux.Handle("GET /api/delayed", s.forBrowsers("q.delayed", s.rows(delayedEntries)))
+	pages := console.New(console.Config{
+		NodeName: s.Node.Name, Status: s.Node.Status, State: s.state, Commands: s.Commands, Write: s.Write, Audit: s.Audit,
+	})
+	mux.Handle("GET /login", s.forBrowsers(logIn))
+	mux.Handle("/", s.forBrowsers(pages.ServeUser))
 	return mux
 }
 
@@ -143,23 +130,4 @@ func (s *site) readyz(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_, _ = fmt.Fprintln(w, "ok")
-}
-
-// inspect calls look with this node's state, once fewer than maxReaders are reading it. The state is
-// stale if no leader confirmed it.
-func (s *site) inspect(ctx context.Context, look func(fsm.View)) (stale bool, err error) {
-	catchUpCtx, cancel := context.WithTimeout(ctx, catchUpTimeout)
-	defer cancel()
-	stale = !s.Node.CatchUp(catchUpCtx)
-	select {
-	case s.readers <- struct{}{}:
-		defer func() { <-s.readers }()
-	case <-ctx.Done():
-		return stale, ctx.Err()
-	}
-	err = s.Node.Inspect(func(view fsm.View) error {
-		look(view)
-		return nil
-	})
-	return stale, err
 }

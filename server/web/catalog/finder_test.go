@@ -1,14 +1,12 @@
-package web
+package catalog
 
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"testing"
 
 	"quorill/cluster/clustertest"
 	"quorill/fsm"
-	"quorill/fsm/command"
 	"quorill/fsm/resp"
 )
 
@@ -21,7 +19,7 @@ func TestStreamsAreFoundAmongMoreKeysThanOneRequestScans(t *testing.T) {
 		clustertest.Must(t, err)
 		written.Reply.Close()
 	}
-	finder := &streamFinder{scanLimit: 10}
+	finder := &finder{scanLimit: 10}
 	// expect makes so many requests, and checks the last.
 	expect := func(requests int, want string) {
 		t.Helper()
@@ -29,8 +27,8 @@ func TestStreamsAreFoundAmongMoreKeysThanOneRequestScans(t *testing.T) {
 		for range requests {
 			node.Origin.CatchUp(t.Context())
 			clustertest.Must(t, node.Replica.Inspect(func(view fsm.View) error {
-				streams, isComplete := finder.find(view)
-				got = fmt.Sprint(slices.Collect[command.Key](streams), isComplete)
+				found, isComplete := finder.find(view.Read())
+				got = fmt.Sprint(found.streams.keys, isComplete)
 				return nil
 			}))
 		}
