@@ -95,6 +95,8 @@ func (a *Admin) Status(ctx context.Context) Status {
 		if errs[i] != nil {
 			s.Role = "unreachable"
 			s.Behind = 0
+			// It may be this node that is cut off, and then a browser can still reach the other.
+			s.ConsoleURL = a.config.Monitor.LastProfile(m.ID).ConsoleURL
 			s.Error = peer.Explain(errs[i], s.PeerAddr, statusTimeout)
 		} else if m.Voter && leader.ID != "" && r.Leader == leader.ID {
 			following++

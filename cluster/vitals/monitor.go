@@ -178,6 +178,9 @@ func (m *Monitor) Of(id member.ID) Vitals {
 	return Vitals{}
 }
 
+// LastProfile returns how another member was set up when it last answered.
+func (m *Monitor) LastProfile(id member.ID) member.Profile { return m.peers.lastReading(id).Profile }
+
 // Service says whether the leader is getting writes done. It is zero if no leader is known.
 type Service struct {
 	// Stalled is how long writes have waited while none completed.

@@ -105,6 +105,16 @@ func (ps *peers) answering(members member.List) (readings []Reading, roundTrips 
 	return readings, roundTrips
 }
 
+// lastReading returns what a member last said, however long ago. It is zero if it has never answered.
+func (ps *peers) lastReading(id member.ID) Reading {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.byID[id]; p != nil {
+		return p.reading
+	}
+	return Reading{}
+}
+
 // majorityRoundTrip returns the time to hear from enough others to make a majority, or zero.
 func (ps *peers) majorityRoundTrip(members member.List) time.Duration {
 	_, roundTrips := ps.answering(members.Voters())

@@ -92,7 +92,8 @@ func bullQueueOf(marker string) []JobQueueID {
 
 func describeBull(q *jobQueueBuilder, prefix, name string) {
 	keys := prefix + name + ":"
-	q.JobPrefix = []byte(keys)
+	q.jobKey = func(id string) string { return keys + id }
+	q.summaryFields = []string{"name", "data", "failedReason"}
 	q.IsPaused = q.has(keys+"meta-paused", keyspace.String)
 	q.add(Waiting, "wait", keys+"wait", list)
 	q.add(Waiting, "paused", keys+"paused", list)
@@ -211,7 +212,11 @@ func discoverRQ(db database, marker string) (found []JobQueueID) {
 }
 
 func describeRQ(q *jobQueueBuilder, _, name string) {
-	q.JobPrefix = []byte("rq:job:")
+	q.jobKey = func(member string) string {
+		id, _, _ := strings.Cut(member, ":") // for a job that has started, the ID of the run follows
+		return "rq:job:" + id
+	}
+	q.summaryFields = []string{"description"}
 	q.add(Waiting, "queued", "rq:queue:"+name, list)
 	q.add(Waiting, "deferred", "rq:deferred:"+name, sortedSet)
 	q.add(Active, "started", "rq:wip:"+name, sortedSet)
@@ -229,7 +234,8 @@ func discoverAsynq(db database, marker string) (found []JobQueueID) {
 
 func describeAsynq(q *jobQueueBuilder, _, name string) {
 	keys := "asynq:{" + name + "}:"
-	q.JobPrefix = []byte(keys + "t:")
+	q.jobKey = func(id string) string { return keys + "t:" + id }
+	q.summaryFields = []string{"msg"}
 	q.IsPaused = q.has(keys+"paused", keyspace.String)
 	q.add(Waiting, "pending", keys+"pending", list)
 	q.add(Active, "active", keys+"active", list)

@@ -25,8 +25,11 @@ type JobQueue struct {
 	Name      Name   `json:"name"`
 	IsPaused  bool   `json:"paused"`
 	Parts     []Part `json:"parts"`
-	// JobPrefix, unless it is empty, gives the key of a job's hash when it is put before a member of a part.
-	JobPrefix []byte `json:"job_prefix"`
+
+	// jobKey returns the key of a job's hash, given a member of a part. It is nil if the members are the jobs themselves.
+	jobKey func(member string) string
+	// summaryFields are those of that hash that say what the job is, and why it has failed.
+	summaryFields []string
 }
 
 // A JobState is how far a job has come.
@@ -106,6 +109,32 @@ func (r Reader) JobQueue(id JobQueueID) *JobQueue {
 		return nil
 	}
 	return &q.JobQueue
+}
+
+// A Job is the hash that a member of a part stands for.
+type Job struct {
+	Key Name
+	// Summary has a few of its fields, each followed by its value.
+	Summary [][]byte
+}
+
+// Job returns nil unless the member stands for a hash that the user may read.
+func (r Reader) Job(q *JobQueue, member []byte) *Job {
+	if q.jobKey == nil {
+		return nil
+	}
+	db := database{r, q.DB}
+	key := q.jobKey(string(member))
+	if !r.May("hgetall", []byte(key)) || !db.has(key, keyspace.Hash) {
+		return nil
+	}
+	job := &Job{Key: NewName([]byte(key))}
+	for _, name := range q.summaryFields {
+		if value := db.field(key, name); value != "" {
+			job.Summary = append(job.Summary, []byte(name), []byte(value))
+		}
+	}
+	return job
 }
 
 type jobQueueBuilder struct {

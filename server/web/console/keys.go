@@ -48,17 +48,15 @@ func (c *Console) key(r request) (reading[keySummary], error) {
 		if err != nil {
 			return keySummary{}, err
 		}
-		prefix, prefixErr := r.name("prefix")
-		queueName, nameErr := r.name("queue")
-		if errors.Join(prefixErr, nameErr) != nil {
-			return keySummary{}, errBadAddress
+		jobQueue, err := r.jobQueue(reader, t.db)
+		if err != nil {
+			return keySummary{}, err
 		}
 		v := reader.Lookup(t.db, t.key)
-		id := catalog.JobQueueID{DB: t.db, Framework: r.FormValue("framework"), Prefix: string(prefix), Name: string(queueName)}
 		return keySummary{
 			Key:      reader.Key(t.db, t.key, v),
 			Stream:   reader.Stream(t.db, t.key, v),
-			JobQueue: reader.JobQueue(id),
+			JobQueue: jobQueue,
 			Actions:  allowedActions(reader, t.key),
 		}, nil
 	})
@@ -89,6 +87,16 @@ func (r request) parseTarget() (target, error) {
 		return target{}, errBadAddress
 	}
 	return target{db: db, key: key, group: group}, nil
+}
+
+// jobQueue returns the queue to which the request says that its key belongs, or nil.
+func (r request) jobQueue(reader catalog.Reader, db int) (*catalog.JobQueue, error) {
+	prefix, prefixErr := r.name("prefix")
+	name, nameErr := r.name("queue")
+	if errors.Join(prefixErr, nameErr) != nil {
+		return nil, errBadAddress
+	}
+	return reader.JobQueue(catalog.JobQueueID{DB: db, Framework: r.FormValue("framework"), Prefix: string(prefix), Name: string(name)}), nil
 }
 
 func (r request) database() (int, error) {

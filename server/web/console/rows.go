@@ -24,6 +24,8 @@ var errRowGone = refusal{http.StatusNotFound, "This is no longer there. It has b
 type listing struct {
 	browse.Source
 	valueType keyspace.Type
+	// jobQueue is the one of which the key is a part, or nil.
+	jobQueue *catalog.JobQueue
 	// forbidsContents is why the user may see the rows and not what is in them, or nil.
 	forbidsContents error
 }
@@ -39,6 +41,9 @@ func readCommand(t keyspace.Type) string {
 func openListing(reader catalog.Reader, r request) (l listing, err error) {
 	t, err := r.target()
 	if err != nil {
+		return l, err
+	}
+	if l.jobQueue, err = r.jobQueue(reader, t.db); err != nil {
 		return l, err
 	}
 	v := reader.Lookup(t.db, t.key)
@@ -77,7 +82,9 @@ func (c *Console) rows(r request) (reading[page], error) {
 		found, err := l.findPage(r)
 		p := page{Rows: []row{}, Previous: formatPosition(found.Previous), Next: formatPosition(found.Next)}
 		for _, source := range found.Rows {
-			p.Rows = append(p.Rows, l.newRow(source, previewLimits))
+			shown := l.newRow(source, previewLimits)
+			shown.Job = l.jobOf(reader, shown)
+			p.Rows = append(p.Rows, shown)
 		}
 		return p, err
 	})

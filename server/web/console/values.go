@@ -40,6 +40,14 @@ type row struct {
 	IsForbidden bool      `json:"forbidden"`
 	Delivery    *delivery `json:"delivery"`
 	Failure     *failure  `json:"failure"`
+	Job         *job      `json:"job"`
+}
+
+// A job is what a row stands for, in a framework that lists only the IDs of its jobs.
+type job struct {
+	Key catalog.Name `json:"key"`
+	// Values are fields, each followed by its value.
+	Values []value `json:"values"`
 }
 
 type delivery struct {
@@ -101,6 +109,26 @@ func (l listing) newRow(source browse.Row, limits rowLimits) row {
 	return r
 }
 
+// jobOf returns nil unless the row is a job's ID.
+func (l listing) jobOf(reader catalog.Reader, r row) *job {
+	if l.jobQueue == nil || len(r.Values) != 1 || r.Values[0].IsCut || r.Values[0].IsBinary {
+		return nil
+	}
+	found := reader.Job(l.jobQueue, []byte(r.Values[0].Text))
+	if found == nil {
+		return nil
+	}
+	j := &job{Key: found.Key, Values: []value{}}
+	for _, stored := range found.Summary {
+		j.Values = append(j.Values, newValue(readerOf(stored), previewLimits.valueBytes))
+	}
+	return j
+}
+
+func readerOf(b []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(b), 0, int64(len(b)))
+}
+
 func shorten(name []byte) string { return catalog.NewName(name).Text }
 
 func newFailure(f *queue.Failure, maxErrorBytes int) *failure {
@@ -112,7 +140,7 @@ func newFailure(f *queue.Failure, maxErrorBytes int) *failure {
 	return &failure{
 		Stream: catalog.NewName(f.Stream[:min(len(f.Stream), maxKeyBytes)]), Group: shorten(f.Group), ID: shorten(f.ID),
 		Deliveries: shorten(f.Deliveries), Reason: shorten(f.Reason), Consumer: shorten(f.Consumer),
-		Error: newValue(io.NewSectionReader(bytes.NewReader(f.Error), 0, int64(len(f.Error))), maxErrorBytes),
+		Error: newValue(readerOf(f.Error), maxErrorBytes),
 	}
 }
 

@@ -80,7 +80,8 @@ function draw() {
   const warning = document.getElementById('warning');
   show(warning, (isTroubled || doubted) && el('p', { class: isGrave ? 'bad' : 'warn' },
     isTroubled && el('strong', {}, silence ?? `${sentence}.`), ' ', doubted, ' ', isGrave && otherConsoles()));
-  document.querySelector('main').classList.toggle('doubted', !!doubted || !!silence);
+  document.querySelector('main').classList.toggle('doubted', !!doubted);
+  document.querySelector('main').classList.toggle('silent', !!silence);
   // Whatever is scrolled or tabbed to must not end up behind the warning.
   document.documentElement.style.scrollPaddingTop = `${warning.offsetHeight + 8}px`;
   const nodes = document.querySelector('#nodes');

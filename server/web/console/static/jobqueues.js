@@ -21,7 +21,7 @@ export function jobQueueTable(queues, place) {
   const title = q => [link(placeOf(q, fullest(q.parts)), jobQueueName(q)), inDatabase(q.db), q.paused && badge('warn', 'paused')];
   const columns = [
     { title: 'Queue', class: 'lead', sortBy: q => q.name.text || `All ${q.framework}`, cell: title },
-    { title: 'Framework', sortBy: q => q.framework, cell: q => [q.framework, ' ', q.prefix.text && faint(name(q.prefix.text))] },
+    { title: 'Framework', class: 'wide plain', sortBy: q => q.framework, cell: q => [q.framework, ' ', q.prefix.text && faint(name(q.prefix.text))] },
     stateColumn('Waiting', 'waiting'),
     stateColumn('Active', 'active'),
     stateColumn('Delayed', 'delayed'),
@@ -33,13 +33,3 @@ export function jobQueueTable(queues, place) {
 
 export const partTabs = (queue, place) => tabs('Parts of the queue',
   queue.parts.map(part => tab(placeOf(queue, part), part.key.raw === place.key, `${part.label} `, faint(count(part.count)))));
-
-// jobLink leads from a row that is a job's ID to the hash that holds the job, if the framework keeps one.
-export function jobLink(queue, row) {
-  const id = row.values[0];
-  if (!queue?.job_prefix || row.has_fields || !id || id.cut || id.binary) return undefined;
-  // RQ follows the ID of a running job with a colon and the ID of the run.
-  const jobID = queue.framework === 'RQ' ? id.text.split(':')[0] : id.text;
-  const key = atob(queue.job_prefix) + String.fromCharCode(...new TextEncoder().encode(jobID));
-  return link({ db: queue.db, key: btoa(key) }, 'Open the job');
-}

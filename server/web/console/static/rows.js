@@ -3,10 +3,9 @@
 import { ask, Refusal } from './api.js';
 import { el, isBeingRead } from './dom.js';
 import { count, duration, isTime, parseTime } from './format.js';
-import { jobLink } from './jobqueues.js';
 import { go, hrefOf, remember, remembered, stay } from './place.js';
 import { table } from './table.js';
-import { preview, storedText } from './values.js';
+import { fieldList, preview, storedText } from './values.js';
 import { asOf, bar, button, empty, faint, link, moment, name, note, problem } from './widgets.js';
 
 const noPosition = { from: undefined, to: undefined, at: undefined };
@@ -128,6 +127,8 @@ export class Rows {
     const { list } = this.#place;
     const isStream = key.type === 'stream';
     const open = row => link({ ...this.#place, row: row.row, fingerprint: row.fingerprint }, isStream ? name(row.label) : this.#ordinal(key, row));
+    const hasJobs = this.#reading.data.rows.some(row => row.job);
+    const jobLink = ({ job }) => job && link({ db: key.db, key: job.key.raw }, 'Open the job');
     const failure = ({ failure: f }) => f && [
       el('div', {}, reasonOf(f)),
       f.error.size > 0 && el('div', { class: 'clipped bad' }, storedText(f.error)),
@@ -145,8 +146,9 @@ export class Rows {
       ],
       this.hasDeadLetters && { title: 'Why it failed', class: 'wide why', cell: failure },
       key.type === 'zset' && { title: 'Score', class: 'wide tight', cell: row => scoreOf(row, nowMs) },
-      { title: isStream ? 'Fields' : 'Value', class: 'wide payload', cell: preview },
-      { title: '', class: 'actions', cell: row => el('div', { class: 'buttons' }, actions.forRow(row, list), jobLink(key.job_queue, row)) },
+      { title: isStream ? 'Fields' : 'Value', class: hasJobs ? 'wide plain tight' : 'wide plain', cell: preview },
+      hasJobs && { title: 'Job', class: 'wide plain', cell: ({ job }) => job && fieldList(job.values) },
+      { title: '', class: 'actions', cell: row => el('div', { class: 'buttons' }, actions.forRow(row, list), jobLink(row)) },
     ].flat().filter(Boolean);
   }
 

@@ -4,7 +4,7 @@ import { el } from './dom.js';
 import { bytes, count, counted, duration, isTime, perSecond } from './format.js';
 import { numberColumn, sortedTable } from './table.js';
 import { highest, idOf, rateOf, valuesOf } from './trends.js';
-import { badge, chart, empty, facts, inDatabase, link, name, note, problem } from './widgets.js';
+import { badge, chart, facts, inDatabase, link, name, note, problem } from './widgets.js';
 
 const placeOf = stream => ({ db: stream.db, key: stream.key.raw });
 
@@ -96,12 +96,13 @@ export const streamFacts = (stream, ...more) => [
     ['Added/s', perSecond(rateOf(idOf(stream), 'added'))],
     ['Delayed', count(stream.delayed)],
     ['Dropped', drops(stream)],
+    ['Groups', stream.groups.length === 0 ? 'none' : count(stream.groups.length)],
     ['Retention', describeRetention(stream.retention) || 'none'],
     ...more),
 ];
 
 export function groupTable(stream, place, nowMs, actions) {
-  if (stream.groups.length === 0) return !place.origin && empty('No consumer groups.');
+  if (stream.groups.length === 0) return undefined;
   const title = g => [name(g.name.text), g.paused && badge('warn', 'paused'), note(describePolicy(g) || 'no policy'), problem(g.problem)];
   const columns = [
     { title: 'Group', class: 'lead', sortBy: g => g.name.text, cell: title },

@@ -22,7 +22,7 @@ export function storedText(value, text = value.text) {
 }
 
 // fieldsOf returns a row's values with their indexes, each with its field's name if it has one.
-export function fieldsOf(row, skipped = 0) {
+export function fieldsOf(row, skipped) {
   const fields = row.values.map((value, i) => ({ name: row.has_fields ? row.values[i - 1] : undefined, value, index: skipped + i }));
   return row.has_fields ? fields.filter((_, i) => i % 2 === 1) : fields;
 }
@@ -34,14 +34,15 @@ export function absence(row) {
   return row.failure ? 'The job\'s fields were gone when it failed.' : 'It has been deleted from the stream.';
 }
 
+const clipped = value => [el('div', { class: 'clipped' }, storedText(value)), value.cut && note(`${bytes(value.size)} in all`)];
+
+// fieldList shows the start of each field, and of the value that follows it.
+export const fieldList = values => el('dl', { class: 'fields' }, values.map((value, i) => el(i % 2 === 0 ? 'dt' : 'dd', {}, clipped(value))));
+
 // preview shows the start of a row's values.
 export function preview(row) {
   if (absence(row)) return faint(absence(row));
-  const clipped = value => [el('div', { class: 'clipped' }, storedText(value)), value.cut && note(`${bytes(value.size)} in all`)];
   if (!row.has_fields) return clipped(row.values[0]);
   const leftOut = (row.value_count - row.values.length) / 2;
-  return [
-    el('dl', { class: 'fields' }, fieldsOf(row).map(({ name, value }) => [el('dt', {}, clipped(name)), el('dd', {}, clipped(value))])),
-    leftOut > 0 && note(`and ${count(leftOut)} more`),
-  ];
+  return [fieldList(row.values), leftOut > 0 && note(`and ${count(leftOut)} more`)];
 }

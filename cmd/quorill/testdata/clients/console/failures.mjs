@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { fill, inBrowser, nodes, placeOf, run } from './harness.mjs';
 
 const [own, other, leader] = nodes;
-const isDimmed = tab => tab.page.locator('main').evaluate(main => getComputedStyle(main).opacity < 1);
+const isDimmed = tab => tab.page.locator('main section:has(table)').first().evaluate(figures => getComputedStyle(figures).opacity < 1);
 const warning = (tab, hasText) => tab.page.getByRole('alert').filter({ hasText });
 
 // openScrolled opens a long page. Its timers can then be stopped, and run for exactly two seconds.
@@ -61,7 +61,7 @@ inBrowser('other nodes freeze, until it has no majority', async (tab, t) => {
   await tab.inspect('node-down');
 
   process.kill(other.pid, 'SIGSTOP');
-  await warning(tab, /No leader with a majority.* last confirmed as of \d/).waitFor();
+  await warning(tab, /No leader with a majority.* last confirmed as of \d.* Other consoles: n\d, n\d/).waitFor();
   assert(await isDimmed(tab));
   await tab.seeNo('up to date');
   await tab.inspect('no-majority');

@@ -141,9 +141,10 @@ inBrowser('the queues of frameworks, on a busy page', async (tab, t) => {
 
   await tab.row('Job queues', 'thumbnails').locator('[data-label=Failed] a').click();
   await tab.cell('Rows', '#0', 'Score', /UTC.*(now|ago)/);
+  await tab.cell('Rows', '#0', 'Job', /cat\.png.*out of memory/);
   await tab.inspect('framework');
   await tab.follow('Open the job');
-  await tab.see('out of memory');
+  await tab.cell('Rows', 'failedReason', 'Value', 'out of memory');
 });
 
 inBrowser('on a phone, a lag is seen with its name, and a payload has the width', async tab => {
