@@ -29,6 +29,8 @@ type Node struct {
 	// Hub has this node's subscribers, and Subscriptions counts those of all nodes.
 	Hub           *pubsub.Hub
 	Subscriptions *pubsub.Counts
+	// SentinelHub has the subscribers on the Sentinel port. It is given no message from the log.
+	SentinelHub *pubsub.Hub
 	// Rosters says where clients can connect.
 	Rosters *RosterCache
 	// Relay lets this node's server reach those of the other nodes.

@@ -30,8 +30,9 @@ type RosterCache struct {
 	self    member.ID
 	network *peer.Network
 	replica *replica.Replica
-	hub     *pubsub.Hub
 	report  func() member.Report
+	// These have the subscribers on the client port, and on the Sentinel port.
+	hub, sentinelHub *pubsub.Hub
 
 	latest watch.Value[*polledRoster]
 	// polls counts the polls that have begun.
@@ -46,10 +47,13 @@ type polledRoster struct {
 	poll uint64
 }
 
-func newRosterCache(self member.ID, network *peer.Network, r *replica.Replica, hub *pubsub.Hub,
+func newRosterCache(self member.ID, network *peer.Network, r *replica.Replica, hub, sentinelHub *pubsub.Hub,
 	report func() member.Report,
 ) *RosterCache {
-	c := &RosterCache{self: self, network: network, replica: r, hub: hub, report: report, pollNow: watch.NewSignal()}
+	c := &RosterCache{
+		self: self, network: network, replica: r, report: report,
+		hub: hub, sentinelHub: sentinelHub, pollNow: watch.NewSignal(),
+	}
 	rosterRPC.Serve(network, c.answerAsLeader)
 	return c
 }
@@ -135,12 +139,13 @@ func (c *RosterCache) poll(ctx context.Context, ask func(context.Context, struct
 // awaitNextPoll reports whether ctx is still live.
 func (c *RosterCache) awaitNextPoll(ctx context.Context) bool {
 	interval := quietRosterInterval
-	if c.hub.Active() {
+	if c.hub.Active() || c.sentinelHub.Active() {
 		interval = rosterInterval
 	}
 	select {
 	case <-c.pollNow:
 	case <-c.hub.Activated:
+	case <-c.sentinelHub.Activated:
 	case <-time.After(interval):
 	case <-ctx.Done():
 	}

@@ -111,6 +111,7 @@ func (n *Node) assemble() {
 	})
 	n.Subscriptions = pubsub.NewCounts(n.id, n.network, members)
 	n.Hub = pubsub.NewHub(n.Subscriptions)
+	n.SentinelHub = pubsub.NewHub(pubsub.NewLocalCounts())
 
 	n.storage.Machine.DelayLapses(n.config.LapseDelay.Milliseconds())
 	n.Replica = replica.New(ctx, replica.Config{
@@ -118,13 +119,13 @@ func (n *Node) assemble() {
 		Now: n.config.Now, DiskShort: n.disk.isShort, Draining: n.draining.Load, SnapshotBytes: n.config.SnapshotBytes,
 		Publish:             n.Hub.Publish,
 		OnSnapshotInstalled: func() { n.Hub.DropAll(pubsub.Skipped) },
-		OnCutOff:            func() { n.Hub.DropAll(pubsub.CutOff) },
+		OnCutOff:            n.dropCutOffSubscribers,
 		Fail:                n.Fail,
 		Err:                 n.Err,
 	}, &n.storage)
 	n.Origin = n.Replica.Origin
 
-	n.Rosters = newRosterCache(n.id, n.network, n.Replica, n.Hub, n.Report)
+	n.Rosters = newRosterCache(n.id, n.network, n.Replica, n.Hub, n.SentinelHub, n.Report)
 	n.Relay = newRelay(n.id, n.network, n.monitor, members)
 	n.Admin = admin.New(ctx, admin.Config{
 		Self: n.id, Network: n.network.ForGroup(onlyGroup), Replica: n.Replica, Storage: &n.storage, Monitor: n.monitor,
@@ -133,6 +134,13 @@ func (n *Node) assemble() {
 	n.Members = membership.NewManager(ctx, n.membershipConfig())
 	membership.ServeDiscovery(n.membershipConfig())
 	vitals.Probe.Serve(n.network, n.answerProbe)
+}
+
+// dropCutOffSubscribers sends subscribers to another node, since this one hears neither messages nor
+// of a new master.
+func (n *Node) dropCutOffSubscribers() {
+	n.Hub.DropAll(pubsub.CutOff)
+	n.SentinelHub.DropAll(pubsub.CutOff)
 }
 
 func (n *Node) membershipConfig() membership.Config {

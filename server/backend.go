@@ -25,9 +25,10 @@ import (
 type backend struct {
 	executor  executor
 	behaviour behaviourVersion
-	pubsub    pubsubBackend
 	health    health
 	keyCounts keyCounter
+	// pubsub is for the client port, and sentinelEvents for the Sentinel port.
+	pubsub, sentinelEvents pubsubBackend
 	// failNode stops the node, after a storage error that was met while sending a reply.
 	failNode func(error)
 
@@ -40,17 +41,19 @@ type backend struct {
 func newBackend(node *cluster.Node) backend {
 	health := nodeHealth{node, node.Admin}
 	return backend{
-		executor:  node.Origin,
-		behaviour: node.Replica,
-		pubsub:    pubsubBackend{hub: node.Hub, counts: node.Subscriptions, barrier: node},
-		health:    health,
-		keyCounts: node.Replica,
-		failNode:  node.Fail,
+		executor:       node.Origin,
+		behaviour:      node.Replica,
+		pubsub:         pubsubBackend{hub: node.Hub, counts: node.Subscriptions, barrier: node},
+		sentinelEvents: pubsubBackend{hub: node.SentinelHub, counts: node.SentinelHub.Counts(), barrier: noBarrier{}},
+		health:         health,
+		keyCounts:      node.Replica,
+		failNode:       node.Fail,
 		sentinel: sentinel.Cluster{
-			NodeName:  node.Name(),
-			Discovery: node.Rosters,
-			Health:    health,
-			Notifier:  node.Hub,
+			NodeName:            node.Name(),
+			Discovery:           node.Rosters,
+			Health:              health,
+			ClientSubscribers:   node.Hub,
+			SentinelSubscribers: node.SentinelHub,
 		},
 		admin: admin.Cluster{
 			Status:     node.Admin.Status,
@@ -136,6 +139,11 @@ type messageBarrier interface {
 	// handed to this node's subscribers.
 	SettleMessages() error
 }
+
+// noBarrier is the messageBarrier for messages that are not in the log. It needs no leader.
+type noBarrier struct{}
+
+func (noBarrier) SettleMessages() error { return nil }
 
 // health describes the node and its peers for INFO, with or without a leader.
 type health interface {

@@ -18,7 +18,7 @@ type tableCommands struct {
 }
 
 func tableCommandsOf(c *conn) tableCommands {
-	return tableCommands{table: c.server.commands.Table, out: c.replies.Writer}
+	return tableCommands{table: c.port.commands.Table, out: c.replies.Writer}
 }
 
 func (h tableCommands) count([][]byte) error {

@@ -18,6 +18,7 @@ const (
 
 // connectionCommands answers the commands with which a client sets up, tests and ends its connection.
 type connectionCommands struct {
+	port       *port
 	out        *replyWriter
 	login      *login
 	session    *session
@@ -28,6 +29,7 @@ type connectionCommands struct {
 
 func connectionCommandsOf(c *conn) connectionCommands {
 	return connectionCommands{
+		port:       c.port,
 		out:        c.replies,
 		login:      c.login,
 		session:    c.session,
@@ -139,13 +141,20 @@ func (h connectionCommands) hello(args [][]byte) error {
 		return errHelloBeforeAuth
 	}
 	h.session.replace(hello.settings)
-	h.out.Map(7)
+	hasRole := !h.port.isSentinel()
+	if hasRole {
+		h.out.Map(7)
+	} else {
+		h.out.Map(6)
+	}
 	h.out.Field("server").String("redis")
 	h.out.Field("version").String(command.RedisVersion)
 	h.out.Field("proto").Int(int64(hello.settings.protocol))
 	h.out.Field("id").Int(h.session.id)
-	h.out.Field("mode").String("standalone")
-	h.out.Field("role").String("master")
+	h.out.Field("mode").String(h.port.redisMode())
+	if hasRole {
+		h.out.Field("role").String("master")
+	}
 	h.out.Field("modules").Array(0)
 	return nil
 }

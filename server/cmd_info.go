@@ -19,11 +19,16 @@ type infoCommands struct {
 }
 
 func infoCommandsOf(c *conn) infoCommands {
-	return infoCommands{report: c.server.info, config: &c.server.config, addr: c.server.Addr(), out: c.replies.Writer}
+	return infoCommands{report: c.port.info, config: &c.server.config, addr: c.server.Addr(), out: c.replies.Writer}
 }
 
 func (h infoCommands) info(args [][]byte) error {
-	h.out.Text(h.report.text(args[1:]))
+	text := h.report.text(args[1:])
+	if h.report.port.isSentinel() {
+		h.out.String(text) // a real Sentinel gives a plain string in RESP3 too
+	} else {
+		h.out.Text(text)
+	}
 	return nil
 }
 

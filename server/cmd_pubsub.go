@@ -18,7 +18,7 @@ type pubsubCommands struct {
 }
 
 func pubsubCommandsOf(c *conn) pubsubCommands {
-	return pubsubCommands{ctx: c.socket.ctx, counts: c.server.backend.pubsub.counts, out: c.replies.Writer}
+	return pubsubCommands{ctx: c.socket.ctx, counts: c.port.pubsub.counts, out: c.replies.Writer}
 }
 
 func (h pubsubCommands) channels(args [][]byte) error { return h.list(pubsub.Channel, args) }

@@ -17,6 +17,7 @@ import (
 // runLocal, for the local commands in a transaction.
 type conn struct {
 	server *Server
+	port   *port
 
 	socket     *clientSocket
 	login      *login
@@ -32,8 +33,8 @@ type conn struct {
 }
 
 // newConn builds the parts of a connection, and gives each what it needs.
-func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
-	c := &conn{server: s}
+func newConn(s *Server, p *port, id int64, tcp *net.TCPConn) *conn {
+	c := &conn{server: s, port: p}
 	c.socket = newClientSocket(s.ctx, tcp, s.tls)
 	c.login = newLogin(s.access)
 	c.requests = newRequestReader(c.socket, c.login, s.budgets, s.config.MaxRequestBytes)
@@ -53,9 +54,9 @@ func newConn(s *Server, id int64, tcp *net.TCPConn) *conn {
 		blocker:       c.blocker,
 		pending:       run{buffers: s.budgets.buffers},
 	}
-	c.publisher = &publisher{ctx: c.socket.ctx, backend: s.backend.pubsub, pipeline: c.pipeline}
+	c.publisher = &publisher{ctx: c.socket.ctx, backend: p.pubsub, pipeline: c.pipeline}
 	c.subscriber = &subscriber{
-		backend:    s.backend.pubsub,
+		backend:    p.pubsub,
 		goroutines: &s.goroutines,
 		stats:      s.stats,
 		log:        s.config.Log,
@@ -197,7 +198,7 @@ func (c *conn) dispatch(args [][]byte) {
 
 // check returns the command that args call, if the client may send it now.
 func (c *conn) check(args [][]byte) (*command.Spec, error) {
-	spec, err := c.server.commands.Resolve(args)
+	spec, err := c.port.commands.Resolve(args)
 	if err != nil {
 		return nil, err
 	}
@@ -248,7 +249,7 @@ func (c *conn) route(spec *command.Spec, args [][]byte) error {
 }
 
 func (c *conn) runLocal(spec *command.Spec, args [][]byte) error {
-	return c.server.commands.handlers[spec](c, args)
+	return c.port.commands.handlers[spec](c, args)
 }
 
 // finish writes the last replies, and releases what the connection holds.

@@ -22,6 +22,8 @@
 //	transactor     MULTI, EXEC and the commands around them
 //	admin.Session  the operator's commands, and a backup in progress
 //
+// A conn belongs to a port, which says what commands it has, and whose messages it can subscribe to.
+//
 // All connections share the commandTable, the accessControl, the clientRegistry, the
 // memory budgets and the statistics, which the Server holds. Its clientDirectory joins the
 // registries of all nodes, for CLIENT LIST, KILL and UNBLOCK.

@@ -47,7 +47,7 @@ type infoReport struct {
 	version   string
 	runID     string
 	startedAt time.Time
-	port      string
+	port      *port
 
 	clients       *clientRegistry
 	stats         *stats
@@ -59,22 +59,21 @@ type infoReport struct {
 	subscriptions subscriptionCounts
 }
 
-func newInfoReport(s *Server) *infoReport {
-	_, port, _ := net.SplitHostPort(s.Addr().String())
+func newInfoReport(s *Server, p *port, sampler *sampler) *infoReport {
 	return &infoReport{
 		ctx:           s.ctx,
 		version:       s.config.Version,
 		runID:         s.runID,
 		startedAt:     s.startedAt,
-		port:          port,
+		port:          p,
 		clients:       s.clients,
 		stats:         s.stats,
-		sampler:       &sampler{commands: &s.stats.commandsReceived},
+		sampler:       sampler,
 		sentinel:      s.sentinel,
 		health:        s.backend.health,
 		keyCounts:     s.backend.keyCounts,
 		state:         stateReader{catchUp: s.backend.web.Replica.CatchUp, inspect: s.backend.web.Replica.Inspect},
-		subscriptions: s.backend.pubsub.counts,
+		subscriptions: p.pubsub.counts,
 	}
 }
 
@@ -87,6 +86,15 @@ type infoSection struct {
 
 // sections returns all that INFO can show. ctx limits their waits for the leader.
 func (r *infoReport) sections(ctx context.Context) []infoSection {
+	if r.port.isSentinel() {
+		return []infoSection{
+			{title: "Server", fields: r.serverFields},
+			{title: "Clients", fields: r.clientsFields},
+			{title: "Stats", fields: r.statsFields},
+			{title: "CPU", fields: cpuFields},
+			{title: "Sentinel", fields: r.sentinelFields},
+		}
+	}
 	return []infoSection{
 		{title: "Server", fields: r.serverFields},
 		{title: "Clients", fields: r.clientsFields},
@@ -130,16 +138,17 @@ func (s infoSection) text() string {
 }
 
 func (r *infoReport) serverFields() []field {
+	_, tcpPort, _ := net.SplitHostPort(r.port.listener.Addr().String())
 	uptimeSeconds := int64(time.Since(r.startedAt) / time.Second)
 	return []field{
 		{"redis_version", command.RedisVersion},
 		{"quorill_version", r.version},
-		{"redis_mode", "standalone"},
+		{"redis_mode", r.port.redisMode()},
 		{"os", runtime.GOOS + " " + runtime.GOARCH},
 		number("arch_bits", strconv.IntSize),
 		number("process_id", os.Getpid()),
 		{"run_id", r.runID},
-		{"tcp_port", r.port},
+		{"tcp_port", tcpPort},
 		number("server_time_usec", time.Now().UnixMicro()),
 		number("uptime_in_seconds", uptimeSeconds),
 		number("uptime_in_days", uptimeSeconds/(24*60*60)),
@@ -182,7 +191,18 @@ func (r *infoReport) replicationFields() []field {
 }
 
 func (r *infoReport) sentinelFields() []field {
-	return []field{number("sentinel_masters", 1), {"master0", r.sentinel.MasterSummary()}}
+	fields := []field{number("sentinel_masters", 1)}
+	if r.port.isSentinel() {
+		// These are the values of a real Sentinel that is in good order.
+		fields = append(fields,
+			number("sentinel_tilt", 0),
+			number("sentinel_tilt_since_seconds", -1),
+			number("sentinel_total_tilt", 0),
+			number("sentinel_running_scripts", 0),
+			number("sentinel_scripts_queue_length", 0),
+			number("sentinel_simulate_failure_flags", 0))
+	}
+	return append(fields, field{"master0", r.sentinel.MasterSummary(r.port.kind)})
 }
 
 func clusterFields() []field { return []field{boolean("cluster_enabled", false)} }

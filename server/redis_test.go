@@ -17,14 +17,18 @@ var redisServer = flag.String("redis", "", "the path of Redis 8.8's redis-server
 
 // startRedis returns the address of a real Redis with Quorill's defaults, or skips the test.
 func startRedis(t *testing.T, flags ...string) string {
+	return startRedisWith(t, append([]string{"--save", "", "--stream-idmp-maxsize", "10000"}, flags...)...)
+}
+
+// startRedisWith is startRedis with Redis's own defaults. The first argument may be a configuration file.
+func startRedisWith(t *testing.T, args ...string) string {
 	if *redisServer == "" {
 		t.Skip("needs Redis 8.8: run `make test-redis`")
 	}
 	var pool ports.Pool
 	port, err := pool.Reserve()
 	must(t, err)
-	redis := exec.CommandContext(t.Context(), *redisServer, append([]string{"--bind", "127.0.0.1", "--port", fmt.Sprint(port), "--save", "", "--dir", t.TempDir(),
-		"--stream-idmp-maxsize", "10000"}, flags...)...)
+	redis := exec.CommandContext(t.Context(), *redisServer, append(args, "--bind", "127.0.0.1", "--port", fmt.Sprint(port), "--dir", t.TempDir())...)
 	must(t, redis.Start())
 	t.Cleanup(func() { _ = redis.Wait(); pool.Close() })
 	var info client.Value

@@ -35,6 +35,8 @@ type Config struct {
 	HTTPHosts        []string
 	SlowlogThreshold time.Duration
 	MaxRequestBytes  int
+	// SentinelListen is the address for a port that is only a Sentinel, if any.
+	SentinelListen string
 	// MasterName is what Sentinel clients ask for.
 	MasterName string
 	// Version is Quorill's own, for INFO.
@@ -61,8 +63,9 @@ type Server struct {
 	runID     string
 	startedAt time.Time
 
-	listener *net.TCPListener
-	// httpListener is nil if there is no HTTP port, and tls if clients connect without TLS.
+	clientPort *port
+	// sentinelPort and httpListener are nil if there is no such port, and tls if clients connect without TLS.
+	sentinelPort *port
 	httpListener *net.TCPListener
 	tls          *tls.Config
 
@@ -77,7 +80,6 @@ type Server struct {
 	backend   backend
 	directory *clientDirectory
 	sentinel  *sentinel.Sentinel
-	info      *infoReport
 	stopHTTP  func()
 
 	// ctx ends when Shutdown begins. Shutdown then waits for the goroutines.
@@ -107,20 +109,42 @@ func Listen(addr string, config Config) (*Server, error) {
 	if err := s.access.load(config.Credentials); err != nil {
 		return nil, err
 	}
-	var err error
-	s.listener, err = s.listen("--listen", addr)
-	if err != nil {
+	if err := s.bindPorts(addr); err != nil {
+		s.closePorts()
 		return nil, err
-	}
-	if config.HTTP != "" {
-		s.httpListener, err = s.listen("--http", config.HTTP)
-		if err != nil {
-			return nil, errors.Join(err, s.listener.Close())
-		}
 	}
 	s.tls = s.access.tlsConfig()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
+}
+
+// bindPorts stops at the first port that it cannot bind.
+func (s *Server) bindPorts(clientAddr string) error {
+	listener, err := s.listen("--listen", clientAddr)
+	if err != nil {
+		return err
+	}
+	s.clientPort = &port{kind: sentinel.ClientPort, listener: listener, commands: s.commands}
+	if s.config.SentinelListen != "" {
+		listener, err := s.listen("--sentinel-listen", s.config.SentinelListen)
+		if err != nil {
+			return err
+		}
+		s.sentinelPort = newSentinelPort(listener, s.commands)
+	}
+	if s.config.HTTP != "" {
+		s.httpListener, err = s.listen("--http", s.config.HTTP)
+	}
+	return err
+}
+
+// closePorts stops listening for Redis clients.
+func (s *Server) closePorts() {
+	for _, p := range []*port{s.clientPort, s.sentinelPort} {
+		if p != nil {
+			_ = p.listener.Close()
+		}
+	}
 }
 
 // listen binds a port for clients. Anywhere but on loopback, every user must have a password.
@@ -141,7 +165,10 @@ func (s *Server) listen(flag, addr string) (*net.TCPListener, error) {
 }
 
 // Addr returns the bound address.
-func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+func (s *Server) Addr() net.Addr { return s.clientPort.listener.Addr() }
+
+// SentinelAddr returns the bound address of the Sentinel port. Config.SentinelListen must have been set.
+func (s *Server) SentinelAddr() net.Addr { return s.sentinelPort.listener.Addr() }
 
 // HTTPAddr returns the bound address for HTTP. Config.HTTP must have been set.
 func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
@@ -159,20 +186,29 @@ func (s *Server) Serve(node *cluster.Node) {
 	s.backend = newBackend(node)
 	s.directory = newClientDirectory(s.ctx, localClients{name: node.Name(), registry: s.clients}, node.Relay)
 	s.sentinel = sentinel.New(s.config.MasterName, s.backend.sentinel, s.config.Log)
-	s.info = newInfoReport(s)
 	if s.httpListener != nil {
 		s.stopHTTP = s.serveHTTP()
 	}
-	s.goroutines.Go(func() { s.sentinel.AnnounceSwitches(s.ctx) })
-	s.goroutines.Go(func() { s.info.sampler.run(s.ctx) })
-	s.goroutines.Go(s.acceptClients)
+	sampler := &sampler{commands: &s.stats.commandsReceived}
+	s.goroutines.Go(func() { sampler.run(s.ctx) })
+	s.goroutines.Go(func() { s.sentinel.Announce(s.ctx) })
+	s.servePort(s.clientPort, s.backend.pubsub, sampler)
+	if s.sentinelPort != nil {
+		s.servePort(s.sentinelPort, s.backend.sentinelEvents, sampler)
+	}
 }
 
-func (s *Server) acceptClients() {
+func (s *Server) servePort(p *port, pubsub pubsubBackend, sampler *sampler) {
+	p.pubsub = pubsub
+	p.info = newInfoReport(s, p, sampler)
+	s.goroutines.Go(func() { s.acceptClients(p) })
+}
+
+func (s *Server) acceptClients(p *port) {
 	for {
-		tcp, err := s.listener.AcceptTCP()
+		tcp, err := p.listener.AcceptTCP()
 		if err == nil {
-			s.startClient(tcp)
+			s.startClient(p, tcp)
 			continue
 		}
 		if !watch.Pause(s.ctx, acceptRetryDelay) {
@@ -182,8 +218,8 @@ func (s *Server) acceptClients() {
 }
 
 // startClient serves a new connection, or turns it away if there are too many.
-func (s *Server) startClient(tcp *net.TCPConn) {
-	c := s.clients.add(func(id int64) *conn { return newConn(s, id, tcp) })
+func (s *Server) startClient(p *port, tcp *net.TCPConn) {
+	c := s.clients.add(func(id int64) *conn { return newConn(s, p, id, tcp) })
 	if c == nil {
 		s.stats.rejectedConnections.Add(1)
 		if s.tls == nil {
@@ -221,7 +257,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	defer s.audit.Flush()
 	defer s.stopHTTP()
 	s.cancel()
-	_ = s.listener.Close()
+	s.closePorts()
 	cancelCutOff := context.AfterFunc(ctx, func() {
 		for _, c := range s.clients.all() {
 			c.socket.close()

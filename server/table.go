@@ -1,6 +1,9 @@
 package server
 
 import (
+	"maps"
+	"slices"
+
 	"quorill/fsm"
 	"quorill/fsm/command"
 	"quorill/server/admin"
@@ -33,6 +36,14 @@ func newCommandTable() *commandTable {
 		}
 	}
 	return t
+}
+
+// subset returns a table with only the named commands, whose handlers can be replaced. It shares the
+// specs with t, so that users' rights hold in both.
+func (t *commandTable) subset(names []string) *commandTable {
+	isLeftOut := func(spec *command.Spec) bool { return !slices.Contains(names, spec.Name) }
+	specs := slices.DeleteFunc(slices.Clone(t.All()), isLeftOut)
+	return &commandTable{Table: command.NewTable(specs), handlers: maps.Clone(t.handlers)}
 }
 
 // A handlerGroup adds rows to the table for commands that are methods of the type T.
@@ -69,6 +80,7 @@ func sentinelCommandsOf(c *conn) sentinel.Commands {
 	return c.server.sentinel.CommandsFor(sentinel.Client{
 		Ctx:        c.socket.ctx,
 		Out:        c.replies.Writer,
+		Port:       c.port.kind,
 		LocalAddr:  c.socket.conn.LocalAddr(),
 		OnQuestion: c.subscriber.markSentinelClient,
 		OnNoLeader: c.pipeline.markFailed,

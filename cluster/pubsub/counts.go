@@ -39,14 +39,27 @@ type Counts struct {
 // NewCounts returns counts that receive the other nodes' tables at once, and send this node's while
 // Run runs.
 func NewCounts(self member.ID, network *peer.Network, members func() member.List) *Counts {
-	c := &Counts{
-		self: self, network: network, members: members, own: table{},
-		outbound: map[member.ID]*outboundShare{}, inbound: map[member.ID]*inboundShare{},
-	}
+	c := newEmptyCounts()
+	c.self = self
+	c.network = network
+	c.members = members
+	network.Handle(countsChannel, c.receive)
+	return c
+}
+
+// NewLocalCounts returns counts of this node's subscriptions alone, which no other node hears of. They
+// must not be run.
+func NewLocalCounts() *Counts {
+	c := newEmptyCounts()
+	c.ready.Set(true)
+	return c
+}
+
+func newEmptyCounts() *Counts {
+	c := &Counts{own: table{}, outbound: map[member.ID]*outboundShare{}, inbound: map[member.ID]*inboundShare{}}
 	for kind := range kinds {
 		c.totals[kind] = map[string]int64{}
 	}
-	network.Handle(countsChannel, c.receive)
 	return c
 }
 

@@ -124,6 +124,9 @@ func NewHub(counts *Counts) *Hub {
 	return h
 }
 
+// Counts returns the counts that the hub was made with.
+func (h *Hub) Counts() *Counts { return h.counts }
+
 // Active reports whether there are subscribers.
 func (h *Hub) Active() bool { return h.active.Load() > 0 }
 
@@ -184,7 +187,7 @@ func (h *Hub) Settle(ctx context.Context) error {
 }
 
 // Notify sends a message that comes from this node and not from the log, such as one of Sentinel's.
-// A subscriber by pattern gets it only if wants returns true.
+// A subscriber by pattern gets it only if wants is nil, or returns true.
 func (h *Hub) Notify(channel, payload string, wants func(s *Subscriber, pattern string) bool) {
 	h.dispatch(newMessage(command.Message{Channel: []byte(channel), Payload: []byte(payload)}), wants)
 	h.wakeSubscribers()

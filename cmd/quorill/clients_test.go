@@ -105,30 +105,34 @@ func TestClients(t *testing.T) {
 				driver.finish(d.client(follower))
 			}
 		})
-		t.Run("sentinel/"+name, func(t *testing.T) {
-			d := startDevWith(t, password)
-			drivers := startDrivers(t, "sentinel", password, d.addr(0), d.addr(1), d.addr(2))
-			awaitProgress(t, drivers)
-			first := d.advertisedMaster(0)
-			// Their node is killed once as the leader, and the next one as a follower.
-			used := first
-			for round := range 2 {
-				leader := fmt.Sprint("n", (used+round)%devNodes+1)
-				eventually(t, leader+" leads", func() bool { return d.client(used).Do(t.Context(), "Q.TRANSFER", leader).Err() == nil })
-				d.signal(used, syscall.SIGKILL)
-				d.await("has stopped", round+1)
-				awaitProgress(t, drivers)
-				must(t, d.Process.Signal(syscall.SIGUSR1))
-				eventually(t, "the node is back", func() bool { return d.client(used).DBSize(t.Context()).Err() == nil })
-				used = d.advertisedMaster(used)
-			}
-			for _, driver := range drivers {
-				driver.finish(d.client(used))
-				if ports := driver.said("toured"); !slices.Equal(ports, []string{fmt.Sprint(d.port + first), fmt.Sprint(d.port + used)}) {
-					t.Errorf("%s used the ports %v, not those of n%d and n%d", driver.name, ports, first+1, used+1)
-				}
-			}
-		})
+		t.Run("sentinel/"+name, func(t *testing.T) { testSentinelClients(t, password, dev.addr) })
+		t.Run("sentinel-port/"+name, func(t *testing.T) { testSentinelClients(t, password, dev.sentinelAddr) })
+	}
+}
+
+// testSentinelClients gives the clients one port of each node as their Sentinels, and twice kills the node in use.
+func testSentinelClients(t *testing.T, password string, sentinelAddr func(d dev, node int) string) {
+	d := startDevWith(t, password)
+	drivers := startDrivers(t, "sentinel", password, sentinelAddr(d, 0), sentinelAddr(d, 1), sentinelAddr(d, 2))
+	awaitProgress(t, drivers)
+	first := d.advertisedMaster(0)
+	// Their node is killed once as the leader, and the next one as a follower.
+	used := first
+	for round := range 2 {
+		leader := fmt.Sprint("n", (used+round)%devNodes+1)
+		eventually(t, leader+" leads", func() bool { return d.client(used).Do(t.Context(), "Q.TRANSFER", leader).Err() == nil })
+		d.signal(used, syscall.SIGKILL)
+		d.await("has stopped", round+1)
+		awaitProgress(t, drivers)
+		must(t, d.Process.Signal(syscall.SIGUSR1))
+		eventually(t, "the node is back", func() bool { return d.client(used).DBSize(t.Context()).Err() == nil })
+		used = d.advertisedMaster(used)
+	}
+	for _, driver := range drivers {
+		driver.finish(d.client(used))
+		if ports := driver.said("toured"); !slices.Equal(ports, []string{fmt.Sprint(d.port + first), fmt.Sprint(d.port + used)}) {
+			t.Errorf("%s used the ports %v, not those of n%d and n%d", driver.name, ports, first+1, used+1)
+		}
 	}
 }
 

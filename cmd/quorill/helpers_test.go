@@ -28,11 +28,12 @@ var (
 	program string
 )
 
-// These are what `quorill dev --help` promises: three nodes, with peer and HTTP ports at fixed offsets.
+// These are what `quorill dev --help` promises: three nodes, with peer, HTTP and Sentinel ports at fixed offsets.
 const (
-	devNodes      = 3
-	devPeerOffset = 100
-	devHTTPOffset = 200
+	devNodes          = 3
+	devPeerOffset     = 100
+	devHTTPOffset     = 200
+	devSentinelOffset = 300
 )
 
 func TestMain(m *testing.M) {
@@ -133,7 +134,11 @@ type dev struct {
 func startDev(t *testing.T) dev { return startDevWith(t, "") }
 
 func startDevWith(t *testing.T, password string) dev {
-	port := reservePort(t, 1, 2, devPeerOffset, devPeerOffset+1, devPeerOffset+2, devHTTPOffset, devHTTPOffset+1, devHTTPOffset+2)
+	offsets := []int{1, 2}
+	for _, first := range []int{devPeerOffset, devHTTPOffset, devSentinelOffset} {
+		offsets = append(offsets, first, first+1, first+2)
+	}
+	port := reservePort(t, offsets...)
 	args := []string{"dev", "--port", strconv.Itoa(port)}
 	if password != "" {
 		args = append(args, "--password-file", writeFile(t, password))
@@ -144,6 +149,8 @@ func startDevWith(t *testing.T, password string) dev {
 }
 
 func (d dev) addr(node int) string { return ports.Addr(d.port + node) }
+
+func (d dev) sentinelAddr(node int) string { return ports.Addr(d.port + devSentinelOffset + node) }
 
 // client hides no error: it neither retries nor reconnects unseen.
 func (d dev) client(node int) *redis.Client {

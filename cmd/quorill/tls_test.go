@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"math/big"
 	"net"
 	"net/http"
@@ -33,10 +34,11 @@ func newCertificate(t *testing.T) (certificate, key string) {
 
 func TestTLSAndUsersAreReloadedAtAHangup(t *testing.T) {
 	t.Parallel()
-	port := reservePort(t, 1)
+	port := reservePort(t, 1, 2)
 	first, key := newCertificate(t)
 	addr, certFile, keyFile, usersFile := ports.Addr(port), writeFile(t, first), writeFile(t, key), writeFile(t, "user ops on >sesame ~* +@all\r\n")
-	p := start(t, "serve", "--listen", addr, "--http", ports.Addr(port+1), "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--users-file", usersFile, "--log-level", "debug")
+	p := start(t, "serve", "--listen", addr, "--http", ports.Addr(port+1), "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--users-file", usersFile, "--log-level", "debug",
+		"--sentinel-listen", ports.Addr(port+2))
 	p.await("new leader", 1)
 	as := func(user, authority string, args ...string) []string {
 		return append(args, "--addr", addr, "--user", user, "--password-file", writeFile(t, "sesame"), "--tls-ca-file", writeFile(t, authority))
@@ -50,6 +52,15 @@ func TestTLSAndUsersAreReloadedAtAHangup(t *testing.T) {
 	c := redis.NewClient(&redis.Options{Addr: addr, Username: "ops", Password: "sesame", TLSConfig: trusted, MaxRetries: -1})
 	defer func() { _ = c.Close() }()
 	must(t, c.Set(t.Context(), "k", strings.Repeat("v", 3<<20), 0).Err())
+	viaSentinel := redis.NewFailoverClient(&redis.FailoverOptions{
+		MasterName: "quorill", SentinelAddrs: []string{ports.Addr(port + 2)}, TLSConfig: trusted,
+		Username: "ops", Password: "sesame", SentinelUsername: "ops", SentinelPassword: "sesame",
+	})
+	status, err := viaSentinel.Do(t.Context(), "Q.STATUS").Text()
+	must(t, errors.Join(err, viaSentinel.Close()))
+	if link := "https://" + ports.Addr(port+1) + "/"; !strings.Contains(status, link) {
+		t.Errorf("the status does not link to %s: %s", link, status)
+	}
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+ports.Addr(port+1)+"/healthz", nil)
 	response, err := (&http.Transport{TLSClientConfig: trusted, DisableKeepAlives: true}).RoundTrip(request)
 	must(t, err)

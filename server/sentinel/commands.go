@@ -2,11 +2,8 @@ package sentinel
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"net"
-	"strconv"
 	"time"
 
 	"quorill/cluster/member"
@@ -17,13 +14,19 @@ import (
 // leaderTimeout is long enough for an election. After it a client is better off asking another node.
 const leaderTimeout = 2500 * time.Millisecond
 
-const errNoSuchMaster command.Error = "ERR No such master with that name"
+const (
+	errNoSuchMaster command.Error = "ERR No such master with that name"
+	// errNoLeader has the one error code after which Predis asks the next Sentinel.
+	errNoLeader command.Error = "IDONTKNOW this node has no leader: ask another Sentinel"
+)
 
 // Client is what the commands need of the connection that sends them.
 type Client struct {
 	// Ctx ends when the connection is closed or the server shuts down.
 	Ctx context.Context
 	Out *resp.Writer
+	// Port is the kind of port that the client connected to.
+	Port Port
 	// LocalAddr is the address at which the client reached this node.
 	LocalAddr net.Addr
 	// OnQuestion is called when the client asks where to connect, which shows that it wants events.
@@ -80,21 +83,16 @@ func (c Commands) MasterAddr(args [][]byte) error {
 	return nil
 }
 
-// Sentinels answers SENTINEL SENTINELS name, with the other members.
+// Sentinels answers SENTINEL SENTINELS name, with the other members that have the client's kind of port.
 func (c Commands) Sentinels(args [][]byte) error {
 	view, err := c.askLeaderAbout(args[2])
 	if err != nil {
 		return err
 	}
-	var others []member.Listing
-	for _, m := range view.Members {
-		if m.ID.Name() != c.sentinel.cluster.NodeName {
-			others = append(others, m)
-		}
-	}
+	others := c.sentinel.otherSentinels(view, c.client.Port)
 	c.client.Out.Array(len(others))
 	for _, m := range others {
-		c.writeInstance(runID(m.ID), "sentinel", m)
+		c.writeSentinel(m)
 	}
 	return nil
 }
@@ -143,14 +141,25 @@ func (c Commands) Role([][]byte) error {
 	return nil
 }
 
+// SentinelRole answers ROLE on the Sentinel port.
+func (c Commands) SentinelRole([][]byte) error {
+	c.client.Out.Array(2)
+	c.client.Out.Field("sentinel").Strings(c.sentinel.masterName)
+	return nil
+}
+
 // askLeader returns the members and the advertised master, as the leader has them now.
 func (c Commands) askLeader() (member.Roster, error) {
 	c.client.OnQuestion()
 	ctx, cancel := context.WithTimeout(c.client.Ctx, leaderTimeout)
 	defer cancel()
 	view, err := c.sentinel.cluster.Discovery.Roster(ctx)
-	if err != nil {
-		c.client.OnNoLeader()
+	if err == nil {
+		return view, nil
+	}
+	c.client.OnNoLeader()
+	if c.client.Port == SentinelPort {
+		return view, errNoLeader
 	}
 	return view, err
 }
@@ -161,46 +170,4 @@ func (c Commands) askLeaderAbout(masterName []byte) (member.Roster, error) {
 		return member.Roster{}, errNoSuchMaster
 	}
 	return c.askLeader()
-}
-
-// hostAndPort returns where this client finds a member. A lone node that listens on a wildcard
-// address is given as wherever the client reached it.
-func (c Commands) hostAndPort(m member.Listing) (host, port string) {
-	host, port, _ = net.SplitHostPort(m.Addr)
-	if net.ParseIP(host).IsUnspecified() {
-		host, _, _ = net.SplitHostPort(c.client.LocalAddr.String())
-	}
-	return host, port
-}
-
-type field struct{ name, value string }
-
-func (c Commands) writeMaster(view member.Roster) {
-	members := len(view.Members)
-	c.writeInstance(c.sentinel.masterName, "master", advertisedMaster(view),
-		field{"role-reported", "master"},
-		field{"num-slaves", "0"},
-		field{"num-other-sentinels", strconv.Itoa(max(0, members-1))},
-		field{"quorum", strconv.Itoa(members/2 + 1)})
-}
-
-// writeInstance describes a member in its role as the master or as a Sentinel.
-func (c Commands) writeInstance(name, role string, m member.Listing, more ...field) {
-	host, port := c.hostAndPort(m)
-	flags := role
-	if !m.Up {
-		flags = "s_down," + role + ",disconnected"
-	}
-	fields := []field{{"name", name}, {"ip", host}, {"port", port}, {"runid", runID(m.ID)}, {"flags", flags}}
-	fields = append(fields, more...)
-	c.client.Out.Map(len(fields))
-	for _, f := range fields {
-		c.client.Out.Field(f.name).String(f.value)
-	}
-}
-
-// runID returns a member's ID in the form of Redis's, which is 40 hexadecimal digits.
-func runID(id member.ID) string {
-	sum := sha256.Sum256([]byte(id))
-	return hex.EncodeToString(sum[:20])
 }

@@ -6,20 +6,32 @@
 // not be the leader. The master has no replicas, because clients would expect those to refuse
 // writes and to call themselves replicas.
 //
-// The package only reports that choice, and has no part in making it. It reaches the cluster only
-// through Cluster, and touches no socket.
+// A node answers on its client port, and on its Sentinel port if it has one. Each names the same kind
+// of port of the other nodes, because some clients accept as a Sentinel only what is nothing else.
+//
+// The package only reports the leader's choice, and has no part in making it. It reaches the cluster
+// only through Cluster, and touches no socket.
 package sentinel
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
-	"strings"
 
 	"quorill/cluster/member"
 	"quorill/cluster/pubsub"
 	"quorill/cluster/vitals"
+)
+
+// A Port is one of the two kinds of port on which a node answers Sentinel's commands.
+type Port int
+
+// The kinds of port.
+const (
+	// ClientPort also serves the data. Every node has one.
+	ClientPort Port = iota
+	// SentinelPort is only a Sentinel.
+	SentinelPort
 )
 
 // Cluster is what a Sentinel needs of its node.
@@ -27,7 +39,8 @@ type Cluster struct {
 	NodeName  string
 	Discovery Discovery
 	Health    Health
-	Notifier  Notifier
+	// These reach the subscribers on each of the two ports.
+	ClientSubscribers, SentinelSubscribers Notifier
 }
 
 // Discovery lists the members' addresses for clients, and names the advertised master.
@@ -41,11 +54,13 @@ type Discovery interface {
 // Health describes this node, and says whether the cluster is completing writes.
 type Health interface {
 	Report() member.Report
+	// Vitals returns the readings of this node, and then those of the members that answer it.
+	Vitals() []vitals.Reading
 	Service() vitals.Service
 }
 
 // A Notifier sends a message to this node's own subscribers. Of the patterns that match the
-// channel, the message goes to those that wants accepts.
+// channel, the message goes to those that wants accepts, or to all if wants is nil.
 type Notifier interface {
 	Notify(channel, payload string, wants func(s *pubsub.Subscriber, pattern string) bool)
 }
@@ -54,55 +69,35 @@ type Notifier interface {
 type Sentinel struct {
 	masterName string
 	cluster    Cluster
+	ports      *portBook
 	log        *slog.Logger
 }
 
 // New returns a Sentinel whose master goes by masterName.
 func New(masterName string, cluster Cluster, log *slog.Logger) *Sentinel {
-	return &Sentinel{masterName: masterName, cluster: cluster, log: log}
+	ports := &portBook{health: cluster.Health, addrs: map[member.ID]string{}}
+	return &Sentinel{masterName: masterName, cluster: cluster, ports: ports, log: log}
 }
 
-// AnnounceSwitches tells this node's subscribers whenever the advertised master changes, until ctx ends.
-func (s *Sentinel) AnnounceSwitches(ctx context.Context) {
-	var previous member.Listing
-	for {
-		view, changed := s.cluster.Discovery.KnownRoster()
-		if master, found := view.Find(view.AdvertisedMaster); found {
-			if previous.ID != "" && (master.ID != previous.ID || master.Addr != previous.Addr) {
-				s.announceSwitch(previous, master)
-			}
-			previous = master
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return
+// sentinels returns the members that a client of this kind of port may use as Sentinels, this node too.
+func (s *Sentinel) sentinels(view member.Roster, port Port) []member.Listing {
+	if port == SentinelPort {
+		return s.ports.listings(view)
+	}
+	return view.Members
+}
+
+func (s *Sentinel) otherSentinels(view member.Roster, port Port) (others []member.Listing) {
+	for _, m := range s.sentinels(view, port) {
+		if m.ID.Name() != s.cluster.NodeName {
+			others = append(others, m)
 		}
 	}
-}
-
-func (s *Sentinel) announceSwitch(from, to member.Listing) {
-	s.log.Info("sending Sentinel clients to another node", "to", to.ID.Name(), "addr", to.Addr)
-	oldAddr, newAddr := eventAddr(from.Addr), eventAddr(to.Addr)
-	s.cluster.Notifier.Notify("+sdown", "master "+s.masterName+" "+oldAddr, wantsEvents)
-	s.cluster.Notifier.Notify("+switch-master", s.masterName+" "+oldAddr+" "+newAddr, wantsEvents)
-}
-
-// wantsEvents reports whether events go to a subscriber through a pattern that matches them. A
-// pattern with a star may be an application's, which expects only its own messages. So it gets
-// events only on a connection that has asked a Sentinel question.
-func wantsEvents(subscriber *pubsub.Subscriber, pattern string) bool {
-	return subscriber.Operator.Load() || !strings.Contains(pattern, "*")
-}
-
-// eventAddr returns an address as events give it, with a space between the host and the port.
-func eventAddr(addr string) string {
-	host, port, _ := net.SplitHostPort(addr)
-	return host + " " + port
+	return others
 }
 
 // MasterSummary describes the master for the Sentinel section of INFO. It does not ask the leader.
-func (s *Sentinel) MasterSummary() string {
+func (s *Sentinel) MasterSummary(port Port) string {
 	view, _ := s.cluster.Discovery.KnownRoster()
 	master := advertisedMaster(view)
 	status := "ok"
@@ -110,7 +105,7 @@ func (s *Sentinel) MasterSummary() string {
 		status = "sdown"
 	}
 	return fmt.Sprintf("name=%s,status=%s,address=%s,slaves=0,sentinels=%d",
-		s.masterName, status, master.Addr, len(view.Members))
+		s.masterName, status, master.Addr, len(s.sentinels(view, port)))
 }
 
 // advertisedMaster returns the zero Listing if none has been chosen yet.

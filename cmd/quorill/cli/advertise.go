@@ -73,6 +73,15 @@ func (o *serveOptions) dialableAddr(listen string, bound net.Addr, peerAddr stri
 	return net.JoinHostPort(host, port)
 }
 
+// sentinelAddr returns the address that clients are told for the Sentinel port, or "" if there is none. They are the
+// clients of the client port, so the host of --advertise goes before that of --sentinel-listen.
+func (o *serveOptions) sentinelAddr(clients *server.Server, peerAddr string) string {
+	if o.sentinelListen == "" || o.sentinelAdvertise != "" {
+		return o.sentinelAdvertise
+	}
+	return o.dialableAddr(cmp.Or(o.advertise, o.sentinelListen), clients.SentinelAddr(), peerAddr)
+}
+
 // consoleLink returns the URL of this node's console, or "" if it has none or knows no host for it.
 func (o *serveOptions) consoleLink(clients *server.Server, peerAddr string) string {
 	if o.http == "" || o.consoleURL != "" {
@@ -91,9 +100,11 @@ func (o *serveOptions) consoleLink(clients *server.Server, peerAddr string) stri
 // profile returns the function for cluster.Config.Profile, which adds the addresses to what the server knows.
 func (o *serveOptions) profile(clients *server.Server, peerAddr string) func() member.Profile {
 	consoleURL := o.consoleLink(clients, peerAddr)
+	sentinelAddr := o.sentinelAddr(clients, peerAddr)
 	return func() member.Profile {
 		profile := clients.Profile()
 		profile.ConsoleURL = consoleURL
+		profile.SentinelAddr = sentinelAddr
 		return profile
 	}
 }

@@ -21,9 +21,10 @@ import (
 
 const (
 	devNodes = 3
-	// A dev node's peer and HTTP ports are this far above its client port.
-	devPeerOffset = 100
-	devHTTPOffset = 200
+	// A dev node's peer, HTTP and Sentinel ports are this far above its client port.
+	devPeerOffset     = 100
+	devHTTPOffset     = 200
+	devSentinelOffset = 300
 
 	devPollInterval = 50 * time.Millisecond
 	devStartTimeout = time.Minute
@@ -63,14 +64,14 @@ func devCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&d.dir, "dir", defaultDir, "`directory` for the nodes' data")
 	cmd.Flags().IntVar(&d.port, "port", 7001,
-		"the first of three client ports; peers use those 100 higher, and HTTP those 200 higher")
+		"the first of three client ports; peers use those 100 higher, HTTP those 200 higher, and Sentinel those 300 higher")
 	cmd.Flags().StringVar(&d.passwordFile, "password-file", "", "`file` with a password for clients")
 	return cmd
 }
 
 // configureNodes checks the flags, and works out each node's command line.
 func (d *devCluster) configureNodes() (err error) {
-	if last := 65535 - devHTTPOffset - devNodes + 1; d.port < 1 || d.port > last {
+	if last := 65535 - devSentinelOffset - devNodes + 1; d.port < 1 || d.port > last {
 		return fmt.Errorf("--port must be from 1 to %d", last)
 	}
 	if _, err := os.Stat(filepath.Join(d.dir, datadir.IdentityFile)); err == nil {
@@ -90,6 +91,7 @@ func (d *devCluster) configureNodes() (err error) {
 			"serve", "--id", n.name, "--dir", filepath.Join(d.dir, n.name),
 			"--listen", n.addr, "--peer-listen", peerAddr(i), "--peers", strings.Join(peers, ","),
 			"--http", fmt.Sprint("127.0.0.1:", d.port+devHTTPOffset+i),
+			"--sentinel-listen", fmt.Sprint("127.0.0.1:", d.port+devSentinelOffset+i),
 		}
 		if d.passwordFile != "" {
 			n.args = append(n.args, "--password-file", d.passwordFile)
@@ -217,12 +219,14 @@ The cluster is ready, led by %s, with its data in %s. Any node serves any client
 
   Connect          redis-cli -p %d%s
   Open the console http://127.0.0.1:%d
+  Ask a Sentinel   redis-cli -p %d%s sentinel masters
   See the members  %s status --addr %s%s
   Kill the leader  kill -9 %d
   Bring it back    kill -USR1 %d
   Stop all three   Ctrl-C
 
 `, leader.name, d.dir, d.port+follower, cliAuth, d.port+devHTTPOffset+follower,
+		d.port+devSentinelOffset+follower, cliAuth,
 		self, d.nodes[follower].addr, ownAuth, leader.process.Process.Pid, os.Getpid())
 }
 

@@ -42,6 +42,14 @@ func checkAddr(flag, addr string) error {
 	return nil
 }
 
+// checkOptionalAddr is checkAddr for a flag that may be left out.
+func checkOptionalAddr(flag, addr string) error {
+	if addr == "" {
+		return nil
+	}
+	return checkAddr(flag, addr)
+}
+
 // A skipFlag is the value of --skip-command, which serve and recover share.
 type skipFlag []string
 

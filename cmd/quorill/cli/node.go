@@ -52,6 +52,9 @@ func runNode(ctx context.Context, o *serveOptions, log *slog.Logger) error {
 	}
 	clients.Serve(node)
 	log.Info("serving", "addr", clients.Addr(), "dir", o.dir)
+	if o.sentinelListen != "" {
+		log.Info("the Sentinel port is up", "addr", clients.SentinelAddr())
+	}
 	if o.http != "" {
 		log.Info("the console and metrics are up", "http", clients.HTTPAddr())
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -17,18 +18,19 @@ import (
 
 // serveOptions holds the flags of serve, and turns them into the configurations of the node and the server.
 type serveOptions struct {
-	id, dir, listen, peerListen string
-	advertise, masterName       string
-	peers                       []string
-	secretFile, http            string
-	consoleURL                  string
-	httpHosts                   []string
-	credentials                 credentialFiles
-	slowlogThreshold            time.Duration
-	maxRequestBytes             int
-	logLevel                    slog.Level
-	skip                        skipFlag
-	version                     string
+	id, dir, listen, peerListen       string
+	advertise, masterName             string
+	sentinelListen, sentinelAdvertise string
+	peers                             []string
+	secretFile, http                  string
+	consoleURL                        string
+	httpHosts                         []string
+	credentials                       credentialFiles
+	slowlogThreshold                  time.Duration
+	maxRequestBytes                   int
+	logLevel                          slog.Level
+	skip                              skipFlag
+	version                           string
 }
 
 func serveCommand(version string) *cobra.Command {
@@ -49,6 +51,10 @@ func serveCommand(version string) *cobra.Command {
 	f.StringVar(&o.listen, "listen", defaultAddr, "`host:port` for clients")
 	f.StringVar(&o.advertise, "advertise", "",
 		"`host:port` that clients are told for this node, behind NAT or in a container (default: --listen)")
+	f.StringVar(&o.sentinelListen, "sentinel-listen", "",
+		"`host:port` that is only a Sentinel, for the clients that need one (default: off)")
+	f.StringVar(&o.sentinelAdvertise, "sentinel-advertise", "",
+		"`host:port` that clients are told for that port (default: --sentinel-listen, with the host of --advertise)")
 	f.StringVar(&o.masterName, "master-name", server.DefaultMasterName,
 		"the `name` that Sentinel clients ask for, the same on all nodes")
 	f.StringVar(&o.peerListen, "peer-listen", "", "`host:port` for other nodes (default: this node's in --peers)")
@@ -111,7 +117,13 @@ func (o *serveOptions) checkDiscovery() error {
 		return fmt.Errorf("--master-name: %q must be up to 63 letters, digits, dots, dashes and underscores",
 			o.masterName)
 	}
-	return cmp.Or(checkAdvertised("--advertise", o.advertise), o.checkConsoleURL())
+	if o.sentinelAdvertise != "" && o.sentinelListen == "" {
+		return errors.New("--sentinel-advertise needs --sentinel-listen")
+	}
+	return cmp.Or(
+		checkAdvertised("--advertise", o.advertise),
+		checkAdvertised("--sentinel-advertise", o.sentinelAdvertise),
+		o.checkConsoleURL())
 }
 
 // configs checks the flags, and reads the files that they name.
@@ -133,20 +145,12 @@ func (o *serveOptions) check() error {
 		return fmt.Errorf("--max-request-bytes must be from %d to %d",
 			server.LeastMaxRequestBytes, server.MostMaxRequestBytes)
 	}
-	if err := checkAddr("--listen", o.listen); err != nil {
-		return err
-	}
-	if o.peerListen != "" {
-		if err := checkAddr("--peer-listen", o.peerListen); err != nil {
-			return err
-		}
-	}
-	if o.http != "" {
-		if err := checkAddr("--http", o.http); err != nil {
-			return err
-		}
-	}
-	return o.checkDiscovery()
+	return cmp.Or(
+		checkAddr("--listen", o.listen),
+		checkOptionalAddr("--peer-listen", o.peerListen),
+		checkOptionalAddr("--sentinel-listen", o.sentinelListen),
+		checkOptionalAddr("--http", o.http),
+		o.checkDiscovery())
 }
 
 func (o *serveOptions) nodeConfig(log *slog.Logger) (config cluster.Config, err error) {
@@ -167,6 +171,7 @@ func (o *serveOptions) serverConfig(peerAddr string, log *slog.Logger) (config s
 	config = server.Config{
 		MaxRequestBytes:  o.maxRequestBytes,
 		MasterName:       o.masterName,
+		SentinelListen:   o.sentinelListen,
 		HTTP:             o.http,
 		SlowlogThreshold: max(1, o.slowlogThreshold), // Zero would select the default.
 		Version:          o.version,
