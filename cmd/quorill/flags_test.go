@@ -23,6 +23,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"serve --peers n2=127.0.0.1:1", "has no n1"},
 		{"serve --peers n1=127.0.0.1:1,n1=127.0.0.1:2", "listed twice"},
 		{"serve --max-request-bytes 5", "--max-request-bytes must be from"},
+		{"serve --max-request-bytes 1GiB", "--max-request-bytes must be from 64 KiB to 64 MiB"},
+		{"serve --max-request-bytes 1,5MiB", "or a size such as"},
 		{"serve --listen 0.0.0.0:0", "needs a password"},
 		{"serve --peer-listen 0.0.0.0:0", "needs a secret"},
 		{"serve --password-file missing", "--password-file: open missing"},
@@ -87,4 +89,16 @@ func TestOneNodeWithAPassword(t *testing.T) {
 	if length, err := c.XLen(t.Context(), "s").Result(); length != 1 {
 		t.Fatalf("got %d and %v after a restart", length, err)
 	}
+}
+
+func TestFlagsTakeSizes(t *testing.T) {
+	t.Parallel()
+	addr := ports.Addr(reservePort(t))
+	start(t, "serve", "--listen", addr, "--max-request-bytes", "96KiB").await("new leader", 1)
+	c := connect(t, redis.Options{Addr: addr})
+	must(t, c.Set(t.Context(), "k", strings.Repeat("v", 95<<10), 0).Err())
+	if err := c.Set(t.Context(), "k", strings.Repeat("v", 97<<10), 0).Err(); err == nil {
+		t.Error("a request of 97 KiB was accepted")
+	}
+	run(t, true, "4096 bytes", "bench", "--addr", addr, "--payload-bytes", "4KiB", "--duration", "100ms", "--connections", "1")
 }

@@ -50,7 +50,7 @@ func benchCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.IntVar(&o.plan.Connections, "connections", 50, "how many `clients`")
 	f.IntVar(&o.plan.Batch, "batch", 1, "`messages` in each round trip, as a pipeline")
-	f.IntVar(&o.plan.PayloadBytes, "payload-bytes", 100, "the size of a message, in `bytes`")
+	addSizeFlag(f, &o.plan.PayloadBytes, "payload-bytes", 100, "the `size` of a message, in bytes or like 4KiB")
 	f.IntVar(&o.plan.Rate, "rate", 500, "`messages` a second, for latency; publish keeps to it only if it is given")
 	f.IntVar(&o.plan.Subscribers, "subscribers", 1, "how many `clients` subscribe, for publish")
 	f.IntVar(&o.server.Keys, "keys", 0, "spread append or get over so many `keys`, at random")

@@ -72,7 +72,8 @@ func serveCommand(version string) *cobra.Command {
 	f.DurationVar(&o.slowlogThreshold, "slowlog-threshold", server.DefaultSlowlogThreshold,
 		"how long a command must take to be in SLOWLOG")
 	f.StringVar(&o.secretFile, "secret-file", "", "`file` with the secret that all nodes share; needed off loopback")
-	f.IntVar(&o.maxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "the largest request, in `bytes`")
+	addSizeFlag(f, &o.maxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes,
+		"the `size` of the largest request, in bytes or like 32MiB")
 	f.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	o.skip.addTo(f)
 	return cmd
@@ -142,8 +143,8 @@ func (o *serveOptions) configs(log *slog.Logger) (node cluster.Config, clients s
 // check finds the mistakes in flags that need no parsing and no file.
 func (o *serveOptions) check() error {
 	if o.maxRequestBytes < server.LeastMaxRequestBytes || o.maxRequestBytes > server.MostMaxRequestBytes {
-		return fmt.Errorf("--max-request-bytes must be from %d to %d",
-			server.LeastMaxRequestBytes, server.MostMaxRequestBytes)
+		return fmt.Errorf("--max-request-bytes must be from %d KiB to %d MiB",
+			server.LeastMaxRequestBytes>>10, server.MostMaxRequestBytes>>20)
 	}
 	return cmp.Or(
 		checkAddr("--listen", o.listen),
