@@ -14,6 +14,6 @@ COPY --from=build --chown=65532:65532 /out/data /tmp
 USER 65532:65532
 ENV QUORILL_DIR=/data
 VOLUME /data
-EXPOSE 6379 6380 6381
+EXPOSE 6379 6380 6381 26379
 ENTRYPOINT ["/quorill"]
 CMD ["serve"]

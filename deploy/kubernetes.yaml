@@ -25,6 +25,7 @@ spec:
   ports:
     - {name: clients, port: 6379}
     - {name: http, port: 6381}
+    - {name: sentinel, port: 26379}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -61,7 +62,7 @@ spec:
       # The links would be variables that start with QUORILL_, as the flags' do.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 20
-      securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532}
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -76,7 +77,11 @@ spec:
             - --id=$(POD)
             - --listen=:6379
             - --peer-listen=:6380
+            - --sentinel-listen=:26379
             - --http=:6381
+            # The console answers only to the names that it is told: those of the Service, and of the pod.
+            - --http-hosts=quorill,quorill.$(NAMESPACE),quorill.$(NAMESPACE).svc,quorill.$(NAMESPACE).svc.cluster.local
+            - --http-hosts=$(POD).quorill-peers,$(POD).quorill-peers.$(NAMESPACE),$(POD).quorill-peers.$(NAMESPACE).svc.cluster.local
             - --advertise=$(POD).quorill-peers.$(NAMESPACE).svc:6379
             - --peers=quorill-0=quorill-0.quorill-peers:6380,quorill-1=quorill-1.quorill-peers:6380,quorill-2=quorill-2.quorill-peers:6380
             - --password-file=/secrets/password
@@ -88,6 +93,7 @@ spec:
             - {name: clients, containerPort: 6379}
             - {name: peers, containerPort: 6380}
             - {name: http, containerPort: 6381}
+            - {name: sentinel, containerPort: 26379}
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 150}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 3}
           readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2, timeoutSeconds: 2}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,6 +37,10 @@ type object struct {
 }
 
 type podSpec struct {
+	Security struct {
+		RunAsNonRoot bool                  `yaml:"runAsNonRoot"`
+		Seccomp      struct{ Type string } `yaml:"seccompProfile"`
+	} `yaml:"securityContext"`
 	InitContainers []container `yaml:"initContainers"`
 	Containers     []container
 	Volumes        []struct {
@@ -47,8 +52,13 @@ type podSpec struct {
 }
 
 type container struct {
+	Name          string
 	Command, Args []string
-	Mounts        []struct {
+	Security      struct {
+		AllowPrivilegeEscalation *bool `yaml:"allowPrivilegeEscalation"`
+		Capabilities             struct{ Add, Drop []string }
+	} `yaml:"securityContext"`
+	Mounts []struct {
 		Name string
 		Path string `yaml:"mountPath"`
 	} `yaml:"volumeMounts"`
@@ -57,9 +67,8 @@ type container struct {
 // readObject returns the first object of a kind in a file of deploy/, after replacing pairs of strings.
 func readObject(t *testing.T, file, kind string, replacements ...string) object {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../../deploy", file))
-	must(t, err)
-	decoder := yaml.NewDecoder(strings.NewReader(strings.NewReplacer(replacements...).Replace(string(text))))
+	text := readDeployFile(t, file)
+	decoder := yaml.NewDecoder(strings.NewReader(strings.NewReplacer(replacements...).Replace(text)))
 	for {
 		var o object
 		err := decoder.Decode(&o)
@@ -86,6 +95,32 @@ func TestKubernetesNeverTakesASecondPodDown(t *testing.T) {
 	}
 }
 
+// These are the settings that the restricted Pod Security Standard requires to be present.
+func TestKubernetesPodsSuitARestrictedNamespace(t *testing.T) {
+	pods := map[string]podSpec{"kubernetes.yaml": readObject(t, "kubernetes.yaml", "StatefulSet").Spec.Template.Spec}
+	for _, file := range []string{"recovery/inspect.yaml", "recovery/recover.yaml", "recovery/restore.yaml"} {
+		pods[file] = readObject(t, file, "Pod").Spec.podSpec
+	}
+	for file, pod := range pods {
+		if !pod.Security.RunAsNonRoot || pod.Security.Seccomp.Type != "RuntimeDefault" {
+			t.Errorf("%s: the pod needs runAsNonRoot and a seccomp profile", file)
+		}
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			if escalates := c.Security.AllowPrivilegeEscalation; escalates == nil || *escalates {
+				t.Errorf("%s: %s needs allowPrivilegeEscalation: false", file, c.Name)
+			}
+			if capabilities := c.Security.Capabilities; len(capabilities.Add) > 0 || !slices.Contains(capabilities.Drop, "ALL") {
+				t.Errorf("%s: %s must drop all capabilities", file, c.Name)
+			}
+		}
+	}
+}
+
+// podPorts are a pod's ports for clients, peers, HTTP and Sentinel.
+var podPorts = []string{":6379", ":6380", ":6381", ":26379"}
+
+const podPassword = "0123456789abcdef"
+
 var podNames = []string{"quorill-0", "quorill-1", "quorill-2"}
 
 // A localKubernetes runs the manifests' containers as processes. Volumes are directories, and
@@ -93,7 +128,7 @@ var podNames = []string{"quorill-0", "quorill-1", "quorill-2"}
 type localKubernetes struct {
 	t    *testing.T
 	root string
-	// firstPorts has each pod's port for clients. Those for peers and HTTP follow it.
+	// firstPorts has each pod's port for clients. The rest of podPorts follow it.
 	firstPorts map[string]int
 	running    map[string]*process
 }
@@ -101,10 +136,10 @@ type localKubernetes struct {
 func newLocalKubernetes(t *testing.T) *localKubernetes {
 	k := &localKubernetes{t: t, root: t.TempDir(), firstPorts: map[string]int{}, running: map[string]*process{}}
 	for _, pod := range podNames {
-		k.firstPorts[pod] = reservePort(t, 1, 2)
+		k.firstPorts[pod] = reservePort(t, 1, 2, 3)
 	}
 	for _, name := range []string{"password", "secret"} {
-		must(t, os.WriteFile(filepath.Join(k.volume("secrets"), name), []byte("0123456789abcdef"), 0o600))
+		must(t, os.WriteFile(filepath.Join(k.volume("secrets"), name), []byte(podPassword), 0o600))
 	}
 	return k
 }
@@ -132,14 +167,19 @@ func (k *localKubernetes) commandLine(c container, claims map[string]string) []s
 // localAddresses turns the addresses in an argument of a pod into those on loopback.
 func (k *localKubernetes) localAddresses(pod, arg string) string {
 	var pairs []string
-	for offset, port := range []string{":6379", ":6380", ":6381"} {
+	for offset, port := range podPorts {
 		own := ports.Addr(k.firstPorts[pod] + offset)
 		pairs = append(pairs, "="+port, "="+own, "$(POD).quorill-peers.$(NAMESPACE).svc"+port, own)
 		for _, other := range podNames {
 			pairs = append(pairs, other+".quorill-peers"+port, ports.Addr(k.firstPorts[other]+offset))
 		}
 	}
-	return strings.NewReplacer(append(pairs, "$(POD)", pod)...).Replace(arg)
+	return strings.NewReplacer(append(pairs, "$(POD)", pod, "$(NAMESPACE)", "shop")...).Replace(arg)
+}
+
+// addr returns where one of a pod's podPorts is on loopback.
+func (k *localKubernetes) addr(pod, port string) string {
+	return ports.Addr(k.firstPorts[pod] + slices.Index(podPorts, port))
 }
 
 // startPods starts pods of the StatefulSet on the claims with a prefix.
@@ -186,7 +226,7 @@ func (k *localKubernetes) runPod(file, pod string) (output string, err error) {
 }
 
 func (k *localKubernetes) client(pod string) store {
-	return connect(k.t, redis.Options{Addr: ports.Addr(k.firstPorts[pod]), Password: "0123456789abcdef"})
+	return connect(k.t, redis.Options{Addr: ports.Addr(k.firstPorts[pod]), Password: podPassword})
 }
 
 func (k *localKubernetes) awaitMajority(pod string) {
@@ -236,6 +276,39 @@ func (k *localKubernetes) contents(claim string) map[string]string {
 		return err
 	}))
 	return files
+}
+
+func TestKubernetesServesTheConsoleAndSentinelThroughItsService(t *testing.T) {
+	t.Parallel()
+	k := newLocalKubernetes(t)
+	k.startPods("data", podNames...)
+	k.awaitMajority("quorill-0")
+	for host, want := range map[string]int{
+		"quorill":                        http.StatusOK,
+		"quorill.shop":                   http.StatusOK,
+		"quorill.shop.svc":               http.StatusOK,
+		"quorill.shop.svc.cluster.local": http.StatusOK,
+		"quorill-0.quorill-peers":        http.StatusOK,
+		"quorill.example":                http.StatusForbidden,
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+k.addr("quorill-0", ":6381")+"/", nil)
+		must(t, err)
+		request.Host = host + ":6381"
+		request.SetBasicAuth("default", podPassword)
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		must(t, response.Body.Close())
+		if response.StatusCode != want {
+			t.Errorf("as %s the console answers %s, want %d", host, response.Status, want)
+		}
+	}
+
+	client := redis.NewFailoverClient(&redis.FailoverOptions{
+		MasterName: "quorill", SentinelAddrs: []string{k.addr("quorill-0", ":26379")},
+		Password: podPassword, SentinelPassword: podPassword,
+	})
+	defer func() { _ = client.Close() }()
+	must(t, client.RPush(t.Context(), "jobs", "first").Err())
 }
 
 func TestKubernetesRecoveryTakesTheNewestLogAndKeepsTheOldClaims(t *testing.T) {

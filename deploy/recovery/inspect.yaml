@@ -7,11 +7,12 @@ metadata:
 spec:
   restartPolicy: Never
   enableServiceLinks: false
-  securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532}
+  securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
   containers:
     - name: quorill
       image: QUORILL_IMAGE
       args: [recover, --dir=/old]
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumeMounts:
         - {name: old, mountPath: /old}
   volumes:

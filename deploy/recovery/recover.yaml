@@ -6,7 +6,7 @@ metadata:
 spec:
   restartPolicy: Never
   enableServiceLinks: false
-  securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532}
+  securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
   initContainers:
     # Quorill's image has no shell.
     - name: copy
@@ -28,6 +28,7 @@ spec:
             esac
           done
           find /data -name lost+found -prune -o -exec sync {} +
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumeMounts:
         - {name: old, mountPath: /old, readOnly: true}
         - {name: new, mountPath: /data}
@@ -35,6 +36,7 @@ spec:
     - name: quorill
       image: QUORILL_IMAGE
       args: [recover, --dir=/data, --yes]
+      securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumeMounts:
         - {name: new, mountPath: /data}
   volumes:
