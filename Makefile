@@ -2,7 +2,7 @@ REDIS ?= $(shell command -v redis-server)
 TESTFLAGS ?=
 
 .PHONY: build dist test test-redis client-tools test-clients test-watching framework-tools test-frameworks
-.PHONY: test-arm64 test-long transcripts docs jepsen fuzz lint need-redis
+.PHONY: test-alerts test-arm64 test-long transcripts docs jepsen fuzz lint need-redis
 .PHONY: bench-tools install-peers bench bench-bullmq bench-import bench-types
 .PHONY: bench-size bench-memory bench-endurance bench-queue bench-limits bench-zset bench-jobs
 
@@ -27,7 +27,7 @@ PACKAGES ?= ./...
 test:
 	go test -p 1 -timeout 8m $(TESTFLAGS) $(PACKAGES)
 
-# Compares random commands and the recorded transcripts with a real Redis 8.8, and imports from one.
+# Compares random commands and the recorded transcripts with a real Redis 8.8 and its Sentinel, and imports from one.
 test-redis: need-redis
 	go test ./server -count 1 -timeout 8m -run 'Differential|Transcripts' -redis '$(REDIS)' $(TESTFLAGS)
 	go test ./fsm/lua -count 1 -run Differential -redis '$(REDIS)' $(TESTFLAGS)
@@ -48,6 +48,11 @@ test-clients: client-tools
 # The console in Chromium, and prometheus-redis-exporter. TESTFLAGS='-screenshots /dir' keeps pictures.
 test-watching: client-tools
 	go test ./cmd/quorill -count 1 -timeout 8m -run TestWatching -client-tools '$(CLIENT_TOOLS)/bin' $(TESTFLAGS)
+
+# Each alert rule must fire for its fault, and none for a healthy cluster. Debian's prometheus has promtool.
+test-alerts:
+	promtool check rules deploy/alerts.yaml
+	promtool test rules deploy/alerts_test.yaml
 
 # Sidekiq, Laravel and Symfony are those of Debian 12, and installing them needs root. What is there already is kept.
 FRAMEWORKS = cmd/quorill/frameworks
