@@ -27,8 +27,9 @@ func startLogged(t *testing.T) *loggedServer {
 	s := new(loggedServer)
 	var err error
 	s.Server, err = server.Listen("127.0.0.1:0", server.Config{
-		Credentials: server.Credentials{Users: "user ops on >ops ~* &* +@all\nuser app on >app ~* +get"},
-		Log:         slog.New(slog.NewTextHandler(s, nil)),
+		Credentials:    server.Credentials{Users: "user ops on >ops ~* &* +@all\nuser app on >app ~* +get"},
+		SentinelListen: "127.0.0.1:0",
+		Log:            slog.New(slog.NewTextHandler(s, nil)),
 	})
 	must(t, err)
 	s.Serve(clustertest.Start(t, 1).Nodes[0])

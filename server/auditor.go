@@ -9,17 +9,18 @@ import (
 // An auditor writes one connection's failed logins and administrative commands to the audit log.
 type auditor struct {
 	log    *audit.Log
+	port   *port
 	socket *clientSocket
 	login  *login
 	admin  *admin.Session
 }
 
 func auditorOf(c *conn) auditor {
-	return auditor{log: c.server.audit, socket: c.socket, login: c.login, admin: c.admin}
+	return auditor{log: c.server.audit, port: c.port, socket: c.socket, login: c.login, admin: c.admin}
 }
 
 func (a auditor) source() audit.Source {
-	return audit.Source{Port: "client", Addr: a.socket.remoteAddr()}
+	return audit.Source{Port: a.port.name(), Addr: a.socket.remoteAddr()}
 }
 
 func (a auditor) failedLogin(user []byte) { a.log.FailedLogin(a.source(), string(user)) }

@@ -27,6 +27,14 @@ func (p *port) redisMode() string {
 	return "standalone"
 }
 
+// name is what the audit log calls the port.
+func (p *port) name() string {
+	if p.isSentinel() {
+		return "sentinel"
+	}
+	return "client"
+}
+
 func (p *port) isSentinel() bool { return p.kind == sentinel.SentinelPort }
 
 // sentinelPortCommands are the commands of a real Sentinel, but for SHUTDOWN.

@@ -167,6 +167,14 @@ func TestTheSentinelPortHasTheSameUsers(t *testing.T) {
 	ops.expectClosed()
 }
 
+func TestAFailedLoginIsLoggedWithItsPort(t *testing.T) {
+	t.Parallel()
+	s := startLogged(t)
+	connect(t, s.SentinelAddr().String()).check("AUTH ops wrong", "(error) WRONGPASS…")
+	connect(t, s.addr).check("AUTH app wrong", "(error) WRONGPASS…")
+	s.expect(t, `(user=\w+ port=\w+)`, "user=ops port=sentinel", "user=app port=client")
+}
+
 // startRealSentinels returns the address of one of two Sentinels that watch a real Redis.
 func startRealSentinels(t *testing.T, password string) (addr string) {
 	host, port, _ := net.SplitHostPort(startRedis(t))
