@@ -84,7 +84,7 @@ func FiguresOf(tx *store.Tx, db int, v keyspace.Value, nowMillis int64) Figures 
 		IsFull:    isFull(s),
 		Problem:   problemOf(s, nowMillis),
 		LastID:    string(stream.AppendID(nil, s.Entries.Last())),
-		Retention: policyOrEmpty(s).retention.limits.describe(),
+		Retention: policyOrEmpty(s).retention.describe(),
 		Groups: func(yield func(GroupFigures) bool) {
 			for g := range s.Groups() {
 				if !yield(groupFigures(g, db, nowMillis)) {
@@ -130,7 +130,7 @@ func groupFigures(g *stream.Group, db int, nowMillis int64) GroupFigures {
 	f.OldestUnackedMillis = stream.IdleMillis(int64(min(oldest.Major, stream.Never)), max(0, nowMillis))
 	if p != nil {
 		f.IsPaused = p.paused
-		f.Policy = p.rules.describe()
+		f.Policy = p.describe()
 		if p.backlog != nil {
 			f.HeldBack = p.backlog.heldBack()
 		}
