@@ -138,6 +138,25 @@ groups:
         annotations:
           summary: '{{ $labels.group }} has {{ $value | humanize }} jobs to read in {{ $labels.stream }}, and is losing ground.'
           description: Jobs come faster than its workers take them.
+      - alert: QuorillListGrowing
+        expr: |
+          max by (job, db, list) (
+            quorill_list_length > 1000 and quorill_list_length > quorill_list_length offset 10m
+            and on (job, instance) quorill_serving == 1
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The list {{ $labels.list }} has {{ $value | humanize }} elements, and keeps growing.
+          description: If it is a queue, such as a framework's, jobs come faster than its workers take them.
+      - alert: QuorillFrameworkJobsFailing
+        expr: |
+          max by (job, db, framework, prefix, queue) (quorill_job_queue_jobs{state="failed"})
+          - max by (job, db, framework, prefix, queue) (quorill_job_queue_jobs{state="failed"} offset 10m) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.framework }} {{ $labels.queue }} has {{ $value | humanize }} more failed jobs than 10 minutes ago.'
+          description: The console shows them.
       - alert: QuorillGroupPaused
         expr: max by (job, db, stream, group) (quorill_group_paused and on (job, instance) quorill_serving == 1) == 1
         for: 1h

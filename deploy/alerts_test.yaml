@@ -170,3 +170,19 @@ tests:
           - {labels: '{alertname="QuorillDeadLettersWaiting", stream="s", group="g"}', value: 1}
           - {labels: '{alertname="QuorillGroupStuck", stream="s", group="other"}', value: 1}
           - {labels: '{alertname="QuorillQueuesNotWatched"}', value: 1}
+
+  - name: one list grows and another drains, while a framework's jobs fail
+    interval: 1m
+    input_series:
+      - {series: 'quorill_serving{job="quorill", instance="a"}', values: 1x40}
+      - {series: 'quorill_list_length{job="quorill", instance="a", db="0", list="growing"}', values: 0+100x40}
+      - {series: 'quorill_list_length{job="quorill", instance="a", db="0", list="draining"}', values: 9000-100x40}
+      - {series: 'quorill_job_queue_jobs{job="quorill", instance="a", db="0", framework="RQ", queue="new", state="failed"}', values: 0+1x40}
+      - {series: 'quorill_job_queue_jobs{job="quorill", instance="a", db="0", framework="RQ", queue="old", state="failed"}', values: 7x40}
+      - {series: 'quorill_job_queue_jobs{job="quorill", instance="a", db="0", framework="RQ", queue="old", state="delayed"}', values: 0+1x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="QuorillListGrowing", list="growing"}', value: 1}
+          - {labels: '{alertname="QuorillFrameworkJobsFailing", framework="RQ", queue="new"}', value: 1}

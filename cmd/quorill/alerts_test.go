@@ -65,7 +65,8 @@ func TestAlertsNameOnlyMetricsAndLabelsThatExist(t *testing.T) {
 	var samples map[string]string
 	eventually(t, "the leader has measured its followers and its disk", func() bool {
 		leader := d.leader()
-		connect(t, redis.Options{Addr: d.addr(leader)}).do("DEL jobs", "XGROUP CREATE jobs workers 0 MKSTREAM")
+		connect(t, redis.Options{Addr: d.addr(leader)}).do("DEL jobs", "XGROUP CREATE jobs workers 0 MKSTREAM",
+			"SADD rq:queues rq:queue:mail", "RPUSH rq:queue:mail job")
 		samples = d.scrapeSamples(leader)
 		return samples["quorill_raft_follower_lag_entries"] != "" && samples["quorill_member_slow"] != ""
 	})
