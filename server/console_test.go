@@ -167,6 +167,7 @@ user tenant on >tenant ~jobs* +@all`
 	expectText(t, act(t, s, "ops", deletion, "Sec-Fetch-Site", "same-site"), "403 ")
 	expectText(t, act(t, s, "ops", deletion, "Origin", "http://other.example"), "403 ")
 	expectText(t, act(t, s, "ops", "action=flushall"+onLetter), "400 ")
+	expectText(t, act(t, s, "ops", "action=delete&key="+encodeName("jobs:dead")), "400 ")
 	expectText(t, get(t, s, "/api/actions?"+deletion, "", "ops"), "404 ")
 	// A redrive writes to the stream that the letter names, to which this user has no right.
 	expectText(t, act(t, s, "tenant", "action=redrive"+onLetter), `no "count":1`)

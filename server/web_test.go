@@ -155,6 +155,25 @@ func TestMetricsDescribeListsAndTheQueuesOfFrameworks(t *testing.T) {
 	expectText(t, fmt.Sprint(strings.Count(metrics, "\nquorill_job_queue_jobs{"), " series"), "4 series")
 }
 
+func TestFrameworksAreFoundAmongKeysWithLikeNames(t *testing.T) {
+	t.Parallel()
+	const users = "user ops on >ops ~* +@all\nuser tenant on >tenant ~processes ~schedule ~retry ~dead +@all"
+	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0", Credentials: server.Credentials{Users: users}})
+	u := login(t, s.Addr().String(), "ops")
+	const decoys = 300
+	for i := range decoys {
+		u.send(fmt.Sprintf(`EVAL "for n = 1, 100 do redis.call('SADD', KEYS[1], n) end return 1" 1 user:%d:queues`, i))
+	}
+	for range decoys {
+		u.expect("1")
+	}
+	u.send("SADD _kombu.binding.celery celery::celery", "RPUSH celery:3 a b", "RPUSH celery:5 c",
+		"SADD processes host:1", "HSET host:1 busy 7", "ZADD retry 1 job")
+	u.expect("1", "2", "1", "1", "1", "1")
+	expectText(t, get(t, s, "/metrics", "", "ops"), `queue="celery",state="waiting"} 3`, `queue="",state="active"} 7`, "metrics_partial 0")
+	expectText(t, get(t, s, "/metrics", "", "tenant"), "200 ", "no Sidekiq")
+}
+
 func TestOnlyAcksAreCountedAsAcked(t *testing.T) {
 	t.Parallel()
 	s := serve(t, clustertest.Start(t, 1).Nodes[0], server.Config{HTTP: "127.0.0.1:0"})

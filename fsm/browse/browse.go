@@ -47,6 +47,8 @@ type Delivery struct {
 type Contents struct {
 	// Failure is nil unless it is a dead letter. Its fields are then not among the values.
 	Failure *queue.Failure
+	// SizeBytes is the stored size of an entry, and zero for any other row.
+	SizeBytes int64
 
 	values [][]byte
 	// whole stands in for the values of a string, which can be too large to load.

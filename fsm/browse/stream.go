@@ -50,7 +50,7 @@ func entryRow(s *stream.Stream, id paged.ID, lookUp func(paged.ID) (paged.Entry,
 
 func entryContents(body []byte) Contents {
 	fields, failure := queue.SplitDeadLetter(wire.NewReader(body).List(nil))
-	return Contents{values: fields, Failure: failure}
+	return Contents{values: fields, Failure: failure, SizeBytes: int64(len(body))}
 }
 
 func parseID(text string, missingSeq uint64) (paged.ID, error) {

@@ -24,25 +24,25 @@ type Figures struct {
 
 // Retention is what Q.RETAIN has set. Zero is off.
 type Retention struct {
-	MaxAgeMillis  int64 `json:"max_age_ms"`
-	MaxBytes      int64 `json:"max_bytes"`
-	MaxLength     int64 `json:"max_length"`
-	RemovesAcked  bool  `json:"acked"`
-	DropsWhenFull bool  `json:"drop"`
+	MaxAgeMillis  int64 `json:"max_age_ms,omitzero"`
+	MaxBytes      int64 `json:"max_bytes,omitzero"`
+	MaxLength     int64 `json:"max_length,omitzero"`
+	RemovesAcked  bool  `json:"acked,omitzero"`
+	DropsWhenFull bool  `json:"drop,omitzero"`
 }
 
 // Policy is what Q.POLICY has set, but for the pause and the dead-letter key. Zero is off.
 type Policy struct {
-	AckTimeoutMillis  int64  `json:"ack_timeout_ms"`
-	MinBackoffMillis  int64  `json:"min_backoff_ms"`
-	MaxBackoffMillis  int64  `json:"max_backoff_ms"`
-	MaxDeliveries     int64  `json:"max_deliveries"`
-	ConsumerTTLMillis int64  `json:"consumer_ttl_ms"`
-	OrderField        string `json:"order_by"`
-	PriorityField     string `json:"priority_by"`
-	RateCount         int64  `json:"rate"`
-	RateMillis        int64  `json:"rate_ms"`
-	MaxPending        int64  `json:"max_pending"`
+	AckTimeoutMillis  int64  `json:"ack_timeout_ms,omitzero"`
+	MinBackoffMillis  int64  `json:"min_backoff_ms,omitzero"`
+	MaxBackoffMillis  int64  `json:"max_backoff_ms,omitzero"`
+	MaxDeliveries     int64  `json:"max_deliveries,omitzero"`
+	ConsumerTTLMillis int64  `json:"consumer_ttl_ms,omitzero"`
+	OrderField        string `json:"order_by,omitzero"`
+	PriorityField     string `json:"priority_by,omitzero"`
+	RateCount         int64  `json:"rate,omitzero"`
+	RateMillis        int64  `json:"rate_ms,omitzero"`
+	MaxPending        int64  `json:"max_pending,omitzero"`
 }
 
 func (l limits) describe() Retention {

@@ -79,6 +79,9 @@ func (u *User) MayRun(spec *command.Spec) bool { return spec.Is(command.NoAuth) 
 // MayUse reports whether the user has some right to a key, to read or to write it.
 func (u *User) MayUse(key []byte) bool { return u.scope.Keys.Allow(nil, key, command.AnyAccess) }
 
+// MayRead reports whether the user has the right to read a key, by whichever commands it may run.
+func (u *User) MayRead(key []byte) bool { return u.scope.Keys.Allow(nil, key, command.ReadAccess) }
+
 // WritablePatterns returns the keys that the user may write, unless that is all of them.
 func (u *User) WritablePatterns() (some [][]byte, all bool) {
 	if u.scope.Keys.AllowAll(command.WriteAccess) {

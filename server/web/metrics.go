@@ -14,6 +14,8 @@ import (
 	"quorill/server/web/catalog"
 )
 
+const maxGroupsWithSeries = 1000
+
 // A scrape is the metrics that are read afresh for each request. It is a prometheus.Collector.
 type scrape struct {
 	metrics []prometheus.Metric
@@ -69,7 +71,7 @@ func (s *site) metrics(w http.ResponseWriter, r *http.Request, u *acl.User) {
 	queues := catalog.Survey{IsPartial: true}
 	if !nodes[0].Vitals.Hung() {
 		_, err := s.state.Read(r.Context(), u, func(reader catalog.Reader) error {
-			queues = reader.Survey(catalog.Filter{})
+			queues = reader.Survey(catalog.Filter{MaxGroups: maxGroupsWithSeries})
 			return nil
 		})
 		if err != nil {

@@ -15,8 +15,11 @@ type Reader struct {
 	Tx        *store.Tx
 	NowMillis int64
 
-	user  *acl.User
-	state *State
+	user      *acl.User
+	state     *State
+	behaviour uint64
+	// membersLeft is how many more members of sets the request may read, to learn about frameworks' queues.
+	membersLeft *int
 }
 
 // Lookup returns what a key holds, which is nothing once it has expired.

@@ -135,13 +135,15 @@ func discoverSidekiq(db database, marker string) []JobQueueID {
 	}
 	isSidekiq := hasJob("schedule", sortedSet) || hasJob("retry", sortedSet) || hasJob("dead", sortedSet) ||
 		db.has(prefix+"stat:processed", keyspace.String) || db.has(prefix+"processes", set)
+	// A few queues are enough to tell, and other programs can have very many sets with such a name.
+	const sampledQueues = 5
+	hasQueuedJob := func(name string) bool { return hasJob("queue:"+name, list) }
+	if !isSidekiq && !slices.ContainsFunc(db.members(prefix+"queues", set, sampledQueues), hasQueuedJob) {
+		return nil
+	}
 	found := []JobQueueID{{Prefix: prefix}}
 	for _, name := range db.members(prefix+"queues", set, maxQueues) {
-		isSidekiq = isSidekiq || hasJob("queue:"+name, list)
 		found = append(found, JobQueueID{Prefix: prefix, Name: name})
-	}
-	if !isSidekiq {
-		return nil
 	}
 	return found
 }
@@ -155,6 +157,7 @@ func describeSidekiq(q *jobQueueBuilder, prefix, name string) {
 	busy := q.add(Active, "busy", prefix+"processes", set)
 	busy.Count = 0
 	for _, process := range q.members(prefix+"processes", set, maxQueues) {
+		q.isForbidden = q.isForbidden || !q.user.MayRead([]byte(prefix+process))
 		count, _ := strconv.ParseInt(q.field(prefix+process, "busy"), 10, 64) // zero for a process that has gone
 		busy.Count += count
 	}
@@ -165,10 +168,10 @@ func describeSidekiq(q *jobQueueBuilder, prefix, name string) {
 
 // Celery has a set of bindings for each exchange, and a list for each priority of a queue. The tasks that workers
 // hold are kept for all queues together.
-const (
-	celeryBindings  = "_kombu.binding."
-	celerySeparator = "\x06\x16"
-)
+const celeryBindings = "_kombu.binding."
+
+// celerySeparators are its default, and the one that its manual sets for priorities.
+var celerySeparators = []string{"\x06\x16", ":"}
 
 func isCeleryMarker(key []byte, t keyspace.Type) bool {
 	if t != set {
@@ -184,8 +187,11 @@ func discoverCelery(db database, marker string) []JobQueueID {
 	found := []JobQueueID{{Prefix: prefix}}
 	for _, binding := range db.members(marker, set, maxQueues) {
 		// A binding is a routing key, a pattern and a queue.
-		if words := strings.Split(binding, celerySeparator); len(words) == 3 {
-			found = append(found, JobQueueID{Prefix: prefix, Name: words[2]})
+		for _, separator := range celerySeparators {
+			if words := strings.Split(binding, separator); len(words) == 3 {
+				found = append(found, JobQueueID{Prefix: prefix, Name: words[2]})
+				break
+			}
 		}
 	}
 	return found
@@ -198,8 +204,10 @@ func describeCelery(q *jobQueueBuilder, prefix, name string) {
 	}
 	q.add(Waiting, "queue", prefix+name, list)
 	for priority := '1'; priority <= '9'; priority++ {
-		if key := prefix + name + celerySeparator + string(priority); q.has(key, list) {
-			q.add(Waiting, "priority "+string(priority), key, list)
+		for _, separator := range celerySeparators {
+			if key := prefix + name + separator + string(priority); q.has(key, list) {
+				q.add(Waiting, "priority "+string(priority), key, list)
+			}
 		}
 	}
 }

@@ -166,21 +166,31 @@ func (db database) lookup(key string, t keyspace.Type) keyspace.Value {
 
 func (db database) has(key string, t keyspace.Type) bool { return db.lookup(key, t).Type == t }
 
+// readable returns a key's value if the user has the right to read that key.
+func (db database) readable(key string, t keyspace.Type) keyspace.Value {
+	if !db.user.MayRead([]byte(key)) {
+		return keyspace.Value{}
+	}
+	return db.lookup(key, t)
+}
+
 // members returns the first members of a set or a sorted set, each cut to the longest name that a key can have.
 func (db database) members(key string, t keyspace.Type, limit int) (members []string) {
-	for row := range browse.Open(db.Tx, db.lookup(key, t)).Rows(paged.ID{}, browse.Ascending) {
-		start, _ := io.ReadAll(io.LimitReader(row.Load().At(0), command.MaxNameBytes)) // it reads from memory
-		members = append(members, string(start))
+	limit = min(limit, *db.membersLeft)
+	for row := range browse.Open(db.Tx, db.readable(key, t)).Rows(paged.ID{}, browse.Ascending) {
 		if len(members) == limit {
 			break
 		}
+		start, _ := io.ReadAll(io.LimitReader(row.Load().At(0), command.MaxNameBytes)) // it reads from memory
+		members = append(members, string(start))
 	}
+	*db.membersLeft -= len(members)
 	return members
 }
 
 // field returns a field of a hash, or an empty string.
 func (db database) field(key, field string) string {
-	v := db.lookup(key, keyspace.Hash)
+	v := db.readable(key, keyspace.Hash)
 	if v.Type == keyspace.None {
 		return ""
 	}

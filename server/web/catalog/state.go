@@ -62,7 +62,14 @@ func (s *State) readInTurn(ctx context.Context, turns chan struct{}, u *acl.User
 		return ctx.Err()
 	}
 	return s.replica.Inspect(func(view fsm.View) error {
-		return look(Reader{Tx: view.Read(), NowMillis: time.Now().UnixMilli(), user: u, state: s})
+		progress, err := view.Progress()
+		if err != nil {
+			return err
+		}
+		return look(Reader{
+			Tx: view.Read(), NowMillis: time.Now().UnixMilli(),
+			user: u, state: s, behaviour: progress.Behaviour, membersLeft: new(maxMembersRead),
+		})
 	})
 }
 

@@ -1,11 +1,12 @@
 package catalog
 
 import (
+	"quorill/fsm/command"
 	"quorill/fsm/keyspace"
 	"quorill/fsm/queue"
 )
 
-// maxGroups bounds the groups in one answer, over all its streams.
+// maxGroups are described of a single stream.
 const maxGroups = 1000
 
 // A Stream has what Q.INFO gives.
@@ -22,6 +23,8 @@ type Stream struct {
 	Problem   string          `json:"problem"`
 	Retention queue.Retention `json:"retention"`
 	Groups    []Group         `json:"groups"`
+	// CountsAcks is false during an upgrade from release 0.1.0.
+	CountsAcks bool `json:"counts_acks"`
 	// HasMoreGroups is set if some are left out.
 	HasMoreGroups bool `json:"more_groups"`
 }
@@ -55,18 +58,19 @@ func (r Reader) streamWithin(db int, key []byte, v keyspace.Value, left *allowan
 	}
 	f := queue.FiguresOf(r.Tx, db, v, r.NowMillis)
 	s := &Stream{
-		DB:        db,
-		Key:       NewName(key),
-		Length:    f.Length,
-		Bytes:     f.Bytes,
-		Added:     f.Added,
-		LastID:    f.LastID,
-		Delayed:   f.Delayed,
-		Dropped:   f.Dropped,
-		IsFull:    f.IsFull,
-		Problem:   Printable([]byte(f.Problem)),
-		Retention: f.Retention,
-		Groups:    []Group{},
+		DB:         db,
+		Key:        NewName(key),
+		Length:     f.Length,
+		Bytes:      f.Bytes,
+		Added:      f.Added,
+		LastID:     f.LastID,
+		Delayed:    f.Delayed,
+		Dropped:    f.Dropped,
+		IsFull:     f.IsFull,
+		Problem:    Printable([]byte(f.Problem)),
+		Retention:  f.Retention,
+		Groups:     []Group{},
+		CountsAcks: r.behaviour >= command.SafeDelivery,
 	}
 	for g := range f.Groups {
 		if left.groups == 0 || left.nameBytes <= 0 {

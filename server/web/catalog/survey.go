@@ -15,6 +15,8 @@ const (
 	maxNameBytes = 4 << 20
 	// maxMarkers are followed up in one request.
 	maxMarkers = 10_000
+	// maxMembersRead of their sets are read in one request.
+	maxMembersRead = 20_000
 )
 
 // A Survey describes the queues that one user may see.
@@ -41,6 +43,8 @@ type Filter struct {
 	Part string
 	// HidesJobQueueKeys leaves out the lists and streams of which job queues are made.
 	HidesJobQueueKeys bool
+	// MaxGroups are described, over all streams.
+	MaxGroups int
 }
 
 // An allowance is what may still be added to an answer.
@@ -62,7 +66,7 @@ func (r Reader) Survey(filter Filter) Survey {
 	s := surveyor{
 		Reader: r, filter: filter, skipped: map[command.Key]bool{},
 		survey: Survey{JobQueues: []JobQueue{}, Streams: []Stream{}, Lists: []List{}},
-		left:   allowance{groups: maxGroups, nameBytes: maxNameBytes},
+		left:   allowance{groups: filter.MaxGroups, nameBytes: maxNameBytes},
 	}
 	for db := range command.Databases {
 		s.addStream(command.Key{DB: db, Name: filter.Part})
@@ -76,7 +80,7 @@ func (r Reader) Survey(filter Filter) Survey {
 	for _, key := range found.lists.keys {
 		s.addList(key)
 	}
-	s.survey.IsPartial = s.survey.IsPartial || !isComplete
+	s.survey.IsPartial = s.survey.IsPartial || !isComplete || *r.membersLeft == 0
 	if r.user.MayRun(r.state.commands.Find([]byte("dbsize"))) {
 		s.survey.Keys = countKeys(r.Tx)
 	}

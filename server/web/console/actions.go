@@ -11,8 +11,6 @@ import (
 	"github.com/tidwall/redcon"
 
 	"quorill/cluster/forward"
-	"quorill/fsm/paged"
-	"quorill/fsm/stream"
 	"quorill/server/audit"
 	"quorill/server/web/catalog"
 )
@@ -21,34 +19,24 @@ import (
 // which guards a browser that is too old to say where a request comes from.
 const actionHeader = "X-Quorill-Console"
 
+// maxActionBytes is enough for the longest names, and a batch of IDs.
+const maxActionBytes = 1 << 20
+
 // An action is one command on a key.
 type action struct {
 	commandName string
-	// arguments returns what follows the key. subject is the ID, token or count that the page gave.
-	arguments func(group, subject string) []string
+	// arguments returns what follows the key. The subjects are the IDs, or the token, that the page gave.
+	arguments func(group string, subjects []string) []string
 }
 
 var actions = map[string]action{
-	"redrive":        {"q.redrive", func(_, id string) []string { return []string{"IDS", "1", id} }},
-	"redrive-oldest": {"q.redrive", func(_, count string) []string { return []string{"COUNT", count} }},
-	"delete":         {"xdel", func(_, id string) []string { return []string{id} }},
-	// This spares the entries that have come since the user was asked.
-	"delete-up-to": {"xtrim", func(_, id string) []string { return trimUpTo(id) }},
-	"pause":        {"q.policy", func(group, _ string) []string { return []string{group, "PAUSED", "ON"} }},
-	"resume":       {"q.policy", func(group, _ string) []string { return []string{group, "PAUSED", "OFF"} }},
-	"cancel":       {"q.cancel", func(_, token string) []string { return []string{token} }},
-}
-
-func trimUpTo(lastID string) []string {
-	id, err := stream.ParseID([]byte(lastID), 0)
-	switch {
-	case err != nil:
-		return []string{"MINID", lastID} // for XTRIM to refuse
-	case id == paged.MaxID():
-		return []string{"MAXLEN", "0"}
-	default:
-		return []string{"MINID", string(stream.AppendID(nil, id.Next()))}
-	}
+	"redrive": {"q.redrive", func(_ string, ids []string) []string {
+		return append([]string{"IDS", strconv.Itoa(len(ids))}, ids...)
+	}},
+	"delete": {"xdel", func(_ string, ids []string) []string { return ids }},
+	"cancel": {"q.cancel", func(_ string, token []string) []string { return token }},
+	"pause":  {"q.policy", func(group string, _ []string) []string { return []string{group, "PAUSED", "ON"} }},
+	"resume": {"q.policy", func(group string, _ []string) []string { return []string{group, "PAUSED", "OFF"} }},
 }
 
 func allowedActions(reader catalog.Reader, key []byte) []string {
@@ -69,6 +57,7 @@ func (c *Console) act(r request) (outcome, error) {
 	if r.Header.Get(actionHeader) == "" {
 		return outcome{}, refusal{http.StatusForbidden, "Actions are taken only from the console's own page."}
 	}
+	r.Body = http.MaxBytesReader(nil, r.Body, maxActionBytes)
 	a, isKnown := actions[r.FormValue("action")]
 	if !isKnown {
 		return outcome{}, errBadAddress
@@ -78,10 +67,14 @@ func (c *Console) act(r request) (outcome, error) {
 		return outcome{}, err
 	}
 	args := [][]byte{[]byte(strings.ToUpper(a.commandName)), t.key}
-	for _, arg := range a.arguments(string(t.group), r.FormValue("subject")) {
+	for _, arg := range a.arguments(string(t.group), strings.Fields(r.FormValue("subject"))) {
 		args = append(args, []byte(arg))
 	}
-	denial := r.user.Check(c.config.Commands.Find(args[0]), args)
+	spec := c.config.Commands.Find(args[0])
+	if !spec.Accepts(len(args)) {
+		return outcome{}, errBadAddress
+	}
+	denial := r.user.Check(spec, args)
 	c.config.Audit.Command(audit.Source{Port: "http", Addr: r.RemoteAddr}, r.user.Name, append(args, inDatabase(t.db)...), denial)
 	if denial != nil {
 		return outcome{}, needsRight(a.commandName)

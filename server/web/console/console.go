@@ -59,6 +59,7 @@ func New(config Config) *Console {
 	mux.Handle("GET /api/key", asJSON(c.key))
 	mux.Handle("GET /api/rows", asJSON(c.rows))
 	mux.Handle("GET /api/row", asJSON(c.row))
+	mux.Handle("GET /api/letters", asJSON(c.letters))
 	mux.Handle("GET /api/value", handler(c.download))
 	mux.Handle("POST /api/actions", asJSON(c.act))
 	// A browser sends its user's password with any site's request, so the origin must be checked too.

@@ -11,10 +11,13 @@ import (
 	"quorill/server/web/catalog"
 )
 
+// maxListedGroups bounds the groups that the first page goes through, to find each stream's worst.
+const maxListedGroups = 10_000
+
 // queues describes those whose names contain a text.
 func (c *Console) queues(r request) (reading[catalog.Survey], error) {
 	return read(c, r, func(reader catalog.Reader) (catalog.Survey, error) {
-		return reader.Survey(catalog.Filter{Part: r.FormValue("match"), HidesJobQueueKeys: true}), nil
+		return reader.Survey(catalog.Filter{Part: r.FormValue("match"), HidesJobQueueKeys: true, MaxGroups: maxListedGroups}), nil
 	})
 }
 

@@ -66,7 +66,9 @@ func openListing(reader catalog.Reader, r request) (l listing, err error) {
 }
 
 type page struct {
-	Rows []row `json:"rows"`
+	// Type is that of the key.
+	Type string `json:"type"`
+	Rows []row  `json:"rows"`
 	// Previous is where the page before ends, and Next where the page after starts. They are empty if there is none.
 	Previous string `json:"previous"`
 	Next     string `json:"next"`
@@ -80,7 +82,7 @@ func (c *Console) rows(r request) (reading[page], error) {
 			return page{}, err
 		}
 		found, err := l.findPage(r)
-		p := page{Rows: []row{}, Previous: formatPosition(found.Previous), Next: formatPosition(found.Next)}
+		p := page{Type: l.valueType.String(), Rows: []row{}, Previous: formatPosition(found.Previous), Next: formatPosition(found.Next)}
 		for _, source := range found.Rows {
 			shown := l.newRow(source, previewLimits)
 			shown.Job = l.jobOf(reader, shown)

@@ -14,7 +14,7 @@ const maxFigureAgeMs = 4000;
 let session, status;
 // silence says what is wrong with this page's node, if something is.
 let silence;
-// figures has readAtMs, by the browser's clock, and isStale if no leader confirmed them.
+// figures has readAtMs, by the browser's clock, isStale if no leader confirmed them, and isFinal if they are not to be refreshed.
 let figures;
 
 export const missingRights = () => session?.lacks ?? [];
@@ -65,7 +65,8 @@ function verdict() {
 // doubt says why the figures may not be current, if there is a reason.
 function doubt() {
   if (!figures) return undefined;
-  if (silence || Date.now() - figures.readAtMs > maxFigureAgeMs) return `The figures are as of ${timeOfDay(figures.readAtMs)}.`;
+  const isOverdue = !figures.isFinal && Date.now() - figures.readAtMs > maxFigureAgeMs;
+  if (silence || isOverdue) return `The figures are as of ${timeOfDay(figures.readAtMs)}.`;
   if (!figures.isStale) return undefined;
   const since = figures.confirmedAtMs ? `, last confirmed as of ${timeOfDay(figures.confirmedAtMs)}` : ', and no leader has confirmed them';
   return `The figures are this node's own${since}.`;

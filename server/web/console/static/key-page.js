@@ -14,12 +14,14 @@ import { badge, bar, facts, faint, heading, inDatabase, link, moment, name, tab,
 // The table of groups links to the pending entries and dead letters of those that get no tab.
 const maxGroupTabs = 4;
 
-// originLink leads back to the stream from which the user came to its dead letters.
-export function originLink({ db, origin }) {
+// originOf returns the name of the stream from which the user came to its dead letters.
+function originOf({ origin }) {
   if (!origin) return undefined;
   const text = new TextDecoder().decode(Uint8Array.from(atob(origin), character => character.charCodeAt(0)));
-  return link({ db, key: origin }, name(text.slice(0, 200)));
+  return { raw: origin, text: text.slice(0, 200) };
 }
+
+export const originLink = place => place.origin && link({ db: place.db, key: place.origin }, name(originOf(place).text));
 
 export class KeyPage {
   #place;
@@ -57,7 +59,7 @@ export class KeyPage {
     const hasDeadLetters = stream?.length > 0 && this.#rows.hasDeadLetters;
     this.#rows.pin();
     return [
-      bar(this.#heading(), el('div', { class: 'buttons' }, hasDeadLetters && [actions.sendAllBack(stream), actions.deleteAll(stream)])),
+      bar(this.#heading(), el('div', { class: 'buttons' }, hasDeadLetters && actions.forAllLetters(originOf(this.#place)))),
       el('section', {}, jobQueue && partTabs(jobQueue, this.#place)),
       el('section', {}, stream ? streamFacts(stream, expiry) : this.#facts(expiry)),
       el('section', {}, stream && !jobQueue && groupTable(stream, this.#place, this.#nowMs, actions)),

@@ -14,6 +14,7 @@ const noCursor = { db: undefined, hash: undefined };
 
 export class KeysPage {
   title = 'Keys';
+  isReadOnce = true;
   #place;
   #signal;
   #reading;
@@ -24,7 +25,6 @@ export class KeysPage {
   }
 
   async refresh() {
-    if (this.#reading?.stale === false) return false;
     let reading = await ask('keys', this.#place);
     while (reading.data.keys.length === 0 && reading.data.next && !this.#signal.aborted) {
       reading = await ask('keys', { ...this.#place, ...reading.data.next });

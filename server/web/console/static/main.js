@@ -2,7 +2,8 @@
 //
 // A page is made with its place, a signal that is aborted when the user leaves, and a function that has it
 // refreshed at once. Its refresh method reads from the node, and returns whether what it read is stale. After
-// that it has a title, and its render method returns its elements.
+// that it has a title, and its render method returns its elements. A page with isReadOnce is refreshed only until
+// a leader has confirmed what it read.
 
 import { NoAnswer, Refusal, repeat } from './api.js';
 import { noteFigures, watchCluster } from './cluster.js';
@@ -37,13 +38,14 @@ function arrive() {
   const { scrollY: rememberedScrollY } = remembered();
   if (subjectOf(place) !== subject) startAfresh(subjectOf(place));
 
-  let isDrawn = false;
+  let drawn;
   // Refreshes take turns, so that an older answer never replaces a newer one.
   let latest = Promise.resolve();
   const refresh = () => latest = latest.then(async () => {
-    const wasDrawn = isDrawn;
-    isDrawn = await update(page, signal) || isDrawn;
-    if (isDrawn && !wasDrawn) settleScroll(rememberedScrollY);
+    if (drawn?.isFinal) return;
+    const isFirst = !drawn;
+    drawn = await update(page, signal) ?? drawn;
+    if (drawn && isFirst) settleScroll(rememberedScrollY);
   });
   const page = new (pageClassOf(place))(place, signal, refresh);
   repeat(refresh, refreshPauseMs, signal);
@@ -56,21 +58,21 @@ function startAfresh(newSubject) {
   noteFigures(undefined);
 }
 
-// update reports whether it has drawn the page.
+// update returns how fresh the figures are that it has drawn, if it has drawn any.
 async function update(page, signal) {
   try {
     const isStale = await page.refresh();
-    if (signal.aborted) return false;
-    const elements = page.render();
-    if (elements) show(view, elements);
+    if (signal.aborted) return undefined;
+    show(view, page.render());
     document.title = `${page.title} · Quorill`;
     if (!isStale) confirmedAtMs = Date.now();
-    noteFigures({ readAtMs: Date.now(), isStale, confirmedAtMs });
-    return true;
+    const figures = { readAtMs: Date.now(), isStale, confirmedAtMs, isFinal: page.isReadOnce && !isStale };
+    noteFigures(figures);
+    return figures;
   } catch (error) {
     // Without an answer the old figures stay, and the warning says how old they are.
     if (!signal.aborted && !(error instanceof NoAnswer)) showFailure(error);
-    return false;
+    return undefined;
   }
 }
 

@@ -12,12 +12,11 @@ import { absence, fieldsOf, storedText } from './values.js';
 import { asOf, bar, button, empty, facts, faint, heading, link, moment, name, note } from './widgets.js';
 
 export class RowPage {
+  isReadOnce = true;
   #place;
   #signal;
   #key;
   #reading;
-  // The values can be megabytes, so they are drawn only when they have been read.
-  #drawn;
 
   constructor(place, signal) {
     this.#place = place;
@@ -29,18 +28,13 @@ export class RowPage {
   }
 
   async refresh() {
-    if (this.#reading?.stale === false) return false;
     const [key, reading] = await Promise.all([ask('key', this.#place), ask('row', this.#place)]);
     this.#key = key.data;
     this.#reading = reading;
-    this.#drawn = false;
     return reading.stale;
   }
 
-  // render returns nothing if what it last returned still holds.
   render() {
-    if (this.#drawn) return undefined;
-    this.#drawn = true;
     const { row: _row, fingerprint, skip, stored, ...listPlace } = this.#place;
     const { data: row, now_ms: nowMs } = this.#reading;
     const actions = new Actions(this.#key, hasSucceeded => {

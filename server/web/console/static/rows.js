@@ -27,10 +27,10 @@ export const reasonOf = failure => ({
 export const holderOf = delivery => delivery.held ? name(delivery.consumer) : faint('given back');
 export const deliveriesOf = delivery => delivery.fatal ? 'fatal' : count(delivery.count);
 
-// Frameworks score a job with a time, in seconds or in milliseconds.
+// Frameworks score a job with a time: in milliseconds, in seconds, or as Bull does, in milliseconds with twelve more bits.
 export function scoreOf(row, nowMs) {
   const yearMs = 365 * 864e5;
-  const ms = [Number(row.score), 1000 * Number(row.score)].find(ms => Math.abs(ms - nowMs) < yearMs);
+  const ms = [1, 1000, 1 / 4096].map(factor => factor * Number(row.score)).find(ms => Math.abs(ms - nowMs) < yearMs);
   return [name(row.score), ms && note(moment(ms, nowMs))];
 }
 
@@ -57,7 +57,9 @@ export class Rows {
     const drawn = document.querySelector('#rows tbody');
     const follows = this.#place.follow && !(drawn && isBeingRead(drawn));
     const isWorthKeeping = this.#reading?.data.rows.length > 0 && !this.#reading.stale;
-    if (isWorthKeeping && !follows && !this.#isOutdated) return;
+    // A list ceases to exist whenever it is drained, which is no reason to take its rows from a reader.
+    const isReplaced = key.type !== 'none' && key.type !== this.#reading?.data.type;
+    if (isWorthKeeping && !follows && !this.#isOutdated && !isReplaced) return;
     try {
       this.#reading = await ask('rows', { ...this.#place, ...this.#position(key) });
       this.#refusal = undefined;
@@ -83,7 +85,8 @@ export class Rows {
     return { at: this.#place.list ? ms : ms + 999 };
   }
 
-  render(key, actions, nowMs) {
+  render(currentKey, actions, nowMs) {
+    const key = { ...currentKey, type: this.#reading?.data.type ?? currentKey.type }; // as it was when the rows were read
     const kind = kinds[key.type === 'stream' || this.#place.origin ? this.#place.list ?? 'entries' : 'elements'] ?? kinds.entries;
     const rows = this.#refusal ? [] : this.#reading.data.rows;
     const isPaged = key.type !== 'string' && (rows.length > 0 || this.#place.at);

@@ -24,15 +24,26 @@ export const streamBadges = stream => [
   rateOf(idOf(stream), 'dropped') > 0 && badge('bad', 'dropping'),
   (stream.problem || stream.groups.some(group => group.problem)) && badge('bad', 'held up'),
   stream.groups.some(group => group.paused) && badge('warn', 'paused'),
+  stream.more_groups && badge('warn', 'groups left out'),
 ];
+
+const droppedOf = stream => valuesOf(idOf(stream), 'dropped').at(-1);
 
 function drops(stream) {
   const rate = rateOf(idOf(stream), 'dropped');
-  return [el('span', { class: rate > 0 && 'bad' }, count(stream.dropped)), rate > 0 && note(`${perSecond(rate)}/s`)];
+  return [el('span', { class: rate > 0 && 'bad' }, count(droppedOf(stream))), rate > 0 && note(`${perSecond(rate)}/s`)];
 }
 
-const deadLetterLink = (stream, group, waiting) =>
-  link(deadLetterPlace(stream, group.dead_letter_key), el('span', { class: waiting > 0 && 'bad' }, count(waiting)));
+const deadLettersHint = 'The length of its dead-letter stream now. Other streams may share that';
+
+// Several streams can share a dead-letter key. One that has never added to it is not shown as failing.
+function deadLetterLink(stream, group, waiting) {
+  const hasFailed = stream.groups.some(g => g.dead_letters > 0);
+  return [
+    link(deadLetterPlace(stream, group.dead_letter_key), el('span', { class: waiting > 0 && hasFailed && 'bad' }, count(waiting))),
+    waiting > 0 && el('div', { class: 'faint brief' }, `in ${group.dead_letter_key.text}`),
+  ];
+}
 
 export function streamTable(streams, place, nowMs) {
   const ofGroup = group => el('div', { class: 'faint brief' }, group.name.text);
@@ -50,12 +61,15 @@ export function streamTable(streams, place, nowMs) {
       format: (age, s) => [duration(age), ofGroup(longestWaiting(s))],
     }),
     numberColumn('Dead letters', deadLetters, {
-      hint: 'Those that wait now',
+      hint: deadLettersHint,
       format: (waiting, s) => deadLetterLink(s, highest(deadLetterGroups(s), 'dead_letters_waiting'), waiting),
     }),
     numberColumn('Added/s', s => rateOf(idOf(s), 'added'), { format: perSecond }),
     numberColumn('Acked/s', s => rateOf(idOf(s), 'acked'), { format: perSecond, hint: 'By all groups together' }),
-    numberColumn('Dropped', s => s.dropped, { format: (_, s) => drops(s), hint: 'Entries that were removed before they were done' }),
+    numberColumn('Dropped', droppedOf, {
+      hint: 'Entries that went before a group was done with them: all that retention has dropped, and any others since this page was opened',
+      format: (_, s) => drops(s),
+    }),
     numberColumn('Delayed', s => s.delayed),
     numberColumn('Entries', s => s.length),
     numberColumn('Size', s => s.bytes, { format: bytes }),
@@ -116,7 +130,7 @@ export function groupTable(stream, place, nowMs, actions) {
     }),
     numberColumn('Oldest', g => oldestAge(g, nowMs), { format: duration, hint: 'The age of the oldest entry that it has not acked' }),
     numberColumn('Dead letters', g => g.dead_letter_key.raw ? g.dead_letters_waiting : undefined, {
-      hint: 'Those that wait now',
+      hint: deadLettersHint,
       format: (waiting, g) => deadLetterLink(stream, g, waiting),
     }),
     numberColumn('Acked/s', g => rateOf(idOf(stream, g), 'acked'), { format: perSecond }),

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { beforeEach } from 'node:test';
-import { failJobs, inBrowser, origin, phone, placeOf, redis, run } from './harness.mjs';
+import { failJobs, fill, inBrowser, origin, phone, placeOf, redis, run } from './harness.mjs';
 
 beforeEach(() => redis.flushall());
 
@@ -14,7 +14,7 @@ async function redelivered() {
 
 inBrowser('from a queue to why a job failed, and back to work', async tab => {
   const reason = 'SMTP said 550\n  at send (mail.js:12)';
-  const [first, second] = await failJobs('jobs', 2, reason);
+  const [first, second] = await failJobs('jobs', 2, { reason });
   await tab.open();
   await tab.follow('jobs');
   await tab.follow('Dead letters: jobs:dead 2');
@@ -51,10 +51,10 @@ inBrowser('deleting asks first', async tab => {
 
   // A letter that comes while the user thinks was not asked about.
   await tab.press('Delete all');
-  await tab.see('Delete 2 entries?');
+  await tab.see('Delete 2 dead letters?');
   const late = (await failJobs('jobs', 1)).at(-1);
   await tab.press('Delete them');
-  await tab.see('Deleted 2 entries.');
+  await tab.see('Deleted 2 dead letters.');
   await tab.link(late).waitFor();
   assert.equal(await redis.xlen('jobs:dead'), 1);
 }, { viewport: phone });
@@ -68,6 +68,40 @@ inBrowser('all are sent back, though one command cannot', async tab => {
   await tab.see('Sent back 10,050 dead letters.');
   await tab.see('No entries.');
   assert.equal(await redis.xlen('jobs:dead'), 0);
+});
+
+inBrowser('acting on all spares ordinary jobs, and the letters of other streams', async tab => {
+  await fill('shared', 4);
+  await failJobs('mail', 3, { deadLetterKey: 'shared' });
+  await failJobs('jobs', 2, { deadLetterKey: 'shared' });
+  await tab.open(placeOf('jobs'));
+  await tab.follow('Dead letters: shared 9');
+  await tab.press('Send all back');
+  await tab.see('Send back 2 dead letters of jobs?');
+  await tab.see('The rest of shared, 7 entries, stays as it is.');
+  await tab.press('Send them back');
+  await tab.see('Sent back 2 dead letters.');
+  await tab.press('Delete all');
+  await tab.see('There are no dead letters of jobs here.');
+
+  await tab.open(placeOf('shared'));
+  await tab.seeNo(/^jobs$/);
+  await tab.press('Delete all');
+  await tab.see('Delete 3 dead letters?');
+  await tab.press('Delete them');
+  await tab.see('Deleted 3 dead letters.');
+  assert.deepEqual((await redis.xrange('shared', '-', '+')).map(([id]) => id), ['1-0', '2-0', '3-0', '4-0']);
+});
+
+inBrowser('a double click sends back one letter', async tab => {
+  const newest = (await failJobs('jobs', 3)).at(-1);
+  await tab.open(placeOf('jobs:dead'));
+  await tab.press(`Send back ${newest}`);
+  await tab.link(newest).waitFor({ state: 'detached' });
+  await tab.page.mouse.down({ clickCount: 2 });
+  await tab.page.mouse.up({ clickCount: 2 });
+  await tab.refreshes();
+  assert.equal(await redis.xlen('jobs:dead'), 2);
 });
 
 inBrowser('pausing and resuming a group', async tab => {

@@ -6,22 +6,37 @@ const [own, other, leader] = nodes;
 const isDimmed = tab => tab.page.locator('main section:has(table)').first().evaluate(figures => getComputedStyle(figures).opacity < 1);
 const warning = (tab, hasText) => tab.page.getByRole('alert').filter({ hasText });
 
-// openScrolled opens a long page. Its timers can then be stopped, and run for exactly two seconds.
+// countHeartbeats runs in the page, and keeps the number of those that have yet to be answered.
+function countHeartbeats() {
+  const send = fetch;
+  window.unanswered = 0;
+  window.fetch = async (url, options) => {
+    const weight = url.pathname.endsWith('session') ? 1 : 0;
+    window.unanswered += weight;
+    try {
+      const response = await send(url, options);
+      await response.clone().text();
+      return response;
+    } finally {
+      window.unanswered -= weight;
+    }
+  };
+}
+
+// openScrolled opens a long page and stops its timers, so that they can then run for exactly two seconds.
 async function openScrolled(tab, url) {
   const { page } = tab;
-  const heartbeats = new Set();
-  page.on('request', request => request.url().includes('api/session') && heartbeats.add(request));
-  page.on('requestfinished', request => heartbeats.delete(request));
+  await page.addInitScript(countHeartbeats);
   await page.clock.install();
   await page.goto(`${url}/${placeOf('jobs')}`);
   await tab.see('Healthy');
   await tab.text('number-6.').scrollIntoViewIfNeeded();
   assert(await page.evaluate(() => scrollY > 200));
-  assert(!await isDimmed(tab));
 
-  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 900));
-  await Promise.all([...heartbeats].map(async request => (await request.response()).finished()));
+  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 2000));
+  while (await page.evaluate(() => window.unanswered) > 0);
   await warning(tab, /\S/).waitFor({ state: 'detached' });
+  assert(!await isDimmed(tab));
 }
 
 async function warnsWithinTwoSeconds(tab) {
@@ -48,6 +63,18 @@ inBrowser('its own node freezes, and thaws', async (tab, t) => {
   await tab.see('Healthy');
   await tab.page.locator('main:not(.doubted)').waitFor();
 });
+
+inBrowser('a page that is read once keeps its time in the warning', async (tab, t) => {
+  await tab.page.clock.install({ time: new Date('2027-01-01T09:00:00Z') });
+  await tab.open('#page=keys');
+  await tab.link('jobs').waitFor();
+  await tab.page.clock.fastForward('01:00:00');
+  await tab.page.waitForResponse(/api\/session/);
+  process.kill(own.pid, 'SIGSTOP');
+  t.after(() => process.kill(own.pid, 'SIGCONT'));
+  await tab.page.clock.runFor(5000);
+  await warning(tab, /does not answer\. The figures are as of 09:00:/).waitFor();
+}, { timezoneId: 'UTC' });
 
 inBrowser('other nodes freeze, until it has no majority', async (tab, t) => {
   t.after(() => [other, leader].forEach(node => process.kill(node.pid, 'SIGCONT')));

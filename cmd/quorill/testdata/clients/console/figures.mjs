@@ -42,17 +42,23 @@ inBrowser('an empty cluster, and then one with only lists and other types', asyn
 inBrowser('drops are drops, and only acks are acks', async (tab, t) => {
   await run('XGROUP CREATE capped idle 0 MKSTREAM');
   await run('Q.RETAIN capped MAX-LEN 5 WHEN-FULL DROP');
+  await run('XGROUP CREATE trimmed idle 0 MKSTREAM');
   await run('XGROUP CREATE worked workers 0 MKSTREAM');
+  await run('Q.POLICY worked workers MAX-DELIVERIES 1 DEAD-LETTER dead');
   keepBusy(t, async () => {
     await run('XADD capped * f v');
-    const id = await run('XADD worked * f v');
+    await run('XADD trimmed MAXLEN 5 * f v');
+    const [done, failed] = [await run('XADD worked * f v'), await run('XADD worked * f v')];
     await run('XREADGROUP GROUP workers w STREAMS worked >');
-    await run(`XACK worked workers ${id}`);
+    await run(`XACKDEL worked workers IDS 1 ${done}`);
+    await run(`Q.NACK worked workers w ${failed} FATAL`);
   });
   await tab.open();
-  await tab.cell('Streams', 'capped', 'Dropped', /\/s$/);
-  await tab.cell('Streams', 'capped', 'Stream', 'dropping');
-  await tab.cell('Streams', 'capped', 'Acked/s', /^0$/);
+  for (const key of ['capped', 'trimmed']) {
+    await tab.cell('Streams', key, 'Dropped', /\/s$/);
+    await tab.cell('Streams', key, 'Stream', 'dropping');
+    await tab.cell('Streams', key, 'Acked/s', /^0$/);
+  }
   await tab.cell('Streams', 'worked', 'Acked/s', /[1-9]/);
   await tab.cell('Streams', 'worked', 'Dropped', /^0$/);
   await tab.follow('capped');
@@ -72,7 +78,7 @@ inBrowser('the overview points at the queue that is worst off now, and sorts', a
   await tab.cell('Streams', 'fanout', 'Worst lag', /^30g0$/);
   await tab.cell('Streams', 'orders', 'Worst lag', /^100billing$/);
   await tab.cell('Streams', 'orders', 'Oldest', /^2 hbilling$/);
-  await tab.cell('Streams', /^mail(?!:)/, 'Dead letters', /^3$/);
+  await tab.cell('Streams', /^mail(?!:)/, 'Dead letters', /^3in mail:dead$/);
   await run('XTRIM mail:dead MAXLEN 0');
   await tab.cell('Streams', /^mail(?!:)/, 'Dead letters', /^0$/);
 
@@ -114,7 +120,7 @@ inBrowser('the queues of frameworks, on a busy page', async (tab, t) => {
   await run('HSET bull:thumbnails:meta opts.maxLenEvents 10000');
   await run('RPUSH bull:thumbnails:wait 1 2 3 4');
   await run('RPUSH bull:thumbnails:active 5 6 7');
-  await run('ZADD bull:thumbnails:delayed 1 8 2 9');
+  await run(`ZADD bull:thumbnails:delayed ${4096 * (Date.now() + 320_000)} 8 ${4096 * (Date.now() + 9e6)} 9`);
   await run(`ZADD bull:thumbnails:failed ${Date.now()} 10`);
   await redis.hset('bull:thumbnails:10', 'data', '{"file":"cat.png"}', 'failedReason', 'out of memory');
   await run('SADD queues mailers');
@@ -143,6 +149,9 @@ inBrowser('the queues of frameworks, on a busy page', async (tab, t) => {
   await tab.cell('Rows', '#0', 'Score', /UTC.*(now|ago)/);
   await tab.cell('Rows', '#0', 'Job', /cat\.png.*out of memory/);
   await tab.inspect('framework');
+  await tab.follow('delayed 2');
+  await tab.cell('Rows', '#0', 'Score', 'in 5 min');
+  await tab.follow('failed 1');
   await tab.follow('Open the job');
   await tab.cell('Rows', 'failedReason', 'Value', 'out of memory');
 });

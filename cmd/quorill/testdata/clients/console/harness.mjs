@@ -92,12 +92,12 @@ export async function fill(key, count, idOf = n => n) {
   await pipeline.exec();
 }
 
-// failJobs makes dead letters in key:dead, and returns their IDs.
-export async function failJobs(key, count, reason = 'SMTP said 550') {
+// failJobs makes dead letters, and returns the IDs in their stream.
+export async function failJobs(key, count, { reason = 'SMTP said 550', deadLetterKey = `${key}:dead` } = {}) {
   await run(`XGROUP CREATE ${key} workers $ MKSTREAM`).catch(() => {}); // it may exist
-  await run(`Q.POLICY ${key} workers ACK-TIMEOUT 60000 MAX-DELIVERIES 3 DEAD-LETTER ${key}:dead`);
+  await run(`Q.POLICY ${key} workers ACK-TIMEOUT 60000 MAX-DELIVERIES 3 DEAD-LETTER ${deadLetterKey}`);
   await fill(key, count, () => '*');
   const [[, entries]] = await run(`XREADGROUP GROUP workers w1 STREAMS ${key} >`);
   await redis.pipeline(entries.map(([id]) => ['call', 'Q.NACK', key, 'workers', 'w1', id, 'FATAL', 'REASON', reason])).exec();
-  return (await redis.xrange(`${key}:dead`, '-', '+')).map(([id]) => id);
+  return (await redis.xrange(deadLetterKey, '-', '+')).map(([id]) => id);
 }

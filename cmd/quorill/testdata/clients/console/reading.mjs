@@ -88,6 +88,15 @@ inBrowser('a busy page holds still while it is read', async (tab, t) => {
   assert.deepEqual([await selection(), await tab.column('Rows', 2)], [selected, rows]);
 });
 
+inBrowser('a key that comes back as another type is read again', async tab => {
+  await fill('jobs', 2);
+  await tab.open(placeOf('jobs'));
+  await startsWith(tab, 2);
+  await run('SET jobs hello');
+  await tab.cell('Rows', 'Open', 'Value', 'hello');
+  await tab.seeNo('number-2.');
+});
+
 inBrowser('payloads are shown as stored', async tab => {
   const json = String.raw`{"id":12345678901234567890,"path":"C:\\new","quote":"a \"b\", [c]","e":"\u00e9","n":1.50,"none":{},"list":[1]}`;
   const markup = '<img src=x onerror=alert(1)><script>alert(2)</script>';
