@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"quorill/cluster/member"
 	"quorill/cluster/vitals"
 	"quorill/cluster/watch"
 )
@@ -64,6 +65,9 @@ func (a *Admin) Ready(ctx context.Context) error {
 
 // Vitals returns the latest readings of this node, which comes first, and of the members that answer it.
 func (a *Admin) Vitals() []vitals.Reading { return a.config.Monitor.All() }
+
+// LastProfile returns how a member was set up when it last answered.
+func (a *Admin) LastProfile(id member.ID) member.Profile { return a.config.Monitor.LastProfile(id) }
 
 // Service says whether writes are getting done, as far as this node knows.
 func (a *Admin) Service() vitals.Service {

@@ -178,8 +178,13 @@ func (m *Monitor) Of(id member.ID) Vitals {
 	return Vitals{}
 }
 
-// LastProfile returns how another member was set up when it last answered.
-func (m *Monitor) LastProfile(id member.ID) member.Profile { return m.peers.lastReading(id).Profile }
+// LastProfile returns how a member was set up when it last answered. This node always answers.
+func (m *Monitor) LastProfile(id member.ID) member.Profile {
+	if id == m.config.Self {
+		return m.config.Report().Profile
+	}
+	return m.peers.lastReading(id).Profile
+}
 
 // Service says whether the leader is getting writes done. It is zero if no leader is known.
 type Service struct {

@@ -54,8 +54,8 @@ type Discovery interface {
 // Health describes this node, and says whether the cluster is completing writes.
 type Health interface {
 	Report() member.Report
-	// Vitals returns the readings of this node, and then those of the members that answer it.
-	Vitals() []vitals.Reading
+	// LastProfile returns how a member was set up when it last answered.
+	LastProfile(id member.ID) member.Profile
 	Service() vitals.Service
 }
 
@@ -69,22 +69,33 @@ type Notifier interface {
 type Sentinel struct {
 	masterName string
 	cluster    Cluster
-	ports      *portBook
 	log        *slog.Logger
 }
 
 // New returns a Sentinel whose master goes by masterName.
 func New(masterName string, cluster Cluster, log *slog.Logger) *Sentinel {
-	ports := &portBook{health: cluster.Health, addrs: map[member.ID]string{}}
-	return &Sentinel{masterName: masterName, cluster: cluster, ports: ports, log: log}
+	return &Sentinel{masterName: masterName, cluster: cluster, log: log}
 }
 
 // sentinels returns the members that a client of this kind of port may use as Sentinels, this node too.
 func (s *Sentinel) sentinels(view member.Roster, port Port) []member.Listing {
 	if port == SentinelPort {
-		return s.ports.listings(view)
+		return s.sentinelPorts(view)
 	}
 	return view.Members
+}
+
+// sentinelPorts returns the members that have a Sentinel port, each with that port as its address. The
+// members report those themselves, so they are known even under a leader whose release has no such port.
+// One that is down keeps the address that it last reported, as it would in a real Sentinel.
+func (s *Sentinel) sentinelPorts(view member.Roster) (listings []member.Listing) {
+	for _, listing := range view.Members {
+		listing.Addr = s.cluster.Health.LastProfile(listing.ID).SentinelAddr
+		if listing.Addr != "" {
+			listings = append(listings, listing)
+		}
+	}
+	return listings
 }
 
 func (s *Sentinel) otherSentinels(view member.Roster, port Port) (others []member.Listing) {
