@@ -73,13 +73,18 @@ func (o *serveOptions) dialableAddr(listen string, bound net.Addr, peerAddr stri
 	return net.JoinHostPort(host, port)
 }
 
-// sentinelAddr returns the address that clients are told for the Sentinel port, or "" if there is none. They are the
-// clients of the client port, so the host of --advertise goes before that of --sentinel-listen.
-func (o *serveOptions) sentinelAddr(clients *server.Server, peerAddr string) string {
-	if o.sentinelListen == "" || o.sentinelAdvertise != "" {
+// sentinelAddr returns the address that clients are told for the Sentinel port. They are the clients of the client
+// port, and may not reach the peers' network. So the host is that of clientAddr, unless only --sentinel-listen names one.
+func (o *serveOptions) sentinelAddr(bound net.Addr, clientAddr string) string {
+	if o.sentinelAdvertise != "" {
 		return o.sentinelAdvertise
 	}
-	return o.dialableAddr(cmp.Or(o.advertise, o.sentinelListen), clients.SentinelAddr(), peerAddr)
+	host := hostOf(o.sentinelListen)
+	if o.advertise != "" || isWildcard(host) {
+		host = hostOf(clientAddr)
+	}
+	_, port, _ := net.SplitHostPort(bound.String())
+	return net.JoinHostPort(host, port)
 }
 
 // consoleLink returns the URL of this node's console, or "" if it has none or knows no host for it.
@@ -100,7 +105,10 @@ func (o *serveOptions) consoleLink(clients *server.Server, peerAddr string) stri
 // profile returns the function for cluster.Config.Profile, which adds the addresses to what the server knows.
 func (o *serveOptions) profile(clients *server.Server, peerAddr string) func() member.Profile {
 	consoleURL := o.consoleLink(clients, peerAddr)
-	sentinelAddr := o.sentinelAddr(clients, peerAddr)
+	sentinelAddr := ""
+	if o.sentinelListen != "" {
+		sentinelAddr = o.sentinelAddr(clients.SentinelAddr(), o.clientAddr(clients.Addr(), peerAddr))
+	}
 	return func() member.Profile {
 		profile := clients.Profile()
 		profile.ConsoleURL = consoleURL
