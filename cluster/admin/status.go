@@ -105,8 +105,13 @@ func (a *Admin) Status(ctx context.Context) Status {
 	}
 	status.Stuck = a.config.Monitor.Service().Stopped
 	status.Healthy = following >= members.Quorum() && status.Stuck == ""
-	for i, s := range status.Members {
-		status.Members[i].UpToDate = status.Healthy && s.Error == "" && s.Behind == 0
-	}
+	status.MarkUpToDate()
 	return status
+}
+
+// MarkUpToDate sets each member's UpToDate, which follows from the other fields.
+func (s *Status) MarkUpToDate() {
+	for i, m := range s.Members {
+		s.Members[i].UpToDate = s.Healthy && m.Error == "" && m.Behind == 0
+	}
 }

@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/tidwall/redcon"
 
 	"quorill/cluster"
 	"quorill/internal/ports"
@@ -43,6 +46,7 @@ func TestStatusTellsTheTruthWhileNodesGoDown(t *testing.T) {
 	must(t, f.nodes[0].Process.Signal(syscall.SIGSTOP))
 	frozen := awaitUpToDate(false, true, true).Members[0]
 	must(t, f.nodes[0].Process.Kill())
+	_ = f.nodes[0].Wait() // Until it has gone, its ports reset connections and do not refuse them.
 	if frozen.Error != "did not answer within 1 s" {
 		t.Errorf("a frozen node %s", frozen.Error)
 	}
@@ -98,4 +102,38 @@ func TestStatusWarnsOfDifferentUsersAndMasterNames(t *testing.T) {
 	if len(warnings) != 1 || !strings.Contains(warnings[0], `different master names: "jobs" on n1; "mail" on n2`) {
 		t.Errorf("the warnings are %q", warnings)
 	}
+}
+
+func TestTheStatusOfAnOlderNodeIsCompleted(t *testing.T) {
+	t.Parallel()
+	// Release 0.1.0 has neither up_to_date nor warnings.
+	const released = `{"leader": "n1", "healthy": true, "members": [
+		{"name": "n1", "behind": 0}, {"name": "n2", "behind": 5}, {"name": "n3", "behind": 0, "error": "EOF"}]}`
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { _ = listener.Close() }()
+	answer := func(c redcon.Conn, request redcon.Command) {
+		if string(request.Args[0]) == "Q.STATUS" {
+			c.WriteBulkString(released)
+		} else {
+			c.WriteError("ERR unknown command")
+		}
+	}
+	go func() { _ = redcon.Serve(listener, answer, nil, nil) }()
+
+	status := statusOf(t, "--addr", listener.Addr().String())
+	var upToDate []bool
+	for _, m := range status.Members {
+		upToDate = append(upToDate, m.UpToDate)
+	}
+	if !slices.Equal(upToDate, []bool{true, false, false}) || status.Warnings == nil {
+		t.Errorf("the status is %#v", status)
+	}
+}
+
+func TestASentinelPortIsNotTakenForAnotherProgram(t *testing.T) {
+	t.Parallel()
+	port := reservePort(t, 1)
+	start(t, "serve", "--listen", ports.Addr(port), "--sentinel-listen", ports.Addr(port+1)).await("msg=serving", 1)
+	run(t, false, "is not the client port of a Quorill node", "status", "--addr", ports.Addr(port+1))
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"quorill/cluster"
 	"quorill/cluster/datadir"
 )
 
@@ -188,7 +187,7 @@ func (d *devCluster) readyLeader(ctx context.Context) (leader *devNode) {
 		if err != nil || !strings.Contains(info, fmt.Sprintf("process_id:%d\r", n.process.Process.Pid)) {
 			return nil
 		}
-		status, err := askJSON[cluster.Status](ctx, t, adminTimeout, "Q.STATUS")
+		status, err := t.status(ctx, adminTimeout)
 		if err != nil || !status.Healthy {
 			return nil
 		}

@@ -105,7 +105,7 @@ func (a *memberAdder) awaitVote(cmd *cobra.Command) (cluster.Status, error) {
 	var promotionIndex uint64
 	lastProgress := time.Now()
 	for {
-		status, err := askJSON[cluster.Status](cmd.Context(), &a.target, adminTimeout, "Q.STATUS")
+		status, err := a.target.status(cmd.Context(), adminTimeout)
 		if err != nil {
 			return status, err
 		}

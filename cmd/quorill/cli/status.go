@@ -22,7 +22,7 @@ func statusCommand() *cobra.Command {
 }
 
 func runStatus(cmd *cobra.Command, t *target) error {
-	status, err := askJSON[cluster.Status](cmd.Context(), t, adminTimeout, "Q.STATUS")
+	status, err := t.status(cmd.Context(), adminTimeout)
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,7 @@ func (t *target) chooseNode(ctx context.Context) (string, error) {
 	for _, addr := range t.addrs {
 		candidate := *t
 		candidate.addr = addr
-		status, err := askJSON[cluster.Status](ctx, &candidate, probeTimeout, "Q.STATUS")
+		status, err := candidate.status(ctx, probeTimeout)
 		silence, isSilent := errors.AsType[noAnswer](err)
 		switch {
 		case ctx.Err() != nil:
@@ -182,7 +182,7 @@ func (t *target) explain(ctx context.Context, err error) error {
 	case redis.IsPermissionError(err):
 		return fmt.Errorf("%w: pass the --user of an operator, who has `~* +@all`", err)
 	case redis.HasErrorPrefix(err, "unknown command"):
-		return fmt.Errorf("%s is not a Quorill node, or is an older one: check --addr", t.addr)
+		return fmt.Errorf("%s is not the client port of a Quorill node, or that node is too old: check --addr", t.addr)
 	case redis.HasErrorPrefix(err, "CLUSTERDOWN"):
 		return fmt.Errorf("%w; see `quorill status`", err)
 	case untrusted:
@@ -217,6 +217,16 @@ func (t *target) ask(ctx context.Context, timeout time.Duration, args ...any) (r
 		return err
 	})
 	return reply, err
+}
+
+// status asks for the cluster's status, and adds what a node of release 0.1.0 leaves out.
+func (t *target) status(ctx context.Context, timeout time.Duration) (cluster.Status, error) {
+	status, err := askJSON[cluster.Status](ctx, t, timeout, "Q.STATUS")
+	status.MarkUpToDate()
+	if status.Warnings == nil {
+		status.Warnings = []string{}
+	}
+	return status, err
 }
 
 // askJSON sends a command without arguments, and decodes its reply as JSON.
