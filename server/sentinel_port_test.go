@@ -270,6 +270,16 @@ func TestDifferentialSentinelPort(t *testing.T) {
 	}
 }
 
+func TestDifferentialRulesOfASentinel(t *testing.T) {
+	redis := connect(t, startRealSentinels(t, "sesame"))
+	redis.check("AUTH sesame", "OK")
+	rules := "user u on >u +@all"
+	for _, name := range redis.do("COMMAND LIST").Items {
+		rules += " -" + name.Text
+	}
+	login(t, startWithUsers(t, rules), "u").check("SENTINEL MYID", "(error) NOPERM…")
+}
+
 func commandNames(u user) (names []string) {
 	for _, info := range u.do("COMMAND").Items {
 		names = append(names, info.Items[0].Text)

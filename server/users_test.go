@@ -88,6 +88,13 @@ func TestACLListGivesRulesAndNoSecret(t *testing.T) {
 			`"user default on sanitize-payload ~* &* +@all"]`)
 }
 
+func TestAUsersFileFromASentinelIsAccepted(t *testing.T) {
+	t.Parallel()
+	u := login(t, startWithUsers(t, "user u on >u &* +@all -sentinel|failover -sentinel|set -sentinel|myid"), "u")
+	u.send("SENTINEL REPLICAS quorill", "SENTINEL MYID")
+	u.expect("[]", "(error) NOPERM…")
+}
+
 func TestTheDigestOfUsersChangesOnlyWithTheirMeaning(t *testing.T) {
 	t.Parallel()
 	const base = "user a on >x >y ~k %R~l &c +get +set -del\nuser b on >z +@all"

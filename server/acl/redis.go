@@ -1,8 +1,8 @@
 package acl
 
-// This file has the names that Redis 8.8 takes in a rule, and that match no command here. They are
-// accepted so that a file from Redis can be used as it is. Any other unknown name is refused, because
-// a misspelt denial would leave the user a right.
+// This file has the names that Redis 8.8 or its Sentinel takes in a rule, and that match no command here.
+// They are accepted so that a file from Redis can be used as it is. Any other unknown name is refused,
+// because a misspelt denial would leave the user a right.
 
 import (
 	"slices"
@@ -42,4 +42,8 @@ var redisOnlyNames = strings.Fields(`
 	pfselftest psync readonly readwrite replconf replicaof restore restore-asking save shutdown slaveof sort
 	sort_ro swapdb sync trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem
 	vsetattr vsim xidmprecord
+
+	sentinel|config sentinel|debug sentinel|failover sentinel|flushconfig sentinel|info-cache
+	sentinel|is-master-down-by-addr sentinel|monitor sentinel|pending-scripts sentinel|remove sentinel|reset
+	sentinel|set sentinel|simulate-failure
 `)
