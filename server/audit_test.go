@@ -151,3 +151,20 @@ func TestAFloodIsCountedAndHidesNoCommand(t *testing.T) {
 		t.Errorf("%d lines were logged in %v", lines, time.Since(began))
 	}
 }
+
+func TestHTTPRequestsToAPortForClientsCannotFloodTheLog(t *testing.T) {
+	t.Parallel()
+	s := startLogged(t)
+	began := time.Now()
+	for range 100 {
+		stranger := connect(t, s.addr)
+		_, err := stranger.Write([]byte("POST / HTTP/1.1\r\n"))
+		must(t, err)
+		stranger.expectClosed()
+	}
+	// The limit goes by the clock's seconds, and the first and the last of those may be only begun.
+	most := int(time.Since(began).Seconds()) + 2
+	if lines := len(s.matches("(spoke HTTP)")); lines == 0 || lines > most {
+		t.Errorf("%d lines were logged in %v", lines, time.Since(began))
+	}
+}

@@ -155,7 +155,9 @@ func (c *conn) runBuffered() {
 func (c *conn) closeForProtocolError(err error) {
 	if errors.Is(err, request.ErrHTTP) {
 		c.pipeline.submit()
-		c.server.config.Log.Warn("closed a connection that spoke HTTP", "client", c.socket.conn.RemoteAddr())
+		if c.server.stats.httpLogLimit.allow() {
+			c.server.config.Log.Warn("closed a connection that spoke HTTP", "client", c.socket.conn.RemoteAddr())
+		}
 	} else {
 		c.pipeline.replyError(err)
 	}

@@ -21,6 +21,8 @@ type stats struct {
 	droppedSubscribers  atomic.Int64
 	// dropLogLimit keeps the log short when many subscribers are dropped together.
 	dropLogLimit oncePerSecond
+	// httpLogLimit does so for HTTP requests to a port for clients, which take no login.
+	httpLogLimit oncePerSecond
 
 	commandSeconds *prometheus.HistogramVec
 	syncSeconds    prometheus.Histogram
