@@ -1,10 +1,13 @@
-# From the root of the repository: docker build -f deploy/Dockerfile -t quorill .
+# From the root of the repository:
+#   docker build -f deploy/Dockerfile --build-arg VERSION=$(git describe --tags --always --dirty) -t quorill .
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /out/quorill ./cmd/quorill && mkdir /out/data
+# The build does not see .git. Without VERSION, `quorill --version` says devel.
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.release=$VERSION" -o /out/quorill ./cmd/quorill && mkdir /out/data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -56,3 +56,13 @@ func TestSysusersCreatesTheUserOfTheSystemdUnit(t *testing.T) {
 		}
 	}
 }
+
+// The image is built without .git, so the toolchain cannot find the version by itself.
+func TestTheImageIsToldItsVersion(t *testing.T) {
+	dockerfile := readDeployFile(t, "Dockerfile")
+	for _, want := range []string{"--build-arg VERSION=", "\nARG VERSION\n", "-X main.release=$VERSION"} {
+		if !strings.Contains(dockerfile, want) {
+			t.Errorf("the Dockerfile lacks %q", want)
+		}
+	}
+}
