@@ -19,7 +19,7 @@ func TestABackupOnStandardOutputCanBeRestored(t *testing.T) {
 	if result.Bytes != len(backup) || result.Keys != 1 {
 		t.Errorf("%d bytes were written, and the summary is %s", len(backup), summary)
 	}
-	run(t, true, "Restored 1 keys", "restore", "--from", writeFile(t, string(backup)), "--dir", f.dir(1))
+	run(t, true, "Restored 1 key in", "restore", "--from", writeFile(t, string(backup)), "--dir", f.dir(1))
 	if f.start(1, 0).do("GET k") != value {
 		t.Error("the restored value differs")
 	}

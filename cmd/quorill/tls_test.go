@@ -75,7 +75,7 @@ func TestTLSAndUsersAreReloadedAtAHangup(t *testing.T) {
 	must(t, os.WriteFile(usersFile, []byte("user ops on >sesame ~* +@all\nuser producer on >sesame ~jobs +xadd"), 0o600))
 	must(t, p.Process.Signal(syscall.SIGHUP))
 	p.await("reloaded", 1)
-	run(t, true, "1 keys", as("ops", second, "backup", "--out", "file")...)
+	run(t, true, "1 key in", as("ops", second, "backup", "--out", "file")...)
 	run(t, false, "NOPERM", as("producer", second, "backup", "--out", "file")...)
 
 	shown := c.Get(t.Context(), "k").Val()[3<<20-1:] + c.Info(t.Context(), "all").String() + c.ConfigGet(t.Context(), "*").String() + c.SlowLogGet(t.Context(), -1).String()

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/mattn/go-isatty"
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
@@ -31,8 +33,8 @@ type backupResult struct {
 }
 
 func (r backupResult) String() string {
-	return fmt.Sprintf("%d keys in %.1f MB, of cluster %s at log entry %d, taken %s",
-		r.Keys, float64(r.Bytes)/1e6, r.Cluster, r.Index, r.Taken.Format(time.RFC3339))
+	return fmt.Sprintf("%s in %s, of cluster %s at log entry %d, taken %s",
+		english.Plural(int(r.Keys), "key", ""), humanize.Bytes(uint64(r.Bytes)), r.Cluster, r.Index, r.Taken.Format(time.RFC3339))
 }
 
 func backupCommand() *cobra.Command {
