@@ -215,10 +215,8 @@ func TestNobodyMovesIfASharedDiskKeepsStalling(t *testing.T) {
 	}
 }
 
-// The leader hangs on an entry that its followers have already stored, so they have no sync pending.
-func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
-	t.Parallel()
-	c, journals := startThreeWithJournals(t)
+// hangAllDisks has the leader hang on an entry that its followers have already stored, so they have no sync pending.
+func hangAllDisks(t *testing.T, c *clustertest.Cluster) {
 	leader, follower, other := c.Roles()
 	before := c.Nodes[leader].Report()
 	c.Disks[leader].Hang()
@@ -227,6 +225,14 @@ func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
 		eventually(t, "the follower has the entry", func() bool { return c.Nodes[i].Report().LastIndex > before.CommitIndex })
 		c.Disks[i].Hang()
 	}
+}
+
+func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
+	t.Parallel()
+	c, journals := startThreeWithJournals(t)
+	leader, follower, _ := c.Roles()
+	before := c.Nodes[leader].Report()
+	hangAllDisks(t, c)
 	journals[follower].await(t, "writes have stopped")
 	for i := range c.Disks {
 		c.Disks[(leader+i)%3].Heal()
@@ -234,6 +240,25 @@ func TestAHungLeaderStaysIfItsFollowersShareTheDisk(t *testing.T) {
 	write(t, c.Nodes[follower], "XADD s * f v")
 	if now := c.Nodes[follower].Report().Term; now != before.Term {
 		t.Fatalf("the term went from %d to %d", before.Term, now)
+	}
+}
+
+func TestStatusSeesAHungLeaderAsSoonAsItReachesIt(t *testing.T) {
+	t.Parallel()
+	c, journals := startThreeWithJournals(t)
+	leader, follower, _ := c.Roles()
+	hangAllDisks(t, c)
+	defer func() {
+		for i := range c.Disks {
+			c.Disks[(leader+i)%3].Heal()
+		}
+	}()
+	journals[follower].await(t, "writes have stopped")
+	c.Isolate(follower)
+	journals[follower].await(t, "or no longer leads")
+	c.Network.Heal()
+	if status := c.Nodes[follower].Admin.Status(t.Context()); status.Healthy {
+		t.Fatalf("the status is %+v", status)
 	}
 }
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -103,7 +104,9 @@ func (a *Admin) Status(ctx context.Context) Status {
 		}
 		status.Members = append(status.Members, s)
 	}
-	status.Stuck = a.config.Monitor.Service().Stopped
+	// These readings can be from a leader that the monitor does not know: one that it has yet to hear from after a
+	// partition, or one that has stepped down while another member kept this call waiting.
+	status.Stuck = cmp.Or(a.config.Monitor.Service().Stopped, vitals.StoppedIn(readings))
 	status.Healthy = following >= members.Quorum() && status.Stuck == ""
 	status.MarkUpToDate()
 	return status

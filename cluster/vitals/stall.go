@@ -71,6 +71,11 @@ func (s stall) explain(nodes []Reading, now time.Time) string {
 	return strings.Join(reasons, "; ")
 }
 
+// StoppedIn says why writes have stopped, if one round of readings shows that: the leader's sync has long been pending.
+func StoppedIn(nodes []Reading) string {
+	return stall{leader: NewestLeader(nodes)}.explain(nodes, time.Now())
+}
+
 // NewestLeader returns the node that leads in the highest term, or else a zero Reading.
 // A leader whose disk hangs cannot store a later term, so it goes on claiming to lead.
 func NewestLeader(nodes []Reading) Reading {
